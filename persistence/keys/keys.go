@@ -1,0 +1,98 @@
+// Package keys lays out a group's records. Every key starts with a Kind, and
+// numbers are big-endian, so a scan meets them in rising order.
+package keys
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+)
+
+// Kind is a key's first byte. The values are part of the stored format.
+type Kind byte
+
+// The kinds of record, each with what follows it in the key.
+// A box is the stored side of a queue, a durable subscription or a session.
+const (
+	Box       Kind = 'B' // box: its name and kind
+	Totals    Kind = 'C' // box: what went in and came out
+	Progress  Kind = 'P' // box: where reading starts, and what may have gone out
+	Filter    Kind = 'F' // box, name: a topic filter that feeds it
+	Mark      Kind = 'K' // box, mark: a session's QoS 2 handshake
+	Dead      Kind = 'Z' // box: deleted, its messages still to be cleared
+	Message   Kind = 'm' // box, position: a message; with one more byte, its delivery count
+	Body      Kind = 'b' // body: a large body that several boxes share
+	BodyUse   Kind = 'u' // body, box: that box still needs it
+	BodyFreed Kind = 'f' // body, box: that box let go, so the body may be unused
+	Retained  Kind = 'R' // name: a topic's retained message
+	Scheduled Kind = 'S' // due time, serial: a message for later
+	Prepared  Kind = 'X' // name: a prepared XA transaction
+	SeenID    Kind = 'D' // hash: a duplicate id in the window
+	SeenSend  Kind = 'E' // hash: a producer's highest sequence number
+	Online    Kind = 'O' // name: a client whose connect event was published
+	Removal   Kind = 'T' // slot: why a message was removed
+	Topic     Kind = 'N' // name: a topic that an operator created
+	Damaged   Kind = 'Q' // box, position: a record that could not be decoded
+	Group     Kind = 'G' // the group's own counters
+)
+
+// Of returns the key, or the prefix, made of a kind and numbers.
+func Of(kind Kind, numbers ...uint64) []byte {
+	return Append(make([]byte, 0, 1+8*len(numbers)), kind, numbers...)
+}
+
+// Append is Of into a buffer.
+func Append(b []byte, kind Kind, numbers ...uint64) []byte {
+	b = append(b, byte(kind))
+	for _, n := range numbers {
+		b = binary.BigEndian.AppendUint64(b, n)
+	}
+	return b
+}
+
+// Number returns the key's i-th number, counting from 0.
+func Number(key []byte, i int) uint64 { return binary.BigEndian.Uint64(key[1+8*i:]) }
+
+// plainNameBytes is how much of a name stands in a key as it is.
+const plainNameBytes = 512
+
+// Named appends a name to a prefix. The end of a long name is replaced by its hash.
+func Named(prefix []byte, name string) []byte {
+	key := NamePrefix(prefix, name)
+	if len(name) > plainNameBytes {
+		sum := sha256.Sum256([]byte(name))
+		key = append(key, sum[:]...)
+	}
+	return key
+}
+
+// NamePrefix returns a prefix of the Named keys of all names that begin with start.
+func NamePrefix(prefix []byte, start string) []byte {
+	return append(prefix[:len(prefix):len(prefix)], start[:min(len(start), plainNameBytes)]...)
+}
+
+// MessageKeyBytes is the length of a message's key; its delivery count's is one more.
+const MessageKeyBytes = 17
+
+// Describe says in words which record a key names, for damage reports.
+func Describe(key []byte) string {
+	if len(key) == 0 {
+		return "an empty key"
+	}
+	kind := Kind(key[0])
+	switch {
+	case kind == Message && len(key) == MessageKeyBytes:
+		return fmt.Sprintf("message %d of box %d", Number(key, 1)&(1<<56-1), Number(key, 0))
+	case kind == Retained:
+		return fmt.Sprintf("the retained message of topic %q", key[1:])
+	case kind == Body && len(key) == 9:
+		return fmt.Sprintf("shared body %d", Number(key, 0))
+	case kind == Scheduled:
+		return "a scheduled message"
+	case kind == Prepared:
+		return "a prepared transaction"
+	case len(key) >= 9 && (kind == Box || kind == Totals || kind == Progress || kind == Filter || kind == Mark):
+		return fmt.Sprintf("a record of kind %c of box %d", kind, Number(key, 0))
+	}
+	return fmt.Sprintf("record %q", key)
+}
