@@ -1,0 +1,35 @@
+package conn
+
+import "crypto/x509"
+
+// Socket is a client's byte stream: TCP, TLS, WebSocket or simulated. No method blocks.
+type Socket interface {
+	// Start begins reading, and reports to events from then on.
+	Start(events Events)
+	// Consumed says that the oldest slice given to Events.Received is no longer in use.
+	// A socket stops reading while a bounded number of slices are, which is what slows a producer.
+	Consumed()
+	// Write sends p, copying what cannot leave at once. It returns how many bytes are now
+	// waiting; if any are, Events.Drained follows when they have left.
+	Write(p []byte) (waiting int)
+	// Close sends what is waiting, for a bounded time, and ends the connection.
+	Close()
+	// Peer describes the other end.
+	Peer() Peer
+}
+
+// Events is how a Socket reports. Calls come from any goroutine, Received and Closed in order.
+type Events interface {
+	Received(p []byte)
+	Drained()
+	// Closed says that nothing more will be received. The error is io.EOF if the peer hung up.
+	Closed(err error)
+}
+
+// Peer is what is known of a client before it logs in.
+type Peer struct {
+	Address     string            // host:port; the client's own if a PROXY header gave it
+	Transport   string            // tcp, tls, ws or wss
+	Group       string            // the listener's group, if it has one
+	Certificate *x509.Certificate // the client's, if it was verified
+}
