@@ -1,0 +1,113 @@
+package commit
+
+import (
+	"fmt"
+
+	"actormq/persistence"
+)
+
+// request is a batch, a barrier, or the refusal of either, which keeps its place in line.
+type request struct {
+	batch   persistence.Batch
+	bytes   int
+	done    func(persistence.Index, error)
+	barrier func(error)
+	refusal error
+	index   persistence.Index
+	urgent  bool
+}
+
+func (r *request) answer(err error) {
+	if r.refusal != nil {
+		err = r.refusal
+	}
+	switch {
+	case r.barrier != nil:
+		r.barrier(err)
+	case r.done != nil && err != nil:
+		r.done(0, err)
+	case r.done != nil:
+		r.done(r.index, nil)
+	}
+}
+
+// lane is one group's line. It outlives the group's handles, so order holds across epochs.
+type lane struct {
+	group     persistence.GroupID
+	current   *handle
+	queued    []request
+	lazyBytes int
+	taken     []request // in the writer's hands
+}
+
+type handle struct {
+	store   *Store
+	lane    *lane
+	refusal error // guarded by store.mu
+}
+
+// entryOverheadBytes weighs an entry beyond its bytes, so that a flood of deletes counts too.
+const entryOverheadBytes = 32
+
+func (h *handle) Submit(batch persistence.Batch, done func(persistence.Index, error)) {
+	r := request{batch: batch, done: done, urgent: done != nil}
+	for i := range batch {
+		if n := len(batch[i].Key); n > persistence.MaxKeyBytes {
+			r.refusal = fmt.Errorf("a key of %d bytes is over the limit of %d", n, persistence.MaxKeyBytes)
+		}
+		r.bytes += len(batch[i].Key) + len(batch[i].Value) + entryOverheadBytes
+	}
+	h.enqueue(r)
+}
+
+func (h *handle) Barrier(done func(error)) { h.enqueue(request{barrier: done, urgent: true}) }
+
+func (h *handle) enqueue(r request) {
+	s, l := h.store, h.lane
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case h.refusal != nil:
+		r.refusal = h.refusal
+	case s.closed:
+		r.refusal = persistence.ErrClosed
+	default:
+		h.refusal = r.refusal
+	}
+	if r.refusal != nil {
+		r.batch, r.bytes = nil, 0
+	}
+	if !r.urgent && len(r.batch) == 0 {
+		return
+	}
+	if !r.urgent {
+		l.lazyBytes += r.bytes
+		r.urgent = l.lazyBytes >= turnBytes
+	}
+	l.queued = append(l.queued, r)
+	if r.urgent {
+		s.urgent++
+	}
+	if len(l.queued) == 1 {
+		s.turns = append(s.turns, l)
+	}
+	s.wake()
+}
+
+func (h *handle) Scan(r persistence.Range) ([]persistence.Entry, error) {
+	h.store.reading.RLock()
+	defer h.store.reading.RUnlock()
+	if h.store.released {
+		return nil, persistence.ErrClosed
+	}
+	return h.store.engine.Scan(h.lane.group, r)
+}
+
+func (h *handle) Get(key []byte) ([]byte, error) {
+	h.store.reading.RLock()
+	defer h.store.reading.RUnlock()
+	if h.store.released {
+		return nil, persistence.ErrClosed
+	}
+	return h.store.engine.Get(h.lane.group, key)
+}
