@@ -1,0 +1,208 @@
+package listen
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"actormq/connectors/conn"
+)
+
+// stream is a blocking connection that can end its sending side alone.
+type stream interface {
+	io.ReadWriter
+	// CloseWrite tells the peer that nothing more follows.
+	CloseWrite() error
+	// Abort releases the connection at once, and ends any Read or Write.
+	Abort()
+}
+
+// netStream is a TCP connection, perhaps under a PROXY header and TLS.
+type netStream struct{ net.Conn }
+
+func (s netStream) CloseWrite() error {
+	for layer := s.Conn; layer != nil; layer = beneath(layer) {
+		if half, ok := layer.(interface{ CloseWrite() error }); ok {
+			if err := half.CloseWrite(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Abort closes the lowest layer, since TLS would wait to say goodbye.
+func (s netStream) Abort() {
+	layer := s.Conn
+	for beneath(layer) != nil {
+		layer = beneath(layer)
+	}
+	_ = layer.Close()
+}
+
+func beneath(layer net.Conn) net.Conn {
+	switch layer := layer.(type) {
+	case interface{ NetConn() net.Conn }:
+		return layer.NetConn()
+	case interface{ Raw() net.Conn }:
+		return layer.Raw()
+	}
+	return nil
+}
+
+// streamSocket is the conn.Socket of any stream. One goroutine reads, and another exists while there is something to write.
+type streamSocket struct {
+	stream stream
+	peer   conn.Peer
+
+	mu       sync.Mutex
+	mayRead  sync.Cond
+	events   conn.Events
+	lent     loans
+	backlog  *bytes.Buffer // not yet taken by the writer
+	waiting  int           // the backlog and what the writer holds
+	deadline *time.Timer   // set by Close
+	// The stream is released when both are done.
+	readDone, writeDone bool
+}
+
+func newStreamSocket(stream stream, peer conn.Peer) *streamSocket {
+	s := &streamSocket{stream: stream, peer: peer}
+	s.mayRead.L = &s.mu
+	return s
+}
+
+func (s *streamSocket) Peer() conn.Peer { return s.peer }
+
+func (s *streamSocket) Start(events conn.Events) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.events == nil {
+		s.events = events
+		go s.read()
+	}
+}
+
+func (s *streamSocket) read() {
+	var err error
+	for size := smallChunk; err == nil; {
+		c := newChunk(size)
+		var n int
+		n, err = s.stream.Read(c.bytes)
+		if n > 0 && s.lend(c) {
+			s.events.Received(c.bytes[:n])
+		} else {
+			c.free()
+		}
+		// A client that sends little waits with a small buffer.
+		if size = smallChunk; n >= smallChunk {
+			size = mediumChunk
+		}
+	}
+	s.mu.Lock()
+	if s.deadline != nil {
+		err = net.ErrClosed
+	}
+	s.finish(&s.readDone)
+	s.mu.Unlock()
+	s.events.Closed(err)
+}
+
+// lend waits until the owner has room for a chunk. It reports false once the socket is closing.
+func (s *streamSocket) lend(c *chunk) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.lent.full() && s.deadline == nil {
+		s.mayRead.Wait()
+	}
+	if s.deadline != nil {
+		return false
+	}
+	s.lent.add(c)
+	return true
+}
+
+func (s *streamSocket) Consumed() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lent.freeOldest()
+	s.mayRead.Signal()
+}
+
+func (s *streamSocket) Write(p []byte) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(p) == 0 || s.deadline != nil {
+		return s.waiting
+	}
+	if s.backlog == nil {
+		s.backlog = newBacklog()
+	}
+	if s.waiting == 0 {
+		go s.write()
+	}
+	s.backlog.Write(p)
+	s.waiting += len(p)
+	return s.waiting
+}
+
+func (s *streamSocket) write() {
+	s.mu.Lock()
+	for s.backlog != nil {
+		batch := s.backlog
+		s.backlog = nil
+		s.mu.Unlock()
+		_, _ = s.stream.Write(batch.Bytes()) // the reader reports a broken stream, after what it still holds
+		s.mu.Lock()
+		s.waiting -= batch.Len()
+		freeBacklog(batch)
+	}
+	events, closing := s.events, s.deadline != nil
+	s.mu.Unlock()
+	if events != nil {
+		events.Drained()
+	}
+	if closing {
+		s.endWriting()
+	}
+}
+
+// Close goes on reading until the peer hangs up too. To close with bytes unread
+// would send a reset, which may overtake the last frame.
+func (s *streamSocket) Close() {
+	s.Start(noEvents{})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.deadline != nil {
+		return
+	}
+	s.deadline = time.AfterFunc(closeTime, s.stream.Abort)
+	s.mayRead.Signal()
+	if s.waiting == 0 {
+		go s.endWriting()
+	}
+}
+
+func (s *streamSocket) endWriting() {
+	_ = s.stream.CloseWrite() // the peer may be gone
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.finish(&s.writeDone)
+}
+
+func (s *streamSocket) finish(side *bool) {
+	*side = true
+	if s.readDone && s.writeDone {
+		s.deadline.Stop()
+		s.stream.Abort()
+	}
+}
+
+// noEvents stands in for the owner of a socket that was closed before it was started.
+type noEvents struct{}
+
+func (noEvents) Received([]byte) {}
+func (noEvents) Drained()        {}
+func (noEvents) Closed(error)    {}
