@@ -1,0 +1,77 @@
+package body
+
+import (
+	"bytes"
+	"compress/zlib"
+	"errors"
+	"io"
+	"math"
+	"testing"
+
+	"actormq/internal/body/javadata"
+	"actormq/internal/message"
+)
+
+func deflated(prefix []byte, parts ...[]byte) []byte {
+	b := bytes.NewBuffer(prefix)
+	w, _ := zlib.NewWriterLevel(b, zlib.BestSpeed)
+	for _, part := range parts {
+		_, _ = w.Write(part)
+	}
+	_ = w.Close()
+	return b.Bytes()
+}
+
+func TestOpenWireBodiesAsBytes(t *testing.T) {
+	text := javadata.AppendLongText(nil, "é\x00🚀")
+	items := message.Properties{
+		{Name: "z", Value: message.Value{Kind: message.List, Items: message.Properties{{}, {Value: message.BoolValue(true)}}}},
+		{Name: "nan", Value: message.FloatValue(message.Double, math.NaN())},
+		{Name: "row", Value: message.Value{Kind: message.Bytes, Text: "\x00\xff"}},
+		{Name: "🚀", Value: message.StringValue("\"a\"\n🚀")},
+	}
+	for want, m := range map[string]message.Message{
+		"raw":      {Body: []byte("raw")},
+		"é\x00🚀":   {Kind: message.TextBody, Encoding: message.OpenWireData, Body: text},
+		"":         {Kind: message.TextBody, Encoding: message.OpenWireData},
+		"small":    {Kind: message.TextBody, Encoding: message.OpenWireZlib, Body: deflated(nil, javadata.AppendLongText(nil, "small"))},
+		"cut":      {Encoding: message.OpenWireZlib, Body: deflated([]byte{0, 0, 0, 3}, []byte("cut here"))},
+		"\xac\xed": {Kind: message.ObjectBody, Encoding: message.OpenWireZlib, Body: deflated(nil, []byte{0xac, 0xed})},
+		"{}":       {Kind: message.MapBody, Encoding: message.OpenWireData},
+		`{"🚀":"\"a\"\u000a🚀","row":"AP8=","nan":"NaN","z":[null,true]}`: {
+			Kind: message.MapBody, Encoding: message.OpenWireData, Body: javadata.AppendMap(nil, items, javadata.ModifiedUTF8),
+		},
+		`[[null,true],"NaN"]`: {
+			Kind: message.StreamBody, Encoding: message.OpenWireZlib, Body: deflated(nil, javadata.AppendStream(nil, items[:2])),
+		},
+	} {
+		if got, err := Bytes(&m); err != nil || string(got) != want {
+			t.Errorf("got %q, %v; want %q", got, err, want)
+		}
+	}
+}
+
+func TestMalformedOpenWireBodies(t *testing.T) {
+	for name, m := range map[string]message.Message{
+		"short text":      {Kind: message.TextBody, Encoding: message.OpenWireData, Body: []byte{0, 0, 0, 9, 'a'}},
+		"not zlib":        {Kind: message.TextBody, Encoding: message.OpenWireZlib, Body: []byte("plain")},
+		"overstated size": {Encoding: message.OpenWireZlib, Body: deflated([]byte{0, 0, 0, 9}, []byte("a"))},
+		"huge size":       {Encoding: message.OpenWireZlib, Body: deflated([]byte{0xff, 0, 0, 0}, []byte("a"))},
+		"unknown tag":     {Kind: message.StreamBody, Encoding: message.OpenWireData, Body: []byte{99}},
+	} {
+		if got, err := Bytes(&m); err == nil {
+			t.Errorf("%s: got %q", name, got)
+		}
+	}
+}
+
+func TestInflationIsBounded(t *testing.T) {
+	parts, megabyte := make([][]byte, message.MaxBytes>>20+1), make([]byte, 1<<20)
+	for i := range parts {
+		parts[i] = megabyte
+	}
+	m := &message.Message{Kind: message.ObjectBody, Encoding: message.OpenWireZlib, Body: deflated(nil, parts...)}
+	if err := inflate(io.Discard, m); !errors.Is(err, errInflated) {
+		t.Fatalf("got %v", err)
+	}
+}
