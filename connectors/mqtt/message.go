@@ -1,0 +1,108 @@
+package mqtt
+
+import (
+	"encoding/binary"
+	"math"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/mochi-mqtt/server/v2/packets"
+
+	"actormq/internal/message"
+)
+
+// groupProperty is the user property that names a message group, as it does in JMS.
+const groupProperty = "JMSXGroupID"
+
+// message copies a PUBLISH into an envelope. Its expiry counts from now, in epoch ms.
+func (p *publish) message(to message.Destination, now int64) (*message.Message, error) {
+	if len(p.payload) > message.MaxBytes {
+		return nil, violation(packets.ErrPacketTooLarge, "a payload is over the limit of %d bytes", message.MaxBytes)
+	}
+	body := make([]byte, len(p.payload))
+	copy(body, p.payload)
+	m := &message.Message{
+		To: to, Body: body, Priority: message.DefaultPriority,
+		Persistent: p.qos > 0, Retain: p.retain, QoS: p.qos, FromMQTT: true,
+	}
+	for prop := range p.properties.all() {
+		if err := setProperty(m, prop, now); err != nil {
+			return nil, err
+		}
+	}
+	return m, nil
+}
+
+func setProperty(m *message.Message, p property, now int64) (err error) {
+	switch p.id {
+	case packets.PropPayloadFormat:
+		if p.number == 1 {
+			if !utf8.Valid(m.Body) {
+				return violation(packets.ErrPayloadFormatInvalid, "the payload is marked as UTF-8 and is not")
+			}
+			m.Kind = message.TextBody
+		}
+	case packets.PropMessageExpiryInterval:
+		if p.number > 0 {
+			m.Expires = now + 1000*int64(p.number)
+		}
+	case packets.PropContentType:
+		m.Edit().ContentType = string(p.value)
+	case packets.PropResponseTopic:
+		if m.Edit().ReplyTo, err = parseTopic(p.value); err != nil {
+			return protocolError("the response topic is not a topic name")
+		}
+	case packets.PropCorrelationData:
+		m.Edit().CorrelationID = string(p.value)
+	case packets.PropUser:
+		h, name, value := m.Edit(), string(p.name), string(p.value)
+		h.Properties = append(h.Properties, message.Property{Name: name, Value: message.StringValue(value)})
+		if name == groupProperty && h.GroupID == "" {
+			h.GroupID = value
+		}
+	}
+	return nil
+}
+
+// appendMessageProperties appends what MQTT 5 can show of an envelope, without the block's length.
+// A header from another protocol that MQTT cannot carry is left out.
+func appendMessageProperties(b []byte, m *message.Message, now int64) []byte {
+	if m.Kind == message.TextBody {
+		b = append(b, packets.PropPayloadFormat, 1)
+	}
+	if m.Expires != 0 {
+		secondsLeft := min(max((m.Expires-now-1)/1000+1, 1), math.MaxUint32)
+		b = binary.BigEndian.AppendUint32(append(b, packets.PropMessageExpiryInterval), uint32(secondsLeft))
+	}
+	h := m.Headers
+	if h == nil {
+		return b
+	}
+	if h.ContentType != "" && fitsString(h.ContentType) {
+		b = appendField(append(b, packets.PropContentType), h.ContentType)
+	}
+	if h.ReplyTo.Check() == nil && topicBytes(h.ReplyTo) > 0 {
+		b = appendTopic(append(b, packets.PropResponseTopic), h.ReplyTo)
+	}
+	if h.CorrelationID != "" && len(h.CorrelationID) <= math.MaxUint16 {
+		b = appendField(append(b, packets.PropCorrelationData), h.CorrelationID)
+	}
+	for i := range h.Properties {
+		b = appendUserProperty(b, h.Properties[i].Name, h.Properties[i].Value.String())
+	}
+	if h.GroupID != "" && !m.FromMQTT {
+		b = appendUserProperty(b, groupProperty, h.GroupID)
+	}
+	return b
+}
+
+func appendUserProperty(b []byte, name, value string) []byte {
+	if !fitsString(name) || !fitsString(value) {
+		return b
+	}
+	return appendField(appendField(append(b, packets.PropUser), name), value)
+}
+
+func fitsString(s string) bool {
+	return len(s) <= math.MaxUint16 && utf8.ValidString(s) && strings.IndexByte(s, 0) < 0
+}

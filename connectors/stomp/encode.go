@@ -1,0 +1,74 @@
+package stomp
+
+import (
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+// encoder appends one frame to a buffer.
+type encoder struct {
+	out     []byte
+	version version
+}
+
+func startFrame(out []byte, v version, command string) encoder {
+	return encoder{append(append(out, command...), '\n'), v}
+}
+
+func (e *encoder) header(name, value string) {
+	e.escape(name, true)
+	e.out = append(e.out, ':')
+	e.escape(value, false)
+	e.out = append(e.out, '\n')
+}
+
+// optional writes a header unless its value is empty.
+func (e *encoder) optional(name, value string) {
+	if value != "" {
+		e.header(name, value)
+	}
+}
+
+func (e *encoder) number(name string, n int64) {
+	e.out = append(strconv.AppendInt(append(append(e.out, name...), ':'), n, 10), '\n')
+}
+
+// end appends the body and returns the buffer. A newline follows the NUL, as from ActiveMQ.
+func (e *encoder) end(body []byte) []byte {
+	return append(append(append(e.out, '\n'), body...), 0, '\n')
+}
+
+// needsCare marks the bytes that cannot always be written as they are.
+var needsCare = func() (table [256]bool) {
+	for c := range table {
+		table[c] = c >= utf8.RuneSelf || strings.ContainsRune("\x00\n\r:\\", rune(c))
+	}
+	return table
+}()
+
+// escape writes text so that it stays within its header, whichever protocol it came from.
+// STOMP 1.0 has no escapes; where one cannot be avoided its clients see that of 1.2.
+func (e *encoder) escape(text string, isName bool) {
+	plain := 0
+	for plain < len(text) && !needsCare[text[plain]] {
+		plain++
+	}
+	e.out = append(e.out, text[:plain]...)
+	for _, r := range text[plain:] {
+		switch {
+		case r == '\n':
+			e.out = append(e.out, `\n`...)
+		case r == '\r' && e.version != v11: // to 1.1 it is a character like any other
+			e.out = append(e.out, `\r`...)
+		case r == ':' && (e.version > v10 || isName):
+			e.out = append(e.out, `\c`...)
+		case r == '\\' && e.version > v10:
+			e.out = append(e.out, `\\`...)
+		case r == 0:
+			e.out = utf8.AppendRune(e.out, utf8.RuneError)
+		default:
+			e.out = utf8.AppendRune(e.out, r)
+		}
+	}
+}
