@@ -1,0 +1,132 @@
+import static javax.jms.DeliveryMode.PERSISTENT;
+import static javax.jms.Session.AUTO_ACKNOWLEDGE;
+import static javax.jms.Session.SESSION_TRANSACTED;
+
+import java.io.*;
+import java.net.*;
+import java.util.*;
+import java.util.concurrent.*;
+import java.util.concurrent.atomic.*;
+import javax.jms.*;
+
+/** What the failover: transport does when the line breaks. */
+final class FailoverChecks extends Kit {
+    /** A relay to the broker that can swallow its answers, and drop the line. */
+    static final class Line implements AutoCloseable {
+        final ServerSocket listener = new ServerSocket(0, 8, InetAddress.getByName(HOST));
+        final String url = "tcp://" + HOST + ":" + listener.getLocalPort();
+        final List<Socket> clients = new CopyOnWriteArrayList<>(), brokers = new CopyOnWriteArrayList<>();
+        final AtomicInteger swallowed = new AtomicInteger();
+        volatile boolean deaf, down;
+
+        Line() throws IOException {
+            background(() -> {
+                while (true) {
+                    Socket client = listener.accept();
+                    try {
+                        if (down) throw new IOException("down");
+                        Socket broker = new Socket(HOST, BASE + 2);
+                        clients.add(client);
+                        brokers.add(broker);
+                        background(() -> client.getInputStream().transferTo(broker.getOutputStream()));
+                        background(() -> answer(broker.getInputStream(), client.getOutputStream()));
+                    } catch (IOException e) {
+                        client.close();
+                    }
+                }
+            });
+        }
+
+        void answer(InputStream from, OutputStream to) throws IOException {
+            byte[] buffer = new byte[8192];
+            for (int n; (n = from.read(buffer)) > 0; ) {
+                if (deaf) swallowed.addAndGet(n);
+                else to.write(buffer, 0, n);
+            }
+        }
+
+        /** Runs a step whose answer is lost. It ends once the client has reconnected and asked again. */
+        Future<?> loseAnswerTo(Step step) throws Exception {
+            deaf = true;
+            Future<?> result = background(step);
+            eventually("the broker has answered", () -> swallowed.get() > 0);
+            return result;
+        }
+
+        /** Drops the client's side only: to the broker the old connection still looks alive. */
+        void drop() throws IOException {
+            List<Socket> old = List.copyOf(clients);
+            for (Socket s : old) s.shutdownOutput();
+            deaf = false;
+            for (Socket s : old) s.close();
+            clients.removeAll(old);
+        }
+
+        @Override public void close() throws IOException {
+            listener.close();
+            drop();
+            for (Socket s : brokers) s.close();
+        }
+    }
+
+    /** Advisories are off so that the only answer on the line is the one that a check is waiting for. */
+    static Session through(Check t, Line line, int mode) throws JMSException {
+        return session(t.failover(line.url, "jms.watchTopicAdvisories=false", "jms.clientID=" + t.name, NO_DELAY), mode);
+    }
+
+    static void define() {
+        check("failover-resend-stored-once", t -> {
+            Line line = t.own(new Line());
+            Session s = through(t, line, AUTO_ACKNOWLEDGE);
+            MessageProducer p = s.createProducer(t.queue("q"));
+            Future<?> sent = line.loseAnswerTo(() -> p.send(message(s, "once")));
+            // Consumed before it is sent again, so the broker cannot find the repeat by looking in the queue.
+            t.holds(t.queue("q"), List.of("once"));
+            line.drop();
+            sent.get();
+            p.send(message(s, "next"));
+            t.holds(t.queue("q"), List.of("next"));
+        });
+
+        beyondActiveMq("crash-failover-resend-stored-once", t -> {
+            Line line = t.own(new Line());
+            Session s = through(t, line, AUTO_ACKNOWLEDGE);
+            MessageProducer p = s.createProducer(t.queue("q"));
+            Future<?> sent = line.loseAnswerTo(() -> p.send(message(s, "once")));
+            line.down = true;
+            line.drop();
+            t.crash();
+            line.down = false;
+            sent.get();
+            p.send(message(s, "next"));
+            t.holds(t.queue("q"), List.of("once", "next"));
+        });
+
+        check("failover-open-transaction-replayed", t -> {
+            Line line = t.own(new Line());
+            Session tx = through(t, line, SESSION_TRANSACTED);
+            MessageProducer p = tx.createProducer(t.queue("q"));
+            p.send(message(tx, "before"));
+            tx.createProducer(null); // A round trip: the broker has now read the send above.
+            line.drop();
+            p.send(message(tx, "after"));
+            tx.commit();
+            t.holds(t.queue("q"), List.of("before", "after"));
+        });
+
+        check("failover-consumers-resume", t -> {
+            Line line = t.own(new Line());
+            Session s = through(t, line, AUTO_ACKNOWLEDGE), out = t.auto();
+            TemporaryQueue inbox = s.createTemporaryQueue();
+            List<Destination> places = List.of(t.queue("q"), t.topic("t"), inbox);
+            List<MessageConsumer> consumers = List.of(s.createConsumer(t.queue("q")),
+                s.createDurableSubscriber(t.topic("t"), "sub"), s.createConsumer(inbox));
+            line.drop();
+            s.createProducer(null); // A round trip: the client has now replayed its state.
+            for (int i = 0; i < places.size(); i++) {
+                send(places.get(i) == inbox ? s : out, places.get(i), PERSISTENT, numbers(0, 5));
+                expect(consumers.get(i), numbers(0, 5));
+            }
+        });
+    }
+}
