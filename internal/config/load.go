@@ -1,0 +1,221 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/knadh/koanf/v2"
+	"github.com/spf13/pflag"
+)
+
+const envPrefix = "ACTORMQ_"
+
+// AddFlags defines the flags that Load reads. Each sets the key of the same name.
+func AddFlags(flags *pflag.FlagSet) {
+	flags.String("config", "", "the YAML configuration `file`")
+	flags.String("data", "./data", "the `folder` that holds the messages")
+	for _, l := range shortListeners {
+		flags.String(string(l.protocol), string(l.usual), "the `address` for "+l.serves+", or off")
+	}
+	flags.Bool("allow-anonymous", false, "let clients into the default group without a login")
+	flags.Int("max-connections", 0, "the most clients at once (default: three quarters of the limit on open files)")
+	flags.String("log-level", "info", "the least `level` logged: debug, info, warn or error")
+	flags.String("log-format", "text", "the log's `format`: text or json")
+	flags.Bool("debug-faults", false, "serve POST /debug/actors/crash, which makes an actor fail")
+}
+
+// Load reads the configuration. Flags that were given win over variables, which win over the file.
+// The flags may be nil. An error is one line, which names the flag, the variable, or the file and line.
+func Load(flags *pflag.FlagSet, getenv func(string) string) (*Config, error) {
+	if flags == nil {
+		flags = new(pflag.FlagSet)
+	}
+	file, _ := flags.GetString("config")
+	var fromFile layer
+	if file = cmp.Or(file, getenv(envPrefix+"CONFIG")); file != "" {
+		var err error
+		if fromFile, err = readYAML(file); err != nil {
+			return nil, err
+		}
+	}
+	fromEnv := gather(func(name string) (string, string) {
+		name = envPrefix + strings.ToUpper(name)
+		return name, getenv(name)
+	})
+	fromFlags := gather(func(name string) (string, string) {
+		if flag := flags.Lookup(strings.ReplaceAll(name, "_", "-")); flag != nil && flag.Changed {
+			return "--" + flag.Name, flag.Value.String()
+		}
+		return "", ""
+	})
+
+	merged, where := koanf.New("\x00"), sources{}
+	for _, l := range []layer{fromFile, fromEnv, fromFlags} {
+		if err := merged.Load(l, nil); err != nil {
+			return nil, err
+		}
+		maps.Copy(where, l.sources)
+	}
+	c := new(Config)
+	if err := decode(merged.Raw(), reflect.ValueOf(c).Elem()); err != nil {
+		return nil, where.explain(err)
+	}
+	if err := c.complete(where); err != nil {
+		return nil, where.explain(err)
+	}
+	return c, nil
+}
+
+// Default returns the configuration of a broker that was told nothing.
+func Default() *Config {
+	c, err := Load(nil, func(string) string { return "" })
+	if err != nil {
+		panic(err)
+	}
+	return c
+}
+
+// layer is the values from one kind of source. It is a koanf.Provider.
+type layer struct {
+	tree    tree
+	sources sources
+}
+
+func (l layer) Read() (tree, error)        { return l.tree, nil }
+func (l layer) ReadBytes() ([]byte, error) { return nil, errors.ErrUnsupported }
+
+// gather asks for each key that takes plain values, by its path joined with "_". An empty value is unset.
+func gather(lookup func(name string) (source, value string)) layer {
+	l := layer{sources: sources{}}
+	var walk func(t reflect.Type, path []string) tree
+	walk = func(t reflect.Type, path []string) tree {
+		found := tree{}
+		for key, field := range fieldsOf(t) {
+			path := append(slices.Clip(path), key)
+			if field.Type.Kind() == reflect.Struct {
+				if inner := walk(field.Type, path); len(inner) > 0 {
+					found[key] = inner
+				}
+			} else if name, value := lookup(strings.Join(path, "_")); value != "" && (isScalar(field.Type) || key == "origins") {
+				found[key] = value
+				l.sources.set(path, source{name: name})
+			}
+		}
+		return found
+	}
+	l.tree = walk(reflect.TypeFor[Config](), nil)
+	return l
+}
+
+// source is a flag, a variable, or a line of a file.
+type source struct {
+	name string
+	line int
+}
+
+// sources says where each value came from, by its path.
+type sources map[string]source
+
+func (s sources) set(path []string, from source) { s[strings.Join(path, "\x00")] = from }
+
+func (s sources) nearest(path []string) source {
+	for ; len(path) > 0; path = path[:len(path)-1] {
+		if from, ok := s[strings.Join(path, "\x00")]; ok {
+			return from
+		}
+	}
+	return source{}
+}
+
+func (s sources) explain(err error) error {
+	m, ok := errors.AsType[*mistake](err)
+	if !ok {
+		return err
+	}
+	switch from := s.nearest(m.path); {
+	case from.line > 0:
+		return fmt.Errorf("%s:%d: %w", from.name, from.line, m)
+	case from.name != "":
+		return fmt.Errorf("%s: %w", from.name, m.err)
+	}
+	return err
+}
+
+// resolve makes a relative path in the file relative to the file.
+func (s sources) resolve(file *string, path ...string) {
+	if from := s.nearest(path); *file != "" && from.line > 0 && !filepath.IsAbs(*file) {
+		*file = filepath.Join(filepath.Dir(from.name), *file)
+	}
+}
+
+// complete fills in the defaults, and reads the files that the configuration names.
+func (c *Config) complete(where sources) error {
+	where.resolve(&c.Data, "data")
+	c.Data, c.LogLevel, c.LogFormat = cmp.Or(c.Data, "./data"), cmp.Or(c.LogLevel, "info"), cmp.Or(c.LogFormat, "text")
+	for i, l := range c.Listeners {
+		if l.TLS != nil {
+			for _, file := range []*string{&l.TLS.Certificate, &l.TLS.Key, &l.TLS.ClientCA} {
+				where.resolve(file, "listeners", strconv.Itoa(i+1))
+			}
+		}
+	}
+	c.gatherListeners()
+	if c.AdminPassword != "" {
+		c.Admins = with(c.Admins, "admin", Admin{Secret: Secret{Password: c.AdminPassword}})
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Groups)) {
+		group := c.Groups[name]
+		if err := group.readFiles(where, "groups", name); err != nil {
+			return at("groups", at(name, err))
+		}
+		c.Groups[name] = group
+	}
+	top := c.Declared
+	top.AllowAnonymous = false
+	if err := top.readFiles(where); err != nil {
+		return err
+	}
+	group, listed := c.Groups[DefaultGroup]
+	if !listed {
+		group = top
+	} else if !reflect.ValueOf(top).IsZero() {
+		return at("groups", at(DefaultGroup, errors.New("the default group also has keys at the top level; keep them in one place")))
+	}
+	if where.nearest([]string{"allow_anonymous"}).name != "" {
+		group.AllowAnonymous = c.AllowAnonymous
+	}
+	c.Groups = with(c.Groups, DefaultGroup, group)
+	return nil
+}
+
+func (d *Declared) readFiles(where sources, path ...string) (err error) {
+	where.resolve(&d.PasswordFile, append(path, "password_file")...)
+	where.resolve(&d.ACLFile, append(path, "acl_file")...)
+	if d.PasswordFile != "" {
+		if d.Users == nil {
+			d.Users = map[string]User{}
+		}
+		if err := readPasswordFile(d.PasswordFile, d.Users); err != nil {
+			return at("password_file", err)
+		}
+	}
+	if d.ACLFile != "" {
+		d.ACL, err = readACLFile(d.ACLFile)
+	}
+	return at("acl_file", err)
+}
+
+func with[V any](m map[string]V, key string, value V) map[string]V {
+	if m == nil {
+		m = map[string]V{}
+	}
+	m[key] = value
+	return m
+}
