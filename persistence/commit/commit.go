@@ -41,8 +41,10 @@ type Engine interface {
 // Options are a Store's surroundings. Only Host is required.
 type Options struct {
 	Host host.Host
-	// Room answers Store.Room.
-	Room func() error
+	// Room answers Store.Room, given the bytes that are submitted and not yet committed.
+	Room func(queuedBytes int64) error
+	// Admit may refuse a batch of a megabyte or more that the disk could not hold.
+	Admit func(batchBytes, queuedBytes int64) error
 	// Fatal is told, once, of the failure after which the store confirms nothing more.
 	Fatal func(error)
 	// BeforeSync holds each sync back until it calls proceed, which it may do at once.
@@ -65,6 +67,7 @@ type Store struct {
 	engine  Engine
 	options Options
 	syncs   atomic.Uint64
+	queued  atomic.Int64 // the weight of the requests that are not yet answered
 
 	reading  sync.RWMutex // held by readers, so that the engine is not closed under them
 	released bool         // the engine is closed
@@ -84,6 +87,7 @@ type Store struct {
 	// The writer's own.
 	index  persistence.Index
 	round  []Write
+	weight int
 	served []*lane
 	behind bool // the last round left requests out
 }
@@ -120,7 +124,7 @@ func (s *Store) Room() error {
 	if s.options.Room == nil {
 		return nil
 	}
-	return s.options.Room()
+	return s.options.Room(s.queued.Load())
 }
 
 // Syncs counts the rounds committed since the store was opened.

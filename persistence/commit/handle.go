@@ -57,6 +57,9 @@ func (h *handle) Submit(batch persistence.Batch, done func(persistence.Index, er
 		}
 		r.bytes += len(batch[i].Key) + len(batch[i].Value) + entryOverheadBytes
 	}
+	if admit := h.store.options.Admit; admit != nil && r.bytes >= turnBytes && r.refusal == nil {
+		r.refusal = admit(int64(r.bytes), h.store.queued.Load())
+	}
 	h.enqueue(r)
 }
 
@@ -85,6 +88,7 @@ func (h *handle) enqueue(r request) {
 		r.urgent = l.lazyBytes >= turnBytes
 	}
 	l.queued = append(l.queued, r)
+	s.queued.Add(int64(r.bytes))
 	if r.urgent {
 		s.urgent++
 	}
@@ -94,20 +98,28 @@ func (h *handle) enqueue(r request) {
 	s.wake()
 }
 
-func (h *handle) Scan(r persistence.Range) ([]persistence.Entry, error) {
-	h.store.reading.RLock()
-	defer h.store.reading.RUnlock()
-	if h.store.released {
-		return nil, persistence.ErrClosed
-	}
-	return h.store.engine.Scan(h.lane.group, r)
+func (h *handle) Scan(r persistence.Range) (entries []persistence.Entry, err error) {
+	err = h.store.WhileOpen(func() error {
+		entries, err = h.store.engine.Scan(h.lane.group, r)
+		return err
+	})
+	return entries, err
 }
 
-func (h *handle) Get(key []byte) ([]byte, error) {
-	h.store.reading.RLock()
-	defer h.store.reading.RUnlock()
-	if h.store.released {
-		return nil, persistence.ErrClosed
+func (h *handle) Get(key []byte) (value []byte, err error) {
+	err = h.store.WhileOpen(func() error {
+		value, err = h.store.engine.Get(h.lane.group, key)
+		return err
+	})
+	return value, err
+}
+
+// WhileOpen runs a read of the engine, which is not closed meanwhile, or returns ErrClosed.
+func (s *Store) WhileOpen(read func() error) error {
+	s.reading.RLock()
+	defer s.reading.RUnlock()
+	if s.released {
+		return persistence.ErrClosed
 	}
-	return h.store.engine.Get(h.lane.group, key)
+	return read()
 }

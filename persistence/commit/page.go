@@ -29,6 +29,25 @@ func (p *Page) Add(entry persistence.Entry) bool {
 }
 
 // Full reports whether a limit was reached, so that the range may hold more.
-func (p *Page) Full() bool {
-	return p.Range.Limit > 0 && len(p.Entries) >= p.Range.Limit || p.Range.MaxBytes > 0 && p.bytes >= p.Range.MaxBytes
+func (p *Page) Full() bool { return Reached(p.Range, len(p.Entries), p.bytes) }
+
+// Rest returns the range with what is left of its limits. The page must not be full.
+func (p *Page) Rest() persistence.Range {
+	r := p.Range
+	r.Limit, r.MaxBytes = max(r.Limit-len(p.Entries), 0), max(r.MaxBytes-p.bytes, 0)
+	return r
+}
+
+// Reached reports whether so many entries, with so many bytes of values, end a scan.
+func Reached(r persistence.Range, entries, valueBytes int) bool {
+	return r.Limit > 0 && entries >= r.Limit || r.MaxBytes > 0 && valueBytes >= r.MaxBytes
+}
+
+// Filled reports whether a scan's result reached a limit of its range.
+func Filled(r persistence.Range, entries []persistence.Entry) bool {
+	valueBytes := 0
+	for i := range entries {
+		valueBytes += len(entries[i].Value)
+	}
+	return Reached(r, len(entries), valueBytes)
 }

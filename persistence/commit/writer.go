@@ -102,12 +102,12 @@ func (s *Store) work() {
 // gather fills the round, giving each waiting group a turn.
 func (s *Store) gather() {
 	s.lazySince = time.Time{}
-	total := 0
+	s.weight = 0
 	for _, l := range s.turns {
-		if total >= roundBytes {
+		if s.weight >= roundBytes {
 			break
 		}
-		total += s.take(l)
+		s.weight += s.take(l)
 		s.served = append(s.served, l)
 	}
 	s.turns = slices.Delete(s.turns, 0, len(s.served))
@@ -171,6 +171,7 @@ func (s *Store) finish() {
 	}
 	failure := s.failure
 	s.mu.Unlock()
+	s.queued.Add(-int64(s.weight))
 	for _, l := range s.served {
 		for i := range l.taken {
 			l.taken[i].answer(failure)

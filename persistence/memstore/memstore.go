@@ -78,7 +78,7 @@ func (s *Store) SetFull(full bool) {
 	s.full = full
 }
 
-func (s *Store) room() error {
+func (s *Store) room(int64) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.full {
@@ -116,7 +116,7 @@ func (e *engine) Sync() error {
 	if e.store.syncErr != nil {
 		return e.store.syncErr
 	}
-	return e.Apply(e.round, e.last)
+	return e.Apply(e.round, commit.Mark{Applied: e.last})
 }
 
-func (e *engine) Close() error { return nil }
+func (e *engine) Applied() persistence.Index { return e.Mark().Applied }

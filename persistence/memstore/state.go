@@ -10,11 +10,11 @@ import (
 	"actormq/persistence/commit"
 )
 
-// State is the entries of a store, in memory. It outlives the stores opened on it, as a disk would.
+// State is a commit.State in memory. It outlives the stores opened on it, as a disk would.
 type State struct {
 	mu      sync.RWMutex
 	entries *btree.BTreeG[item]
-	applied persistence.Index
+	mark    commit.Mark
 }
 
 type item struct {
@@ -32,15 +32,15 @@ func NewState() *State {
 	})}
 }
 
-// Applied returns the index given to the last Apply.
-func (s *State) Applied() persistence.Index {
+// Mark implements commit.State.
+func (s *State) Mark() commit.Mark {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return s.applied
+	return s.mark
 }
 
 // Apply makes the writes, all at once, and keeps copies of their bytes.
-func (s *State) Apply(writes []commit.Write, applied persistence.Index) error {
+func (s *State) Apply(writes []commit.Write, mark commit.Mark) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, w := range writes {
@@ -52,7 +52,7 @@ func (s *State) Apply(writes []commit.Write, applied persistence.Index) error {
 			}
 		}
 	}
-	s.applied = applied
+	s.mark = mark
 	return nil
 }
 
@@ -74,3 +74,30 @@ func (s *State) Get(group persistence.GroupID, key []byte) ([]byte, error) {
 	it, _ := s.entries.Get(item{group, persistence.Entry{Key: key}})
 	return it.Value, nil
 }
+
+// Snapshot implements commit.State.
+func (s *State) Snapshot() commit.Snapshot {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return &State{entries: s.entries.Clone(), mark: s.mark}
+}
+
+// Groups implements commit.Snapshot.
+func (s *State) Groups() ([]persistence.GroupID, error) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	var groups []persistence.GroupID
+	s.entries.Ascend(func(it item) bool {
+		if len(groups) == 0 || groups[len(groups)-1] != it.group {
+			groups = append(groups, it.group)
+		}
+		return true
+	})
+	return groups, nil
+}
+
+// Release implements commit.Snapshot.
+func (s *State) Release() {}
+
+// Close implements commit.State. The entries stay, for the next store.
+func (s *State) Close() error { return nil }

@@ -1,0 +1,94 @@
+package journal
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"actormq/persistence"
+	"actormq/persistence/commit"
+)
+
+// stepSlots bounds the work that a checkpoint does under one hold of the index's lock.
+const stepSlots = 16 << 10
+
+var errStopped = errors.New("the journal stopped after a failed write")
+
+// startCheckpoints has a task checkpoint the sealed segments, unless one is at it.
+func (j *journal) startCheckpoints() {
+	if j.done.Load() == j.sealed.Load() || j.stopped.Load() || !j.working.CompareAndSwap(false, true) {
+		return
+	}
+	through := j.sealed.Load()
+	j.host.Go(func() {
+		err := j.checkpointThrough(through)
+		j.working.Store(false)
+		switch {
+		case err == nil:
+			j.startCheckpoints()
+		// A state waits for room, and says that there is none only while it is being closed.
+		case !errors.Is(err, errStopped) && !errors.Is(err, persistence.ErrFull):
+			j.fail(err)
+		}
+	})
+}
+
+// checkpointThrough returns once the given segment is in the state, and its file is free.
+func (j *journal) checkpointThrough(number uint64) error {
+	for j.done.Load() < number {
+		if err := j.checkpointNext(number); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *journal) checkpointNext(limit uint64) error {
+	j.checkpointing.Lock()
+	defer j.checkpointing.Unlock()
+	number := j.done.Load() + 1
+	if number > limit {
+		return nil
+	}
+	if j.stopped.Load() {
+		return errStopped
+	}
+	if err := j.checkpoint(number); err != nil {
+		return j.stop(fmt.Errorf("checkpoint: %w", err))
+	}
+	j.done.Store(number)
+	return nil
+}
+
+// checkpoint moves a segment's writes into the state, except those that a later segment has
+// replaced. It need not be atomic: until the mark has moved, recovery replays the segment.
+func (j *journal) checkpoint(number uint64) error {
+	seg, file := j.segment(number), uint8(number%fileCount)
+	slices.SortFunc(seg.leaves, func(a, b *leaf) int { return strings.Compare(a.name, b.name) })
+	for mark, rest := j.state.Mark(), seg.leaves; mark.Segment != number; {
+		var writes []commit.Write
+		n := 0
+		j.mu.RLock()
+		for slots := 0; n < len(rest) && slots < stepSlots; n++ {
+			writes = j.index.collect(writes, rest[n], func(s slot) bool { return s.file == file })
+			slots += len(rest[n].slots)
+		}
+		j.mu.RUnlock()
+
+		if n == len(rest) {
+			mark = commit.Mark{Segment: number, Applied: seg.last}
+		}
+		if err := j.state.Apply(writes, mark); err != nil {
+			return err
+		}
+
+		j.mu.Lock()
+		for _, l := range rest[:n] {
+			j.index.forget(l, file)
+		}
+		j.mu.Unlock()
+		rest = rest[n:]
+	}
+	return seg.recycle(j.label)
+}
