@@ -1,0 +1,257 @@
+package badgerstore
+
+import (
+	"bytes"
+	"errors"
+	"time"
+
+	"github.com/dgraph-io/badger/v4"
+
+	"actormq/persistence"
+	"actormq/persistence/commit"
+)
+
+// Apply implements commit.State. It is for one caller at a time, and waits while the disk has no space.
+func (s *State) Apply(writes []commit.Write, mark commit.Mark) error {
+	a := applier{state: s, view: s.view()}
+	defer a.view.Release()
+	a.ledger, a.nextBlob = a.view.ledger, a.view.ledger.nextBlob
+	for _, w := range writes {
+		for batch := w.Batch; len(batch) > 0; {
+			stem, n := commit.Stem(batch[0].Key), 1
+			if len(stem) < len(batch[0].Key) {
+				for n < len(batch) && bytes.HasPrefix(batch[n].Key, stem) {
+					n++
+				}
+			}
+			if err := a.applyStem(w.Group, stem, batch[:n]); err != nil {
+				return err
+			}
+			batch = batch[n:]
+		}
+	}
+	a.ledger.mark = mark
+	return a.flush()
+}
+
+// applier turns sorted writes into transactions. Each leaves the packs, the blobs that they name
+// and the ledger in agreement, so a crash between two costs nothing but doing the rest again.
+type applier struct {
+	state    *State
+	view     *view
+	ledger   ledger // as of the staged writes
+	nextBlob uint64
+	staged   []persistence.Entry
+	bytes    int64 // what the staged writes put on the disk
+	weight   int64 // what Badger counts against its limit on a transaction
+	dead     int64
+}
+
+// oldPack is a stored pack that a write falls into.
+type oldPack struct {
+	key     []byte
+	size    int
+	records []record
+}
+
+// applyStem sends each change to the first pack that ends at or after it, and the rest to new packs.
+func (a *applier) applyStem(group persistence.GroupID, stem []byte, changes persistence.Batch) error {
+	packs, err := a.packsFor(group, stem, changes)
+	if err != nil {
+		return err
+	}
+	for _, old := range packs {
+		_, last := splitPackKey(old.key)
+		n := reaching(changes, last)
+		if err := a.rewrite(group, stem, old, changes[:n]); err != nil {
+			return err
+		}
+		changes = changes[n:]
+	}
+	return a.rewrite(group, stem, oldPack{}, changes)
+}
+
+// reaching counts the changes up to a pack's last slot.
+func reaching(changes persistence.Batch, last []byte) int {
+	n := 0
+	for n < len(changes) && bytes.Compare(slot(changes[n].Key), last) <= 0 {
+		n++
+	}
+	return n
+}
+
+func (a *applier) packsFor(group persistence.GroupID, stem []byte, changes persistence.Batch) (packs []oldPack, err error) {
+	prefix := packKey(group, stem)
+	if len(stem) == len(changes[0].Key) {
+		value, err := a.view.value(prefix)
+		if value == nil {
+			return nil, err
+		}
+		records, ok := decodePack(nil, value)
+		if !ok || len(records) == 0 {
+			return nil, a.view.unreadable(describePack(prefix))
+		}
+		return []oldPack{{key: prefix, size: len(value), records: records}}, nil
+	}
+	err = a.view.each(prefix, packKey(group, slot(changes[0].Key)), func(item *badger.Item) (_ bool, err error) {
+		_, last := splitPackKey(item.Key())
+		if n := reaching(changes, last); n > 0 {
+			old := oldPack{key: item.KeyCopy(nil)}
+			old.records, old.size, err = a.view.records(nil, item)
+			packs, changes = append(packs, old), changes[n:]
+		}
+		return len(changes) > 0, err
+	})
+	return packs, err
+}
+
+// rewrite replaces a pack, or nothing, with the packs that the changes make of it, in one transaction.
+func (a *applier) rewrite(group persistence.GroupID, stem []byte, old oldPack, changes persistence.Batch) error {
+	var records, dropped []record
+	kept, added := old.records, 0
+	for _, change := range changes {
+		suffix := change.Key[len(stem):]
+		for len(kept) > 0 && bytes.Compare(kept[0].suffix, suffix) < 0 {
+			records, kept = append(records, kept[0]), kept[1:]
+		}
+		if len(kept) > 0 && bytes.Equal(kept[0].suffix, suffix) {
+			dropped, kept = append(dropped, kept[0]), kept[1:]
+		}
+		if len(change.Value) == 0 {
+			continue
+		}
+		r, err := a.newRecord(suffix, change.Value)
+		if err != nil {
+			return err
+		}
+		records = append(records, r)
+		added++
+	}
+	if added+len(dropped) == 0 {
+		return nil
+	}
+	records = append(records, kept...)
+
+	if old.key != nil {
+		a.stage(old.key, nil)
+		a.count(-1, old.records, len(old.key)+old.size)
+		a.dead += int64(len(old.key) + old.size)
+	}
+	for _, r := range dropped {
+		for number := 0; r.isBlob() && number < r.parts(); number++ {
+			a.stage(partKey(r.blob, number), nil)
+			a.dead += int64(min(partBytes, r.size-number*partBytes))
+		}
+	}
+	a.stagePacks(group, stem, records)
+	a.ledger.nextBlob = a.nextBlob
+	return a.flushIfFull()
+}
+
+// newRecord writes a large value's parts, ahead of the pack that will name them.
+func (a *applier) newRecord(suffix, value []byte) (record, error) {
+	if len(value) <= inlineBytes {
+		return record{suffix: suffix, value: value, size: len(value)}, nil
+	}
+	r := record{suffix: suffix, size: len(value), blob: a.nextBlob}
+	a.nextBlob++
+	for number := range r.parts() {
+		a.stage(partKey(r.blob, number), value[number*partBytes:min(len(value), (number+1)*partBytes)])
+		if err := a.flushIfFull(); err != nil {
+			return r, err
+		}
+	}
+	return r, nil
+}
+
+func (a *applier) stagePacks(group persistence.GroupID, stem []byte, records []record) {
+	for len(records) > 0 {
+		n, size := 0, 0
+		for ; n < len(records) && (size < packBytes || records[n].suffix[0] == records[n-1].suffix[0]); n++ {
+			size += len(records[n].suffix) + len(records[n].value) + 16
+		}
+		value := make([]byte, 0, size)
+		for _, r := range records[:n] {
+			value = r.append(value)
+		}
+		last := records[n-1].suffix
+		key := append(packKey(group, stem), last[:min(len(last), 1)]...)
+		a.stage(key, value)
+		a.count(1, records[:n], len(key)+len(value))
+		records = records[n:]
+	}
+}
+
+// count enters a pack in the ledger, or with a sign of -1 strikes it out.
+func (a *applier) count(sign int64, records []record, size int) {
+	for _, r := range records {
+		if r.isBlob() {
+			size += r.size
+		}
+	}
+	a.ledger.packs += sign
+	a.ledger.entries += sign * int64(len(records))
+	a.ledger.liveBytes += sign * int64(size)
+}
+
+func (a *applier) stage(key, value []byte) {
+	a.staged = append(a.staged, persistence.Entry{Key: key, Value: value})
+	a.bytes += int64(2*len(key) + len(value) + 64)
+	a.weight += int64(len(key) + min(len(value), 128) + 100)
+}
+
+// flushIfFull stays well inside Badger's limit, and inside the mapping of the log file,
+// which Badger would otherwise move under its readers.
+func (a *applier) flushIfFull() error {
+	if a.bytes < a.state.options.LogBytes/4 && a.weight < a.state.db.MaxBatchSize()/2 {
+		return nil
+	}
+	return a.flush()
+}
+
+func (a *applier) flush() error {
+	s := a.state
+	for {
+		err := s.space(a.bytes)
+		if err == nil {
+			break
+		}
+		if !errors.Is(err, persistence.ErrFull) || !s.pause(100*time.Millisecond) {
+			return err
+		}
+	}
+	err := s.commit(&a.ledger, func(txn *badger.Txn) error { return write(txn, a.staged) })
+	s.deadBytes.Add(a.dead)
+	clear(a.staged)
+	a.staged, a.bytes, a.weight, a.dead = a.staged[:0], 0, 0, 0
+	return err
+}
+
+func write(txn *badger.Txn, entries []persistence.Entry) (err error) {
+	for _, entry := range entries {
+		if entry.Value == nil {
+			err = txn.Delete(entry.Key)
+		} else {
+			err = txn.Set(entry.Key, entry.Value)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// dropOrphans deletes the parts of blobs that a crash left without a pack.
+func (s *State) dropOrphans() error {
+	a := applier{state: s, view: s.view()}
+	defer a.view.Release()
+	a.ledger = a.view.ledger
+	err := a.view.each([]byte{partTable}, partKey(a.ledger.nextBlob, 0), func(item *badger.Item) (bool, error) {
+		a.stage(item.KeyCopy(nil), nil)
+		return true, a.flushIfFull()
+	})
+	if err != nil || len(a.staged) == 0 {
+		return err
+	}
+	return a.flush()
+}

@@ -1,0 +1,131 @@
+package badgerstore
+
+import (
+	"bytes"
+	"os"
+
+	"github.com/dgraph-io/badger/v4"
+	"go.uber.org/zap"
+
+	"actormq/persistence"
+	"actormq/persistence/damage"
+)
+
+// prepare looks for what Badger's own start would skip, cut off or crash on.
+func prepare(dir string) error {
+	tables, finding := manifestTables(dir)
+	for i := 0; finding == nil && i < len(tables); i++ {
+		finding = readTable(tables[i], nil)
+	}
+	if finding != nil {
+		return finding
+	}
+	logs, err := list(dir, memtableLog)
+	if err != nil {
+		return err
+	}
+	logged := false
+	for _, file := range logs {
+		content, _, err := readLog(file.path, nil)
+		if err != nil {
+			return err
+		}
+		if finding := judgeMemtableLog(file.path, content); finding != nil {
+			return finding
+		}
+		logged = logged || len(content.entries) > 0
+	}
+	if len(tables) == 0 && !logged {
+		return damage.In(dir, "the state has no index")
+	}
+	values, err := list(dir, valueLog)
+	if err != nil {
+		return err
+	}
+	if err := shieldLastLog(dir, values); err != nil {
+		return err
+	}
+	// A crash can leave a log that was created and never sized, which Badger fails on.
+	for _, file := range append(logs, values...) {
+		if file.size == 0 {
+			if err := os.Remove(file.path); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// judgeMemtableLog tells damage from a torn write, which is all within one transaction.
+func judgeMemtableLog(path string, content logContent) *damage.Finding {
+	ended := false
+	for _, entry := range content.stranded {
+		if ended && entry.bits&(bitTxn|bitTxnEnd) != 0 {
+			return damage.In(path, "the index's log is unreadable at byte %d, before its end", content.badAt)
+		}
+		ended = ended || entry.bits&bitTxnEnd != 0
+	}
+	return nil
+}
+
+// shieldLastLog starts a new value log if intact entries lie behind a bad one in the last:
+// Badger would cut them off, but it looks only at the last log.
+func shieldLastLog(dir string, logs []numbered) error {
+	if len(logs) == 0 {
+		return nil
+	}
+	last := logs[len(logs)-1]
+	content, _, err := readLog(last.path, nil)
+	if err != nil || len(content.stranded) == 0 {
+		return err
+	}
+	return os.WriteFile(valueLogPath(dir, last.number+1), make([]byte, logHeaderBytes), 0o600)
+}
+
+// auditBytes is how much of the values an audit reads. Of a larger state, it takes an even sample.
+const auditBytes = 64 << 20
+
+// audit counts the packs against the ledger, and reads values, to report damage before a consumer meets it.
+func (s *State) audit() {
+	v := s.view()
+	defer v.Release()
+	stride, packs := v.ledger.liveBytes/auditBytes+1, int64(0)
+	var seen int64
+	for _, table := range []byte{packTable, partTable} {
+		// Short iterations, since an open one keeps reclaimed files on the disk.
+		for start := []byte{table}; start != nil && !s.stopping(); {
+			from := start
+			start = nil
+			err := v.each([]byte{table}, from, func(item *badger.Item) (bool, error) {
+				if table == packTable {
+					packs++
+				}
+				if seen++; seen%stride == 0 {
+					if value, err := v.value(item.Key()); err != nil {
+						return false, err
+					} else if len(value) == 0 {
+						return false, v.unreadable(describeKey(item.Key()))
+					}
+				}
+				if seen%1024 == 0 {
+					start = persistence.After(bytes.Clone(item.Key()))
+				}
+				return start == nil, nil
+			})
+			if err != nil {
+				s.options.Logger.Debug("the store's audit ended early", zap.Error(err))
+				return
+			}
+		}
+	}
+	if packs != v.ledger.packs && !s.stopping() {
+		s.options.Damaged(damage.In(s.dir, "the index holds %d keys where %d were stored", packs, v.ledger.packs))
+	}
+}
+
+func describeKey(key []byte) string {
+	if key[0] == packTable {
+		return describePack(key)
+	}
+	return "a part of a large value"
+}

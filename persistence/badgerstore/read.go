@@ -1,0 +1,205 @@
+package badgerstore
+
+import (
+	"bytes"
+	"errors"
+	"math"
+
+	"github.com/dgraph-io/badger/v4"
+
+	"actormq/persistence"
+	"actormq/persistence/commit"
+	"actormq/persistence/damage"
+)
+
+// view is a commit.Snapshot.
+type view struct {
+	state   *State
+	version uint64
+	ledger  ledger
+}
+
+// Snapshot implements commit.State.
+func (s *State) Snapshot() commit.Snapshot { return s.view() }
+
+func (s *State) view() *view {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pins[s.version]++
+	return &view{state: s, version: s.version, ledger: s.ledger}
+}
+
+func (v *view) Release() {
+	s := v.state
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.pins[v.version]--; s.pins[v.version] == 0 {
+		delete(s.pins, v.version)
+	}
+}
+
+// each visits the Badger keys under a prefix, from a start, while visit returns true.
+// Log files are not removed meanwhile.
+func (v *view) each(prefix, start []byte, visit func(*badger.Item) (bool, error)) error {
+	txn := v.state.db.NewTransactionAt(v.version, false)
+	defer txn.Discard()
+	it := txn.NewIterator(badger.IteratorOptions{Prefix: prefix})
+	defer it.Close()
+	for it.Seek(start); it.Valid(); it.Next() {
+		if more, err := visit(it.Item()); err != nil || !more {
+			return err
+		}
+	}
+	return nil
+}
+
+// value returns a Badger key's value: nil if there is none, and empty if it cannot be read.
+func (v *view) value(key []byte) ([]byte, error) { return v.appendValue(nil, key) }
+
+func (v *view) appendValue(b, key []byte) ([]byte, error) {
+	txn := v.state.db.NewTransactionAt(v.version, false)
+	defer txn.Discard()
+	// A value that fails its checksum reads as empty, with no error. So does one whose file was
+	// reclaimed between the look-up and the read, and a second look-up finds that in its new place.
+	for range 2 {
+		item, err := txn.Get(key)
+		if errors.Is(err, badger.ErrKeyNotFound) {
+			return b, nil
+		} else if err != nil {
+			return nil, err
+		}
+		before := len(b)
+		if err := item.Value(func(value []byte) error { b = append(b, value...); return nil }); err != nil || len(b) > before {
+			return b, err
+		}
+	}
+	if b == nil {
+		b = []byte{}
+	}
+	return b, nil
+}
+
+// records decodes the pack that an iterator stands on, and returns its size as well.
+func (v *view) records(records []record, item *badger.Item) ([]record, int, error) {
+	value, err := item.ValueCopy(nil)
+	if err == nil && len(value) == 0 {
+		value, err = v.value(item.Key())
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	records, ok := decodePack(records, value)
+	if !ok || len(value) == 0 {
+		return nil, 0, v.unreadable(describePack(item.Key()))
+	}
+	return records, len(value), nil
+}
+
+func (v *view) unreadable(what string) *damage.Finding {
+	finding := damage.In(v.state.dir, "%s cannot be read", what)
+	if v.state.options.Damaged != nil {
+		v.state.options.Damaged(finding)
+	}
+	return finding
+}
+
+func describePack(key []byte) string {
+	group, last := splitPackKey(key)
+	if len(commit.Stem(last)) < len(last) {
+		return "the run of messages that ends with " + damage.Record(group, last)
+	}
+	return damage.Record(group, last)
+}
+
+// content returns a record's value, or false if a part of it is missing.
+func content(r record, appendPart func(b, key []byte) ([]byte, error)) ([]byte, bool, error) {
+	if !r.isBlob() {
+		return r.value, true, nil
+	}
+	value := make([]byte, 0, r.size)
+	for number := range r.parts() {
+		var err error
+		if value, err = appendPart(value, partKey(r.blob, number)); err != nil {
+			return nil, false, err
+		}
+	}
+	return value, len(value) == r.size, nil
+}
+
+func (v *view) entry(group persistence.GroupID, key []byte, r record) (persistence.Entry, error) {
+	value, whole, err := content(r, v.appendValue)
+	if err == nil && !whole {
+		err = v.unreadable(damage.Record(group, key))
+	}
+	return persistence.Entry{Key: key, Value: value}, err
+}
+
+func (v *view) Scan(group persistence.GroupID, r persistence.Range) ([]persistence.Entry, error) {
+	page, start := commit.Page{Range: r}, commit.Start(r)
+	var records []record
+	err := v.each(packKey(group, commit.Stem(r.Prefix)), packKey(group, slot(start)), func(item *badger.Item) (_ bool, err error) {
+		if records, _, err = v.records(records[:0], item); err != nil {
+			return false, err
+		}
+		_, last := splitPackKey(item.Key())
+		stem := commit.Stem(last)
+		slab := make([]byte, 0, len(records)*len(last))
+		for _, rec := range records {
+			slab = append(append(slab, stem...), rec.suffix...)
+			key := slab[len(slab)-len(stem)-len(rec.suffix) : len(slab) : len(slab)]
+			if bytes.Compare(key, start) < 0 {
+				continue
+			}
+			if !bytes.HasPrefix(key, r.Prefix) {
+				return false, nil
+			}
+			if entry, err := v.entry(group, key, rec); err != nil || !page.Add(entry) {
+				return false, err
+			}
+		}
+		return true, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return page.Entries, nil
+}
+
+func (v *view) Get(group persistence.GroupID, key []byte) ([]byte, error) {
+	if len(commit.Stem(key)) < len(key) {
+		entries, err := v.Scan(group, persistence.Range{Prefix: key, Limit: 1})
+		if len(entries) == 0 || len(entries[0].Key) != len(key) {
+			return nil, err
+		}
+		return entries[0].Value, nil
+	}
+	value, err := v.value(packKey(group, key))
+	if value == nil {
+		return nil, err
+	}
+	records, ok := decodePack(nil, value)
+	if !ok || len(records) != 1 {
+		return nil, v.unreadable(damage.Record(group, key))
+	}
+	entry, err := v.entry(group, key, records[0])
+	if err != nil {
+		return nil, err
+	}
+	return entry.Value, nil
+}
+
+func (v *view) Groups() ([]persistence.GroupID, error) {
+	var groups []persistence.GroupID
+	for next, found := persistence.GroupID(0), true; found; {
+		found = false
+		err := v.each([]byte{packTable}, packKey(next, nil), func(item *badger.Item) (bool, error) {
+			group, _ := splitPackKey(item.Key())
+			groups, next, found = append(groups, group), group+1, group < math.MaxUint32
+			return false, nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return groups, nil
+}

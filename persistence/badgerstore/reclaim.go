@@ -1,0 +1,261 @@
+package badgerstore
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/dgraph-io/badger/v4"
+	"go.uber.org/zap"
+
+	"actormq/persistence"
+	"actormq/persistence/damage"
+)
+
+// Left alone, Badger learns that a value is dead only when a flush happens to merge its
+// tombstone, and never collects its newest log. A sweep forces both with plain commits,
+// so writers carry on.
+
+const (
+	reclaimTick = 250 * time.Millisecond
+	// slackBytes is the dead space that is not worth a sweep, unless the disk is short.
+	slackBytes = 4 << 20
+	// sweepBytes of dead space, or a quarter of the live data, start a sweep at once.
+	sweepBytes = 32 << 20
+	// sweepRest is how long less than that waits, in case more follows.
+	sweepRest = 5 * time.Second
+)
+
+var errStopping = errors.New("the state is closing")
+
+func (s *State) reclaim(pressed func() bool) {
+	if logs, err := list(s.dir, valueLog); err == nil {
+		s.deadBytes.Add(max(allocated(logs)-s.LiveBytes(), 0))
+	}
+	rested := time.Now().Add(sweepRest)
+	for tick := 0; s.pause(reclaimTick); tick++ {
+		if tick%8 == 0 {
+			_ = s.measureTables() // the last figure serves until the next try
+		}
+		dead, short := s.deadBytes.Load(), pressed()
+		due := dead >= max(sweepBytes, s.LiveBytes()/4) || short && dead >= slackBytes ||
+			time.Now().After(rested) && (dead >= slackBytes || short && dead > 0)
+		if !due {
+			continue
+		}
+		started := time.Now()
+		err := s.Sweep()
+		rested = time.Now().Add(max(sweepRest, min(4*time.Since(started), 4*sweepRest)))
+		if err != nil && !errors.Is(err, errStopping) {
+			s.options.Logger.Warn("disk space could not be reclaimed; trying again soon", zap.Error(err))
+			s.pause(sweepRest)
+		}
+	}
+}
+
+// Sweep gives back the disk space of what has been deleted. One may run at a time.
+func (s *State) Sweep() error {
+	dead := s.deadBytes.Load()
+	if err := s.merge(); err != nil {
+		return err
+	}
+	var buffer []byte
+	for sealed := false; !s.stopping(); {
+		logs, err := list(s.dir, valueLog)
+		if err != nil {
+			return err
+		}
+		log, deadBytes, err := s.deadest(logs)
+		if err != nil {
+			return err
+		}
+		live := s.LiveBytes()
+		over := allocated(logs) > live+live/2+slackBytes+s.deadBytes.Load()-dead
+		active := deadBytes > 0 && log.number == logs[len(logs)-1].number
+		// The active log hides from Badger every log that is less dead than it.
+		worthwhile := over || deadBytes >= log.allocated/2 && (!active || deadBytes >= slackBytes)
+		switch {
+		case deadBytes == 0 || !worthwhile || active && sealed:
+			s.deadBytes.Add(-dead)
+			return nil
+		case active:
+			sealed, err = true, s.seal(log)
+		default:
+			buffer, err = s.collect(log, log.allocated-deadBytes, buffer)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return errStopping
+}
+
+// merge has Badger drop every version that no snapshot needs, and count its value as dead.
+//
+// Collecting a log writes its entries again under their old versions, even those that a tombstone
+// hides. Were that tombstone dropped first, the entry would come back to life. So Badger may drop
+// newer tombstones only from a moment at which all such entries are merged, or in the next flush.
+func (s *State) merge() error {
+	if err := s.settle(); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	oldest := s.version
+	for version := range s.pins {
+		oldest = min(oldest, version)
+	}
+	s.mu.Unlock()
+	s.db.SetDiscardTs(oldest)
+	if err := s.flushMemtable(); err != nil {
+		return err
+	}
+	if err := s.settle(); err != nil {
+		return err
+	}
+	// Badger syncs its counts of dead bytes only when it closes.
+	return errors.Join(SyncPath(filepath.Join(s.dir, discardFile)), s.measureTables())
+}
+
+// settle waits until no flush or merge is under way or due.
+func (s *State) settle() error {
+	for {
+		logs, err := list(s.dir, memtableLog)
+		if err != nil || len(logs) == 1 && s.db.Levels()[0].NumTables == 0 {
+			return err
+		}
+		if !s.pause(10 * time.Millisecond) {
+			return errStopping
+		}
+	}
+}
+
+// flushMemtable fills the memtable with deletes of long, unused keys, since Badger has no call
+// for a flush. They stand at both ends of the key space, so that the merge covers every key.
+func (s *State) flushMemtable() error {
+	logs, err := list(s.dir, memtableLog)
+	if err != nil || len(logs) == 0 {
+		return err
+	}
+	current := logs[len(logs)-1]
+	if err := s.space(2*s.options.MemtableBytes - current.allocated); err != nil {
+		return err
+	}
+	const keyBytes = 30_000
+	for {
+		var filler []persistence.Entry
+		for i := range byte(s.db.MaxBatchSize() / keyBytes * 3 / 4) {
+			key := bytes.Repeat([]byte{0xff * (i % 2)}, keyBytes)
+			key[1] = i
+			filler = append(filler, persistence.Entry{Key: key})
+		}
+		if err := s.commit(nil, func(txn *badger.Txn) error { return write(txn, filler) }); err != nil {
+			return err
+		}
+		if logs, err = list(s.dir, memtableLog); err != nil || logs[len(logs)-1].number > current.number {
+			return err
+		}
+	}
+}
+
+// seal fills the active value log with dead values, until Badger starts the next.
+func (s *State) seal(active numbered) error {
+	key, filler := []byte("filler"), make([]byte, 1<<20)
+	for {
+		if err := s.space(int64(len(filler))); err != nil {
+			return err
+		}
+		if err := s.commit(nil, func(txn *badger.Txn) error { return txn.Set(key, filler) }); err != nil {
+			return err
+		}
+		if _, err := os.Stat(valueLogPath(s.dir, active.number+1)); err == nil {
+			break
+		}
+	}
+	if err := s.commit(nil, func(txn *badger.Txn) error { return txn.Delete(key) }); err != nil {
+		return err
+	}
+	return s.merge()
+}
+
+// discardFile is Badger's list of pairs: a value log's number, and its dead bytes.
+const discardFile = "DISCARD"
+
+// deadest returns the log that Badger would collect next, and its dead bytes.
+func (s *State) deadest(logs []numbered) (log numbered, deadBytes int64, err error) {
+	pairs, err := os.ReadFile(filepath.Join(s.dir, discardFile))
+	for ; len(pairs) >= 16 && be.Uint64(pairs) != 0; pairs = pairs[16:] {
+		i, found := slices.BinarySearchFunc(logs, be.Uint64(pairs), func(f numbered, n uint64) int { return int(f.number) - int(n) })
+		if dead := int64(be.Uint64(pairs[8:])); found && dead > deadBytes {
+			log, deadBytes = logs[i], dead
+		}
+	}
+	return log, deadBytes, err
+}
+
+// collect moves a log's live values, and removes it.
+func (s *State) collect(log numbered, liveBytes int64, buffer []byte) ([]byte, error) {
+	if err := s.space(max(liveBytes, 0)); err != nil {
+		return buffer, err
+	}
+	content, buffer, err := readLog(log.path, buffer)
+	if err == nil && content.badAt > 0 {
+		err = s.rescue(log, content)
+	}
+	if err != nil {
+		return buffer, err
+	}
+	if err := s.db.RunValueLogGC(math.SmallestNonzeroFloat64); err != nil {
+		return buffer, err
+	}
+	return buffer, errors.Join(s.logger.syncFailure(), SyncPath(s.dir))
+}
+
+// rescue keeps a copy of a damaged log, and moves the live values that Badger would not reach.
+func (s *State) rescue(log numbered, content logContent) error {
+	if err := s.space(2 * log.allocated); err != nil {
+		return err
+	}
+	kept := filepath.Join(s.options.KeepDir, filepath.Base(log.path))
+	if err := copyFile(log.path, kept); err != nil {
+		return err
+	}
+	s.options.Damaged(damage.In(log.path, "the value log is unreadable at byte %d; a copy is kept as %s", content.badAt, kept))
+	for _, entry := range content.stranded {
+		err := s.commit(nil, func(txn *badger.Txn) error {
+			item, err := txn.Get(entry.key)
+			if err == nil && item.Version() == entry.version {
+				return txn.Set(entry.key, entry.value)
+			}
+			if errors.Is(err, badger.ErrKeyNotFound) {
+				return nil
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func copyFile(from, to string) (err error) {
+	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
+		return err
+	}
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, source.Close()) }()
+	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(target, source)
+	return errors.Join(err, target.Sync(), target.Close(), SyncPath(filepath.Dir(to)))
+}

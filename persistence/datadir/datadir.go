@@ -1,0 +1,146 @@
+// Package datadir is the store of a running broker: a locked, versioned folder with a journal in
+// front of Badger and a guard on its disk. It also backs up, restores, verifies and repairs one.
+package datadir
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"actormq/internal/host"
+	"actormq/persistence"
+	"actormq/persistence/badgerstore"
+	"actormq/persistence/commit"
+	"actormq/persistence/journal"
+)
+
+// Options are a store's surroundings. Each may be left out.
+type Options struct {
+	Logger *zap.Logger
+	Host   host.Host
+	Guard  Guard
+	// Fatal is told, once, of a failed write or sync. The store confirms nothing after it, and the
+	// process should exit. It must not call Close itself.
+	Fatal func(error)
+	// SyncDelay slows each of the journal's syncs, for tests.
+	SyncDelay func() time.Duration
+}
+
+// Store is the persistence.Store in a data folder.
+type Store struct {
+	*journal.Store
+	folder *folder
+	state  *badgerstore.State
+	guard  *guard
+	close  func() error
+}
+
+// Open opens the data folder, creating it if it is new. Its errors are one line, for the operator.
+func Open(dir string, options Options) (*Store, error) {
+	if options.Logger == nil {
+		options.Logger = zap.NewNop()
+	}
+	if options.Host == nil {
+		options.Host = host.Real{}
+	}
+	f, err := lockFolder(dir)
+	if err != nil {
+		return nil, err
+	}
+	s, err := f.open(options)
+	if errors.Is(err, persistence.ErrDamaged) {
+		err = fmt.Errorf("%w; nothing was changed: run `broker store verify --data %s`", err, dir)
+	}
+	if err != nil {
+		return nil, f.unlock(err)
+	}
+	return s, nil
+}
+
+// ensureStore creates the store if the folder never had one.
+func (f *folder) ensureStore() error {
+	switch {
+	case f.has(storeDir):
+		return f.checkFormat()
+	case f.has(restoring):
+		return fmt.Errorf("a restore into %s was interrupted: run `broker restore` again", f.dir)
+	case f.has(repairing):
+		return fmt.Errorf("a repair of %s was interrupted: run `broker store repair` again", f.dir)
+	case f.has(formatFile) && !f.has(creating):
+		return cmp.Or(f.checkFormat(), fmt.Errorf("the data folder %s has lost its %s folder: restore a backup, or start with an empty folder", f.dir, storeDir))
+	}
+	// A format file without a store must mean a loss, so an interrupted first start leaves none.
+	if err := os.RemoveAll(f.path(formatFile)); err != nil {
+		return err
+	}
+	if err := f.build(creating, func(*loader) (persistence.Index, error) { return 0, nil }); err != nil {
+		return fmt.Errorf("cannot create a store in %s: %w", f.dir, err)
+	}
+	return f.install(creating)
+}
+
+func (f *folder) open(options Options) (*Store, error) {
+	if err := f.ensureStore(); err != nil {
+		return nil, err
+	}
+	g, err := newGuard(f, options.Guard, options.Logger)
+	if err != nil {
+		return nil, err
+	}
+	state, err := badgerstore.Open(f.path(storeDir, stateDir), g.stateOptions())
+	if err != nil {
+		return nil, err
+	}
+	front := commit.Options{Host: options.Host, Room: g.room, Admit: g.admit, Fatal: options.Fatal}
+	if options.SyncDelay != nil {
+		front.BeforeSync = commit.Delay(options.Host, options.SyncDelay)
+	}
+	store, err := journal.Open(journal.Folder{Path: f.path(storeDir, journalDir)}, state, front)
+	if err != nil {
+		return nil, cmp.Or(err, state.Close())
+	}
+	if store.TornBytes > 0 {
+		options.Logger.Warn("cut off the journal's last write, which was never finished", zap.Int("bytes", store.TornBytes))
+	}
+	stopGuard := g.watch(state)
+	state.Start(func() bool { return g.stats().Alarm > AlarmNone })
+	s := &Store{Store: store, folder: f, state: state, guard: g}
+	s.close = sync.OnceValue(func() error {
+		state.Stop()
+		stopGuard()
+		return f.unlock(store.Close())
+	})
+	return s, nil
+}
+
+// Close implements persistence.Store.
+func (s *Store) Close() error { return s.close() }
+
+// Stats describes a store and its disk. The sizes are at most a few seconds old.
+type Stats struct {
+	AllocatedBytes int64 // what the folder takes of the disk
+	ApparentBytes  int64 // the sum of its files' sizes, some of which are sparse
+	LiveBytes      int64 // the records that had not been deleted by the last checkpoint
+	FreeBytes      int64
+	TotalBytes     int64 // of the file system
+	FreeInodes     int64
+	TotalInodes    int64 // 0 if the file system has no fixed number
+	Syncs          uint64
+	// Usage is the share of the nearest limit that is used. At 1, new messages are kept out.
+	Usage float64
+	Alarm Alarm
+	// Damage is the first damage that was found while running, or empty.
+	Damage string
+}
+
+// Stats is cheap: it reads no file.
+func (s *Store) Stats() Stats {
+	stats := s.guard.stats()
+	stats.LiveBytes, stats.Syncs = s.state.LiveBytes(), s.Syncs()
+	return stats
+}

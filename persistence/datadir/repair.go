@@ -1,0 +1,132 @@
+package datadir
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"actormq/persistence"
+	"actormq/persistence/badgerstore"
+	"actormq/persistence/commit"
+	"actormq/persistence/damage"
+	"actormq/persistence/journal"
+)
+
+// Report is what Verify or Repair found.
+type Report struct {
+	Summary  // of what is intact
+	Findings []*damage.Finding
+	// KeptIn is where Repair moved the damaged store.
+	KeptIn string
+}
+
+// Progress hears how many bytes are done, of about how many.
+type Progress func(doneBytes, totalBytes int64)
+
+// Verify reads every record of a data folder that no broker is using, and changes nothing.
+func Verify(dir string, progress Progress) (Report, error) {
+	f, err := lockExisting(dir)
+	if err != nil {
+		return Report{}, err
+	}
+	report, err := f.salvage(progress, func(commit.Write) error { return nil })
+	return report, f.unlock(err)
+}
+
+// Repair builds a new store from all that is intact, if Verify finds damage.
+// The old store is moved aside as it is.
+func Repair(dir string, progress Progress) (Report, error) {
+	f, err := lockExisting(dir)
+	if err != nil {
+		return Report{}, err
+	}
+	report, err := f.repair(progress)
+	return report, f.unlock(err)
+}
+
+func lockExisting(dir string) (*folder, error) {
+	if f := (&folder{dir: dir}); !f.has(storeDir) && !f.has(repairing) {
+		return nil, fmt.Errorf("the folder %s holds no store", dir)
+	}
+	return lockFolder(dir)
+}
+
+func (f *folder) repair(progress Progress) (Report, error) {
+	if !f.has(storeDir) { // an earlier repair was interrupted between its two renames
+		if err := f.install(repairing); err != nil {
+			return Report{}, err
+		}
+	}
+	report, err := f.salvage(progress, func(commit.Write) error { return nil })
+	if err != nil || len(report.Findings) == 0 {
+		return report, err
+	}
+	err = f.build(repairing, func(l *loader) (_ persistence.Index, err error) {
+		report, err = f.salvage(progress, l.add)
+		return report.Applied, err
+	})
+	if err != nil {
+		return report, fmt.Errorf("the store was left as it is, since a repaired copy could not be built: %w", err)
+	}
+	if err := os.MkdirAll(f.path(damagedDir), 0o700); err != nil {
+		return report, err
+	}
+	kept, err := os.MkdirTemp(f.path(damagedDir), time.Now().UTC().Format("2006-01-02T150405Z-"))
+	if err != nil {
+		return report, err
+	}
+	report.KeptIn = kept
+	if err := os.Rename(f.path(storeDir), filepath.Join(kept, storeDir)); err != nil {
+		return report, err
+	}
+	return report, cmp.Or(badgerstore.SyncPath(kept), badgerstore.SyncPath(f.path(damagedDir)), f.install(repairing))
+}
+
+// salvage visits the state's intact entries that the journal has not replaced, then the journal's.
+func (f *folder) salvage(progress Progress, visit func(commit.Write) error) (Report, error) {
+	var report Report
+	var finding *damage.Finding
+	if err := f.checkFormat(); errors.As(err, &finding) {
+		report.Findings = append(report.Findings, finding)
+	} else if err != nil {
+		return report, err
+	}
+	wreck, err := badgerstore.Inspect(f.path(storeDir, stateDir))
+	if err != nil {
+		return report, err
+	}
+	recent, err := journal.Salvage(journal.Folder{Path: f.path(storeDir, journalDir), ReadOnly: true}, wreck.Mark())
+	if err != nil {
+		return report, err
+	}
+	report.Applied = recent.Applied
+	keep := func(w commit.Write, lose func(persistence.Entry) bool) error {
+		w.Batch = slices.DeleteFunc(w.Batch, lose)
+		if report.add(w.Batch); progress != nil {
+			progress(report.Bytes, max(wreck.LiveBytes(), report.Bytes))
+		}
+		return visit(w)
+	}
+	type name struct {
+		group persistence.GroupID
+		key   string
+	}
+	replaced := map[name]bool{}
+	for _, w := range recent.Writes {
+		for _, entry := range w.Batch {
+			replaced[name{w.Group, string(entry.Key)}] = true
+		}
+	}
+	err = wreck.Each(func(w commit.Write) error {
+		return keep(w, func(entry persistence.Entry) bool { return replaced[name{w.Group, string(entry.Key)}] })
+	})
+	for i := 0; err == nil && i < len(recent.Writes); i++ {
+		err = keep(recent.Writes[i], func(entry persistence.Entry) bool { return len(entry.Value) == 0 })
+	}
+	report.Findings = slices.Concat(report.Findings, wreck.Findings, recent.Findings)
+	return report, err
+}
