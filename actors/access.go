@@ -1,0 +1,27 @@
+package actors
+
+import "actormq/internal/message"
+
+// Action is something that a user may or may not do to a destination.
+type Action uint8
+
+// The actions.
+const (
+	Read   Action = iota // subscribe, consume, browse
+	Write                // send, retain, leave a will
+	Create               // bring a queue, a temporary destination or a durable subscription into being
+)
+
+// Access is one login's rights within its group. A nil Access allows everything.
+// It is asked from several goroutines, for every message, and may change its answers on a reload.
+type Access interface {
+	// Allows reports whether the action is allowed on the destination. For a pattern it
+	// reports whether it is allowed on any part: each message is then checked by its own name.
+	Allows(action Action, to message.Destination) bool
+	// AllowsAll reports whether the action is allowed on all that the pattern covers.
+	AllowsAll(action Action, pattern message.Destination) bool
+}
+
+func allows(access Access, action Action, to message.Destination) bool {
+	return access == nil || access.Allows(action, to)
+}

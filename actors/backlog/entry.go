@@ -1,0 +1,91 @@
+package backlog
+
+import "actormq/internal/message"
+
+// Position is a message's place in its box: a lane in the top byte, then a serial number.
+// Serials count all arrivals from 1. Lower lanes go out first.
+type Position uint64
+
+// Lanes is the number of lanes: one for each priority.
+const Lanes = 10
+
+const serialBits = 56
+
+// At makes a position.
+func At(lane int, serial uint64) Position { return Position(uint64(lane)<<serialBits | serial) }
+
+// LaneOf returns the lane for a priority.
+func LaneOf(priority uint8) int { return Lanes - 1 - min(int(priority), Lanes-1) }
+
+// Lane returns the position's lane.
+func (p Position) Lane() int { return int(p >> serialBits) }
+
+// Serial returns the position's serial number.
+func (p Position) Serial() uint64 { return uint64(p) & (1<<serialBits - 1) }
+
+// Slot is what it takes to remove a stored message without reading it.
+type Slot struct {
+	Pos        Position
+	SharedBody uint64 // 0 if the body is in the record
+	Size       int32
+	Returns    int32 // times that a consumer had it and gave it back
+	Volatile   bool  // not persistent
+}
+
+// Entry is a stored message.
+type Entry struct {
+	Slot
+	Msg     *message.Message
+	Grant   *Grant // nil in a queue
+	Arrived int64  // epoch ms
+	// Suspect says that it may have gone out before a crash.
+	Suspect bool
+	// FirstOfGroup says that its message group is new to the consumer.
+	FirstOfGroup bool
+}
+
+// Earlier is the number of deliveries to own up to before this one.
+func (e *Entry) Earlier() int {
+	if e.Suspect {
+		return max(int(e.Returns), 1)
+	}
+	return int(e.Returns)
+}
+
+// Grant is how a subscriber's filters matched one topic message. It never changes.
+type Grant struct {
+	QoS               uint8 // the highest of the filters'
+	RetainAsPublished bool
+	Retained          bool     // it comes from the retained messages, not from a live send
+	IDs               []uint32 // the filters' MQTT subscription identifiers
+}
+
+// Reason says why a message was removed without being consumed. The values are stored.
+type Reason uint8
+
+// The reasons.
+const (
+	Kept          Reason = iota // not removed
+	Expired                     // its time to live ran out
+	Exhausted                   // it came back too often
+	Poison                      // it keeps crashing an actor
+	Rejected                    // a consumer refused it
+	OverLimit                   // a limit on bytes or count
+	TooOld                      // a limit on age
+	Purged                      // an operator emptied its box
+	Deleted                     // an operator removed it, or its box was deleted
+	Moved                       // an operator sent it elsewhere
+	Stale                       // not persistent, and from before a restart
+	Slow                        // not persistent, and its subscriber was too far behind
+	Denied                      // its subscriber may not read its topic
+	Undeliverable               // its subscriber's protocol cannot carry it
+	Damaged                     // its record could not be decoded
+	Reasons                     // the number of reasons
+)
+
+var reasonNames = [Reasons]string{
+	"kept", "expired", "too-many-deliveries", "poison", "rejected", "over-limit", "too-old", "purged",
+	"deleted", "moved", "restart", "slow-subscriber", "denied", "undeliverable", "damaged",
+}
+
+func (r Reason) String() string { return reasonNames[r] }

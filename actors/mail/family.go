@@ -1,0 +1,112 @@
+package mail
+
+import (
+	"slices"
+	"time"
+)
+
+// Adopt lists a child as awake. Only r's own actor calls it.
+func (r *Ref) Adopt(child *Ref) (children int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	child.slot = len(r.children)
+	r.children = append(r.children, child)
+	return len(r.children)
+}
+
+// Disown undoes Adopt.
+func (r *Ref) Disown(child *Ref) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	last := len(r.children) - 1
+	moved := r.children[last]
+	r.children[child.slot], moved.slot = moved, child.slot
+	r.children[last], r.children = nil, r.children[:last]
+}
+
+// Children returns the awake children.
+func (r *Ref) Children() []*Ref {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.children)
+}
+
+// Ending is what a supervisor should do about a child that has stopped.
+type Ending uint8
+
+// The endings.
+const (
+	Asleep  Ending = iota // disown it
+	Needed                // it rested, but has mail: spawn it now
+	Crashed               // spawn a successor after a backoff
+)
+
+// Ended closes the books on the current incarnation, once protoactor has stopped it.
+func (r *Ref) Ended() Ending {
+	r.mu.Lock()
+	m, ending := r.current, Asleep
+	r.current = nil
+	switch {
+	case r.retired:
+	case !m.resting:
+		r.restarts++
+		ending = Crashed
+	case r.next < len(r.letters):
+		ending = Needed
+	default:
+		r.awake = false
+	}
+	r.mu.Unlock()
+	if sleeper, ok := m.Behavior.(Sleeper); ok && ending == Asleep {
+		sleeper.Rested()
+	}
+	return ending
+}
+
+// RestIfUnused stops the actor if it allows that and has had no letter since the last call.
+func (r *Ref) RestIfUnused() {
+	r.mu.Lock()
+	unused := !r.used
+	r.used = false
+	if unused && r.mayRest && r.current != nil && !r.current.running {
+		r.current.rest()
+		return
+	}
+	r.mu.Unlock()
+}
+
+// State is what an actor is doing.
+type State string
+
+// The states.
+const (
+	Idle       State = "idle"
+	Busy       State = "busy"
+	Restarting State = "restarting"
+	Stopped    State = "stopped"
+)
+
+// Status is a look at an actor from outside. It is to be had even while the actor is stuck.
+type Status struct {
+	State       State
+	BusySince   time.Time
+	Incarnation int // from 1
+	Mailbox     int // letters waiting, without the one in hand
+	Failure     *Failure
+}
+
+// Status returns the actor's status.
+func (r *Ref) Status() Status {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := Status{State: Idle, Incarnation: r.restarts + 1, Mailbox: len(r.letters) - r.next, Failure: r.failure}
+	switch m := r.current; {
+	case !r.awake || r.retired:
+		s.State = Stopped
+	case m == nil || m.closed:
+		s.State = Restarting
+	case m.running:
+		s.State, s.BusySince = Busy, m.busySince
+	}
+	return s
+}

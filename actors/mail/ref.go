@@ -1,0 +1,181 @@
+// Package mail gives each actor an address that outlives its incarnations.
+//
+// protoactor's own mailbox dies with its actor, and what it held vanishes. Here the
+// waiting letters belong to the Ref, and each incarnation's protoactor mailbox draws
+// on them. So a failure costs at most the letter in hand, and an idle actor can stop
+// and be brought back by its next letter.
+package mail
+
+import (
+	"sync"
+	"time"
+)
+
+// Letter is a message between actors. A type becomes one by embedding Stamp.
+type Letter interface{ letter() }
+
+// Stamp makes the struct that embeds it a Letter.
+type Stamp struct{}
+
+func (Stamp) letter() {}
+
+// Behavior is one incarnation of an actor. Its methods never run at once, and never block.
+type Behavior interface {
+	// Start runs first. State is loaded from here, not in the constructor.
+	Start()
+	Receive(Letter)
+	// Flush runs after Start and after each run of letters: the place to batch effects.
+	Flush()
+}
+
+// Mourner is a Behavior that wants a last word after it has panicked.
+type Mourner interface {
+	// Failed is given the letter in hand, if there was one. It must not trust the behavior's state.
+	Failed(inHand Letter)
+}
+
+// Sleeper is a Behavior that wants to know that it was stopped for being idle.
+type Sleeper interface{ Rested() }
+
+// Wake asks a supervisor to spawn a child that has mail.
+type Wake struct {
+	Stamp
+	Child *Ref
+}
+
+// Crash makes the actor that receives it panic.
+type Crash struct{ Stamp }
+
+// Ref is an actor's address. Its methods are safe for concurrent use.
+type Ref struct {
+	Kind string
+	// Folder and Name follow the parent's path. Folder may be empty.
+	Folder, Name string
+	parent       *Ref
+	create       func() Behavior
+
+	mu       sync.Mutex
+	letters  []Letter
+	next     int      // letters before this one have been taken
+	current  *Mailbox // nil between incarnations
+	awake    bool     // the parent has been asked to keep it running
+	mayRest  bool
+	used     bool // since the parent last looked
+	retired  bool
+	restarts int
+	failure  *Failure
+	children []*Ref // the awake ones
+	slot     int    // index in the parent's children, guarded by the parent's mu
+}
+
+// Failure describes a panic.
+type Failure struct {
+	At     time.Time
+	Reason string
+	Stack  string
+	Streak int // failures in a row, without a calm spell between
+}
+
+// NewRoot returns the address of a supervisor that has no parent.
+func NewRoot() *Ref { return &Ref{Kind: "root", awake: true} }
+
+// Child returns the address of a new actor under r. It is spawned by its first letter, or by
+// Wake. With a nil create it does nothing but supervise.
+func (r *Ref) Child(kind, folder, name string, create func() Behavior) *Ref {
+	return &Ref{Kind: kind, Folder: folder, Name: name, parent: r, create: create}
+}
+
+// Path is the actor's place in the tree.
+func (r *Ref) Path() string {
+	if r.parent == nil {
+		return ""
+	}
+	if r.Folder == "" {
+		return r.parent.Path() + "/" + r.Name
+	}
+	return r.parent.Path() + "/" + r.Folder + "/" + r.Name
+}
+
+// Send delivers a letter, waking the actor if need be. It never blocks:
+// senders are bounded by credit. Letters from one sender arrive in order.
+func (r *Ref) Send(letter Letter) {
+	r.mu.Lock()
+	if r.retired {
+		r.mu.Unlock()
+		return
+	}
+	r.letters = append(r.letters, letter)
+	r.stir()
+}
+
+// Wake starts the actor if it is resting.
+func (r *Ref) Wake() {
+	r.mu.Lock()
+	r.stir()
+}
+
+// stir makes sure that the mail will be read. It releases mu.
+func (r *Ref) stir() {
+	r.used = true
+	if r.current != nil {
+		r.current.schedule()
+		return
+	}
+	asleep := !r.awake && !r.retired
+	r.awake = true
+	r.mu.Unlock()
+	if asleep {
+		r.parent.Send(&Wake{Child: r})
+	}
+}
+
+// Awake reports whether the actor is running, or about to.
+func (r *Ref) Awake() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.awake
+}
+
+// MayRest says whether the supervisor may stop the actor once it has been idle for a while.
+func (r *Ref) MayRest(may bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.mayRest = may
+}
+
+// Rest stops the actor after the letter in hand. Waiting or later mail starts it again.
+func (r *Ref) Rest() {
+	r.mu.Lock()
+	r.stop()
+}
+
+// Retire stops the actor and its children for good. Their mail is discarded.
+func (r *Ref) Retire() {
+	r.mu.Lock()
+	r.retired, r.letters, r.next = true, nil, 0
+	r.stop()
+}
+
+// stop ends the current incarnation, and releases mu.
+func (r *Ref) stop() {
+	if r.current == nil {
+		r.mu.Unlock()
+		return
+	}
+	r.current.rest()
+}
+
+// take removes the oldest letter. The caller holds mu.
+func (r *Ref) take() Letter {
+	const keptCapacity = 16
+	letter := r.letters[r.next]
+	r.letters[r.next] = nil
+	r.next++
+	switch left := len(r.letters) - r.next; {
+	case left == 0 && cap(r.letters) <= keptCapacity:
+		r.letters, r.next = r.letters[:0], 0
+	case left == 0, r.next > 1024 && r.next > left:
+		r.letters, r.next = append([]Letter(nil), r.letters[r.next:]...), 0
+	}
+	return letter
+}

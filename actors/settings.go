@@ -1,0 +1,148 @@
+package actors
+
+import (
+	"cmp"
+	"math"
+	"strings"
+	"time"
+
+	"actormq/internal/message"
+)
+
+// Settings are what an operator chooses for one group. The zero value gives the defaults.
+type Settings struct {
+	Quota    Quota
+	Policies []Policy
+	// WhenFull is Hold or Refuse: what a send meets at the disk quota, or on a full disk.
+	WhenFull Outcome
+	// DuplicateWindow is how many duplicate ids are remembered; 0 for DefaultDuplicateWindow.
+	DuplicateWindow int
+	// SlowSubscriberBytes is how much may wait for one subscriber before its
+	// non-persistent topic messages are dropped; 0 for DefaultSlowSubscriberBytes.
+	SlowSubscriberBytes int64
+}
+
+// Defaults for what Settings leave at zero.
+const (
+	DefaultDuplicateWindow     = 100_000
+	DefaultSlowSubscriberBytes = 32 << 20
+	DefaultMemoryBytes         = 256 << 20
+	DefaultDeadLetterQueue     = "ActiveMQ.DLQ"
+	DefaultRetryDelay          = time.Second
+	DefaultRetryMaxDelay       = time.Minute
+)
+
+// Quota bounds a group. Zero means no bound, except where it says otherwise.
+type Quota struct {
+	Connections   int
+	Destinations  int // queues, temporary destinations and topics with a retained message
+	Subscriptions int // topic filters, queue consumers and stored sessions
+	DiskBytes     int64
+	// MemoryBytes bounds what waits in memory for subscribers or in open transactions;
+	// 0 for DefaultMemoryBytes.
+	MemoryBytes       int64
+	MessagesPerSecond int64
+	BytesPerSecond    int64
+}
+
+// Outcome is what happens at a limit.
+type Outcome uint8
+
+// The outcomes. Only the last two remove anything that was confirmed.
+const (
+	Hold       Outcome = iota // the producer waits
+	Refuse                    // the producer gets an error
+	DropOldest                // the oldest waiting messages are discarded
+	DeadLetter                // the oldest waiting messages go to the dead-letter queue
+)
+
+// Policy sets the rules for some queues or durable subscribers. Exactly one of
+// Queue, Topic and Subscriber is set. Of the policies that match, the most specific applies, whole.
+type Policy struct {
+	Queue      string // pattern of queue names
+	Topic      string // pattern; covers the durable subscribers with a filter inside it
+	Subscriber string // a client id, or CLIENT:NAME; a last "*" stands for any ending
+
+	Prioritize bool // deliver higher priorities first
+	// DeadLetterQueue replaces DefaultDeadLetterQueue. "{name}" stands for the message's destination.
+	DeadLetterQueue string
+	// MaxDeliveries dead-letters a message that came back this many times; 0 for no limit.
+	MaxDeliveries int
+	// RetryOnNack makes a NACK a retry after RetryDelay, doubling up to RetryMaxDelay.
+	RetryOnNack   bool
+	RetryDelay    time.Duration
+	RetryMaxDelay time.Duration
+
+	MaxBytes int64
+	MaxCount int64
+	MaxAge   time.Duration
+	WhenFull Outcome // at MaxBytes, MaxCount or MaxAge
+	// AbandonAfter deletes a durable subscriber that has been away this long; 0 for never.
+	AbandonAfter time.Duration
+}
+
+var defaultPolicy Policy
+
+// policyFor picks the policy of a box. Among equally specific ones the last wins.
+func (s *Settings) policyFor(b *box) *Policy {
+	best, bestScore := &defaultPolicy, 0
+	for i := range s.Policies {
+		if score := s.Policies[i].fit(b); score > 0 && score >= bestScore {
+			best, bestScore = &s.Policies[i], score
+		}
+	}
+	return best
+}
+
+// fit is 0 if the policy does not cover the box, and higher the more specific it is.
+func (p *Policy) fit(b *box) int {
+	switch {
+	case b.kind.isQueue():
+		if p.Queue != "" && message.Matches(p.Queue, b.name) {
+			return specificity(p.Queue)
+		}
+	case b.kind == spillBox:
+	case p.Subscriber == b.name:
+		return math.MaxInt
+	case p.Subscriber != "":
+		if start, open := strings.CutSuffix(p.Subscriber, "*"); open && strings.HasPrefix(b.name, start) {
+			return math.MaxInt/2 + len(start)
+		}
+	case p.Topic != "":
+		for _, f := range b.subscriber.filters {
+			if message.Matches(p.Topic, f.To.Name) {
+				return specificity(p.Topic)
+			}
+		}
+	}
+	return 0
+}
+
+func specificity(pattern string) int {
+	score := 1
+	for level := range strings.SplitSeq(pattern, ".") {
+		switch level {
+		case ">":
+		case "*":
+			score++
+		default:
+			score += 1000
+		}
+	}
+	return score
+}
+
+// deadLetterQueue names the queue for dead letters that were sent to origin.
+func (p *Policy) deadLetterQueue(origin message.Destination) string {
+	return strings.ReplaceAll(cmp.Or(p.DeadLetterQueue, DefaultDeadLetterQueue), "{name}", origin.Name)
+}
+
+// retryDelay is the wait before a message that has been delivered this often goes out again.
+func (p *Policy) retryDelay(deliveries int) time.Duration {
+	delay := cmp.Or(p.RetryDelay, DefaultRetryDelay)
+	ceiling := cmp.Or(p.RetryMaxDelay, max(delay, DefaultRetryMaxDelay))
+	for ; deliveries > 1 && delay < ceiling; deliveries-- {
+		delay *= 2
+	}
+	return min(delay, ceiling)
+}

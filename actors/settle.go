@@ -1,0 +1,232 @@
+package actors
+
+import (
+	"cmp"
+	"slices"
+
+	"actormq/actors/backlog"
+	"actormq/internal/message"
+)
+
+// Span is a range of tags, both ends included. Every verb passes over
+// those that are settled or in a transaction, so a repeat is harmless.
+type Span struct{ First, Last Tag }
+
+// One is the span of one delivery.
+func One(tag Tag) Span { return Span{tag, tag} }
+
+// Through is the span of a delivery and all before it.
+func Through(tag Tag) Span { return Span{1, tag} }
+
+// held is an unsettled delivery. It keeps no body, so a large prefetch costs little.
+type held struct {
+	tag     Tag
+	link    *link // nil if no box has it
+	slot    backlog.Slot
+	id      message.ID
+	group   uint64
+	repeats int32 // deliveries that the client made of it by itself
+	state   heldState
+	inUse   bool // it counts against the prefetch
+}
+
+type heldState uint8
+
+const (
+	unsettled heldState = iota
+	claimed             // by a transaction, or by a settlement that waits for the disk
+	settled
+)
+
+func (c *Consumer) hold(w *waiting) {
+	c.lastTag++
+	c.inUse++
+	h := held{tag: c.lastTag, slot: w.Slot, id: w.Msg.ID, group: backlog.GroupKey(w.Msg.Head().GroupID), inUse: true}
+	if w.link != nil && !c.spec.Browse {
+		h.link = w.link
+		h.link.out++
+	}
+	c.held = append(c.held, h)
+}
+
+func (c *Consumer) search(tag Tag) int {
+	if len(c.held) == 0 || tag <= c.held[0].tag {
+		return 0
+	}
+	if i := tag - c.held[0].tag; i < Tag(len(c.held)) && c.held[i].tag == tag {
+		return int(i)
+	}
+	i, _ := slices.BinarySearchFunc(c.held, tag, func(h held, tag Tag) int { return cmp.Compare(h.tag, tag) })
+	return i
+}
+
+// each visits the unsettled deliveries of a span.
+func (c *Consumer) each(span Span, visit func(*held)) {
+	for i := c.search(span.First); i < len(c.held) && c.held[i].tag <= span.Last; i++ {
+		if h := &c.held[i]; h.state == unsettled {
+			visit(h)
+		}
+	}
+	c.tidy()
+}
+
+// tidy drops settled deliveries from the list.
+func (c *Consumer) tidy() {
+	for len(c.held) > 0 && c.held[0].state == settled {
+		c.held[0] = held{}
+		c.held, c.holes = c.held[1:], c.holes-1
+	}
+	if len(c.held) == 0 && cap(c.held) > 16 {
+		c.held = nil
+	} else if c.holes > 64 && c.holes > len(c.held)/2 {
+		c.held, c.holes = slices.DeleteFunc(c.held, func(h held) bool { return h.state == settled }), 0
+	}
+	c.stir()
+}
+
+func (c *Consumer) free(h *held) {
+	if h.inUse {
+		h.inUse = false
+		c.inUse--
+	}
+}
+
+// forget ends a delivery on this side. The caller tells the link what became of it.
+func (c *Consumer) forget(h *held) {
+	c.free(h)
+	h.state = settled
+	c.holes++
+	if h.link != nil {
+		h.link.out--
+	}
+}
+
+func (c *Consumer) traceStep(h *held, kind eventKind) {
+	if client := c.client; !c.spec.Browse {
+		client.group.trace.step(client.clock(), h.id, kind, client.Name(), h.link.boxOrNil())
+	}
+}
+
+// Holds reports whether a delivery is still to be settled, or is in a transaction that may roll back.
+func (c *Consumer) Holds(tag Tag) bool {
+	i := c.search(tag)
+	return i < len(c.held) && c.held[i].tag == tag && c.held[i].state != settled
+}
+
+// Ack consumes deliveries. The removal joins the next commit; a later reply waits for it.
+func (c *Consumer) Ack(span Span) {
+	c.each(span, func(h *held) {
+		c.traceStep(h, settledEvent)
+		if c.forget(h); h.link != nil {
+			h.link.consume(h.slot)
+		}
+	})
+}
+
+// Received settles nothing, but stops deliveries counting against the prefetch.
+func (c *Consumer) Received(span Span) {
+	span.First = max(span.First, c.receivedThrough+1)
+	if i := c.search(c.receivedThrough + 1); i == len(c.held) || span.First <= c.held[i].tag {
+		c.receivedThrough = max(c.receivedThrough, min(span.Last, c.lastTag))
+	}
+	c.each(span, c.free)
+}
+
+// Redelivered counts one more delivery that the client made from its own buffer.
+func (c *Consumer) Redelivered(span Span) { c.each(span, func(h *held) { h.repeats++ }) }
+
+// Release returns deliveries to their place in line. If seen, they count as delivered.
+func (c *Consumer) Release(span Span, seen bool) {
+	c.each(span, func(h *held) { c.giveBack(h, seen, false) })
+}
+
+func (c *Consumer) giveBack(h *held, seen, retry bool) {
+	if c.forget(h); h.link == nil {
+		return
+	}
+	slot := h.slot
+	if slot.Returns += h.repeats; seen {
+		slot.Returns++
+	}
+	c.traceStep(h, returnedEvent)
+	h.link.giveBack(slot, retry)
+}
+
+// Nack is a consumer's "this one failed": Reject, unless the box's policy says to retry.
+func (c *Consumer) Nack(span Span, cause string) {
+	g := c.client.group
+	c.each(span, func(h *held) {
+		g.mu.Lock()
+		retry := h.link != nil && h.link.box.policy.RetryOnNack
+		g.mu.Unlock()
+		if retry {
+			c.giveBack(h, true, true)
+		} else {
+			c.remove(h, backlog.Rejected, cause)
+		}
+	})
+}
+
+// Reject dead-letters deliveries, with the client's cause. Non-persistent ones are discarded.
+func (c *Consumer) Reject(span Span, cause string) {
+	c.each(span, func(h *held) { c.remove(h, backlog.Rejected, cause) })
+}
+
+// Expire treats deliveries as expired, because the client found them so.
+func (c *Consumer) Expire(span Span) {
+	c.each(span, func(h *held) { c.remove(h, backlog.Expired, "") })
+}
+
+// remove discards a delivery by a rule. A dead letter needs the message, so it is read back first.
+func (c *Consumer) remove(h *held, reason backlog.Reason, cause string) {
+	if h.link == nil {
+		c.traceStep(h, droppedEvent)
+		c.forget(h)
+		return
+	}
+	client := c.client
+	c.free(h)
+	h.state = claimed
+	client.removals.push(removal{c, h.tag, h.link, h.slot, reason, cause})
+	if client.reading++; client.reading == 1 {
+		client.readRemoval()
+	}
+}
+
+// removal is a delivery that waits for its message to be read back.
+type removal struct {
+	consumer *Consumer
+	tag      Tag
+	link     *link
+	slot     backlog.Slot
+	reason   backlog.Reason
+	cause    string
+}
+
+// readRemoval does the first in line. One at a time keeps dead letters in order, and memory bounded.
+func (c *Client) readRemoval() {
+	g, r := c.group, *c.removals.first()
+	g.host.Go(func() {
+		page, err := g.readPage(r.link.box, backlog.Read{Only: []backlog.Position{r.slot.Pos}, MaxCount: 1})
+		c.later(func() {
+			h := &r.consumer.held[r.consumer.search(r.tag)]
+			if err != nil {
+				r.consumer.giveBack(h, true, false)
+				c.wire.Close(storeFailed(err))
+			} else {
+				e := backlog.Entry{Slot: r.slot}
+				if len(page.Entries) > 0 {
+					e.Msg = page.Entries[0].Msg
+				}
+				c.writes = append(c.writes, func(ch *change) { ch.discard(r.link.box, &e, r.reason, r.cause) })
+				r.consumer.forget(h)
+				r.link.settle(r.slot)
+			}
+			r.consumer.tidy()
+			c.removals.pop()
+			if c.reading--; c.reading > 0 {
+				c.readRemoval()
+			}
+		})
+	})
+}

@@ -1,0 +1,101 @@
+package actors
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"actormq/internal/message"
+)
+
+// temporary is a destination that ends with its connection. Anyone in
+// the group may send to it; only its owner may consume from it.
+type temporary struct {
+	owner *Client
+	box   *box // nil for a topic
+}
+
+// NewTemporaryName returns a name for CreateTemporary, of the shape that JMS clients expect.
+func (c *Client) NewTemporaryName() string {
+	id := message.ID{Run: c.group.broker.run, Producer: c.producer.id}
+	return fmt.Sprintf("%s:%d", id.AppendConnection(nil), c.producer.serial.Add(1))
+}
+
+// maxTemporaries bounds one connection's temporary destinations.
+const maxTemporaries = 10_000
+
+// CreateTemporary makes a temporary queue or topic. Making one's own again is harmless.
+func (c *Client) CreateTemporary(to message.Destination) (err error) {
+	if err := to.Check(); err != nil || !to.IsTemporary() {
+		return fmt.Errorf("%w: %q cannot name a temporary destination", ErrBadName, to.Name)
+	}
+	g := c.group
+	g.update(nil, func(ch *change) {
+		if t := g.temporaries[to]; t != nil {
+			if t.owner != c {
+				err = fmt.Errorf("%s is %w", to, ErrInUse)
+			}
+			return
+		}
+		if err = g.mayCreate(to, c.login.Access); err == nil && len(c.temporaries) >= maxTemporaries {
+			err = fmt.Errorf("%w: a connection may have %d temporary destinations", ErrQuota, maxTemporaries)
+		}
+		if err != nil {
+			return
+		}
+		t := &temporary{owner: c}
+		if to.IsQueue() {
+			t.box = ch.createBox(tempQueueBox, to.Name, "")
+		}
+		g.temporaries[to], c.temporaries = t, append(c.temporaries, to)
+		g.tellWatchers(to, true)
+	})
+	return err
+}
+
+// DeleteTemporary removes one of the client's own temporary destinations.
+func (c *Client) DeleteTemporary(to message.Destination) error {
+	if !slices.Contains(c.temporaries, to) {
+		return fmt.Errorf("%w: this connection has no %s", ErrNotFound, to)
+	}
+	c.temporaries = without(c.temporaries, to)
+	c.group.update(nil, func(ch *change) { ch.deleteTemporary(to) })
+	return nil
+}
+
+func (c *change) deleteTemporary(to message.Destination) {
+	g := c.group
+	if b := g.temporaries[to].box; b != nil {
+		c.deleteBox(b, "the temporary queue ended")
+	}
+	delete(g.temporaries, to)
+	g.tellWatchers(to, false)
+}
+
+// WatchTemporaries reports the group's temporary destinations: at once those that exist, then each
+// that comes or goes, before any message that could name it. A nil watch ends that.
+func (c *Client) WatchTemporaries(watch func(to message.Destination, exists bool)) {
+	g := c.group
+	g.mu.Lock()
+	if g.tempWatchers, c.watchTemps = without(g.tempWatchers, c), watch; watch == nil {
+		g.mu.Unlock()
+		return
+	}
+	g.tempWatchers = append(g.tempWatchers, c)
+	existing := slices.SortedFunc(maps.Keys(g.temporaries), func(a, b message.Destination) int { return strings.Compare(a.String(), b.String()) })
+	g.mu.Unlock()
+	for _, to := range existing {
+		watch(to, true)
+	}
+}
+
+func (g *Group) tellWatchers(to message.Destination, exists bool) {
+	for _, c := range g.tempWatchers {
+		c.later(func() {
+			if c.state == connected && c.watchTemps != nil {
+				c.watchTemps(to, exists)
+			}
+		})
+	}
+}

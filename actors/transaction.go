@@ -1,0 +1,215 @@
+package actors
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+
+	"actormq/actors/backlog"
+)
+
+// maxTransactions bounds one connection's open transactions.
+const maxTransactions = 10_000
+
+// Tx gathers sends and acknowledgements, in memory, and commits them as one batch.
+// A refusal of any of them makes the commit fail.
+type Tx struct {
+	group *Group
+	owner *Client
+	xid   string // empty for a local one
+
+	// An XA branch may be worked on from several connections.
+	mu    sync.Mutex
+	sends []send
+	acks  []txAck
+	bytes int64
+	err   error
+	ended bool
+}
+
+// txAck is an acknowledgement that waits for its transaction.
+type txAck struct {
+	consumer *Consumer // nil if it was prepared in an earlier run
+	tag      Tag
+	box      *box // nil if no box has the message
+	slot     backlog.Slot
+}
+
+// Begin opens a local transaction. It rolls back if the client closes first.
+func (c *Client) Begin() (*Tx, error) {
+	c.transactions = slices.DeleteFunc(c.transactions, func(tx *Tx) bool {
+		tx.mu.Lock()
+		defer tx.mu.Unlock()
+		return tx.ended
+	})
+	if len(c.transactions) >= maxTransactions {
+		return nil, fmt.Errorf("%w: a connection may have %d open transactions", ErrQuota, maxTransactions)
+	}
+	tx := &Tx{group: c.group, owner: c}
+	c.transactions = append(c.transactions, tx)
+	return tx, nil
+}
+
+// Publish adds a send by the client c. Of the request, only Msg and Also count.
+// An error also dooms the transaction.
+func (tx *Tx) Publish(c *Client, request Send) error {
+	if len(request.Also) > MaxDestinations {
+		return tx.Fail(errTooManyDestinations)
+	}
+	sends := []send{c.prepare(request.Msg, nil)}
+	for _, to := range request.Also {
+		sends = append(sends, c.prepare(request.Msg, &to))
+	}
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	if tx.ended {
+		return errTxEnded
+	}
+	for _, s := range sends {
+		if tx.err == nil {
+			tx.err = s.err
+		}
+		if tx.err == nil {
+			tx.err = tx.group.stage(s.bytes())
+		}
+		if tx.err != nil {
+			return tx.err
+		}
+		tx.sends, tx.bytes = append(tx.sends, s), tx.bytes+s.bytes()
+	}
+	return nil
+}
+
+var errTxEnded = fmt.Errorf("%w: the transaction has ended", ErrNotFound)
+
+// Fail dooms the transaction, and returns the cause.
+func (tx *Tx) Fail(cause error) error {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	if tx.err == nil {
+		tx.err = cause
+	}
+	return cause
+}
+
+// Ack adds acknowledgements, which stop counting against the prefetch. After a rollback the deliveries
+// are unsettled again, with the same consumer and tags; nothing is sent again until it closes.
+func (tx *Tx) Ack(c *Consumer, span Span) {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	if tx.ended {
+		return
+	}
+	c.each(span, func(h *held) {
+		c.free(h)
+		h.state = claimed
+		tx.acks = append(tx.acks, txAck{c, h.tag, h.link.boxOrNil(), h.slot})
+	})
+}
+
+// end takes what the transaction has gathered. It reports false if someone has already.
+func (tx *Tx) end() (work txWork, ok bool) {
+	tx.mu.Lock()
+	if tx.ended {
+		tx.mu.Unlock()
+		return txWork{}, false
+	}
+	work = txWork{sends: tx.sends, acks: tx.acks, bytes: tx.bytes, err: tx.err}
+	tx.ended, tx.sends, tx.acks = true, nil, nil
+	tx.mu.Unlock()
+	if g := tx.group; tx.xid != "" {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		delete(g.branches, tx.xid)
+	}
+	return work, true
+}
+
+// txWork is what an ended transaction had gathered.
+type txWork struct {
+	sends []send
+	acks  []txAck
+	bytes int64
+	err   error
+}
+
+// Commit writes the transaction, in order with the other sends of the client c.
+// If done gets an error, the transaction has been rolled back.
+func (tx *Tx) Commit(c *Client, done func(error)) {
+	work, ok := tx.end()
+	if !ok {
+		work.err = errTxEnded
+	}
+	g := tx.group
+	c.enqueueWork(work, false, done, &sendExtras{
+		also:      func(ch *change) { ch.commitAcks(work) },
+		otherwise: func(*change) { g.endWork(work, false, nil) },
+	})
+}
+
+// enqueueWork sends a transaction's messages as one unit, with a last send that carries its other writes.
+func (c *Client) enqueueWork(work txWork, force bool, done func(error), last *sendExtras) {
+	for i, s := range work.sends {
+		s.joined, s.force = i > 0, force
+		c.enqueue(s)
+	}
+	c.enqueue(send{joined: len(work.sends) > 0, force: force, err: work.err, done: done, sendExtras: last})
+}
+
+func (c *change) commitAcks(work txWork) {
+	for _, ack := range work.acks {
+		if ack.box != nil {
+			c.consume(ack.box, ack.slot)
+		}
+	}
+	c.afterSubmit = append(c.afterSubmit, func() { c.group.endWork(work, true, nil) })
+}
+
+// Rollback discards the transaction. Call it on the actor of the client that began it, or use Client.RollbackBranch.
+func (tx *Tx) Rollback() {
+	if work, ok := tx.end(); ok {
+		tx.group.endWork(work, false, tx.owner)
+	}
+}
+
+// endWork tells the holders of a transaction's deliveries how it ended. A commit has been submitted by now.
+// here is the client whose actor is running, if any; it is told at once.
+func (g *Group) endWork(work txWork, committed bool, here *Client) {
+	_ = g.stage(-work.bytes)
+	for rest := work.acks; len(rest) > 0; {
+		first, n := rest[0], 1
+		for n < len(rest) && rest[n].consumer == first.consumer && (first.consumer != nil || rest[n].box == first.box) {
+			n++
+		}
+		run := rest[:n]
+		switch rest = rest[n:]; {
+		case first.consumer == nil:
+			letter := &unpin{box: first.box, committed: committed}
+			for _, ack := range run {
+				letter.slots = append(letter.slots, ack.slot)
+			}
+			first.box.ref.Send(letter)
+		case first.consumer.client == here:
+			first.consumer.endAcks(run, committed)
+		default:
+			first.consumer.client.later(func() { first.consumer.endAcks(run, committed) })
+		}
+	}
+}
+
+func (c *Consumer) endAcks(acks []txAck, committed bool) {
+	for _, ack := range acks {
+		switch h := &c.held[c.search(ack.tag)]; {
+		case committed:
+			c.traceStep(h, settledEvent)
+			if c.forget(h); h.link != nil {
+				h.link.settle(h.slot)
+			}
+		case c.closed:
+			c.giveBack(h, true, false)
+		default:
+			h.state = unsettled
+		}
+	}
+	c.tidy()
+}

@@ -1,0 +1,208 @@
+package conn
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"actormq/actors"
+	"actormq/actors/mail"
+	"actormq/internal/host"
+)
+
+// Limits before a login.
+const (
+	LoginBytes   = 256 << 10
+	LoginTimeout = 10 * time.Second
+)
+
+// Protocol translates between one connection's bytes and its actors.Client.
+// Its methods, and every callback that it registers, run on the connection's actor.
+type Protocol interface {
+	// Read is given all input not yet used, and says how much of it was whole frames that it has
+	// dealt with. It copies what it keeps. It returns early, before the next frame, once
+	// Conn.Paused is true. An error closes the connection.
+	Read(data []byte) (used int, err error)
+	// Closing is the last chance to write: the protocol's own error frame, if it has one for
+	// the cause. The cause is nil after a goodbye, and io.EOF if the peer is gone.
+	Closing(cause error)
+}
+
+// Server makes connection actors.
+type Server struct {
+	Host host.Host
+	Log  *zap.Logger
+	Gate Gate
+	// Supervisor is the parent of the connection actors.
+	Supervisor *mail.Ref
+
+	serial atomic.Uint64
+}
+
+// Serve starts the actor for a new socket. name is the protocol's: mqtt, stomp, openwire or amqp.
+// speak runs on the actor, and may write a greeting.
+func (s *Server) Serve(name string, socket Socket, speak func(*Conn) Protocol) {
+	c := &Conn{server: s, socket: socket, name: name, speak: speak, id: s.serial.Add(1)}
+	c.ref = s.Supervisor.Child("connection", "", strconv.FormatUint(c.id, 10), func() mail.Behavior { return (*behavior)(c) })
+	c.ref.Wake()
+}
+
+// Conn is one connection, as its Protocol sees it.
+type Conn struct {
+	// Out gathers what is to be sent: append whole frames to it. It is written after each run of
+	// letters. While it is empty it may be nil, so keep no slice of it.
+	Out []byte
+
+	server   *Server
+	socket   Socket
+	ref      *mail.Ref
+	id       uint64
+	name     string
+	speak    func(*Conn) Protocol
+	protocol Protocol
+	client   *actors.Client
+	clientID string
+
+	input      input
+	outBuffer  *[]byte // Out's, from the pool
+	unsent     int     // bytes waiting in the socket
+	piled      int     // bytes written since it was last empty
+	overflowed bool    // deliveries stopped because Out was full
+	timers     timers
+
+	loggedIn, admitting, leaving, settling bool
+	started, closed, failed                bool
+	hungUp, ended                          bool // we have closed the socket; it has no more to report
+}
+
+// Peer describes the other end.
+func (c *Conn) Peer() Peer { return c.socket.Peer() }
+
+// ID numbers the connection within this run of the broker.
+func (c *Conn) ID() uint64 { return c.id }
+
+// Now is the broker's time.
+func (c *Conn) Now() time.Time { return c.server.Host.Now() }
+
+// Paused reports whether Read has to stop: the connection is closed, or a login is under way.
+func (c *Conn) Paused() bool { return c.closed || c.admitting }
+
+// MaxFrameBytes is the size that a frame may announce: LoginBytes until the login, then limit.
+func (c *Conn) MaxFrameBytes(limit int) int {
+	if !c.loggedIn {
+		return min(limit, LoginBytes)
+	}
+	return limit
+}
+
+// Settled reports whether all earlier sends have taken effect. Ask it before a frame that begins or ends
+// a subscription; if it is false, return from Read without using that frame, and Read is called again.
+func (c *Conn) Settled() bool {
+	c.settling = c.client != nil && !c.client.Settled()
+	return !c.settling
+}
+
+// Login checks credentials and joins their group. Conn fills in the login's Protocol, Transport,
+// Address, User and Access. Reading pauses until done has run, which is never before Login returns.
+// After an error, done writes the protocol's refusal and calls Close.
+func (c *Conn) Login(user string, password []byte, login actors.Login, done func(*actors.Client, actors.Welcome, error)) {
+	c.Authenticate(user, password, login.ClientID, func(identity Identity, err error) {
+		if err != nil {
+			done(nil, actors.Welcome{}, err)
+			return
+		}
+		c.Join(identity, login, done)
+	})
+}
+
+// Authenticate is the first half of Login, for a protocol that learns the client id only later.
+func (c *Conn) Authenticate(user string, password []byte, clientID string, done func(Identity, error)) {
+	c.admitting, c.clientID = true, clientID
+	c.server.Gate.Admit(Credentials{User: user, Password: password, ClientID: clientID, Peer: c.Peer()}, func(identity Identity, err error) {
+		c.ref.Send(&call{work: func() {
+			c.admitting = false
+			done(identity, err)
+		}})
+	})
+}
+
+// Join is the second half of Login.
+func (c *Conn) Join(identity Identity, login actors.Login, done func(*actors.Client, actors.Welcome, error)) {
+	peer := c.Peer()
+	login.Protocol, login.Transport, login.Address = c.name, peer.Transport, peer.Address
+	login.User, login.Access = identity.User, identity.Access
+	c.admitting, c.clientID = true, login.ClientID
+	finish := func(welcome actors.Welcome, err error) {
+		if c.admitting = false; err != nil {
+			done(nil, welcome, err)
+			return
+		}
+		c.loggedIn = true
+		c.timers.endLogin()
+		done(c.client, welcome, nil)
+	}
+	var err error
+	if c.client, err = identity.Group.Connect(c.ref, (*wire)(c), login, finish); err != nil {
+		c.ref.Send(&call{work: func() { finish(actors.Welcome{}, err) }})
+	}
+}
+
+// Logout ends the client in good order and keeps the socket, for a protocol that may log in on it again.
+// Reading pauses until the client has left.
+func (c *Conn) Logout() {
+	if c.client != nil {
+		c.client.Close(nil)
+		c.admitting, c.leaving, c.loggedIn = true, true, false
+		c.timers.beginLogin(c)
+	}
+}
+
+// Close ends the connection, after sending what is in Out. A nil cause is a goodbye
+// in good order. Any other gets one line in the log, so it must hold no password or body.
+func (c *Conn) Close(cause error) {
+	if c.closed {
+		return
+	}
+	c.closed = true
+	c.timers.stop()
+	c.logEnd(cause)
+	if c.protocol != nil && !c.failed {
+		c.protocol.Closing(cause)
+	}
+	if c.client != nil {
+		c.client.Close(cause)
+	}
+}
+
+func (c *Conn) logEnd(cause error) {
+	level := zap.WarnLevel
+	if cause == nil || errors.Is(cause, io.EOF) || errors.Is(cause, actors.ErrShutdown) || errors.Is(cause, actors.ErrTakenOver) {
+		level = zap.DebugLevel
+	}
+	if line := c.server.Log.Check(level, "connection closed"); line != nil {
+		fields := []zap.Field{zap.String("protocol", c.name), zap.String("address", c.Peer().Address), zap.String("client", clip(c.clientID))}
+		if c.client != nil {
+			fields = append(fields, zap.String("group", c.client.Group().Name))
+		}
+		if cause != nil {
+			fields = append(fields, zap.String("cause", clip(cause.Error())))
+		}
+		line.Write(fields...)
+	}
+}
+
+// clip keeps a client from filling the log with one line.
+func clip(text string) string {
+	const maxBytes = 512
+	if len(text) > maxBytes {
+		return text[:maxBytes] + "…"
+	}
+	return text
+}
+
+var errCrashed = fmt.Errorf("%w: the connection's actor failed", actors.ErrInternal)

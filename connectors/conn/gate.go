@@ -1,0 +1,35 @@
+package conn
+
+import (
+	"errors"
+
+	"actormq/actors"
+)
+
+// ErrBadLogin says that a user name and password were not accepted.
+var ErrBadLogin = errors.New("bad user name or password")
+
+// ErrBusy says that too many logins are being checked; the client should try again.
+var ErrBusy = errors.New("too many logins at once; try again")
+
+// Gate decides who a client is.
+type Gate interface {
+	// Admit never blocks. It calls done once, from any goroutine, perhaps before it returns.
+	// A refusal wraps ErrBadLogin, ErrBusy or actors.ErrDenied.
+	Admit(credentials Credentials, done func(Identity, error))
+}
+
+// Credentials are what a client offers, in any protocol.
+type Credentials struct {
+	User     string // GROUP:USER, USER, or empty
+	Password []byte
+	ClientID string
+	Peer     Peer
+}
+
+// Identity is an admitted client.
+type Identity struct {
+	Group  *actors.Group
+	User   string // without the group; empty if anonymous
+	Access actors.Access
+}

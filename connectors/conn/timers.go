@@ -1,0 +1,85 @@
+package conn
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"actormq/internal/host"
+)
+
+// ErrSilent says that a client missed its keep-alive, or did not log in in time.
+var ErrSilent = errors.New("the client was silent for too long")
+
+// timers are a connection's deadlines. Traffic only sets a flag, and resets no timer.
+type timers struct {
+	login, watch, beat host.Timer
+	heard, spoke       bool // since the last look
+}
+
+// AfterFunc runs work on the connection's actor when d has passed, unless the connection has closed.
+// Work that was already due may still run after the timer is stopped.
+func (c *Conn) AfterFunc(d time.Duration, work func()) host.Timer {
+	ref := c.ref
+	return c.server.Host.AfterFunc(d, func() { ref.Send(&call{work: work}) })
+}
+
+// ExpectEvery closes the connection once nothing has come for this long, or at most a quarter
+// longer. Time in which the broker itself was not reading does not count. Call it once.
+func (c *Conn) ExpectEvery(limit time.Duration) {
+	const looks = 4
+	t, silent := &c.timers, 0
+	var look func()
+	look = func() {
+		if silent++; t.heard || c.input.blocked && c.piled < deafBytes {
+			silent = 0
+		}
+		if t.heard = false; silent >= looks {
+			c.Close(fmt.Errorf("%w: nothing came for %s", ErrSilent, limit))
+			return
+		}
+		t.watch = c.AfterFunc(limit/looks, look)
+	}
+	if limit > 0 && !c.closed {
+		t.heard, t.watch = false, c.AfterFunc(limit/looks, look)
+	}
+}
+
+// BeatEvery calls beat as needed for something to be written at least this often. Call it once.
+func (c *Conn) BeatEvery(period time.Duration, beat func()) {
+	t := &c.timers
+	var look func()
+	look = func() {
+		if !t.spoke && c.unsent == 0 {
+			beat()
+			c.write()
+		}
+		t.spoke, t.beat = false, c.AfterFunc(period/2, look)
+	}
+	if period > 0 && !c.closed {
+		t.beat = c.AfterFunc(period/2, look)
+	}
+}
+
+func (t *timers) beginLogin(c *Conn) {
+	t.login = c.AfterFunc(LoginTimeout, func() {
+		if !c.loggedIn {
+			c.Close(fmt.Errorf("%w: no login within %s", ErrSilent, LoginTimeout))
+		}
+	})
+}
+
+func (t *timers) endLogin() {
+	if t.login != nil {
+		t.login.Stop()
+		t.login = nil
+	}
+}
+
+func (t *timers) stop() {
+	for _, timer := range [...]host.Timer{t.login, t.watch, t.beat} {
+		if timer != nil {
+			timer.Stop()
+		}
+	}
+}

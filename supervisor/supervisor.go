@@ -1,0 +1,201 @@
+// Package supervisor runs the actor tree on protoactor: it spawns actors when they
+// have mail, replaces those that fail, stops those that are idle, and shows them all.
+package supervisor
+
+import (
+	"log/slog"
+	"strconv"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"go.uber.org/zap"
+	"go.uber.org/zap/exp/zapslog"
+
+	"actormq/actors/mail"
+	"actormq/internal/host"
+)
+
+const (
+	firstBackoff = 10 * time.Millisecond
+	maxBackoff   = 2 * time.Second
+	// An actor that may rest is stopped after one to two sweeps without a letter.
+	sweepEvery = 30 * time.Second
+	// A supervisor also sweeps after this many spawns, which bounds the idle actors that it keeps.
+	sweepAfterSpawns = 8192
+)
+
+// Tree is the running actor system.
+type Tree struct {
+	// Groups and Connections are the two supervisors under the root.
+	Groups, Connections *mail.Ref
+
+	root *mail.Ref
+	host host.Host
+	log  *zap.Logger
+}
+
+// Start spawns the root and its two supervisors.
+func Start(h host.Host, log *zap.Logger) *Tree {
+	root := mail.NewRoot()
+	t := &Tree{
+		root: root, host: h, log: log,
+		Groups:      root.Child("supervisor", "", "groups", nil),
+		Connections: root.Child("supervisor", "", "connections", nil),
+	}
+	system := actor.NewActorSystem(
+		actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger {
+			// We report failures ourselves, with the stack.
+			return slog.New(zapslog.NewHandler(log.WithOptions(zap.IncreaseLevel(max(zap.WarnLevel, log.Level()))).Core()))
+		}))
+	system.Root.Spawn(t.props(root, root.Incarnate(h)))
+	t.Groups.Wake()
+	t.Connections.Wake()
+	return t
+}
+
+// Stop ends every actor, without waiting.
+func (t *Tree) Stop() { t.root.Retire() }
+
+func (t *Tree) props(ref *mail.Ref, mailbox *mail.Mailbox) *actor.Props {
+	return actor.PropsFromProducer(
+		func() actor.Actor { return &shell{tree: t, ref: ref, behavior: mailbox.Behavior} },
+		actor.WithMailbox(func() actor.Mailbox { return mailbox }))
+}
+
+// shell is the protoactor actor around a behavior. Any shell can supervise.
+type shell struct {
+	tree     *Tree
+	ref      *mail.Ref
+	behavior mail.Behavior
+	family   *family // nil until it has had a child
+	stopping bool
+}
+
+type family struct {
+	children   map[string]*mail.Ref // by PID
+	spawns     int
+	sweepAt    int // in spawns
+	sweepTimer host.Timer
+}
+
+// respawn ends a backoff.
+type respawn struct {
+	mail.Stamp
+	by    *shell
+	child *mail.Ref
+}
+
+type sweep struct {
+	mail.Stamp
+	by *shell
+}
+
+// Receive implements actor.Actor.
+func (s *shell) Receive(ctx actor.Context) {
+	switch m := ctx.Message().(type) {
+	case mail.Flush:
+		if s.behavior != nil {
+			s.behavior.Flush()
+		}
+	case *actor.Started:
+		for _, child := range s.ref.Children() { // those that went down with a predecessor
+			s.spawn(ctx, child)
+		}
+		if s.behavior != nil {
+			s.behavior.Start()
+		}
+	case *actor.Stopping:
+		s.stopping = true
+		if s.family != nil && s.family.sweepTimer != nil {
+			s.family.sweepTimer.Stop()
+		}
+	case *actor.Terminated:
+		s.childStopped(ctx, m.Who)
+	case *mail.Wake:
+		s.ref.Adopt(m.Child)
+		s.spawn(ctx, m.Child)
+	case *respawn:
+		if m.by == s {
+			s.spawn(ctx, m.child)
+		}
+	case *sweep:
+		if m.by == s {
+			s.family.sweepTimer = nil
+			s.sweep()
+		}
+	case *mail.Crash:
+		panic("crashed on request")
+	case mail.Letter:
+		s.behavior.Receive(m)
+	}
+}
+
+// HandleFailure implements actor.SupervisorStrategy. It only ever stops the child: protoactor's
+// restart keeps the PID, tells nobody, and can revive an actor that was being stopped.
+func (s *shell) HandleFailure(_ *actor.ActorSystem, parent actor.Supervisor, child *actor.PID, _ *actor.RestartStatistics, reason, _ any) {
+	if failure, ok := reason.(*mail.Failure); ok && s.family.children[child.Id] != nil {
+		s.tree.log.Error("actor failed", zap.String("path", s.family.children[child.Id].Path()),
+			zap.String("cause", failure.Reason), zap.String("stack", failure.Stack))
+	}
+	parent.StopChildren(child)
+}
+
+func (s *shell) spawn(ctx actor.Context, child *mail.Ref) {
+	mailbox := child.Incarnate(s.tree.host)
+	if mailbox == nil {
+		s.ref.Disown(child) // it retired while it was not running
+		return
+	}
+	if s.family == nil {
+		s.family = &family{children: make(map[string]*mail.Ref), sweepAt: sweepAfterSpawns}
+	}
+	f := s.family
+	f.spawns++
+	// No PID is used twice, so a stale one reaches nobody. Users' names stay out of it.
+	name := child.Kind + strconv.Itoa(f.spawns) + "#" + strconv.Itoa(child.Status().Incarnation)
+	pid, err := ctx.SpawnNamed(s.tree.props(child, mailbox), name)
+	if err != nil {
+		panic(err)
+	}
+	f.children[pid.Id] = child
+	if f.spawns >= f.sweepAt {
+		s.sweep()
+	}
+	s.planSweep()
+}
+
+func (s *shell) childStopped(ctx actor.Context, pid *actor.PID) {
+	child := s.family.children[pid.Id]
+	delete(s.family.children, pid.Id)
+	switch ending := child.Ended(); {
+	case ending == mail.Asleep:
+		s.ref.Disown(child)
+	case s.stopping: // our successor spawns it
+	case ending == mail.Needed:
+		s.spawn(ctx, child)
+	default:
+		s.tree.host.AfterFunc(backoff(child.Status().Failure), func() { s.ref.Send(&respawn{by: s, child: child}) })
+	}
+}
+
+func backoff(failure *mail.Failure) time.Duration {
+	if failure == nil {
+		return firstBackoff
+	}
+	return min(firstBackoff<<min(failure.Streak-1, 16), maxBackoff)
+}
+
+func (s *shell) sweep() {
+	children := s.ref.Children()
+	for _, child := range children {
+		child.RestIfUnused()
+	}
+	s.family.sweepAt = s.family.spawns + max(sweepAfterSpawns, len(children)/4)
+	s.planSweep()
+}
+
+func (s *shell) planSweep() {
+	if f := s.family; f.sweepTimer == nil && len(f.children) > 0 {
+		f.sweepTimer = s.tree.host.AfterFunc(sweepEvery, func() { s.ref.Send(&sweep{by: s}) })
+	}
+}
