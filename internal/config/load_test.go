@@ -120,6 +120,7 @@ func TestFilesLoadTheSameHoweverTheyWereSaved(t *testing.T) {
 		"CR":              strings.NewReplacer("\n", "\r").Replace,
 		"blank lines":     strings.NewReplacer("\n", " \n\t\n\n").Replace,
 		"other units":     strings.NewReplacer("10mb", "10 MiB", "1.5 GiB", "1536M", "7d", "1 week").Replace,
+		"no-break spaces": strings.NewReplacer("\n  ", "\n\u00a0\u00a0", "data: ", "data:\u00a0").Replace,
 		"no last newline": strings.TrimSpace,
 		"mark":            func(s string) string { return byteOrderMark + s },
 		"Latin-1 comment": func(s string) string { return "# caf\xe9\n" + s },

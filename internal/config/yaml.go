@@ -24,10 +24,17 @@ type yamlReader struct {
 	values  int
 }
 
+// lineStart is what precedes a line's value. Text copied from a web page has no-break spaces there.
+var lineStart = regexp.MustCompile(`^[-\pZ]*([\w.-]+:\pZ*)?`)
+
 func readYAML(file string) (layer, error) {
 	lines, err := readLines(file)
 	if err != nil {
 		return layer{}, err
+	}
+	for i, line := range lines {
+		start := lineStart.FindString(line)
+		lines[i] = strings.ReplaceAll(start, "\u00a0", " ") + line[len(start):]
 	}
 	r := yamlReader{file: file, sources: sources{}}
 	read := layer{sources: r.sources}

@@ -59,6 +59,7 @@ func (c *change) declare(g *Group, declared *config.Declared, isNew bool) {
 func (d *Directory) declareAdmins(declared map[string]config.Admin) {
 	admins := map[string]*Admin{}
 	for name, admin := range declared {
+		d.hadAdmins.Store(true)
 		admins[name] = &Admin{admin, password.NewChecker(admin.Password, admin.Hash)}
 		if old := d.admins[name]; old != nil && old.Secret == admin.Secret {
 			admins[name].Checker = old.Checker
@@ -86,6 +87,9 @@ func emptyGroup(id persistence.GroupID, name string) *Group {
 func (d *Directory) publish(groups ...*Group) {
 	for _, g := range groups {
 		g.state.Store(g.merged())
+		if g.ID != DefaultID || g.UserCount() > 0 || g.declared != nil && g.declared.PasswordFile != "" {
+			d.hadLogins.Store(true)
+		}
 	}
 	d.mu.Lock()
 	for _, g := range groups {

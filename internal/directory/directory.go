@@ -72,6 +72,8 @@ type Directory struct {
 	groups map[string]*Group
 	admins map[string]*Admin
 
+	hadLogins, hadAdmins atomic.Bool
+
 	closed   atomic.Bool
 	sweeping sync.WaitGroup
 }
@@ -165,12 +167,9 @@ func (d *Directory) Groups() []*Group {
 	return slices.SortedFunc(maps.Values(d.groups), func(a, b *Group) int { return cmp.Compare(a.Name, b.Name) })
 }
 
-// Empty reports whether no user is defined, and no group but the default one.
-func (d *Directory) Empty() bool {
-	d.mu.RLock()
-	defer d.mu.RUnlock()
-	return len(d.groups) == 1 && d.groups[config.DefaultGroup].UserCount() == 0
-}
+// Empty reports whether there has been no user, password file or group, but the default one, since Open.
+// To delete the last user, or to reload a file that was cut short, does not open the broker to all.
+func (d *Directory) Empty() bool { return !d.hadLogins.Load() }
 
 // Admin returns the admin with this name, or nil.
 func (d *Directory) Admin(name string) *Admin {
@@ -179,12 +178,8 @@ func (d *Directory) Admin(name string) *Admin {
 	return d.admins[name]
 }
 
-// HasAdmins reports whether the file declares any admin.
-func (d *Directory) HasAdmins() bool {
-	d.mu.RLock()
-	defer d.mu.RUnlock()
-	return len(d.admins) > 0
-}
+// HasAdmins reports whether the file has declared any admin since Open.
+func (d *Directory) HasAdmins() bool { return d.hadAdmins.Load() }
 
 // State returns the group's present settings. A deleted group is suspended for good.
 func (g *Group) State() *State { return g.state.Load() }
