@@ -1,0 +1,86 @@
+package auth
+
+import (
+	"cmp"
+	"fmt"
+	"net/http/httptest"
+	"strings"
+	"testing"
+)
+
+type request struct{ line, from, login, headers string }
+
+func expectOperators(t *testing.T, g *Gate, outcomes map[request]string) {
+	t.Helper()
+	for c, want := range outcomes {
+		method, target, _ := strings.Cut(cmp.Or(c.line, "GET http://localhost:8161/"), " ")
+		r, w := httptest.NewRequestWithContext(t.Context(), method, target, nil), httptest.NewRecorder()
+		r.RemoteAddr = cmp.Or(c.from, "127.0.0.1:9")
+		if at := strings.LastIndex(c.login, " "); at >= 0 {
+			r.SetBasicAuth(c.login[:at], c.login[at+1:])
+		}
+		for header := range strings.FieldsSeq(c.headers) {
+			name, value, _ := strings.Cut(header, "=")
+			r.Header.Set(name, value)
+		}
+		operator, refusal := g.Operator(w, r)
+		got := fmt.Sprintf("%s of %q", operator.Role, operator.Group)
+		if refusal != nil {
+			got = fmt.Sprint(refusal.Status)
+		}
+		if got != want || (got == "401") != (w.Header().Get("WWW-Authenticate") != "") {
+			t.Errorf("%+v: got %s with %v, want %s", c, got, w.Header(), want)
+		}
+	}
+}
+
+const (
+	post     = "POST http://localhost:8161/api/v1/groups"
+	root     = `admin of ""`
+	stranger = "192.0.2.9:9"
+)
+
+func TestPortIsOpenOnlyToThisMachineUntilAnAdminExists(t *testing.T) {
+	expectOperators(t, newGate(t, parse(t, "", ""), true), map[request]string{
+		{}:                                       root,
+		{login: "admin admin"}:                   root,
+		{from: stranger}:                         "403",
+		{from: stranger, login: "admin admin"}:   "403",
+		{line: "GET http://rebound.example/"}:    "403",
+		{headers: "X-Forwarded-For=192.0.2.9"}:   "403",
+		{headers: "Origin=http://other.example"}: "403",
+		{headers: "Sec-Fetch-Site=same-site"}:    "403",
+		{headers: "Sec-Fetch-Site=cross-site Sec-Fetch-Mode=navigate Sec-Fetch-Dest=document"}:             root,
+		{line: post, headers: "Sec-Fetch-Site=cross-site Sec-Fetch-Mode=navigate Sec-Fetch-Dest=document"}: "403",
+		{line: post, headers: "Origin=http://localhost:8161"}:                                              root,
+		{line: post, headers: "Origin=http://localhost:3000"}:                                              "403",
+		{line: post, headers: "Origin=null"}:                                                               "403",
+		{line: "GET http://127.0.0.1:8161/api/jolokia/read/x", headers: "Origin=http://keda.example"}:      root,
+	})
+}
+
+func TestRoles(t *testing.T) {
+	expectOperators(t, newGate(t, parse(t, `
+admins:
+  ops: {password: "a:b"}
+  watcher: {password: w, role: read-only}
+  acme: {password: own, group: acme}
+groups:
+  acme:
+    users:
+      alice: {password: "p:q", role: read-only}
+      device: {password: d}
+      former: {password: f, role: admin, suspended: true}
+`, ""), true), map[request]string{
+		{}:                        "401",
+		{login: "ops wrong"}:      "401",
+		{login: "nobody x"}:       "401",
+		{login: "watcher w"}:      `read-only of ""`,
+		{login: "acme own"}:       `admin of "acme"`,
+		{login: "acme:alice p:q"}: `read-only of "acme"`,
+		{login: "acme:device d"}:  "401",
+		{login: "acme:former f"}:  "401",
+		{login: "ops a:b", from: stranger, line: "GET http://mq.example/"}:   root,
+		{login: "ops a:b", line: post, headers: "Sec-Fetch-Site=cross-site"}: "403",
+	})
+}
