@@ -33,3 +33,11 @@ type Identity struct {
 	User   string // without the group; empty if anonymous
 	Access actors.Access
 }
+
+// OpenGate admits everyone to one group, with every right.
+type OpenGate struct{ Group *actors.Group }
+
+// Admit implements Gate.
+func (g OpenGate) Admit(_ Credentials, done func(Identity, error)) {
+	done(Identity{Group: g.Group}, nil)
+}

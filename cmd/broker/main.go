@@ -1,0 +1,32 @@
+// Broker is ActorMQ: the message broker, and the commands that operate it.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+)
+
+// commands lists the constructors of the subcommands. Each file adds its own.
+var commands []func() *cobra.Command
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "broker",
+		Short:         "ActorMQ: MQTT, STOMP, OpenWire and AMQP on the same queues and topics",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	for _, command := range commands {
+		root.AddCommand(command())
+	}
+	return root
+}
+
+func main() {
+	if err := newRoot().Execute(); err != nil {
+		fmt.Fprintln(os.Stderr, "broker:", err)
+		os.Exit(1)
+	}
+}
