@@ -25,3 +25,27 @@ type Access interface {
 func allows(access Access, action Action, to message.Destination) bool {
 	return access == nil || access.Allows(action, to)
 }
+
+// Revocable is an Access whose login can be withdrawn.
+type Revocable interface {
+	// Revoked says why the client may no longer be connected, or is nil. It runs under the group's lock.
+	Revoked() error
+}
+
+func revoked(access Access) error {
+	if login, ok := access.(Revocable); ok {
+		return login.Revoked()
+	}
+	return nil
+}
+
+// EvictRevoked closes the connections whose logins have been withdrawn. One that is still on its way in is refused.
+func (g *Group) EvictRevoked() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, c := range sortedByID(g.clients) {
+		if cause := revoked(c.login.Access); cause != nil {
+			c.ref.Send(&evict{cause: cause})
+		}
+	}
+}

@@ -84,27 +84,3 @@ func (b *Broker) Groups() []*Group {
 	defer b.mu.Unlock()
 	return slices.SortedFunc(maps.Values(b.groups), func(a, b *Group) int { return strings.Compare(a.Name, b.Name) })
 }
-
-// Erase deletes every record of a group that is not open. It blocks on the disk.
-func (b *Broker) Erase(id persistence.GroupID) error {
-	handle, err := b.Store.Open(id)
-	if err != nil {
-		return err
-	}
-	for r := (persistence.Range{Limit: clearPageCount, MaxBytes: clearPageBytes}); ; {
-		page, err := handle.Scan(r)
-		if err != nil || len(page) == 0 {
-			return err
-		}
-		var batch persistence.Batch
-		for _, entry := range page {
-			batch.Delete(entry.Key)
-		}
-		r.From = persistence.After(page[len(page)-1].Key)
-		synced := make(chan error, 1)
-		handle.Submit(batch, func(_ persistence.Index, err error) { synced <- err })
-		if err := <-synced; err != nil {
-			return err
-		}
-	}
-}

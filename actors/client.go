@@ -147,8 +147,8 @@ func (g *Group) Connect(ref *mail.Ref, wire Wire, login Login, done func(Welcome
 func (g *Group) enter(c *Client) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.closing != nil {
-		return g.closing
+	if err := cmp.Or(g.closing, revoked(c.login.Access)); err != nil {
+		return err
 	}
 	// A device that replaces its own dead connection must get in even at the quota.
 	s := g.sessions[c.login.ClientID]

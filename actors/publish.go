@@ -74,7 +74,7 @@ func (c *Client) prepare(m *message.Message, copyTo *message.Destination) send {
 	}
 	s := send{msg: m}
 	// Most clients send to one name again and again. Rights may change, so they are always asked.
-	if access := c.login.Access; m.To != c.checked || access != nil || m.To.IsZero() {
+	if access := c.login.Access; m.To != c.checked || m.To.IsZero() || !allows(access, Write, m.To) {
 		if s.err = checkSend(m.To, access); s.err != nil {
 			return s
 		}

@@ -40,20 +40,29 @@ func serve(cmd *cobra.Command) error {
 	}
 	stopping, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
-	log := newLogger(cfg)
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	level := zap.NewAtomicLevelAt(levelOf(cfg))
+	log := newLogger(cfg.LogFormat, level)
 	n, err := node.Start(cfg, log)
 	if err != nil {
 		return err
 	}
 	for _, port := range n.Ports {
-		fmt.Printf("listening for %s on %s\n", port.Protocol, port.Address)
+		fmt.Printf("listening for %s\n", port)
 	}
 	fmt.Printf("ready, with data in %s\n", cfg.Data)
 
-	select {
-	case <-stopping.Done():
-	case err = <-n.Failed():
-		err = fmt.Errorf("stopping, since the disk failed: %w", err)
+	for stopping.Err() == nil && err == nil {
+		select {
+		case <-hangUps:
+			if err := reload(cmd, n, level, log); err != nil {
+				log.Error("the configuration was not reloaded", zap.Error(err))
+			}
+		case <-stopping.Done():
+		case err = <-n.Failed():
+			err = fmt.Errorf("stopping, since the disk failed: %w", err)
+		}
 	}
 	stop() // a second signal ends the process at once
 	draining, cancel := context.WithTimeout(context.Background(), drainTimeout)
@@ -61,12 +70,33 @@ func serve(cmd *cobra.Command) error {
 	return errors.Join(err, n.Stop(draining))
 }
 
-func newLogger(cfg *config.Config) *zap.Logger {
+func reload(cmd *cobra.Command, n *node.Node, level zap.AtomicLevel, log *zap.Logger) error {
+	cfg, err := config.Load(cmd.Flags(), os.Getenv)
+	if err != nil {
+		return err
+	}
+	needRestart, err := n.Reload(cfg)
+	if err != nil {
+		return err
+	}
+	level.SetLevel(levelOf(cfg))
+	if needRestart != nil {
+		log.Warn("some changes take effect only at a restart", zap.Strings("keys", needRestart))
+	}
+	log.Info("the configuration was reloaded")
+	return nil
+}
+
+func levelOf(cfg *config.Config) zapcore.Level {
 	level, _ := zapcore.ParseLevel(string(cfg.LogLevel)) // the configuration has checked it
+	return level
+}
+
+func newLogger(format config.LogFormat, level zap.AtomicLevel) *zap.Logger {
 	layout := zap.NewProductionEncoderConfig()
 	layout.EncodeTime = zapcore.ISO8601TimeEncoder
 	encoder := zapcore.NewConsoleEncoder(layout)
-	if cfg.LogFormat == "json" {
+	if format == "json" {
 		encoder = zapcore.NewJSONEncoder(layout)
 	}
 	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(os.Stderr), level))

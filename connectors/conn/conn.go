@@ -136,6 +136,9 @@ func (c *Conn) Join(identity Identity, login actors.Login, done func(*actors.Cli
 	peer := c.Peer()
 	login.Protocol, login.Transport, login.Address = c.name, peer.Transport, peer.Address
 	login.User, login.Access = identity.User, identity.Access
+	if login.ClientID != c.clientID && identity.AccessAs != nil {
+		login.Access = identity.AccessAs(login.ClientID)
+	}
 	c.admitting, c.clientID = true, login.ClientID
 	finish := func(welcome actors.Welcome, err error) {
 		if c.admitting = false; err != nil {

@@ -32,6 +32,8 @@ type Identity struct {
 	Group  *actors.Group
 	User   string // without the group; empty if anonymous
 	Access actors.Access
+	// AccessAs, if not nil, gives the rights under a client id that was not among the Credentials.
+	AccessAs func(clientID string) actors.Access
 }
 
 // OpenGate admits everyone to one group, with every right.

@@ -115,9 +115,9 @@ func (g *Gate) admit(login *Login) (conn.Identity, error) {
 	}
 	running := g.running(login.group)
 	if running == nil {
-		return conn.Identity{}, conn.ErrBusy
+		return conn.Identity{}, fmt.Errorf("%w: the group is not running", actors.ErrInternal)
 	}
-	return conn.Identity{Group: running, User: login.user, Access: login}, nil
+	return conn.Identity{Group: running, User: login.user, Access: login, AccessAs: login.as}, nil
 }
 
 func hostOf(address string) string {

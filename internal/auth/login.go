@@ -32,7 +32,7 @@ type Login struct {
 	rights   atomic.Pointer[rights]
 }
 
-// Revoked says why the client could no longer come in the way it did, or is nil.
+// Revoked implements actors.Revocable: it says why the client could no longer come in the way it did.
 func (l *Login) Revoked() error {
 	state, user := l.group.State(), l.group.User(l.user)
 	var why string
@@ -53,6 +53,13 @@ func (l *Login) Revoked() error {
 		return nil
 	}
 	return fmt.Errorf("%w: %s", actors.ErrDenied, why)
+}
+
+// as returns the same login under another client id.
+func (l *Login) as(clientID string) actors.Access {
+	renamed := &Login{group: l.group, user: l.user, clientID: clientID, proof: l.proof, checker: l.checker}
+	renamed.current()
+	return renamed
 }
 
 // current returns the rights that are in force, working them out again after any change to the group.

@@ -1,4 +1,4 @@
-// Package node wires a broker together: the store, the actors and the listeners.
+// Package node wires a broker together: the store, the groups, the logins and the listeners.
 package node
 
 import (
@@ -10,9 +10,10 @@ import (
 	"go.uber.org/zap"
 
 	"actormq/actors"
-	"actormq/connectors/conn"
 	"actormq/connectors/listen"
+	"actormq/internal/auth"
 	"actormq/internal/config"
+	"actormq/internal/directory"
 	"actormq/internal/host"
 	"actormq/persistence/datadir"
 	"actormq/supervisor"
@@ -20,26 +21,27 @@ import (
 
 // Node is a running broker.
 type Node struct {
-	Store  *datadir.Store
-	Tree   *supervisor.Tree
-	Broker *actors.Broker
+	Store     *datadir.Store
+	Tree      *supervisor.Tree
+	Broker    *actors.Broker
+	Directory *directory.Directory
+	Gate      *auth.Gate
 	// Ports are where it listens, in the order of the configuration.
 	Ports []Port
 
+	config  *config.Config // as at the start
 	log     *zap.Logger
 	sockets *listen.Server
+	http    []net.Listener
 	failed  chan error
-}
-
-// Port is an open listener.
-type Port struct {
-	Protocol config.Protocol
-	Address  net.Addr
 }
 
 // Start recovers the data folder and opens the listeners. Its error is one line, for the operator.
 func Start(cfg *config.Config, log *zap.Logger) (_ *Node, err error) {
-	n := &Node{log: log, failed: make(chan error, 1)}
+	n := &Node{config: cfg, log: log, failed: make(chan error, 1)}
+	if n.Ports, err = LoadPorts(cfg); err != nil {
+		return nil, err
+	}
 	n.Store, err = datadir.Open(cfg.Data, datadir.Options{
 		Logger: log, Host: host.Real{}, Fatal: func(err error) { n.failed <- err },
 		Guard: datadir.Guard{MinFreeBytes: int64(cfg.Disk.MinFree), MaxBytes: int64(cfg.Disk.Max)},
@@ -54,25 +56,11 @@ func Start(cfg *config.Config, log *zap.Logger) (_ *Node, err error) {
 			_ = n.Stop(context.Background())
 		}
 	}()
-	group, err := n.Broker.OpenGroup(config.DefaultGroup, 1, actors.Settings{})
-	if err != nil {
+	if err := n.openGroups(); err != nil {
 		return nil, err
 	}
-	if n.sockets, err = listen.NewServer(cfg.MaxConnections, log); err != nil {
+	if err := n.openPorts(); err != nil {
 		return nil, err
-	}
-	server := &conn.Server{Host: host.Real{}, Log: log, Gate: conn.OpenGate{Group: group}, Supervisor: n.Tree.Connections}
-	for _, l := range cfg.Listeners {
-		speak := protocols[l.Protocol]
-		if speak == nil {
-			continue
-		}
-		address, err := n.sockets.Listen(listen.Endpoint{Name: string(l.Protocol), Address: string(l.Address)},
-			func(socket conn.Socket) { server.Serve(string(l.Protocol), socket, speak) })
-		if err != nil {
-			return nil, err
-		}
-		n.Ports = append(n.Ports, Port{l.Protocol, address})
 	}
 	return n, nil
 }
@@ -87,10 +75,24 @@ func (n *Node) Stop(ctx context.Context) error {
 		n.sockets.StopAccepting()
 		defer n.sockets.Close()
 	}
+	if n.Directory != nil {
+		n.Directory.Close()
+	}
+	drain(ctx, actors.ErrShutdown, n.Broker.Groups()...)
+	// The queues have yet to store which messages their consumers left unacknowledged.
+	for !n.Tree.Quiet() && ctx.Err() == nil {
+		time.Sleep(time.Millisecond)
+	}
+	n.Tree.Stop()
+	return n.Store.Close()
+}
+
+// drain closes the groups' clients, and waits until they have left or ctx ends.
+func drain(ctx context.Context, cause error, groups ...*actors.Group) {
 	var draining sync.WaitGroup
-	for _, group := range n.Broker.Groups() {
+	for _, group := range groups {
 		draining.Add(1)
-		group.Drain(actors.ErrShutdown, draining.Done)
+		group.Drain(cause, draining.Done)
 	}
 	drained := make(chan struct{})
 	go func() {
@@ -101,10 +103,4 @@ func (n *Node) Stop(ctx context.Context) error {
 	case <-drained:
 	case <-ctx.Done():
 	}
-	// The queues have yet to store which messages their consumers left unacknowledged.
-	for !n.Tree.Quiet() && ctx.Err() == nil {
-		time.Sleep(time.Millisecond)
-	}
-	n.Tree.Stop()
-	return n.Store.Close()
 }
