@@ -3,6 +3,7 @@ package brokertest
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -36,8 +37,19 @@ var build = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	path, err := exec.Command(cmd.Path, cmd.Args[1:]...).Output()
-	return strings.TrimSpace(string(path)), err
+	return strings.TrimSpace(string(path)), errors.Join(err, dependOnSource())
 })
+
+// dependOnSource looks at the broker's folders, which tells the go command
+// that a cached test result is stale once a file in one of them has changed.
+func dependOnSource() error {
+	folders, err := exec.Command("go", "list", "-deps", "-f", "{{if and .Module .Module.Main}}{{.Dir}}{{end}}", "actormq/cmd/broker").Output()
+	for folder := range strings.Lines(string(folders)) {
+		_, readErr := os.ReadDir(strings.TrimSpace(folder))
+		err = errors.Join(err, readErr)
+	}
+	return err
+}
 
 // Binary returns the path of the broker, built from this source.
 func Binary(t testing.TB) string {
