@@ -71,6 +71,7 @@ type Group struct {
 	nextDue       int64    // of the scheduled messages, as far as the scheduler has been told
 	held          heldParcels
 	rates         rates
+	figures       figures
 	closing       error // why it takes no more clients
 	onClosed      []func()
 }

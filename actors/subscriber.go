@@ -114,6 +114,9 @@ func (g *Group) addFilter(s *subscriber, spec Filter) *filter {
 		g.indexOf(spec.To).Add(spec.To.Name, f)
 		g.version.Add(1)
 	}
+	if strings.HasPrefix(spec.To.Name, "$SYS.") && !strings.HasPrefix(spec.To.Name, "$SYS.presence.") {
+		g.wantFigures()
+	}
 	return f
 }
 
