@@ -5,6 +5,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"actormq/actors/backlog"
@@ -37,11 +38,22 @@ var loadMinutes = [...]int{1, 5, 15}
 
 type figure struct{ name, value string }
 
-// wantFigures brings the next round forward.
-func (g *Group) wantFigures() {
-	f := &g.figures
-	if !f.soon && (f.timer == nil || f.timer.Stop()) {
+// offerFigures brings the next round forward if a new filter may match it.
+func (g *Group) offerFigures(spec Filter) {
+	f, name := &g.figures, spec.To.Name
+	if strings.HasPrefix(name, "$SYS.") && !strings.HasPrefix(name, "$SYS.presence.") && !f.soon && (f.timer == nil || f.timer.Stop()) {
 		f.soon, f.timer = true, g.host.AfterFunc(figuresSoon, g.publishFigures)
+	}
+}
+
+// resumeFigures serves the filters that were loaded from the store.
+func (g *Group) resumeFigures() {
+	for _, b := range g.boxes {
+		if b.subscriber != nil {
+			for _, f := range b.subscriber.filters {
+				g.offerFigures(f.Filter)
+			}
+		}
 	}
 }
 

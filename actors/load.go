@@ -63,6 +63,7 @@ func (g *Group) load() error {
 	g.update(nil, func(c *change) {
 		g.ref.Wake()
 		c.resume()
+		g.resumeFigures()
 		c.litter, c.scheduled = len(g.dead)+len(freed) > 0, g.counters.scheduledCount > 0
 	})
 	for _, client := range online {

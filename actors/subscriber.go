@@ -114,9 +114,6 @@ func (g *Group) addFilter(s *subscriber, spec Filter) *filter {
 		g.indexOf(spec.To).Add(spec.To.Name, f)
 		g.version.Add(1)
 	}
-	if strings.HasPrefix(spec.To.Name, "$SYS.") && !strings.HasPrefix(spec.To.Name, "$SYS.presence.") {
-		g.wantFigures()
-	}
 	return f
 }
 
@@ -128,6 +125,7 @@ func (c *change) setFilter(s *subscriber, spec Filter) *filter {
 		g.dropFilter(old)
 	}
 	f := g.addFilter(s, spec)
+	g.offerFigures(spec)
 	if old != nil {
 		f.shared = old.shared
 	} else if f.Share != "" {

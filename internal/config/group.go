@@ -257,7 +257,7 @@ func CheckGroupName(name string) error {
 // CheckUserName says why a user or an admin cannot have this name.
 func CheckUserName(name string) error {
 	unfit := func(r rune) bool { return r == ':' || !unicode.IsPrint(r) }
-	if name == "" || len(name) > 256 || !utf8.ValidString(name) || strings.ContainsFunc(name, unfit) || name != strings.TrimSpace(name) {
+	if strings.Trim(name, ".") == "" || len(name) > 256 || !utf8.ValidString(name) || strings.ContainsFunc(name, unfit) || name != strings.TrimSpace(name) {
 		return fmt.Errorf(`%.80q cannot name a user: use 1 to 256 bytes of printable text without ":"`, name)
 	}
 	return nil
