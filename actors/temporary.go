@@ -16,6 +16,11 @@ type temporary struct {
 	box   *box // nil for a topic
 }
 
+// InstanceID sets the group apart from the others, and from those of other brokers and runs.
+func (g *Group) InstanceID() string {
+	return fmt.Sprintf("%s:%d", message.ID{Run: g.broker.run}.AppendConnection(nil), g.ID)
+}
+
 // NewTemporaryName returns a name for CreateTemporary, of the shape that JMS clients expect.
 func (c *Client) NewTemporaryName() string {
 	id := message.ID{Run: c.group.broker.run, Producer: c.producer.id}
@@ -62,6 +67,24 @@ func (c *Client) DeleteTemporary(to message.Destination) error {
 	c.temporaries = without(c.temporaries, to)
 	c.group.update(nil, func(ch *change) { ch.deleteTemporary(to) })
 	return nil
+}
+
+// DeleteQueue discards a lasting queue that has no consumer, with its messages.
+// That takes the rights to create it and to read it. Use After to confirm it.
+func (c *Client) DeleteQueue(name string) (err error) {
+	to := message.QueueNamed(name)
+	if access := c.login.Access; !allows(access, Create, to) || !allows(access, Read, to) {
+		return fmt.Errorf("%w to delete %s", ErrDenied, to)
+	}
+	c.flushWrites()
+	c.write(func(ch *change) {
+		if b := c.group.queues[name]; b != nil && b.members > 0 {
+			err = fmt.Errorf("%s is %w", to, ErrInUse)
+		} else if b != nil {
+			ch.deleteBox(b, "a client deleted the queue")
+		}
+	})
+	return err
 }
 
 func (c *change) deleteTemporary(to message.Destination) {

@@ -61,13 +61,17 @@ func (c *Conn) BeatEvery(period time.Duration, beat func()) {
 	}
 }
 
-func (t *timers) beginLogin(c *Conn) {
-	t.login = c.AfterFunc(LoginTimeout, func() {
+// AllowLoginWithin replaces LoginTimeout, for a protocol whose clients connect well before they log in.
+func (c *Conn) AllowLoginWithin(limit time.Duration) {
+	c.timers.endLogin()
+	c.timers.login = c.AfterFunc(limit, func() {
 		if !c.loggedIn {
-			c.Close(fmt.Errorf("%w: no login within %s", ErrSilent, LoginTimeout))
+			c.Close(fmt.Errorf("%w: no login within %s", ErrSilent, limit))
 		}
 	})
 }
+
+func (t *timers) beginLogin(c *Conn) { c.AllowLoginWithin(LoginTimeout) }
 
 func (t *timers) endLogin() {
 	if t.login != nil {

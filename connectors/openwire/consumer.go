@@ -1,0 +1,147 @@
+package openwire
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"actormq/actors"
+	"actormq/connectors/openwire/codec"
+	"actormq/internal/host"
+	"actormq/internal/selector"
+)
+
+// consumer is a JMS consumer or browser.
+type consumer struct {
+	*actors.Consumer
+	protocol *protocol
+	id       codec.ID
+	browser  bool
+	prefetch int
+	ledger   ledger
+	pull     *pull // the one not yet answered
+}
+
+// pull is a request for one message. The client has no timer of its own, and waits for an answer.
+type pull struct{ timer host.Timer }
+
+func (p *protocol) addConsumer(info *codec.ConsumerInfo) error {
+	key, parts := endpointOf(info.Consumer), partsOf(info.From)
+	if p.consumers[key] != nil || p.watcher(key) != nil { // a failover client may replay the request
+		return nil
+	}
+	if !slices.ContainsFunc(parts, isNotTemporaryAdvisory) {
+		return p.addWatcher(info.Consumer, parts)
+	}
+	condition, err := selector.Parse(info.Selector, selector.Options{})
+	if err != nil {
+		return selectorError{err}
+	}
+	c := &consumer{protocol: p, id: info.Consumer, browser: info.Browser, prefetch: int(max(0, info.Prefetch))}
+	spec := actors.Subscription{
+		Name: info.SubscriptionName, Durable: info.SubscriptionName != "", Browse: info.Browser, Exclusive: info.Exclusive,
+		Priority: int(int8(info.Priority)), Retroactive: info.Retroactive, Prefetch: c.prefetch, Deliver: c.deliver,
+	}
+	if c.browser {
+		spec.Ended = func(error) { c.sendNothing() }
+	}
+	for _, from := range parts {
+		spec.Filters = append(spec.Filters, actors.Filter{To: from, Selector: condition, NoLocal: info.NoLocal, QoS: 1})
+	}
+	if c.Consumer, err = p.client.Subscribe(spec); err == nil {
+		p.consumers[key] = c
+	}
+	return err
+}
+
+func (c *consumer) deliver(d *actors.Delivery) actors.Answer {
+	p := c.protocol
+	defer p.export.release()
+	dispatch, start := p.export.fill(d, p.dialect), len(p.conn.Out)
+	p.lastSequence++
+	dispatch.Consumer, dispatch.Message.ID.BrokerSequence = c.id, p.lastSequence
+	if p.write(dispatch); len(p.conn.Out)-start > maxFrameBytes { // converting can make a body larger
+		p.conn.Out = p.conn.Out[:start]
+		return actors.Skipped
+	}
+	c.ledger.add(dispatch.Message.ID, d)
+	c.endPull()
+	return actors.Held
+}
+
+// sendNothing ends a browse, or answers a pull.
+func (c *consumer) sendNothing() { c.protocol.write(&codec.MessageDispatch{Consumer: c.id}) }
+
+func (c *consumer) setPrefetch(prefetch int32) {
+	c.prefetch = int(max(0, prefetch))
+	c.SetPrefetch(c.prefetch)
+}
+
+func (p *protocol) pull(request *codec.MessagePull) {
+	c := p.consumers[endpointOf(request.Consumer)]
+	if c == nil || c.prefetch > 0 {
+		return
+	}
+	c.endPull()
+	if c.Allow(1); c.browser || request.TimeoutMillis == 0 { // to a browser, nothing means the end
+		return
+	}
+	this := new(pull)
+	c.pull = this
+	lastCall := func() {
+		if c.pull == this {
+			c.Drain(func() {
+				if c.pull == this {
+					c.pull = nil
+					c.sendNothing()
+				}
+			})
+		}
+	}
+	const century = 100 * 365 * 24 * time.Hour // Long.MAX_VALUE is a common timeout, and would overflow
+	if wait := min(request.TimeoutMillis, century.Milliseconds()); wait > 0 {
+		this.timer = p.conn.AfterFunc(time.Duration(wait)*time.Millisecond, lastCall)
+	} else {
+		lastCall()
+	}
+}
+
+func (c *consumer) endPull() {
+	if c.pull != nil && c.pull.timer != nil {
+		c.pull.timer.Stop()
+	}
+	c.pull = nil
+}
+
+func (p *protocol) removeConsumer(key endpoint, lastDelivered int64) {
+	c := p.consumers[key]
+	if c == nil {
+		p.removeWatchers(func(e endpoint) bool { return e == key })
+		return
+	}
+	delete(p.consumers, key)
+	c.endPull()
+	c.Close(c.ledger.lastSeen(lastDelivered))
+}
+
+// removeEndpoints does what the client leaves to the broker when it closes a session or a connection.
+func (p *protocol) removeEndpoints(chosen func(endpoint) bool, lastDelivered int64) {
+	maps.DeleteFunc(p.windowed, func(e endpoint, _ bool) bool { return chosen(e) })
+	p.removeWatchers(chosen)
+	keys := slices.DeleteFunc(slices.Collect(maps.Keys(p.consumers)), func(e endpoint) bool { return !chosen(e) })
+	slices.SortFunc(keys, func(a, b endpoint) int {
+		return cmp.Or(cmp.Compare(a.session, b.session), cmp.Compare(a.value, b.value))
+	})
+	for _, key := range keys {
+		p.removeConsumer(key, lastDelivered)
+	}
+}
+
+func (p *protocol) unsubscribe(info *codec.RemoveSubscriptionInfo) error {
+	if info.ClientID != "" && info.ClientID != p.clientID {
+		return fmt.Errorf("%w to delete a subscription of another client id", actors.ErrDenied)
+	}
+	return p.client.DeleteSubscription(info.Name, false)
+}

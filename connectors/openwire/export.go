@@ -1,0 +1,134 @@
+package openwire
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"actormq/actors"
+	"actormq/connectors/openwire/codec"
+	"actormq/internal/body"
+	"actormq/internal/body/javadata"
+	"actormq/internal/message"
+	"actormq/internal/pack"
+)
+
+// keptScratchBytes is the largest buffer that a connection keeps between messages.
+const keptScratchBytes = 4 << 10
+
+// exporter turns envelopes into dispatches, reusing its memory.
+type exporter struct {
+	dispatch            codec.MessageDispatch
+	content, properties []byte
+	// producer names the last sender that did not speak OpenWire, which was sender.
+	producer codec.ID
+	sender   message.ID
+}
+
+var messageTypes = [...]codec.Type{
+	message.BytesBody: codec.TypeBytesMessage, message.TextBody: codec.TypeTextMessage, message.MapBody: codec.TypeMapMessage,
+	message.StreamBody: codec.TypeStreamMessage, message.ObjectBody: codec.TypeObjectMessage, message.NoBody: codec.TypeMessage,
+}
+
+// fill describes a delivery. What it returns is valid until release.
+func (e *exporter) fill(d *actors.Delivery, dialect javadata.Dialect) *codec.MessageDispatch {
+	m, h := d.Msg, d.Msg.Head()
+	e.dispatch = codec.MessageDispatch{Redeliveries: int32(d.Earlier), Message: codec.Message{
+		Kind: messageTypes[m.Kind], ID: e.id(m), To: readable(m.To), Original: readable(h.Original), ReplyTo: readable(h.ReplyTo),
+		GroupID: h.GroupID, GroupSequence: h.GroupSequence, FirstOfGroup: d.FirstOfGroup,
+		CorrelationID: h.CorrelationID, JMSType: h.Type, UserID: h.UserID,
+		Persistent: m.Persistent, Priority: m.Priority, Timestamp: m.Timestamp, Expires: m.Expires,
+	}}
+	out := &e.dispatch.Message
+	if err := e.fillContent(out, m, dialect); err != nil { // malformed: the consumer gets the bytes as they came
+		out.Kind, out.Content = codec.TypeBytesMessage, m.Body
+	}
+	if properties := shownProperties(d); len(properties) > 0 {
+		e.properties = javadata.AppendMap(e.properties[:0], properties, dialect)
+		out.Properties = e.properties
+	}
+	if rest, isBlob := bytes.CutPrefix(h.Native, blobMark); isBlob {
+		r := pack.NewReader(rest)
+		out.Kind, out.Blob = codec.TypeBlobMessage, codec.Blob{URL: r.Text(), MimeType: r.Text()}
+	}
+	if m.To == connectionAdvisory {
+		out.Data = connectionEvent(h.Properties)
+	}
+	return &e.dispatch
+}
+
+func (e *exporter) release() {
+	e.dispatch.Message = codec.Message{}
+	if cap(e.content)+cap(e.properties) > keptScratchBytes {
+		e.content, e.properties = nil, nil
+	}
+}
+
+// id is the sender's own if it has JMS's shape. Otherwise the broker's identifies the message, and the sender's is shown.
+func (e *exporter) id(m *message.Message) codec.MessageID {
+	senderID := m.Head().SenderID
+	if id, ok := codec.ParseMessageID(senderID); ok {
+		return id
+	}
+	if sender := (message.ID{Run: m.ID.Run, Producer: m.ID.Producer}); sender != e.sender || e.producer.Kind == 0 {
+		e.sender = sender
+		e.producer = codec.ID{Kind: codec.TypeProducerID, Connection: string(sender.AppendConnection(nil)), Session: 1, Value: 1}
+	}
+	return codec.MessageID{Text: senderID, Producer: e.producer, Sequence: int64(m.ID.Sequence)}
+}
+
+func (e *exporter) fillContent(out *codec.Message, m *message.Message, dialect javadata.Dialect) error {
+	asItCame := m.Encoding == message.OpenWireData || m.Encoding == message.OpenWireZlib
+	switch {
+	case m.Kind == message.NoBody:
+		return nil
+	case asItCame && (dialect == javadata.ModifiedUTF8 || !misread(m)):
+		if len(m.Body) > 0 {
+			out.Content, out.Compressed = m.Body, m.Encoding == message.OpenWireZlib
+		}
+		return nil
+	case m.Kind == message.MapBody || m.Kind == message.StreamBody:
+		items, err := body.Items(m)
+		if m.Kind == message.MapBody {
+			e.content = javadata.AppendMap(e.content[:0], items, dialect)
+		} else {
+			e.content = javadata.AppendStream(e.content[:0], items)
+		}
+		out.Content = e.content
+		return err
+	}
+	content, err := body.Bytes(m)
+	if out.Content = content; m.Kind == message.TextBody {
+		e.content = javadata.AppendLongText(e.content[:0], content)
+		out.Content = e.content
+	}
+	return err
+}
+
+// misread reports whether the body is a map with a string that the Java client wrote and cannot read back.
+func misread(m *message.Message) bool {
+	// Each of those strings has one of two bytes, which spares reading most maps.
+	if m.Kind != message.MapBody || m.Encoding == message.OpenWireData && bytes.IndexByte(m.Body, 0xc0) < 0 && bytes.IndexByte(m.Body, 0xed) < 0 {
+		return false
+	}
+	items, err := body.Items(m)
+	return err == nil && slices.ContainsFunc(items, func(item message.Property) bool {
+		return item.Value.Kind == message.String && strings.ContainsFunc(item.Value.Text, func(r rune) bool { return r == 0 || r > 0xffff })
+	})
+}
+
+// shownProperties adds what JMS has no header for.
+func shownProperties(d *actors.Delivery) message.Properties {
+	m, h := d.Msg, d.Msg.Head()
+	properties := slices.Clip(h.Properties)
+	if h.ContentType != "" {
+		properties = append(properties, message.Property{Name: contentTypeProperty, Value: message.StringValue(h.ContentType)})
+	}
+	if m.FromMQTT {
+		properties = append(properties, message.Property{Name: qosProperty, Value: message.Value{Kind: message.Int, Int: int64(m.QoS)}})
+	}
+	if d.Retained {
+		properties = append(properties, message.Property{Name: retainedProperty, Value: message.BoolValue(true)})
+	}
+	return properties
+}

@@ -1,0 +1,171 @@
+package openwire
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"actormq/actors"
+	"actormq/connectors/openwire/codec"
+	"actormq/internal/body/javadata"
+	"actormq/internal/message"
+	"actormq/internal/pack"
+)
+
+// maxWindowed bounds one connection's producers that have a window. The others take no memory.
+const maxWindowed = 65_536
+
+// windowOverheadBytes is what the client charges to its window for a message, beside its content and properties.
+const windowOverheadBytes = 1024
+
+// Properties that stand for fields of the envelope.
+const (
+	retainProperty      = "ActiveMQ.Retain"
+	retainedProperty    = "ActiveMQ.Retained"
+	qosProperty         = "ActiveMQ.MQTT.QoS"
+	contentTypeProperty = "content-type"
+)
+
+func (p *protocol) addProducer(info *codec.ProducerInfo) error {
+	if !info.To.IsZero() {
+		for _, to := range partsOf(info.To) {
+			if err := p.client.CheckSend(to); err != nil {
+				return err
+			}
+		}
+	}
+	if info.WindowBytes > 0 {
+		if len(p.windowed) >= maxWindowed {
+			return fmt.Errorf("%w: a connection may have %d producers with a window", actors.ErrQuota, maxWindowed)
+		}
+		p.windowed[endpointOf(info.Producer)] = true
+	}
+	return nil
+}
+
+func (p *protocol) send(in *codec.Message) {
+	request := actors.Send{Done: p.sendFailed, OnlyErrors: true}
+	if header := in.Header; header.ResponseRequired {
+		request.Done, request.OnlyErrors = func(err error) { p.answer(header, err) }, false
+	} else if p.windowed[endpointOf(in.ID.Producer)] {
+		ack := &codec.ProducerAck{Producer: in.ID.Producer, Bytes: int32(windowOverheadBytes + len(in.Content) + len(in.Properties))}
+		request.Done, request.OnlyErrors = func(err error) {
+			p.answer(header, err)
+			p.write(ack)
+		}, false
+	}
+	var err error
+	if request.Msg, err = importMessage(in); err == nil {
+		request.Msg.To, request.Also = split(in.To)
+	}
+	if in.Transaction.Kind != 0 {
+		err = p.sendWithin(in.Transaction, request, err)
+	} else if err == nil {
+		if p.resends && in.Persistent && in.ID.Text == "" && in.ID.Sequence > 0 {
+			id := request.Msg.Headers.SenderID
+			request.Origin, request.Sequence = id[:max(0, strings.LastIndexByte(id, ':'))], uint64(in.ID.Sequence)
+		}
+		p.client.Publish(request)
+		return
+	}
+	if err != nil || !request.OnlyErrors {
+		request.Done(err)
+	}
+}
+
+var bodyKinds = map[codec.Type]message.BodyKind{
+	codec.TypeMessage: message.NoBody, codec.TypeBlobMessage: message.NoBody, codec.TypeBytesMessage: message.BytesBody,
+	codec.TypeMapMessage: message.MapBody, codec.TypeObjectMessage: message.ObjectBody,
+	codec.TypeStreamMessage: message.StreamBody, codec.TypeTextMessage: message.TextBody,
+}
+
+// importMessage copies a message into the envelope, all but its destination.
+// Its original destination is left out: only the broker says where a dead letter came from.
+func importMessage(in *codec.Message) (*message.Message, error) {
+	if len(in.Content)+len(in.Properties) > message.MaxBytes {
+		return nil, fmt.Errorf("%w: a message may have %d bytes", actors.ErrQuota, message.MaxBytes)
+	}
+	properties, err := readProperties(in.Properties)
+	if err != nil {
+		return nil, err
+	}
+	both := &struct { // one allocation
+		message.Message
+		headers message.Headers
+	}{
+		message.Message{
+			Timestamp: in.Timestamp, Expires: max(0, in.Expires), Persistent: in.Persistent, QoS: 1,
+			Priority: uint8(min(max(int8(in.Priority), 0), 9)), Kind: bodyKinds[in.Kind],
+		},
+		message.Headers{
+			CorrelationID: in.CorrelationID, ReplyTo: in.ReplyTo, Type: in.JMSType, UserID: in.UserID,
+			GroupID: in.GroupID, GroupSequence: in.GroupSequence, Properties: properties,
+		},
+	}
+	m := &both.Message
+	if m.Headers = &both.headers; in.ID.Producer.Kind != 0 {
+		m.Headers.SenderID = in.ID.String()
+	}
+	importBody(m, in)
+	if len(properties) > 0 {
+		liftProperties(m)
+	}
+	return m, nil
+}
+
+func readProperties(b []byte) (message.Properties, error) {
+	if count := javadata.NewReader(b).Int32(); count > message.MaxProperties {
+		return nil, fmt.Errorf("%w: %d properties, and the limit is %d", errMalformed, count, message.MaxProperties)
+	}
+	properties, err := javadata.ReadMap(b)
+	if err != nil {
+		return nil, fmt.Errorf("%w: properties: %w", errMalformed, err)
+	}
+	return properties, nil
+}
+
+// blobMark starts the Native headers of a blob message. Its URL and MIME type follow.
+var blobMark = []byte{byte(message.OpenWire), byte(codec.TypeBlobMessage)}
+
+// importBody stores a body as Plain where that takes no conversion, so that every protocol can read it for free.
+func importBody(m *message.Message, in *codec.Message) {
+	content := in.Content
+	switch {
+	case in.Kind == codec.TypeBlobMessage:
+		m.Headers.Native = pack.Text(pack.Text(bytes.Clone(blobMark), in.Blob.URL), in.Blob.MimeType)
+		return
+	case m.Kind == message.NoBody:
+		return
+	case in.Compressed && len(content) > 0:
+		m.Encoding = message.OpenWireZlib
+	case m.Kind == message.BytesBody || m.Kind == message.ObjectBody:
+	default:
+		r := javadata.NewReader(content)
+		if text := r.Block(); m.Kind == message.TextBody && r.Err() == nil && utf8.Valid(text) {
+			content = text
+		} else {
+			m.Encoding = message.OpenWireData
+		}
+	}
+	m.Body = bytes.Clone(content)
+}
+
+// liftProperties moves what the envelope has a field for out of the properties.
+func liftProperties(m *message.Message) {
+	properties := &m.Headers.Properties
+	if value, ok := properties.Get(retainProperty); ok {
+		m.Retain = value.String() == "true"
+	}
+	if value, ok := properties.Get(qosProperty); ok {
+		if qos, err := strconv.ParseUint(value.String(), 10, 8); err == nil {
+			m.QoS = uint8(min(qos, 2))
+		}
+	}
+	if value, _ := properties.Get(contentTypeProperty); value.Kind == message.String && value.Text != "" {
+		m.Headers.ContentType = value.Text
+		properties.Delete(contentTypeProperty)
+	}
+	properties.Delete(retainProperty, retainedProperty) // a forwarded message is not a retained one
+}
