@@ -13,7 +13,7 @@ import (
 
 // Apply implements commit.State. It is for one caller at a time, and waits while the disk has no space.
 func (s *State) Apply(writes []commit.Write, mark commit.Mark) error {
-	a := applier{state: s, view: s.view()}
+	a := applier{state: s, view: s.view(), patient: true}
 	defer a.view.Release()
 	a.ledger, a.nextBlob = a.view.ledger, a.view.ledger.nextBlob
 	for _, w := range writes {
@@ -39,6 +39,7 @@ func (s *State) Apply(writes []commit.Write, mark commit.Mark) error {
 type applier struct {
 	state    *State
 	view     *view
+	patient  bool   // it waits for space
 	ledger   ledger // as of the staged writes
 	nextBlob uint64
 	staged   []persistence.Entry
@@ -197,7 +198,7 @@ func (a *applier) count(sign int64, records []record, size int) {
 func (a *applier) stage(key, value []byte) {
 	a.staged = append(a.staged, persistence.Entry{Key: key, Value: value})
 	a.bytes += int64(2*len(key) + len(value) + 64)
-	a.weight += int64(len(key) + min(len(value), 128) + 100)
+	a.weight += int64(len(key) + min(len(value), valueThreshold) + 100)
 }
 
 // flushIfFull stays well inside Badger's limit, and inside the mapping of the log file,
@@ -210,35 +211,14 @@ func (a *applier) flushIfFull() error {
 }
 
 func (a *applier) flush() error {
-	s := a.state
-	for {
-		err := s.space(a.bytes)
-		if err == nil {
-			break
-		}
-		if !errors.Is(err, persistence.ErrFull) || !s.pause(100*time.Millisecond) {
-			return err
-		}
+	err := a.state.commit(&a.ledger, a.staged...)
+	for errors.Is(err, persistence.ErrFull) && a.patient && a.state.pause(100*time.Millisecond) {
+		err = a.state.commit(&a.ledger, a.staged...)
 	}
-	err := s.commit(&a.ledger, func(txn *badger.Txn) error { return write(txn, a.staged) })
-	s.deadBytes.Add(a.dead)
+	a.state.deadBytes.Add(a.dead)
 	clear(a.staged)
 	a.staged, a.bytes, a.weight, a.dead = a.staged[:0], 0, 0, 0
 	return err
-}
-
-func write(txn *badger.Txn, entries []persistence.Entry) (err error) {
-	for _, entry := range entries {
-		if entry.Value == nil {
-			err = txn.Delete(entry.Key)
-		} else {
-			err = txn.Set(entry.Key, entry.Value)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // dropOrphans deletes the parts of blobs that a crash left without a pack.

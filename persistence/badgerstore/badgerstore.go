@@ -16,6 +16,7 @@ import (
 	"github.com/dgraph-io/badger/v4/options"
 	"go.uber.org/zap"
 
+	"actormq/persistence"
 	"actormq/persistence/commit"
 	"actormq/persistence/damage"
 )
@@ -47,7 +48,8 @@ type State struct {
 	deadBytes  atomic.Int64 // deleted since the last sweep
 	tableBytes atomic.Int64
 
-	committing sync.Mutex
+	committing           sync.Mutex
+	valueTail, indexTail tail
 
 	mu      sync.Mutex
 	version uint64         // of the last transaction
@@ -95,15 +97,17 @@ func open(dir string, o Options) (*State, error) {
 	// the value log what is dead. Versions are ours, so that reads never wait for a sync.
 	db, err := badger.OpenManaged(badger.DefaultOptions(dir).WithLogger(s.logger).WithMetricsEnabled(false).
 		WithSyncWrites(true).WithDetectConflicts(false).
-		WithValueThreshold(128).WithValueLogFileSize(o.LogBytes).WithVerifyValueChecksum(true).
+		WithValueThreshold(valueThreshold).WithValueLogFileSize(o.LogBytes).WithVerifyValueChecksum(true).
 		WithMemTableSize(o.MemtableBytes).WithNumMemtables(4).
 		WithMaxLevels(2).WithNumLevelZeroTables(1).WithNumLevelZeroTablesStall(200).
 		WithBaseTableSize(8 << 20).WithNumCompactors(2).WithChecksumVerificationMode(options.OnBlockRead).
-		WithCompression(options.None).WithBlockCacheSize(0))
+		WithCompactL0OnClose(true).WithCompression(options.None).WithBlockCacheSize(0))
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %s", dir, firstLine(err.Error()))
 	}
 	s.db, s.version = db, db.MaxVersion()
+	s.valueTail = tail{dir: dir, extension: valueLog, digits: 6}
+	s.indexTail = tail{dir: dir, extension: memtableLog, digits: 5}
 	return s, nil
 }
 
@@ -146,7 +150,7 @@ func (s *State) books() ledger {
 }
 
 // FlushBytes is the free space that Badger may need at any write: a flush, and a merge of its index.
-func (s *State) FlushBytes() int64 { return s.options.MemtableBytes + 2*s.tableBytes.Load() }
+func (s *State) FlushBytes() int64 { return 2 * (s.options.MemtableBytes + s.tableBytes.Load()) }
 
 func (s *State) space(bytes int64) error {
 	if s.options.Space == nil {
@@ -189,23 +193,19 @@ func (s *State) Close() error {
 	return s.db.Close()
 }
 
-// commit runs one durable transaction, and shows it to readers together with the ledger, if any.
-func (s *State) commit(next *ledger, fill func(*badger.Txn) error) error {
+// commit makes the writes in one durable transaction, and shows them to readers together with
+// the ledger, if any. An entry with no value is a delete. ErrFull says that nothing was written.
+func (s *State) commit(next *ledger, entries ...persistence.Entry) error {
 	s.committing.Lock()
 	defer s.committing.Unlock()
-	txn := s.db.NewTransactionAt(s.version, true)
-	defer txn.Discard()
-	if err := fill(txn); err != nil {
-		return err
-	}
+	return s.commitLocked(next, entries...)
+}
+
+func (s *State) commitLocked(next *ledger, entries ...persistence.Entry) error {
 	if next != nil {
-		if err := txn.Set(ledgerKey, next.encode()); err != nil {
-			return err
-		}
+		entries = append(entries, persistence.Entry{Key: ledgerKey, Value: next.encode()})
 	}
-	// Badger does not sync the folder for the log files that it starts.
-	if err := cmp.Or(txn.CommitAt(s.version+1, nil), s.logger.syncFailure(), SyncPath(s.dir)); err != nil {
-		s.logger.failure.CompareAndSwap(nil, &err)
+	if err := s.write(s.version+1, entries); err != nil {
 		return err
 	}
 	s.mu.Lock()
@@ -213,6 +213,38 @@ func (s *State) commit(next *ledger, fill func(*badger.Txn) error) error {
 	s.version++
 	if next != nil {
 		s.ledger = *next
+	}
+	return nil
+}
+
+// write is one transaction at a version. After one that failed in Badger, all fail.
+func (s *State) write(version uint64, entries []persistence.Entry) (err error) {
+	if err := s.logger.syncFailure(); err != nil {
+		return err
+	}
+	valueBytes, indexBytes := logBytes(entries)
+	if err := s.space(valueBytes + indexBytes); err != nil {
+		return err
+	}
+	if err := s.claim(valueBytes, indexBytes); err != nil {
+		return err
+	}
+	txn := s.db.NewTransactionAt(s.version, true)
+	defer txn.Discard()
+	for _, entry := range entries {
+		if entry.Value == nil {
+			err = txn.Delete(entry.Key)
+		} else {
+			err = txn.Set(entry.Key, entry.Value)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	// Badger does not sync the folder for the log files that it starts.
+	if err := cmp.Or(txn.CommitAt(version, nil), s.logger.syncFailure(), SyncPath(s.dir)); err != nil {
+		s.logger.failure.CompareAndSwap(nil, &err)
+		return err
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package badgerstore
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"math"
@@ -86,7 +87,7 @@ func (s *State) Sweep() error {
 		case active:
 			sealed, err = true, s.seal(log)
 		default:
-			buffer, err = s.collect(log, log.allocated-deadBytes, buffer)
+			buffer, err = s.collect(log, max(log.allocated-deadBytes, 0), buffer)
 		}
 		if err != nil {
 			return err
@@ -134,29 +135,23 @@ func (s *State) settle() error {
 	}
 }
 
-// flushMemtable fills the memtable with deletes of long, unused keys, since Badger has no call
-// for a flush. They stand at both ends of the key space, so that the merge covers every key.
+// flushMemtable fills the memtable's log with deletes of long, unused keys, since Badger has no
+// call for a flush. They stand at both ends of the key space, so that the merge covers every key,
+// and have the first version, so that they replace each other and the merge drops them.
 func (s *State) flushMemtable() error {
-	logs, err := list(s.dir, memtableLog)
-	if err != nil || len(logs) == 0 {
-		return err
-	}
-	current := logs[len(logs)-1]
-	if err := s.space(2*s.options.MemtableBytes - current.allocated); err != nil {
-		return err
-	}
 	const keyBytes = 30_000
-	for {
-		var filler []persistence.Entry
-		for i := range byte(s.db.MaxBatchSize() / keyBytes * 3 / 4) {
-			key := bytes.Repeat([]byte{0xff * (i % 2)}, keyBytes)
-			key[1] = i
-			filler = append(filler, persistence.Entry{Key: key})
-		}
-		if err := s.commit(nil, func(txn *badger.Txn) error { return write(txn, filler) }); err != nil {
-			return err
-		}
-		if logs, err = list(s.dir, memtableLog); err != nil || logs[len(logs)-1].number > current.number {
+	var filler []persistence.Entry
+	for i := range byte(s.db.MaxBatchSize() / keyBytes * 3 / 4) {
+		key := bytes.Repeat([]byte{0xff * (i % 2)}, keyBytes)
+		key[1] = i
+		filler = append(filler, persistence.Entry{Key: key})
+	}
+	for first := uint64(0); ; {
+		s.committing.Lock()
+		err := cmp.Or(s.write(1, filler), s.indexTail.follow())
+		current := s.indexTail.number
+		s.committing.Unlock()
+		if first = cmp.Or(first, current); err != nil || current > first {
 			return err
 		}
 	}
@@ -166,17 +161,14 @@ func (s *State) flushMemtable() error {
 func (s *State) seal(active numbered) error {
 	key, filler := []byte("filler"), make([]byte, 1<<20)
 	for {
-		if err := s.space(int64(len(filler))); err != nil {
-			return err
-		}
-		if err := s.commit(nil, func(txn *badger.Txn) error { return txn.Set(key, filler) }); err != nil {
+		if err := s.commit(nil, persistence.Entry{Key: key, Value: filler}); err != nil {
 			return err
 		}
 		if _, err := os.Stat(valueLogPath(s.dir, active.number+1)); err == nil {
 			break
 		}
 	}
-	if err := s.commit(nil, func(txn *badger.Txn) error { return txn.Delete(key) }); err != nil {
+	if err := s.commit(nil, persistence.Entry{Key: key}); err != nil {
 		return err
 	}
 	return s.merge()
@@ -199,12 +191,17 @@ func (s *State) deadest(logs []numbered) (log numbered, deadBytes int64, err err
 
 // collect moves a log's live values, and removes it.
 func (s *State) collect(log numbered, liveBytes int64, buffer []byte) ([]byte, error) {
-	if err := s.space(max(liveBytes, 0)); err != nil {
+	if err := s.space(liveBytes); err != nil {
 		return buffer, err
 	}
 	content, buffer, err := readLog(log.path, buffer)
 	if err == nil && content.badAt > 0 {
 		err = s.rescue(log, content)
+	}
+	if err == nil {
+		s.committing.Lock()
+		err = s.claim(liveBytes, int64(len(content.entries))*liveBytes/max(log.allocated, 1)*64)
+		s.committing.Unlock()
 	}
 	if err != nil {
 		return buffer, err
@@ -226,21 +223,26 @@ func (s *State) rescue(log numbered, content logContent) error {
 	}
 	s.options.Damaged(damage.In(log.path, "the value log is unreadable at byte %d; a copy is kept as %s", content.badAt, kept))
 	for _, entry := range content.stranded {
-		err := s.commit(nil, func(txn *badger.Txn) error {
-			item, err := txn.Get(entry.key)
-			if err == nil && item.Version() == entry.version {
-				return txn.Set(entry.key, entry.value)
-			}
-			if errors.Is(err, badger.ErrKeyNotFound) {
-				return nil
-			}
-			return err
-		})
-		if err != nil {
+		if err := s.moveIfLive(entry); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s *State) moveIfLive(entry logEntry) error {
+	s.committing.Lock()
+	defer s.committing.Unlock()
+	txn := s.db.NewTransactionAt(s.version, false)
+	defer txn.Discard()
+	item, err := txn.Get(entry.key)
+	if err == nil && item.Version() == entry.version {
+		return s.commitLocked(nil, persistence.Entry{Key: entry.key, Value: entry.value})
+	}
+	if errors.Is(err, badger.ErrKeyNotFound) {
+		return nil
+	}
+	return err
 }
 
 func copyFile(from, to string) (err error) {

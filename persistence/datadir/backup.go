@@ -101,7 +101,7 @@ func Restore(r io.Reader, dir string) (summary Summary, err error) {
 	if err := os.RemoveAll(f.path(formatFile)); err != nil {
 		return summary, f.unlock(err)
 	}
-	err = f.build(restoring, func(l *loader) (_ persistence.Index, err error) {
+	err = f.build(restoring, Guard{}, func(l *loader) (_ persistence.Index, err error) {
 		summary, err = readBackup(r, l.add)
 		return summary.Applied, err
 	})

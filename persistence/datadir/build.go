@@ -17,7 +17,7 @@ import (
 
 // build makes a store under an unfinished name, with what fill gives it, or leaves nothing.
 // fill returns the index of the last batch that it stands for.
-func (f *folder) build(name string, fill func(*loader) (persistence.Index, error)) (err error) {
+func (f *folder) build(name string, limits Guard, fill func(*loader) (persistence.Index, error)) (err error) {
 	if err := errors.Join(os.RemoveAll(f.path(name)), os.MkdirAll(f.path(name, journalDir), 0o700)); err != nil {
 		return err
 	}
@@ -26,7 +26,7 @@ func (f *folder) build(name string, fill func(*loader) (persistence.Index, error
 			err = cmp.Or(err, os.RemoveAll(f.path(name)))
 		}
 	}()
-	g, err := newGuard(f, Guard{}, zap.NewNop())
+	g, err := newGuard(f, limits, zap.NewNop())
 	if err != nil {
 		return err
 	}

@@ -63,7 +63,7 @@ func Open(dir string, options Options) (*Store, error) {
 }
 
 // ensureStore creates the store if the folder never had one.
-func (f *folder) ensureStore() error {
+func (f *folder) ensureStore(limits Guard) error {
 	switch {
 	case f.has(storeDir):
 		return f.checkFormat()
@@ -78,14 +78,14 @@ func (f *folder) ensureStore() error {
 	if err := os.RemoveAll(f.path(formatFile)); err != nil {
 		return err
 	}
-	if err := f.build(creating, func(*loader) (persistence.Index, error) { return 0, nil }); err != nil {
+	if err := f.build(creating, limits, func(*loader) (persistence.Index, error) { return 0, nil }); err != nil {
 		return fmt.Errorf("cannot create a store in %s: %w", f.dir, err)
 	}
 	return f.install(creating)
 }
 
 func (f *folder) open(options Options) (*Store, error) {
-	if err := f.ensureStore(); err != nil {
+	if err := f.ensureStore(options.Guard); err != nil {
 		return nil, err
 	}
 	g, err := newGuard(f, options.Guard, options.Logger)

@@ -167,7 +167,7 @@ func (g *guard) workInodes() int64 {
 	if g.state == nil {
 		return workInodes
 	}
-	return workInodes + (g.state.FlushBytes()-g.sizes.memtableBytes)>>21
+	return workInodes + (g.state.FlushBytes()-2*g.sizes.memtableBytes)>>21
 }
 
 // watch looks at the disk four times a second, until the function that it returns is called.
@@ -230,7 +230,7 @@ func (g *guard) floorBytes() int64 {
 // reserveBytes is what draining needs if another program takes all that is free. It grows with the data.
 func (g *guard) reserveBytes() int64 {
 	most := 3*g.sizes.journalBytes + g.sizes.workBytes() + g.state.FlushBytes()
-	return min(most, 4*g.sizes.memtableBytes+g.state.LiveBytes()/4) >> 21 << 21
+	return min(most, 8<<20+2*g.sizes.memtableBytes+g.state.LiveBytes()/4) >> 21 << 21
 }
 
 // judge sets the alarm by whichever limit is nearest.

@@ -65,7 +65,7 @@ func (f *folder) repair(progress Progress) (Report, error) {
 	if err != nil || len(report.Findings) == 0 {
 		return report, err
 	}
-	err = f.build(repairing, func(l *loader) (_ persistence.Index, err error) {
+	err = f.build(repairing, Guard{}, func(l *loader) (_ persistence.Index, err error) {
 		report, err = f.salvage(progress, l.add)
 		return report.Applied, err
 	})
