@@ -108,6 +108,7 @@ func (p *protocol) handle(command codec.Command) error {
 		p.signal(c)
 	case *codec.ConnectionInfo:
 		p.logIn(c)
+	case *codec.Response: // a failover client replays its placeholders for the answers that it awaits
 	case *codec.BrokerInfo:
 		return codec.ErrNetwork
 	default:
