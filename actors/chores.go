@@ -2,6 +2,7 @@ package actors
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"actormq/actors/backlog"
@@ -105,6 +106,25 @@ func (k *keeper) review() {
 		}
 		b.alarm.set(k.group.host, b.ref, sooner(sooner(end, b.willDue), sooner(k.planSweep(c.now), k.planTrim(c.now))))
 	})
+}
+
+func (k *keeper) exhausts(slot backlog.Slot) bool {
+	return k.policy.MaxDeliveries > 0 && int(slot.Returns) >= k.policy.MaxDeliveries
+}
+
+// giveUpOn dead-letters messages that have come back for the last time, even if no consumer is left to ask for them.
+func (k *keeper) giveUpOn(serials []uint64) {
+	if len(serials) == 0 {
+		return
+	}
+	job := backlog.Job{First: slices.Min(serials), Last: slices.Max(serials), PageCount: len(serials)}
+	job.Visit = func(e *backlog.Entry, _ bool) (backlog.Reason, backlog.Next) {
+		if k.exhausts(e.Slot) {
+			return backlog.Exhausted, backlog.NextMessage
+		}
+		return backlog.Kept, backlog.NextMessage
+	}
+	k.begin(&task{box: k.box, job: job})
 }
 
 // planSweep removes expired and stale messages, even if nobody consumes. It returns when to look again.

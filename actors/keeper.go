@@ -125,13 +125,17 @@ func (k *keeper) report(m *report) {
 	for _, pos := range m.settled {
 		k.backlog.Settle(pos)
 	}
+	var exhausted []uint64
 	for _, r := range m.returned {
 		var notBefore int64
-		if r.retry {
+		if k.exhausts(r.slot) {
+			exhausted = append(exhausted, r.slot.Pos.Serial())
+		} else if r.retry {
 			notBefore = k.group.now() + k.policy.retryDelay(int(r.slot.Returns)).Milliseconds()
 		}
 		k.backlog.Return(c, r.slot, notBefore)
 	}
+	k.giveUpOn(exhausted)
 	switch {
 	case c == nil:
 	case m.detach:

@@ -12,6 +12,8 @@ type Job struct {
 	Visit func(e *Entry, free bool) (Reason, Next)
 	// PageCount is the size of the first read, for a job that expects to end early.
 	PageCount int
+	// First and Last, unless 0, confine it to the messages with these serials and those between.
+	First, Last uint64
 
 	lanes []Position // where it stands in each lane that is left
 	until uint64
@@ -30,9 +32,9 @@ const (
 
 // Start begins a job. It comes back in Effects.Finished.
 func (b *Backlog) Start(job *Job) {
-	job.until = b.tail.Serial
+	job.until = min(b.tail.Serial, cmp.Or(job.Last, b.tail.Serial))
 	for lane := Lanes - 1; lane >= 0; lane-- {
-		if head := b.progress.Heads[lane]; b.tail.Lanes&(1<<lane) != 0 && head < job.until {
+		if head := max(b.progress.Heads[lane]+1, job.First) - 1; b.tail.Lanes&(1<<lane) != 0 && head < job.until {
 			job.lanes = append(job.lanes, At(lane, head))
 		}
 	}
