@@ -6,6 +6,8 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+
+	"actormq/internal/printable"
 )
 
 // commands lists the constructors of the subcommands. Each file adds its own.
@@ -26,7 +28,7 @@ func newRoot() *cobra.Command {
 
 func main() {
 	if err := newRoot().Execute(); err != nil {
-		fmt.Fprintln(os.Stderr, "broker:", err)
+		fmt.Fprintln(os.Stderr, "broker:", printable.Lines(err.Error()))
 		os.Exit(1)
 	}
 }

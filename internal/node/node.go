@@ -11,6 +11,7 @@ import (
 
 	"actormq/actors"
 	"actormq/connectors/listen"
+	"actormq/internal/admin"
 	"actormq/internal/auth"
 	"actormq/internal/config"
 	"actormq/internal/directory"
@@ -33,6 +34,7 @@ type Node struct {
 	log     *zap.Logger
 	sockets *listen.Server
 	http    []net.Listener
+	admin   *admin.Server // nil without an HTTP port
 	failed  chan error
 }
 
@@ -62,6 +64,7 @@ func Start(cfg *config.Config, log *zap.Logger) (_ *Node, err error) {
 	if err := n.openPorts(); err != nil {
 		return nil, err
 	}
+	n.serveHTTP()
 	return n, nil
 }
 
@@ -71,6 +74,9 @@ func (n *Node) Failed() <-chan error { return n.failed }
 // Stop closes the clients, commits what they had sent, and closes the store.
 // If ctx ends first it stops waiting for the clients; nothing confirmed is at risk.
 func (n *Node) Stop(ctx context.Context) error {
+	if n.admin != nil {
+		n.admin.Close()
+	}
 	if n.sockets != nil {
 		n.sockets.StopAccepting()
 		defer n.sockets.Close()

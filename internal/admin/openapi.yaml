@@ -1,0 +1,754 @@
+openapi: 3.0.3
+info:
+  title: ActorMQ operator API
+  version: "1"
+  description: |
+    The API behind the console and the commands.
+
+    Times are milliseconds since the epoch, with 0 for never or unknown. Names of queues, topics and clients
+    may hold any character, so they travel in the query or the body and never in the path.
+    A queue or a durable subscriber has an *address*: `queue://NAME`, `temp-queue://NAME`,
+    `subscription://NAME` or `session://CLIENT-ID`. A bare name stands for a queue.
+
+    A read-only operator may use GET alone. An operator that is bound to a group sees no other.
+    Later releases may add routes, fields and values of an enumeration.
+security: [{basic: []}]
+paths:
+  /healthz:
+    get:
+      summary: The process is alive
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Text"}
+  /readyz:
+    get:
+      summary: The broker has recovered and is listening
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Text"}
+        "503": {$ref: "#/components/responses/Text"}
+  /metrics:
+    get:
+      summary: Prometheus metrics of the groups that the operator sees
+      responses:
+        "200": {$ref: "#/components/responses/Text"}
+        default: {$ref: "#/components/responses/Error"}
+  /debug/actors:
+    get: &actors
+      summary: The actor tree
+      description: It asks no actor, so it answers while one is stuck. For an operator bound to a group it starts at that group.
+      parameters:
+        - {name: path, in: query, description: The subtree's root., schema: {type: string}}
+        - {name: search, in: query, description: "Keeps the actors whose path holds this, and their ancestors.", schema: {type: string}}
+        - {name: depth, in: query, description: Levels below the path; 0 for all., schema: {type: integer, minimum: 0}}
+        - {name: offset, in: query, description: Into the children of the path., schema: {type: integer, minimum: 0}}
+        - {name: limit, in: query, description: Children per level., schema: {type: integer, minimum: 1, maximum: 1000, default: 200}}
+        - {name: format, in: query, schema: {type: string, enum: [json, text]}}
+        - $ref: "#/components/parameters/groups"
+      responses:
+        "200":
+          description: The subtree.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Actor"}}
+            text/plain: {schema: {type: string}}
+        default: {$ref: "#/components/responses/Error"}
+  /debug/actors/crash:
+    post:
+      summary: Make an actor panic
+      description: Exists only under `--debug-faults`, for admins of the whole broker.
+      parameters:
+        - {name: path, in: query, required: true, schema: {type: string}}
+      responses:
+        "200": {$ref: "#/components/responses/Text"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/actors:
+    get: *actors
+  /api/v1/openapi.yaml:
+    get:
+      summary: This file
+      responses:
+        "200": {description: This file., content: {application/yaml: {}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/whoami:
+    get:
+      summary: Who is asking, and what they may do
+      responses:
+        "200": {description: The operator., content: {application/json: {schema: {$ref: "#/components/schemas/Operator"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/overview:
+    get:
+      summary: Totals, rates and alarms
+      parameters: [{$ref: "#/components/parameters/groups"}]
+      responses:
+        "200": {description: The present state., content: {application/json: {schema: {$ref: "#/components/schemas/Overview"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/history:
+    get:
+      summary: Rates and backlog over the last 15 minutes or more, the oldest first
+      description: Points are 2 seconds apart, or more on a very large broker.
+      parameters: [{$ref: "#/components/parameters/groups"}]
+      responses:
+        "200":
+          description: The points.
+          content:
+            application/json:
+              schema: {type: object, required: [items], properties: {items: {type: array, items: {$ref: "#/components/schemas/Point"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/disk:
+    get:
+      summary: Who holds the disk, the largest first
+      description: "`sort` takes name, group, bytes, messages or last_seen."
+      parameters: &list
+        - $ref: "#/components/parameters/groups"
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/sort"
+        - $ref: "#/components/parameters/offset"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: One page of holders.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, total, live_bytes, store]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Holder"}}
+                  total: {type: integer}
+                  live_bytes: {type: integer, description: Of all the groups asked about.}
+                  store: {$ref: "#/components/schemas/Store"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/groups:
+    get:
+      summary: Groups, with use against quota
+      description: "`sort` takes name, connections, pending or bytes."
+      parameters: *list
+      responses:
+        "200":
+          description: One page of groups.
+          content:
+            application/json:
+              schema: {type: object, required: [items, total], properties: {total: {type: integer}, items: {type: array, items: {$ref: "#/components/schemas/Group"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/queues:
+    get:
+      summary: Queues
+      description: "`sort` takes name, group, pending, consumers, enqueued, dequeued, in_flight, dropped, bytes or last_seen."
+      parameters: *list
+      responses:
+        "200": {$ref: "#/components/responses/Backlogs"}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Create a queue
+      parameters: [{$ref: "#/components/parameters/group"}]
+      requestBody: {$ref: "#/components/requestBodies/Name"}
+      responses:
+        "201": {$ref: "#/components/responses/Backlog"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/subscribers:
+    get:
+      summary: Durable subscribers, shared subscriptions and stored MQTT sessions
+      description: "`sort` is as for queues. `search` also looks at the topics subscribed to."
+      parameters:
+        - $ref: "#/components/parameters/groups"
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/sort"
+        - $ref: "#/components/parameters/offset"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/state"
+      responses:
+        "200": {$ref: "#/components/responses/Backlogs"}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Create a durable subscription, which keeps messages until its client comes for them
+      parameters: [{$ref: "#/components/parameters/group"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [client_id, name, topic]
+              properties: {client_id: {type: string}, name: {type: string}, topic: {type: string}, selector: {type: string}}
+      responses:
+        "201": {$ref: "#/components/responses/Backlog"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/backlog:
+    parameters: &addressed
+      - $ref: "#/components/parameters/group"
+      - $ref: "#/components/parameters/address"
+    get:
+      summary: One queue or durable subscriber, with its consumers
+      responses:
+        "200": {$ref: "#/components/responses/Backlog"}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      summary: Pause or resume its deliveries
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [paused], properties: {paused: {type: boolean}}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Backlog"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Delete it with its messages
+      description: A subscriber that is in use is refused with 409. A queue that has consumers comes back empty.
+      responses:
+        "204": {description: It is deleted.}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/topics:
+    get:
+      summary: Topics that were used lately, are subscribed to by name, have a retained message, or were created here
+      description: "`sort` takes name, group, pending, consumers, enqueued or dequeued."
+      parameters: *list
+      responses:
+        "200":
+          description: One page of topics.
+          content:
+            application/json:
+              schema: {type: object, required: [items, total], properties: {total: {type: integer}, items: {type: array, items: {$ref: "#/components/schemas/Topic"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Create a topic, so that it stays listed
+      parameters: [{$ref: "#/components/parameters/group"}]
+      requestBody: {$ref: "#/components/requestBodies/Name"}
+      responses:
+        "201": {description: The topic., content: {application/json: {schema: {$ref: "#/components/schemas/Topic"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Forget a topic's counts and its retained message; its subscribers stay
+      parameters:
+        - $ref: "#/components/parameters/group"
+        - {name: name, in: query, required: true, schema: {type: string}}
+      responses:
+        "204": {description: It is deleted.}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/messages:
+    get:
+      summary: Browse a queue or a durable subscriber, in the order of delivery
+      description: With a selector a page may be short, or empty, before the end.
+      parameters:
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/address"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/preview"
+        - {name: selector, in: query, description: A JMS selector., schema: {type: string}}
+      responses:
+        "200": {$ref: "#/components/responses/Messages"}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Send a message
+      description: The answer comes once it is on disk. At a limit it is refused with 429, never held.
+      parameters: [{$ref: "#/components/parameters/group"}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/NewMessage"}}}
+      responses:
+        "201":
+          description: It was accepted.
+          content: {application/json: {schema: {type: object, required: [id], properties: {id: {type: string}}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/message:
+    get:
+      summary: One stored message, with up to 1 MB of its body
+      parameters: &positioned
+        - $ref: "#/components/parameters/group"
+        - {name: address, in: query, required: true, description: "An address, or `topic://NAME` for that topic's retained message.", schema: {type: string}}
+        - {name: position, in: query, description: From browsing. Not for a retained message., schema: {type: string}}
+      responses:
+        "200": {description: The message., content: {application/json: {schema: {$ref: "#/components/schemas/Message"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/message/body:
+    get:
+      summary: A stored message's whole body, as a download
+      parameters: *positioned
+      responses:
+        "200": {description: The body., content: {application/octet-stream: {schema: {type: string, format: binary}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/messages/purge:
+    post:
+      summary: Remove every message that is not with a consumer
+      parameters: *addressed
+      responses: &outcome
+        "200": {description: What was done; it is on disk., content: {application/json: {schema: {$ref: "#/components/schemas/Outcome"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/messages/delete:
+    post:
+      summary: Remove chosen messages
+      parameters: *addressed
+      requestBody: {$ref: "#/components/requestBodies/Choice"}
+      responses: *outcome
+  /api/v1/messages/move:
+    post:
+      summary: Move chosen messages to the queue named by `to`
+      description: Each leaves and arrives in one write, and keeps its id.
+      parameters: *addressed
+      requestBody: {$ref: "#/components/requestBodies/Choice"}
+      responses: *outcome
+  /api/v1/messages/retry:
+    post:
+      summary: Send chosen dead letters back to where they failed
+      description: A durable subscriber's dead letter goes to that subscriber alone. One whose origin is gone or full stays.
+      parameters: *addressed
+      requestBody: {$ref: "#/components/requestBodies/Choice"}
+      responses: *outcome
+  /api/v1/receivers:
+    post:
+      summary: Consume from a queue or a topic for as long as the response is read
+      description: |
+        The response is a JSON object a line. The first names the receiver; each later one has a message or, last, an error.
+        The next message follows the acknowledgement of the one before. When the connection ends, a
+        message that was not acknowledged returns to its queue.
+      parameters: [{$ref: "#/components/parameters/group"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [from]
+              properties:
+                from: {type: string, description: "`queue://NAME`, `topic://NAME` or a queue's bare name; wildcards are allowed."}
+                selector: {type: string}
+                count: {type: integer, minimum: 0, description: Deliver no more than this; 0 for no limit.}
+      responses:
+        "200":
+          description: The stream.
+          content:
+            application/x-ndjson:
+              schema:
+                type: object
+                properties: {receiver: {type: string}, tag: {type: integer}, message: {$ref: "#/components/schemas/Message"}, error: {type: string}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/receivers/{receiver}/ack:
+    post:
+      summary: Acknowledge a received message
+      parameters:
+        - {name: receiver, in: path, required: true, schema: {type: string}}
+        - {name: tag, in: query, required: true, schema: {type: integer, minimum: 1}}
+        - $ref: "#/components/parameters/group"
+      responses:
+        "204": {description: The acknowledgement is on disk.}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/retained:
+    get:
+      summary: Retained messages, by topic
+      parameters:
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/preview"
+      responses:
+        "200": {$ref: "#/components/responses/Messages"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Clear a topic's retained message
+      parameters:
+        - $ref: "#/components/parameters/group"
+        - {name: topic, in: query, required: true, schema: {type: string}}
+      responses:
+        "204": {description: It is cleared.}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/clients:
+    get:
+      summary: Clients that are connected, have something stored, or left lately
+      description: "`sort` takes name, group, pending, in_flight, dropped, sent, delivered, reconnects or last_seen. `search` also looks at user and address."
+      parameters:
+        - $ref: "#/components/parameters/groups"
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/sort"
+        - $ref: "#/components/parameters/offset"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/state"
+      responses:
+        "200":
+          description: One page of clients, without their subscriptions.
+          content:
+            application/json:
+              schema: {type: object, required: [items, total], properties: {total: {type: integer}, items: {type: array, items: {$ref: "#/components/schemas/Client"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/client:
+    get:
+      summary: One client, with its subscriptions
+      parameters: &client
+        - $ref: "#/components/parameters/group"
+        - {name: name, in: query, required: true, schema: {type: string}}
+      responses:
+        "200": {description: The client., content: {application/json: {schema: {$ref: "#/components/schemas/Client"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/client/disconnect:
+    post:
+      summary: Close a client's connection; what it has stored stays
+      parameters: *client
+      responses:
+        "204": {description: It is being closed.}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/trace:
+    get:
+      summary: What became of messages, the latest first
+      description: Give one or more of id, correlation_id, client and destination. A message has to match all that are given.
+      parameters:
+        - $ref: "#/components/parameters/groups"
+        - {name: id, in: query, schema: {type: string}}
+        - {name: correlation_id, in: query, schema: {type: string}}
+        - {name: client, in: query, description: "It sent the message, or the message was for it.", schema: {type: string}}
+        - {name: destination, in: query, description: "An address, `topic://NAME`, or a bare name or pattern of either kind, in JMS or MQTT form.", schema: {type: string}}
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: The messages.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, complete]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Story"}}
+                  complete: {type: boolean, description: "False if there were more than the limit, or the search of the store ran out of time."}
+        default: {$ref: "#/components/responses/Error"}
+
+components:
+  securitySchemes:
+    basic: {type: http, scheme: basic}
+  parameters:
+    group: {name: group, in: query, description: "Without it, the operator's own group, or `default`.", schema: {type: string}}
+    groups: {name: group, in: query, description: "Without it, every group that the operator sees.", schema: {type: string}}
+    address: {name: address, in: query, required: true, description: The address of a queue or a durable subscriber., schema: {type: string}}
+    search: {name: search, in: query, description: "Keeps the names that hold this text, in any case. A topic matches in JMS or MQTT form.", schema: {type: string}}
+    sort: {name: sort, in: query, description: "A field; with `-` in front, the largest comes first.", schema: {type: string}}
+    offset: {name: offset, in: query, schema: {type: integer, minimum: 0}}
+    limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+    cursor: {name: cursor, in: query, description: The `next` of the page before., schema: {type: string}}
+    preview: {name: preview, in: query, description: How many bytes of each body to include., schema: {type: integer, minimum: 0, maximum: 1048576, default: 256}}
+    state: {name: state, in: query, schema: {type: string, enum: [online, offline]}}
+  requestBodies:
+    Name:
+      required: true
+      content: {application/json: {schema: {type: object, required: [name], properties: {name: {type: string}}}}}
+    Choice:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            description: Give `all`, or any of positions, ids, selector and origin. A message has to match all that are given.
+            properties:
+              all: {type: boolean}
+              positions: {type: array, items: {type: string}}
+              ids: {type: array, items: {type: string}}
+              selector: {type: string}
+              origin: {type: string, description: Only dead letters that were sent to this destination.}
+              limit: {type: integer, minimum: 0, description: At most this many; 0 for no limit.}
+              to: {type: string, description: "For a move, the queue."}
+  responses:
+    Text: {description: Plain text., content: {text/plain: {schema: {type: string}}}}
+    Error:
+      description: 400 bad request, 401 log in, 403 not allowed, 404 not found, 409 exists or in use, 429 at a limit, 503 try again.
+      content: {application/json: {schema: {type: object, required: [error], properties: {error: {type: string}}}}}
+    Backlog: {description: The queue or subscriber., content: {application/json: {schema: {$ref: "#/components/schemas/Backlog"}}}}
+    Backlogs:
+      description: One page, without `attached`.
+      content:
+        application/json:
+          schema: {type: object, required: [items, total], properties: {total: {type: integer}, items: {type: array, items: {$ref: "#/components/schemas/Backlog"}}}}
+    Messages:
+      description: One page of messages.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [items, next, total]
+            properties:
+              items: {type: array, items: {$ref: "#/components/schemas/Message"}}
+              next: {type: string, description: The cursor of the next page; empty at the end.}
+              total: {type: integer, description: How many there are before any filter.}
+  schemas:
+    Operator:
+      type: object
+      properties:
+        name: {type: string, description: Empty while the port is open.}
+        role: {type: string}
+        may_change: {type: boolean}
+        group: {type: string, description: The only group that it sees; empty for the whole broker.}
+        debug_faults: {type: boolean, description: It may crash actors.}
+    Overview:
+      type: object
+      properties:
+        version: {type: string}
+        started: {type: integer}
+        now: {type: integer, description: "The broker's clock, to work out ages by."}
+        groups: {type: integer}
+        totals: {$ref: "#/components/schemas/Totals"}
+        in_per_second: {type: number}
+        out_per_second: {type: number}
+        store: {$ref: "#/components/schemas/Store"}
+        alarms: {type: array, description: "The gravest first, and at most 100.", items: {$ref: "#/components/schemas/Alarm"}}
+        alarm_count: {type: integer}
+    Totals:
+      type: object
+      properties:
+        connections: {type: integer}
+        queues: {type: integer}
+        topics: {type: integer, description: Those used lately or created here.}
+        subscribers: {type: integer}
+        consumers: {type: integer}
+        retained: {type: integer}
+        retained_bytes: {type: integer}
+        scheduled: {type: integer}
+        scheduled_bytes: {type: integer}
+        prepared_transactions: {type: integer}
+        held_producers: {type: integer, description: Waiting at a limit.}
+        pending: {type: integer}
+        in_flight: {type: integer}
+        dead_letters: {type: integer, description: Pending in dead-letter queues.}
+        live_bytes: {type: integer}
+        messages_in: {type: integer, description: "Since the broker started, like the next four."}
+        messages_out: {type: integer}
+        bytes_in: {type: integer}
+        bytes_out: {type: integer}
+        logins: {type: integer}
+        removed: {type: object, description: "Messages ever removed by a rule, by reason.", additionalProperties: {type: integer}}
+    Store:
+      type: object
+      nullable: true
+      description: The data folder. Null for an operator that is bound to a group.
+      properties:
+        allocated_bytes: {type: integer}
+        apparent_bytes: {type: integer}
+        free_bytes: {type: integer}
+        total_bytes: {type: integer, description: Of the file system.}
+        free_inodes: {type: integer}
+        usage: {type: number, description: The share of the nearest limit. At 1 new messages are kept out.}
+        state: {type: string, enum: [ok, warning, critical, full]}
+        damage: {type: string, description: Empty unless damage was found.}
+    Alarm:
+      type: object
+      properties:
+        level: {type: string, enum: [info, warning, critical]}
+        kind: {type: string, enum: [disk, damage, quota, producers-held, backlog-growing, no-consumer, stuck-consumer, dead-letters, paused, slow-client, flapping-client]}
+        text: {type: string, description: A sentence for people.}
+        group: {type: string}
+        address: {type: string, description: "The queue or subscriber that it is about, if any."}
+        client: {type: string, description: "The client that it is about, if any."}
+    Point:
+      type: object
+      properties:
+        at: {type: integer}
+        in_per_second: {type: number}
+        out_per_second: {type: number}
+        pending: {type: integer}
+        live_bytes: {type: integer}
+        connections: {type: integer}
+    Holder:
+      type: object
+      properties:
+        group: {type: string}
+        kind: {type: string, enum: [queue, temp-queue, durable, shared, session, overflow, retained, scheduled]}
+        name: {type: string}
+        address: {type: string, description: Empty for retained and scheduled messages.}
+        messages: {type: integer}
+        bytes: {type: integer, description: A body that several subscribers share counts for each.}
+        oldest: {type: integer, description: When its oldest message arrived.}
+        consumers: {type: integer}
+        last_seen: {type: integer, description: "When it last had a consumer, or was made."}
+    Use:
+      type: object
+      properties:
+        used: {type: integer}
+        limit: {type: integer, description: 0 for none.}
+    Group:
+      type: object
+      properties:
+        name: {type: string}
+        suspended: {type: boolean}
+        users: {type: integer}
+        totals: {$ref: "#/components/schemas/Totals"}
+        quota:
+          type: object
+          properties:
+            connections: {$ref: "#/components/schemas/Use"}
+            destinations: {$ref: "#/components/schemas/Use"}
+            subscriptions: {$ref: "#/components/schemas/Use"}
+            disk_bytes: {$ref: "#/components/schemas/Use"}
+            memory_bytes: {$ref: "#/components/schemas/Use"}
+            messages_per_second: {$ref: "#/components/schemas/Use"}
+            bytes_per_second: {$ref: "#/components/schemas/Use"}
+    Backlog:
+      type: object
+      description: A queue or a durable subscriber. Its counts last through restarts.
+      properties:
+        group: {type: string}
+        kind: {type: string, enum: [queue, temp-queue, durable, shared, session, overflow]}
+        name: {type: string}
+        address: {type: string}
+        pending: {type: integer, description: "Stored, those in flight included."}
+        consumers: {type: integer}
+        enqueued: {type: integer}
+        dequeued: {type: integer, description: "Left it for any reason, as in ActiveMQ: enqueued less pending."}
+        in_flight: {type: integer, description: "With a consumer, in a transaction or waiting for a retry."}
+        acknowledged: {type: integer}
+        expired: {type: integer}
+        dropped: {type: integer}
+        dead_lettered: {type: integer}
+        bytes: {type: integer}
+        oldest: {type: integer, description: When its oldest message arrived.}
+        last_seen: {type: integer, description: "When it last had a consumer, or was made."}
+        paused: {type: boolean}
+        dead_letter_queue: {type: boolean}
+        client: {type: string, description: A subscriber's client id; empty if it belongs to none.}
+        subscription: {type: string, description: The name that a subscriber's client knows it by.}
+        filters: {type: array, description: "A subscriber's topics, at most 1,000.", items: {$ref: "#/components/schemas/Filter"}}
+        attached:
+          type: array
+          description: "Its consumers, at most 1,000."
+          items: {type: object, properties: {client: {type: string}, selector: {type: string}, prefetch: {type: integer}, in_flight: {type: integer}}}
+    Filter:
+      type: object
+      properties:
+        destination: {type: string, description: "In JMS form, as in `topic://a.*.c`."}
+        mqtt: {type: string, description: The filter as an MQTT client wrote it; empty for other protocols.}
+        selector: {type: string}
+        qos: {type: integer}
+    Topic:
+      type: object
+      properties:
+        group: {type: string}
+        name: {type: string, description: In JMS form.}
+        mqtt_name: {type: string}
+        pending: {type: integer, description: Waiting for the durable subscribers that take this topic alone.}
+        consumers: {type: integer, description: "Subscribers that match, online or not."}
+        enqueued: {type: integer, description: Since the broker started.}
+        dequeued: {type: integer, description: Copies given to subscribers.}
+        retained: {type: boolean}
+    Client:
+      type: object
+      properties:
+        group: {type: string}
+        name: {type: string, description: "The client id or, without one, a name for the connection."}
+        online: {type: boolean}
+        protocol: {type: string}
+        transport: {type: string}
+        remote_address: {type: string}
+        user: {type: string}
+        connected: {type: integer, description: 0 while offline.}
+        last_seen: {type: integer}
+        pending: {type: integer, description: In its stored session and durable subscriptions.}
+        buffered_bytes: {type: integer, description: Topic messages that wait for it in memory.}
+        in_flight: {type: integer}
+        dropped: {type: integer}
+        sent: {type: integer, description: On this connection.}
+        delivered: {type: integer, description: On this connection.}
+        subscription_count: {type: integer}
+        held: {type: boolean, description: Its sends wait at a limit.}
+        slow: {type: boolean}
+        reconnects: {type: integer, description: Connections that ended in the last minute.}
+        flapping: {type: boolean}
+        rival_address: {type: string, description: Of another connection that it lately took the client id from.}
+        last_disconnect:
+          type: object
+          nullable: true
+          properties: {at: {type: integer}, reason: {type: string}, remote_address: {type: string}}
+        subscriptions:
+          type: array
+          description: "At most 1,000. Browse an `address` to see the waiting messages."
+          items:
+            type: object
+            properties:
+              kind: {type: string, enum: [plain, queue, temp-queue, durable, shared, session, overflow]}
+              address: {type: string, description: Empty for a plain topic subscription.}
+              filters: {type: array, items: {$ref: "#/components/schemas/Filter"}}
+              pending: {type: integer}
+              in_flight: {type: integer}
+              prefetch: {type: integer}
+    Message:
+      type: object
+      properties:
+        id: {type: string}
+        position: {type: string, description: Its place in the queue or subscriber that was browsed.}
+        destination: {type: string}
+        timestamp: {type: integer}
+        arrived: {type: integer}
+        expires: {type: integer}
+        persistent: {type: boolean}
+        priority: {type: integer}
+        qos: {type: integer}
+        retained: {type: boolean}
+        deliveries: {type: integer, description: How often it went out and came back.}
+        delivered_to: {type: string, description: "The client that has it in flight, if the trace still knows."}
+        correlation_id: {type: string}
+        reply_to: {type: string}
+        type: {type: string}
+        content_type: {type: string}
+        user_id: {type: string}
+        group_id: {type: string}
+        origin: {type: string, description: Where a dead letter or a virtual topic's copy was sent.}
+        failure: {type: string, description: Why it is a dead letter; empty for any other message.}
+        properties:
+          type: array
+          items: {type: object, properties: {name: {type: string}, type: {type: string}, value: {type: string}}}
+        body_kind: {type: string, enum: [bytes, text, map, stream, object, none], description: A map or a stream is shown as JSON.}
+        body_bytes: {type: integer}
+        body: {type: string}
+        body_encoding: {type: string, enum: [utf-8, base64]}
+        truncated: {type: boolean}
+    NewMessage:
+      type: object
+      required: [to]
+      properties:
+        to: {type: string, description: "`queue://NAME`, `topic://NAME`, or a queue's bare name."}
+        body: {type: string}
+        body_encoding: {type: string, enum: [utf-8, base64], default: utf-8, description: "utf-8 makes a text message, base64 a bytes message."}
+        persistent: {type: boolean, default: true}
+        priority: {type: integer, minimum: 0, maximum: 9, default: 4}
+        ttl_ms: {type: integer, minimum: 0}
+        retain: {type: boolean}
+        correlation_id: {type: string}
+        reply_to: {type: string}
+        type: {type: string}
+        content_type: {type: string}
+        group_id: {type: string}
+        properties: {type: object, description: "Strings, numbers and booleans.", additionalProperties: true}
+    Outcome:
+      type: object
+      properties:
+        count: {type: integer, description: "Messages removed, moved or retried."}
+        in_flight: {type: integer, description: "Chosen, but left because a consumer has them."}
+        skipped: {type: integer, description: "Chosen, but left for another reason."}
+        why_skipped: {type: string, description: That reason for the first of them.}
+    Story:
+      type: object
+      description: One message or, with no id, several that were removed together.
+      properties:
+        group: {type: string}
+        id: {type: string}
+        correlation_id: {type: string}
+        destination: {type: string}
+        sender: {type: string}
+        count: {type: integer}
+        at: {type: integer, description: Of its latest event.}
+        fates: {type: array, description: "Where each copy stands now, at most 100.", items: {$ref: "#/components/schemas/Event"}}
+        events: {type: array, description: "The oldest first, at most 200.", items: {$ref: "#/components/schemas/Event"}}
+    Event:
+      type: object
+      properties:
+        at: {type: integer}
+        state: {type: string, enum: [sent, refused, duplicate, scheduled, unrouted, waiting, delivered, returned, settled, expired, dropped, dead-lettered, purged, deleted, moved]}
+        address: {type: string, description: "The queue or subscriber, if any."}
+        position: {type: string, description: "There, while the message is stored."}
+        client: {type: string}
+        reason: {type: string, description: "For a removal, its rule, as in `removed`."}
+        detail: {type: string, description: In plain words.}
+    Actor:
+      type: object
+      properties:
+        path: {type: string}
+        kind: {type: string}
+        state: {type: string, enum: [idle, busy, restarting, stopped]}
+        incarnation: {type: integer, description: From 1; each restart adds one.}
+        mailbox: {type: integer}
+        busy_ms: {type: integer}
+        last_failure: {type: object, nullable: true, properties: {at: {type: string, format: date-time}, reason: {type: string}}}
+        child_count: {type: integer}
+        children: {type: array, items: {$ref: "#/components/schemas/Actor"}}

@@ -1,0 +1,66 @@
+package admin
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"net/http"
+	"strings"
+
+	"actormq/supervisor"
+)
+
+func (s *Server) actorTree(r *request) error {
+	offset, badOffset := r.number("offset", 0, 0, math.MaxInt32)
+	limit, badLimit := r.number("limit", supervisor.DefaultLimit, 1, 1000)
+	depth, badDepth := r.number("depth", 0, 0, math.MaxInt32)
+	path, badPath := r.actorPath()
+	if err := cmp.Or(badOffset, badLimit, badDepth, badPath); err != nil {
+		return err
+	}
+	node, err := s.Tree.Inspect(supervisor.Query{Path: path, Search: r.param("search"), Offset: offset, Limit: limit, Depth: depth})
+	if err != nil {
+		return err
+	}
+	switch r.param("format") {
+	case "", "json":
+		return reply(r, http.StatusOK, node)
+	case "text":
+		var text strings.Builder
+		if err := node.Draw(&text); err != nil {
+			return err
+		}
+		return r.text(http.StatusOK, text.String())
+	}
+	return failure(http.StatusBadRequest, "format must be json or text")
+}
+
+// actorPath keeps a request that is about one group within that group's subtree.
+func (r *request) actorPath() (string, error) {
+	path := "/" + strings.TrimPrefix(r.param("path"), "/")
+	if r.param("group") == "" && r.operator.Group == "" {
+		return path, nil
+	}
+	g, err := r.group()
+	if err != nil {
+		return "", err
+	}
+	switch top := "/groups/" + g.Name; {
+	case path == "/":
+		return top, nil
+	case path == top || strings.HasPrefix(path, top+"/"):
+		return path, nil
+	}
+	return "", fmt.Errorf("%w: %q", supervisor.ErrNoActor, path)
+}
+
+func (s *Server) crashActor(r *request) error {
+	path, err := r.required("path")
+	if err != nil {
+		return err
+	}
+	if err := s.Tree.Crash(path); err != nil {
+		return err
+	}
+	return r.text(http.StatusOK, "ok\n")
+}
