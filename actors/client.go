@@ -91,7 +91,7 @@ type Client struct {
 	afterAcks       []func()
 	syncing         bool
 
-	consumers    []*Consumer
+	consumers    []*Consumer // changed under the group's lock, for operators to read
 	stirred      []*Consumer // those with something to do
 	reports      []*link     // those with news for their box
 	delivery     Delivery    // reused for each
@@ -105,7 +105,8 @@ type Client struct {
 	linger    host.Timer
 	announced bool // its connect event was published
 	wrecked   bool // a parcel of its will never finish
-	dropped   atomic.Int64
+	// Operators read these.
+	published, delivered, dropped atomic.Int64
 	// The group's lock guards these.
 	closing, left bool
 	expiry        time.Duration
@@ -324,6 +325,7 @@ func (c *Client) leave() {
 			ch.deleteTemporary(to)
 		}
 		c.left = true
+		c.noteDeparture(ch.now)
 		delete(g.clients, c.producer.id)
 		if c.session != nil {
 			c.session.ref.Send(&claimsChanged{})

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync/atomic"
 
 	"actormq/actors/backlog"
 	"actormq/internal/message"
@@ -52,7 +53,7 @@ type Consumer struct {
 	client     *Client
 	spec       Subscription
 	subscriber *subscriber // its topic filters, unless it is a named subscription
-	links      []*link
+	links      []*link     // changed under the group's lock, for operators to read
 	patterns   []*queuePattern
 	replays    []*replay
 	// queueFilters is its share of the group's subscriptions that no subscriber accounts for.
@@ -70,6 +71,7 @@ type Consumer struct {
 	inUse           int // held deliveries that count against the prefetch
 	allowed         int // credit from Allow
 	drained         func()
+	inFlight        atomic.Int32 // unsettled deliveries at the last flush, for operators
 
 	stirred, ended, closed bool
 }
@@ -170,6 +172,8 @@ func (c *Consumer) pump(now int64) {
 		}
 	}
 	c.client.group.Traffic.MessagesOut.Add(c.sent - before)
+	c.client.delivered.Add(c.sent - before)
+	c.inFlight.Store(int32(len(c.held) - c.holes))
 	congested := c.client.wire.Congested()
 	if congested && (c.waiting.len()+c.direct.len()+len(c.replays) > 0) {
 		c.stir()
@@ -178,6 +182,7 @@ func (c *Consumer) pump(now int64) {
 		c.returnSurplus()
 	}
 	for _, l := range c.links {
+		l.inFlight.Store(int32(l.out))
 		l.touch()
 	}
 	c.replayNext()
@@ -384,8 +389,8 @@ func (c *Consumer) Close(lastSeen Tag) {
 	}
 	c.waiting = fifo[waiting]{}
 	client := c.client
-	client.consumers = without(client.consumers, c)
 	client.write(func(ch *change) {
+		client.consumers = without(client.consumers, c)
 		g := ch.group
 		g.subscribed -= c.queueFilters
 		for _, p := range c.patterns {

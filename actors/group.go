@@ -60,6 +60,7 @@ type Group struct {
 	queuePatterns message.Tree[*queuePattern]
 	subscribed    int // counts against Quota.Subscriptions
 	tempWatchers  []*Client
+	departures    ring[departure]
 	retained      map[string]int32 // sizes, by topic
 	retainedBytes int64
 	replays       []*replay

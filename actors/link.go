@@ -2,6 +2,7 @@ package actors
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"actormq/actors/backlog"
 	"actormq/persistence/keys"
@@ -19,6 +20,8 @@ type link struct {
 	filter   Filter
 	serial   uint64
 
+	inFlight atomic.Int32 // out at the last flush, for operators
+
 	// The rest belongs to the connection's actor.
 	grant    *backlog.Grant // replaces the stored one, for a member of a shared subscription
 	received backlog.Credit
@@ -33,7 +36,7 @@ type link struct {
 	attached bool
 	draining bool // a Dry handover is due
 	dry      bool // its browse is over
-	closed   bool
+	closed   bool // set under the group's lock
 	detached bool // the box has been told that it is closed
 	finished bool // and that it holds nothing
 }
@@ -70,7 +73,10 @@ func (l *link) touch() {
 
 // disconnect takes no more from the link's box. What has been delivered stays to be settled.
 func (c *Consumer) disconnect(l *link) {
+	g := c.client.group
+	g.mu.Lock()
 	l.closed, c.links = true, without(c.links, l)
+	g.mu.Unlock()
 	c.waiting.removeFunc(func(w *waiting) bool { return w.link == l })
 	l.touch()
 	if !c.spec.Browse {

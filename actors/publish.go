@@ -193,6 +193,7 @@ func (c *Client) Awaiting(waiting bool) {
 func (c *Client) launch() {
 	if c.now = 0; c.sent > 0 {
 		c.group.Traffic.MessagesIn.Add(c.sent)
+		c.published.Add(c.sent)
 		c.sent = 0
 	}
 	if p := c.open; p != nil {

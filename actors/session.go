@@ -299,10 +299,7 @@ func (a *sessionActor) publishWill(b *box, will *message.Message) {
 func (c *change) release(s *session) {
 	owner := s.owner
 	s.owner, s.asked = nil, false
-	s.last = Departure{
-		At: c.now, Cause: describeEnd(owner.cause), Protocol: owner.login.Protocol,
-		User: owner.login.User, Address: owner.login.Address, Dropped: owner.dropped.Load(),
-	}
+	s.last = owner.departure(c.now)
 	b := s.box
 	if b == nil || owner.login.Session == nil {
 		return

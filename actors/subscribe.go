@@ -67,11 +67,13 @@ func (c *Client) Subscribe(spec Subscription) (*Consumer, error) {
 		default:
 			err = consumer.openFilters(ch)
 		}
+		if err == nil {
+			c.consumers = append(c.consumers, consumer)
+		}
 	})
 	if err != nil {
 		return nil, err
 	}
-	c.consumers = append(c.consumers, consumer)
 	consumer.stir()
 	return consumer, nil
 }

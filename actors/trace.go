@@ -117,10 +117,12 @@ type removalRecord struct {
 	from, to              string
 	senderID, correlation string
 	cause, movedTo        string
+	// lastID makes it the record of a run of one sender's messages, whose ids go from senderID to this.
+	lastID string
 }
 
-func (x *removalRecord) texts() [6]*string {
-	return [...]*string{&x.from, &x.to, &x.senderID, &x.correlation, &x.cause, &x.movedTo}
+func (x *removalRecord) texts() [7]*string {
+	return [...]*string{&x.from, &x.to, &x.senderID, &x.correlation, &x.cause, &x.movedTo, &x.lastID}
 }
 
 func (x *removalRecord) append(b []byte) []byte {
