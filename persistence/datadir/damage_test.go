@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"errors"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"actormq/internal/host"
 	"actormq/persistence"
 	"actormq/persistence/datadir"
 	"actormq/persistence/keys"
@@ -26,6 +29,13 @@ func messages(box, from, to uint64, size int) (batch persistence.Batch) {
 	return batch
 }
 
+// timeless is a host whose timers never fire, so that a journal with room is never checkpointed.
+type timeless struct{ host.Real }
+
+func (timeless) AfterFunc(_ time.Duration, f func()) host.Timer {
+	return time.AfterFunc(math.MaxInt64, f)
+}
+
 // crashedFolder returns a folder, as a kill leaves it, with records in each kind of file.
 func crashedFolder(t *testing.T) (string, storetest.Model) {
 	dir, model := t.TempDir(), storetest.Model{}
@@ -40,11 +50,10 @@ func crashedFolder(t *testing.T) (string, storetest.Model) {
 	write(store, messages(700, 0, 3, 300<<10))
 	must(t, store.Close())
 
-	store = open(t, dir, small)
+	store = open(t, dir, datadir.Options{Guard: small.Guard, Host: timeless{}})
 	for box := range uint64(5) {
 		write(store, messages(800+box, 0, 2, 200))
 	}
-	// The copy is taken from a callback, which holds the writer up but not a checkpoint: none is due yet.
 	crashed := t.TempDir()
 	must(t, os.CopyFS(filepath.Join(crashed, "store"), os.DirFS(filepath.Join(dir, "store"))))
 	must(t, os.WriteFile(filepath.Join(crashed, "FORMAT"), []byte("ActorMQ data format 1\n"), 0o600))
@@ -70,6 +79,8 @@ func spoil(t *testing.T, pattern string, holds []byte, change func(b []byte, at 
 	t.Fatalf("no file %s holds %q", pattern, holds)
 	return "", nil
 }
+
+func leaveAsItIs(persistence.GroupID, persistence.Handle) (persistence.Batch, error) { return nil, nil }
 
 func flip(b []byte, at int) []byte { b[at+2] ^= 0x10; return b }
 func zero(b []byte, _ int) []byte  { clear(b); return b }
@@ -112,7 +123,7 @@ func TestDamageIsReportedAndRepaired(t *testing.T) {
 			}
 			neverServed(t, dir, model)
 
-			report, err = datadir.Repair(dir, nil)
+			report, err = datadir.Repair(dir, leaveAsItIs, nil)
 			must(t, err)
 			if kept, _ := os.ReadFile(report.KeptIn + strings.TrimPrefix(path, dir)); !bytes.Equal(kept, spoiled) && c.pattern != "FORMAT" {
 				t.Error("the damaged file was not kept as it was")
@@ -151,7 +162,7 @@ func neverServed(t *testing.T, dir string, model storetest.Model) {
 
 func TestACrashIsNoDamage(t *testing.T) {
 	dir, model := crashedFolder(t)
-	report, err := datadir.Repair(dir, nil)
+	report, err := datadir.Repair(dir, leaveAsItIs, nil)
 	if must(t, err); len(report.Findings) > 0 || report.KeptIn != "" || report.Records != int64(len(model)) {
 		t.Fatalf("%+v, of %d records", report, len(model))
 	}

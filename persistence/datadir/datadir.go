@@ -34,31 +34,34 @@ type Options struct {
 // Store is the persistence.Store in a data folder.
 type Store struct {
 	*journal.Store
-	folder *folder
-	state  *badgerstore.State
-	guard  *guard
-	close  func() error
+	state *badgerstore.State
+	guard *guard
+	close func() error
 }
 
 // Open opens the data folder, creating it if it is new. Its errors are one line, for the operator.
 func Open(dir string, options Options) (*Store, error) {
-	if options.Logger == nil {
-		options.Logger = zap.NewNop()
-	}
-	if options.Host == nil {
-		options.Host = host.Real{}
-	}
 	f, err := lockFolder(dir)
 	if err != nil {
 		return nil, err
 	}
-	s, err := f.open(options)
+	var s *Store
+	if err = f.ensureStore(options.Guard); err == nil {
+		s, err = f.open(storeDir, options)
+	}
 	if errors.Is(err, persistence.ErrDamaged) {
-		err = fmt.Errorf("%w; nothing was changed: run `broker store verify --data %s`", err, dir)
+		err = fmt.Errorf("%w: run `broker store verify --data %s`", err, dir)
 	}
 	if err != nil {
 		return nil, f.unlock(err)
 	}
+	stopGuard := s.guard.watch(s.state)
+	s.state.Start(func() bool { return s.guard.stats().Alarm > AlarmNone })
+	s.close = sync.OnceValue(func() error {
+		s.state.Stop()
+		stopGuard()
+		return f.unlock(s.Store.Close())
+	})
 	return s, nil
 }
 
@@ -84,15 +87,19 @@ func (f *folder) ensureStore(limits Guard) error {
 	return f.install(creating)
 }
 
-func (f *folder) open(options Options) (*Store, error) {
-	if err := f.ensureStore(options.Guard); err != nil {
-		return nil, err
+// open recovers the store of the given name, and starts neither its guard nor its sweeps.
+func (f *folder) open(name string, options Options) (*Store, error) {
+	if options.Logger == nil {
+		options.Logger = zap.NewNop()
+	}
+	if options.Host == nil {
+		options.Host = host.Real{}
 	}
 	g, err := newGuard(f, options.Guard, options.Logger)
 	if err != nil {
 		return nil, err
 	}
-	state, err := badgerstore.Open(f.path(storeDir, stateDir), g.stateOptions())
+	state, err := badgerstore.Open(f.path(name, stateDir), g.stateOptions())
 	if err != nil {
 		return nil, err
 	}
@@ -100,22 +107,14 @@ func (f *folder) open(options Options) (*Store, error) {
 	if options.SyncDelay != nil {
 		front.BeforeSync = commit.Delay(options.Host, options.SyncDelay)
 	}
-	store, err := journal.Open(journal.Folder{Path: f.path(storeDir, journalDir)}, state, front)
+	store, err := journal.Open(journal.Folder{Path: f.path(name, journalDir)}, state, front)
 	if err != nil {
 		return nil, cmp.Or(err, state.Close())
 	}
 	if store.TornBytes > 0 {
 		options.Logger.Warn("cut off the journal's last write, which was never finished", zap.Int("bytes", store.TornBytes))
 	}
-	stopGuard := g.watch(state)
-	state.Start(func() bool { return g.stats().Alarm > AlarmNone })
-	s := &Store{Store: store, folder: f, state: state, guard: g}
-	s.close = sync.OnceValue(func() error {
-		state.Stop()
-		stopGuard()
-		return f.unlock(store.Close())
-	})
-	return s, nil
+	return &Store{Store: store, state: state, guard: g}, nil
 }
 
 // Close implements persistence.Store.

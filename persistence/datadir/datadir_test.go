@@ -58,7 +58,7 @@ func TestFolderIsRefused(t *testing.T) {
 	refused(t, filepath.Join(format, "data"), "cannot write to the data folder")
 	must(t, os.WriteFile(format, []byte("ActorMQ data format 2\n"), 0o600))
 	refused(t, dir, "format 2, which is newer")
-	if _, err := datadir.Repair(dir, nil); err == nil {
+	if _, err := datadir.Repair(dir, leaveAsItIs, nil); err == nil {
 		t.Fatal("a newer format was repaired")
 	}
 	must(t, os.WriteFile(format, []byte("ActorMQ data format 1\n"), 0o600))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,6 +28,9 @@ type Report struct {
 // Progress hears how many bytes are done, of about how many.
 type Progress func(doneBytes, totalBytes int64)
 
+// Mend returns the writes that make a group's saved records agree with each other again.
+type Mend func(group persistence.GroupID, saved persistence.Handle) (persistence.Batch, error)
+
 // Verify reads every record of a data folder that no broker is using, and changes nothing.
 func Verify(dir string, progress Progress) (Report, error) {
 	f, err := lockExisting(dir)
@@ -38,13 +42,13 @@ func Verify(dir string, progress Progress) (Report, error) {
 }
 
 // Repair builds a new store from all that is intact, if Verify finds damage.
-// The old store is moved aside as it is.
-func Repair(dir string, progress Progress) (Report, error) {
+// Each group that has records is then mended. The old store is moved aside as it is.
+func Repair(dir string, mend Mend, progress Progress) (Report, error) {
 	f, err := lockExisting(dir)
 	if err != nil {
 		return Report{}, err
 	}
-	report, err := f.repair(progress)
+	report, err := f.repair(mend, progress)
 	return report, f.unlock(err)
 }
 
@@ -55,7 +59,7 @@ func lockExisting(dir string) (*folder, error) {
 	return lockFolder(dir)
 }
 
-func (f *folder) repair(progress Progress) (Report, error) {
+func (f *folder) repair(mend Mend, progress Progress) (Report, error) {
 	if !f.has(storeDir) { // an earlier repair was interrupted between its two renames
 		if err := f.install(repairing); err != nil {
 			return Report{}, err
@@ -65,10 +69,18 @@ func (f *folder) repair(progress Progress) (Report, error) {
 	if err != nil || len(report.Findings) == 0 {
 		return report, err
 	}
+	groups := map[persistence.GroupID]bool{}
 	err = f.build(repairing, Guard{}, func(l *loader) (_ persistence.Index, err error) {
-		report, err = f.salvage(progress, l.add)
+		report, err = f.salvage(progress, func(w commit.Write) error {
+			groups[w.Group] = groups[w.Group] || len(w.Batch) > 0
+			return l.add(w)
+		})
 		return report.Applied, err
 	})
+	if err == nil {
+		maps.DeleteFunc(groups, func(_ persistence.GroupID, hasRecords bool) bool { return !hasRecords })
+		err = f.mend(slices.Sorted(maps.Keys(groups)), mend)
+	}
 	if err != nil {
 		return report, fmt.Errorf("the store was left as it is, since a repaired copy could not be built: %w", err)
 	}
@@ -84,6 +96,27 @@ func (f *folder) repair(progress Progress) (Report, error) {
 		return report, err
 	}
 	return report, cmp.Or(badgerstore.SyncPath(kept), badgerstore.SyncPath(f.path(damagedDir)), f.install(repairing))
+}
+
+func (f *folder) mend(groups []persistence.GroupID, mend Mend) (err error) {
+	s, err := f.open(repairing, Options{})
+	if err != nil {
+		return err
+	}
+	s.state.Stop() // with no room, fail rather than wait
+	defer func() { err = cmp.Or(err, s.Store.Close()) }()
+	for _, group := range groups {
+		h, err := s.Open(group)
+		if err != nil {
+			return err
+		}
+		batch, err := mend(group, h)
+		if err != nil {
+			return err
+		}
+		h.Submit(batch, nil) // Close commits it, and reports a failure
+	}
+	return nil
 }
 
 // salvage visits the state's intact entries that the journal has not replaced, then the journal's.

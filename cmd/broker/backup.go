@@ -1,0 +1,124 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strconv"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"actormq/internal/admin/client"
+	"actormq/persistence/badgerstore"
+	"actormq/persistence/datadir"
+)
+
+func init() { commands = append(commands, backupCommand, restoreCommand) }
+
+func backupCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "backup FILE",
+		Short: "Copy all that a running broker stores into a file",
+		Long: "Copy all that a running broker stores, as of one commit, into a file; - is standard output.\n" +
+			"Clients carry on meanwhile. The file appears, or is replaced, only once the backup is whole and checked.",
+		Args: cobra.ExactArgs(1),
+	}
+	r := addRemote(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if args[0] == "-" {
+			_, err := download(r, cmd.OutOrStdout())
+			return err
+		}
+		var summary datadir.Summary
+		err := replaceFile(args[0], func(file io.Writer) (err error) {
+			summary, err = download(r, file)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if r.json {
+			return printJSON(r, map[string]int64{"records": summary.Records, "bytes": summary.Bytes})
+		}
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "backed up %s to %s\n", describeRecords(summary), args[0])
+		return err
+	}
+	return cmd
+}
+
+// download checks the backup as it passes it on.
+func download(r *remote, to io.Writer) (datadir.Summary, error) {
+	c, err := r.connect()
+	if err != nil {
+		return datadir.Summary{}, err
+	}
+	ctx, stop := signal.NotifyContext(r.cmd.Context(), syscall.SIGTERM, os.Interrupt)
+	defer stop()
+	// ACTORMQ_GROUP may be set for other commands; only the flag is taken as a wish to back up one group.
+	response, err := c.Open(ctx, client.Request{Path: "/backup", Query: map[string][]string{"group": {r.options.Group}}})
+	if err != nil {
+		return datadir.Summary{}, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	progress := newMeter(r.cmd, "backing up")
+	progress.totalBytes, _ = strconv.ParseInt(response.Header.Get("ActorMQ-Estimated-Bytes"), 10, 64) // 0 is "not known"
+	summary, err := datadir.CheckBackup(io.TeeReader(response.Body, io.MultiWriter(to, progress)))
+	if errors.Is(err, datadir.ErrBadBackup) {
+		err = fmt.Errorf("%w; the broker's log may say why", err)
+	}
+	return summary, err
+}
+
+// replaceFile gives path what write writes, durably, or leaves it as it was.
+func replaceFile(path string, write func(io.Writer) error) error {
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a plain file; use - to write to standard output", path)
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".partial-")
+	if err != nil {
+		return err
+	}
+	if err = cmp.Or(write(file), file.Sync(), file.Close()); err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(file.Name()))
+	}
+	return badgerstore.SyncPath(filepath.Dir(path))
+}
+
+func restoreCommand() *cobra.Command {
+	return onDataFolder(&cobra.Command{
+		Use:   "restore FILE",
+		Short: "Make a data folder from a backup",
+		Long: "Make a data folder from a backup; - is standard input. The folder must be new or empty.\n" +
+			"A backup that is cut short or damaged is refused, and leaves no store behind.",
+		Args: cobra.ExactArgs(1),
+	}, restore)
+}
+
+func restore(cmd *cobra.Command, dir string) error {
+	source, progress := cmd.InOrStdin(), newMeter(cmd, "restoring")
+	if path := cmd.Flags().Arg(0); path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = file.Close() }()
+		if info, err := file.Stat(); err == nil {
+			progress.totalBytes = info.Size()
+		}
+		source = file
+	}
+	summary, err := datadir.Restore(io.TeeReader(source, progress), dir)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "restored %s into %s\n", describeRecords(summary), dir)
+	return err
+}

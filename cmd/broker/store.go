@@ -1,0 +1,142 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"actormq/actors"
+	"actormq/internal/config"
+	"actormq/persistence"
+	"actormq/persistence/datadir"
+)
+
+func init() { commands = append(commands, storeCommand) }
+
+func storeCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "store", Short: "Check or repair the data folder of a stopped broker"}
+	cmd.AddCommand(
+		onDataFolder(&cobra.Command{
+			Use:   "verify",
+			Short: "Read every record, and say what is damaged",
+			Long:  "Read every record of a stopped broker, and say what is damaged. It changes nothing, and fails if it finds damage.",
+			Args:  cobra.NoArgs,
+		}, verifyStore),
+		onDataFolder(&cobra.Command{
+			Use:   "repair",
+			Short: "Build a new store from all that is intact",
+			Long: "Build a new store from all that is intact, and say what was lost. The damaged store is kept,\n" +
+				"so the disk needs room for a second copy of the live data. A store without damage is left as it is.",
+			Args: cobra.NoArgs,
+		}, repairStore),
+	)
+	return cmd
+}
+
+// onDataFolder completes a command that finds the data folder as `serve` does.
+func onDataFolder(cmd *cobra.Command, run func(cmd *cobra.Command, dir string) error) *cobra.Command {
+	cmd.Flags().String("data", "./data", "the data `folder`")
+	cmd.Flags().String("config", "", "the YAML configuration `file` that names the data folder")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		cfg, err := config.Load(cmd.Flags(), os.Getenv)
+		if err != nil {
+			return err
+		}
+		return run(cmd, cfg.Data)
+	}
+	return cmd
+}
+
+func verifyStore(cmd *cobra.Command, dir string) error {
+	report, err := datadir.Verify(dir, newMeter(cmd, "verifying").show)
+	if err != nil {
+		return err
+	}
+	if err := printReport(cmd, report, nil); err != nil || len(report.Findings) == 0 {
+		return err
+	}
+	return errors.New("the store is damaged: `broker store repair` saves all that is intact")
+}
+
+func repairStore(cmd *cobra.Command, dir string) error {
+	var notes []string
+	mend := func(group persistence.GroupID, saved persistence.Handle) (persistence.Batch, error) {
+		if group == persistence.System {
+			return nil, nil
+		}
+		batch, lines, err := actors.Recount(saved, time.Now())
+		for _, line := range lines {
+			notes = append(notes, fmt.Sprintf("group %d: %s", group, line))
+		}
+		return batch, err
+	}
+	report, err := datadir.Repair(dir, mend, newMeter(cmd, "repairing").show)
+	if err != nil {
+		return err
+	}
+	return printReport(cmd, report, notes)
+}
+
+func printReport(cmd *cobra.Command, report datadir.Report, notes []string) error {
+	p := newPage(cmd.OutOrStdout())
+	for _, finding := range report.Findings {
+		p.line("damaged: %s: %s", finding.File, finding.Problem)
+		for _, lost := range finding.Lost {
+			p.line("  lost: %s", lost)
+		}
+	}
+	for _, note := range notes {
+		p.line("%s", note)
+	}
+	switch intact := describeRecords(report.Summary); {
+	case len(report.Findings) == 0:
+		p.line("no damage: %s are intact", intact)
+	case report.KeptIn == "":
+		p.line("%s are intact", intact)
+	default:
+		p.line("repaired: %s were saved, and the damaged store is kept in %s", intact, report.KeptIn)
+	}
+	return p.flush()
+}
+
+func describeRecords(s datadir.Summary) string {
+	return fmt.Sprintf("%s records (%s)", humanize.Comma(s.Records), humanize.IBytes(uint64(s.Bytes)))
+}
+
+// meter shows how far a long job has come, on standard error: at its start, and then each second.
+type meter struct {
+	out       io.Writer
+	verb      string
+	shown     time.Time
+	doneBytes int64
+	// totalBytes is 0 if it is not known.
+	totalBytes int64
+}
+
+func newMeter(cmd *cobra.Command, verb string) *meter {
+	return &meter{out: cmd.ErrOrStderr(), verb: verb}
+}
+
+func (m *meter) show(doneBytes, totalBytes int64) {
+	if time.Since(m.shown) < time.Second {
+		return
+	}
+	m.shown = time.Now()
+	line := m.verb + ": " + humanize.IBytes(uint64(doneBytes))
+	if totalBytes > 0 {
+		line += fmt.Sprintf(" of about %s (%d%%)", humanize.IBytes(uint64(totalBytes)), min(100*doneBytes/totalBytes, 100))
+	}
+	_, _ = fmt.Fprintln(m.out, line) // the job goes on unwatched
+}
+
+// Write counts bytes that pass by.
+func (m *meter) Write(b []byte) (int, error) {
+	m.doneBytes += int64(len(b))
+	m.show(m.doneBytes, m.totalBytes)
+	return len(b), nil
+}

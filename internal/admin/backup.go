@@ -1,0 +1,48 @@
+package admin
+
+import (
+	"net/http"
+	"strconv"
+	"time"
+
+	"go.uber.org/zap"
+)
+
+// backupStall is how long a backup waits for a client that has stopped reading.
+// Until it ends, the space of what is consumed meanwhile cannot be given back.
+const backupStall = time.Minute
+
+func (s *Server) backup(r *request) error {
+	if r.param("group") != "" {
+		return failure(http.StatusBadRequest, "a backup is of the whole broker, and takes no group")
+	}
+	header := r.w.Header()
+	header.Set("Content-Type", "application/octet-stream")
+	header.Set("Content-Disposition", `attachment; filename="actormq.backup"`)
+	header.Set("ActorMQ-Estimated-Bytes", strconv.FormatInt(s.Store.Stats().LiveBytes, 10))
+	if r.Method == http.MethodHead {
+		return nil
+	}
+	summary, err := s.Store.Backup(impatientWriter{r.w})
+	if err != nil {
+		s.Log.Error("a backup failed", zap.String("operator", r.operator.Name), zap.Error(err))
+		panic(http.ErrAbortHandler) // the status has left, and only a broken connection still says "not whole"
+	}
+	s.Log.Info("an operator took a backup", zap.String("operator", r.operator.Name), zap.Int64("records", summary.Records), zap.Int64("bytes", summary.Bytes))
+	return nil
+}
+
+// impatientWriter fails when a megabyte of a reply takes longer than backupStall.
+type impatientWriter struct{ w http.ResponseWriter }
+
+func (w impatientWriter) Write(b []byte) (written int, err error) {
+	control := http.NewResponseController(w.w)
+	for written < len(b) && err == nil {
+		if err = control.SetWriteDeadline(time.Now().Add(backupStall)); err == nil {
+			var n int
+			n, err = w.w.Write(b[written:min(len(b), written+1<<20)])
+			written += n
+		}
+	}
+	return written, err
+}
