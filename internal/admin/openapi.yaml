@@ -75,6 +75,17 @@ paths:
       responses:
         "200": {description: The operator., content: {application/json: {schema: {$ref: "#/components/schemas/Operator"}}}}
         default: {$ref: "#/components/responses/Error"}
+  /api/v1/backup:
+    get:
+      summary: All that the broker stores, as of one commit, for `broker restore`
+      description: For admins of the whole broker. If it fails part-way, the connection is broken off.
+      responses:
+        "200":
+          description: The backup.
+          headers:
+            ActorMQ-Estimated-Bytes: {description: "About how long it will be, or 0.", schema: {type: integer}}
+          content: {application/octet-stream: {}}
+        default: {$ref: "#/components/responses/Error"}
   /api/v1/overview:
     get:
       summary: Totals, rates and alarms

@@ -17,6 +17,7 @@ func (s *Server) routes() []route {
 		{"GET /readyz", anyone, s.readiness},
 		{"GET /api/v1/openapi.yaml", readers, func(r *request) error { return r.write(http.StatusOK, "application/yaml", openAPI) }},
 		{"GET /api/v1/whoami", readers, s.whoAmI},
+		{"GET /api/v1/backup", brokerAdmins, s.backup},
 
 		{"GET /debug/actors", readers, s.actorTree},
 		{"GET /api/v1/actors", readers, s.actorTree},
