@@ -76,6 +76,9 @@ func decode(from any, to reflect.Value) error {
 	if whole, ok := to.Addr().Interface().(interface{ check() error }); ok {
 		return whole.check()
 	}
+	if whole, ok := to.Addr().Interface().(Validator); ok {
+		return whole.Validate()
+	}
 	return nil
 }
 

@@ -14,8 +14,6 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// readLines reads a text file however it was saved: in UTF-8 or UTF-16,
-// with or without a byte-order mark, and with any system's line endings.
 func readLines(file string) ([]string, error) {
 	raw, err := os.ReadFile(file)
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
@@ -23,6 +21,12 @@ func readLines(file string) ([]string, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	return splitLines(file, raw)
+}
+
+// splitLines reads a text file however it was saved: in UTF-8 or UTF-16,
+// with or without a byte-order mark, and with any system's line endings.
+func splitLines(file string, raw []byte) ([]string, error) {
 	unmarked := encoding.Nop
 	if i := bytes.IndexByte(raw, 0); i == 0 {
 		unmarked = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
@@ -30,7 +34,7 @@ func readLines(file string) ([]string, error) {
 		unmarked = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
 	}
 	raw = bytes.TrimPrefix(raw, []byte(byteOrderMark)) // or its decoder would hide bad bytes
-	raw, _, err = transform.Bytes(unicode.BOMOverride(unmarked.NewDecoder()), raw)
+	raw, _, err := transform.Bytes(unicode.BOMOverride(unmarked.NewDecoder()), raw)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", file, err)
 	}

@@ -36,6 +36,10 @@ func readYAML(file string) (layer, error) {
 		start := lineStart.FindString(line)
 		lines[i] = strings.ReplaceAll(start, "\u00a0", " ") + line[len(start):]
 	}
+	return parseYAML(file, lines)
+}
+
+func parseYAML(file string, lines []string) (_ layer, err error) {
 	r := yamlReader{file: file, sources: sources{}}
 	read := layer{sources: r.sources}
 	for decoder := yaml.NewDecoder(strings.NewReader(strings.Join(lines, "\n"))); ; {
@@ -50,7 +54,7 @@ func readYAML(file string) (layer, error) {
 		case read.tree != nil:
 			return layer{}, r.errorAt(top, "a second YAML document starts here; the file may hold only one")
 		case top.Kind != yaml.MappingNode:
-			return layer{}, r.errorAt(top, `expected keys and values, as in "data: ./data"`)
+			return layer{}, r.errorAt(top, `expected keys and values, as in "key: value"`)
 		default:
 			if read.tree, err = r.mapping(top, nil); err != nil {
 				return layer{}, err
