@@ -141,6 +141,82 @@ paths:
             application/json:
               schema: {type: object, required: [items, total], properties: {total: {type: integer}, items: {type: array, items: {$ref: "#/components/schemas/Group"}}}}
         default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Create a group
+      description: For admins of the whole broker. The body takes `name` and a group's keys of the configuration file, in the same spellings.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Settings"}}}}
+      responses:
+        "201": {description: The group., content: {application/json: {schema: {$ref: "#/components/schemas/GroupSettings"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/groups/{group}:
+    get:
+      summary: A group's settings
+      parameters: &inGroup
+        - {name: group, in: path, required: true, schema: {type: string}}
+      responses:
+        "200": {description: The group., content: {application/json: {schema: {$ref: "#/components/schemas/GroupSettings"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      summary: Change, suspend or resume a group
+      description: For admins of the whole broker. A group from the configuration file can only be suspended and resumed.
+      parameters: *inGroup
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Settings"}}}}
+      responses:
+        "200": {description: The group., content: {application/json: {schema: {$ref: "#/components/schemas/GroupSettings"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Delete a group, with its users and messages
+      description: For admins of the whole broker.
+      parameters: *inGroup
+      responses:
+        "204": {description: Deleted.}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/groups/{group}/users:
+    get:
+      summary: A group's users, by name
+      parameters:
+        - {name: group, in: path, required: true, schema: {type: string}}
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/offset"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: One page of users.
+          content:
+            application/json:
+              schema: {type: object, required: [items, total], properties: {total: {type: integer}, items: {type: array, items: {$ref: "#/components/schemas/User"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Add a user
+      description: The body takes `name`, and any of `password` or `password_hash`, `suspended`, `role` and `rules`.
+      parameters: *inGroup
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Settings"}}}}
+      responses:
+        "201": {description: The user., content: {application/json: {schema: {$ref: "#/components/schemas/User"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/groups/{group}/users/{user}:
+    get:
+      summary: A user
+      parameters: &ofUser
+        - {name: group, in: path, required: true, schema: {type: string}}
+        - {name: user, in: path, required: true, schema: {type: string}}
+      responses:
+        "200": {description: The user., content: {application/json: {schema: {$ref: "#/components/schemas/User"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      summary: Change, suspend or resume a user
+      description: Clients whose login this revokes are disconnected. A user from the configuration can only be suspended and resumed.
+      parameters: *ofUser
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Settings"}}}}
+      responses:
+        "200": {description: The user., content: {application/json: {schema: {$ref: "#/components/schemas/User"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Delete a user, and disconnect its clients
+      parameters: *ofUser
+      responses:
+        "204": {description: Deleted.}
+        default: {$ref: "#/components/responses/Error"}
   /api/v1/queues:
     get:
       summary: Queues
@@ -586,6 +662,46 @@ components:
             memory_bytes: {$ref: "#/components/schemas/Use"}
             messages_per_second: {$ref: "#/components/schemas/Use"}
             bytes_per_second: {$ref: "#/components/schemas/Use"}
+    Settings:
+      type: object
+      description: Keys of the configuration file. Those left out stay as they are, null restores a default, and a list is replaced whole.
+      additionalProperties: true
+    GroupSettings:
+      type: object
+      properties:
+        name: {type: string}
+        origin: {type: string, enum: [api, file, removed], description: "Where it is defined; `removed` is a group that has left the file."}
+        user_count: {type: integer}
+        suspended: {type: boolean}
+        allow_anonymous: {type: boolean}
+        allow_unlisted_certificates: {type: boolean}
+        quota: {type: object, additionalProperties: {type: integer}, description: Sizes are in bytes.}
+        when_full: {type: string, enum: [hold, refuse]}
+        duplicate_window: {type: integer}
+        slow_subscriber_buffer: {type: integer}
+        policies: {type: array, items: {type: object, additionalProperties: true}}
+        rules: {type: array, items: {$ref: "#/components/schemas/Rule"}}
+        anonymous_rules: {type: array, items: {$ref: "#/components/schemas/Rule"}}
+    User:
+      type: object
+      properties:
+        group: {type: string}
+        name: {type: string}
+        origin: {type: string, enum: [api, file]}
+        has_password: {type: boolean}
+        suspended: {type: boolean}
+        role: {type: string, enum: [admin, read-only], description: Over its own group.}
+        rules: {type: array, items: {$ref: "#/components/schemas/Rule"}}
+    Rule:
+      type: object
+      description: It has allow or deny, and one of queue, topic, mqtt and temporary.
+      properties:
+        allow: &rights {type: array, items: {type: string, enum: [read, write, create, all]}}
+        deny: *rights
+        queue: {type: string}
+        topic: {type: string}
+        mqtt: {type: string}
+        temporary: {type: boolean}
     Backlog:
       type: object
       description: A queue or a durable subscriber. Its counts last through restarts.

@@ -25,7 +25,7 @@ func (s *Server) routes() []route {
 	if s.Broker.DebugFaults {
 		routes = append(routes, route{"POST /debug/actors/crash", brokerAdmins, s.crashActor})
 	}
-	return routes
+	return append(routes, s.directoryRoutes()...)
 }
 
 func (s *Server) readiness(r *request) error {

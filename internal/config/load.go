@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -218,4 +219,19 @@ func with[V any](m map[string]V, key string, value V) map[string]V {
 	}
 	m[key] = value
 	return m
+}
+
+// ReadPatch reads a YAML or JSON file of a group's or a user's keys, checks it, and returns it as Patch takes it.
+func ReadPatch[T Group | User](file string) ([]byte, error) {
+	read, err := readYAML(file)
+	if err != nil {
+		return nil, err
+	}
+	if read.tree == nil {
+		return nil, fmt.Errorf("%s sets nothing", file)
+	}
+	if err := decode(read.tree, reflect.ValueOf(new(T)).Elem()); err != nil {
+		return nil, read.sources.explain(err)
+	}
+	return json.Marshal(read.tree)
 }

@@ -68,18 +68,27 @@ func (p Port) String() string {
 // remote reports whether other machines can reach the port.
 func (p Port) remote() bool { return !listen.IsLoopback(p.at.Address) || p.at.Proxies != nil }
 
-// guard makes the gate, and refuses to expose a broker that nobody has been given a login to.
+func (p Port) exposesMessages() bool { return p.Protocol != config.HTTP && p.remote() }
+
+// CheckExposure says why a broker that has no users may not open these ports. home is its default group.
+func CheckExposure(ports []Port, home config.Group) error {
+	if i := slices.IndexFunc(ports, Port.exposesMessages); i >= 0 && !home.AllowAnonymous && !home.AllowUnlistedCertificates {
+		return fmt.Errorf("%s can be reached from other machines and there are no users: "+
+			"declare one in the configuration file, or pass --allow-anonymous to let anyone in", ports[i])
+	}
+	return nil
+}
+
+// guard makes the gate.
 func (n *Node) guard() error {
-	exposed := slices.IndexFunc(n.Ports, func(p Port) bool { return p.Protocol != config.HTTP && p.remote() })
 	home, err := n.Directory.Group(config.DefaultGroup)
 	if err != nil {
 		return err
 	}
-	if state := home.State(); exposed >= 0 && n.Directory.Empty() && !state.AllowAnonymous && !state.AllowUnlistedCertificates {
-		return fmt.Errorf("%s can be reached from other machines, and there are no users: "+
-			"declare one in the configuration file, or pass --allow-anonymous to let anyone in", n.Ports[exposed])
+	if err := CheckExposure(n.Ports, home.State().Group); err != nil && n.Directory.Empty() {
+		return err
 	}
-	n.Gate = auth.NewGate(n.Directory, n.running, exposed < 0)
+	n.Gate = auth.NewGate(n.Directory, n.running, !slices.ContainsFunc(n.Ports, Port.exposesMessages))
 	for _, p := range n.Ports {
 		if p.Protocol == config.HTTP && p.remote() && !n.Directory.HasAdmins() {
 			n.log.Warn("the HTTP port answers only to localhost until an admin is defined; set ACTORMQ_ADMIN_PASSWORD", zap.Stringer("listener", p))
