@@ -96,7 +96,7 @@ class Wire:
             data = b""
         if not data:
             raise Closed("connection closed")
-        self.buf += data
+        self.buf = bytes(self.buf) + data
 
     def take(self, *kinds, wait=WAIT):
         """Returns the oldest frame of one of these kinds."""
@@ -191,7 +191,7 @@ class Reader:
         if n > self.left():
             raise EOFError("truncated packet")
         self.at += n
-        return self.data[self.at - n:self.at]
+        return bytes(self.data[self.at - n:self.at])
 
     def read(self, form):
         if form == "s":
@@ -228,7 +228,7 @@ class Mqtt(Wire):
             r = Reader(outer.cut(outer.read("v")))
         except EOFError:
             return None
-        self.buf = self.buf[outer.at:]
+        self.buf = memoryview(self.buf)[outer.at:]  # no copy: a burst holds thousands of packets
         p, v5 = SimpleNamespace(kind=KINDS[first >> 4], id=None, props={}), self.level == 5
         if p.kind == "PUBLISH":
             p.dup, p.qos, p.retain = bool(first & 8), first >> 1 & 3, bool(first & 1)
@@ -614,6 +614,7 @@ class Broker:
         with open(self.log, "ab") as log:
             self.process = subprocess.Popen(
                 [self.script, self.name, os.path.join(self.dir, "data"), str(self.base)],
+                env={"ACTORMQ_CONFIG": os.path.join(HERE, "broker.yaml"), **os.environ},
                 stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
         deadline = time.monotonic() + STARTUP
         while self.process.poll() is None and time.monotonic() < deadline:
