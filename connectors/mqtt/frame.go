@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"math/bits"
 	"unicode/utf8"
 
 	"github.com/mochi-mqtt/server/v2/packets"
@@ -161,6 +162,8 @@ func (r *fields) end() error {
 func isText(b []byte) bool { return utf8.Valid(b) && bytes.IndexByte(b, 0) < 0 }
 
 func appendVarint(b []byte, n int) []byte { return binary.AppendUvarint(b, uint64(n)) }
+
+func varintBytes(n int) int { return (bits.Len(uint(n)|1) + 6) / 7 }
 
 func appendUint16(b []byte, n uint16) []byte { return append(b, byte(n>>8), byte(n)) }
 

@@ -92,3 +92,16 @@ func parseFilter(filter string) (pattern message.Destination, share string, err 
 	}
 	return message.TopicNamed(message.SwapMQTT(filter)), share, nil
 }
+
+// namesTopic reports whether parseTopic would give this name, which it has given before.
+func namesTopic(topic []byte, name string) bool {
+	if len(topic) != len(name) || name == "" {
+		return false
+	}
+	for i, c := range topic {
+		if c != topicCharacters[name[i]] {
+			return false
+		}
+	}
+	return true
+}

@@ -16,9 +16,12 @@ func startFrame(out []byte, v version, command string) encoder {
 	return encoder{append(append(out, command...), '\n'), v}
 }
 
-func (e *encoder) header(name, value string) {
+func (e *encoder) header(name, value string) { e.prefixed(name, "", value) }
+
+// prefixed writes a header whose value starts with text that needs no escapes.
+func (e *encoder) prefixed(name, prefix, value string) {
 	e.escape(name, true)
-	e.out = append(e.out, ':')
+	e.out = append(append(e.out, ':'), prefix...)
 	e.escape(value, false)
 	e.out = append(e.out, '\n')
 }
@@ -27,6 +30,13 @@ func (e *encoder) header(name, value string) {
 func (e *encoder) optional(name, value string) {
 	if value != "" {
 		e.header(name, value)
+	}
+}
+
+// flag writes a header that is either true or absent.
+func (e *encoder) flag(name string, set bool) {
+	if set {
+		e.out = append(append(e.out, name...), ":true\n"...)
 	}
 }
 

@@ -26,6 +26,8 @@ const (
 	// maxHeadBytes bounds a frame's command and headers together.
 	maxHeadBytes  = 10 << 20
 	maxFrameBytes = maxHeadBytes + message.MaxBytes + 1
+	// maxIDBytes bounds a name that the client gives to a subscription, a transaction or a temporary destination.
+	maxIDBytes = 1024
 	// maxCommandBytes lets a client that speaks something else be refused at its first bytes.
 	maxCommandBytes = len("UNSUBSCRIBE\r")
 )
@@ -60,6 +62,15 @@ func (f *frame) require(name string) (string, error) {
 		return value, nil
 	}
 	return "", fmt.Errorf("%s needs the header %s", f.command, name)
+}
+
+// id returns a header that names something for as long as the connection lasts.
+func (f *frame) id(name string) (string, error) {
+	value, err := f.require(name)
+	if len(value) > maxIDBytes {
+		return "", fmt.Errorf("the header %s is longer than %d bytes", name, maxIDBytes)
+	}
+	return strings.Clone(value), err
 }
 
 func isTrue(value string) bool { return strings.EqualFold(value, "true") }

@@ -2,11 +2,15 @@ package node
 
 import (
 	"actormq/connectors/conn"
+	"actormq/connectors/mqtt"
 	"actormq/connectors/openwire"
+	"actormq/connectors/stomp"
 	"actormq/internal/config"
 )
 
 // protocols are the connectors, by the name of their listener.
 var protocols = map[config.Protocol]func(*conn.Conn) conn.Protocol{
+	config.MQTT:     mqtt.New,
+	config.STOMP:    stomp.New,
 	config.OpenWire: openwire.New,
 }
