@@ -169,7 +169,7 @@ func (a *applier) stagePacks(group persistence.GroupID, stem []byte, records []r
 	for len(records) > 0 {
 		n, size := 0, 0
 		for ; n < len(records) && (size < packBytes || records[n].suffix[0] == records[n-1].suffix[0]); n++ {
-			size += len(records[n].suffix) + len(records[n].value) + 16
+			size += len(records[n].suffix) + len(records[n].value) + 20
 		}
 		value := make([]byte, 0, size)
 		for _, r := range records[:n] {

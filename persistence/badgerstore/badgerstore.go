@@ -29,7 +29,7 @@ type Options struct {
 	// Space is asked before Badger writes, since a full disk kills Badger or makes it lose data.
 	// It returns an error wrapping persistence.ErrFull if so many bytes cannot be written.
 	Space func(bytes int64) error
-	// Damaged hears of damage that is found in the background.
+	// Damaged hears of damage that is found while the state is open.
 	Damaged func(*damage.Finding)
 	// KeepDir receives a copy of a damaged file before its space is reclaimed.
 	KeepDir string
@@ -47,6 +47,7 @@ type State struct {
 	background sync.WaitGroup
 	deadBytes  atomic.Int64 // deleted since the last sweep
 	tableBytes atomic.Int64
+	sawDamage  atomic.Bool
 
 	committing           sync.Mutex
 	valueTail, indexTail tail

@@ -237,6 +237,23 @@ func TestValuesBehindDamageSurviveAStartAndASweep(t *testing.T) {
 	}
 }
 
+func TestTornValueIsNoDamage(t *testing.T) {
+	f := newFixture(t)
+	f.apply(messages(0, 1500, 2000))
+	f.crash(func(dir string) {
+		_, written, err := readLog(valueLogPath(dir, 1), nil)
+		f.must(err)
+		torn := append(written[:len(written)-4], written[logHeaderBytes:1000]...)
+		f.must(os.WriteFile(valueLogPath(dir, 1), torn, 0o600))
+	})
+	f.apply(messages(0, 1490, 0))
+	f.must(f.Sweep())
+	if _, err := os.Stat(valueLogPath(f.dir, 1)); err == nil || len(f.findings) > 0 {
+		t.Fatalf("the log was not collected, or there are %d findings", len(f.findings))
+	}
+	f.check()
+}
+
 func TestAuditFindsAKeyThatBadgerLost(t *testing.T) {
 	f := newFixture(t)
 	f.apply(messages(0, 1500, 9000))
@@ -263,7 +280,7 @@ func FuzzDecoders(f *testing.F) {
 		if _, n := decodeLogEntry(b); n > len(b) {
 			t.Fatalf("an entry of %d bytes in %d", n, len(b))
 		}
-		records, _ := decodePack(nil, b)
+		records, _ := decodePack(siftPack(b), b)
 		var again []byte
 		for _, r := range records {
 			again = r.append(again)

@@ -68,18 +68,21 @@ func judgeMemtableLog(path string, content logContent) *damage.Finding {
 	return nil
 }
 
-// shieldLastLog starts a new value log if intact entries lie behind a bad one in the last:
-// Badger would cut them off, but it looks only at the last log.
+// shieldLastLog starts a new value log if the last has a bad entry, be it torn or damaged:
+// Badger would cut off all from there on, but it looks only at the last log.
 func shieldLastLog(dir string, logs []numbered) error {
 	if len(logs) == 0 {
 		return nil
 	}
 	last := logs[len(logs)-1]
-	content, _, err := readLog(last.path, nil)
-	if err != nil || len(content.stranded) == 0 {
+	content, written, err := readLog(last.path, nil)
+	if err != nil || content.badAt == 0 {
 		return err
 	}
-	return os.WriteFile(valueLogPath(dir, last.number+1), make([]byte, logHeaderBytes), 0o600)
+	if err := os.WriteFile(valueLogPath(dir, last.number+1), make([]byte, logHeaderBytes), 0o600); err != nil {
+		return err
+	}
+	return os.Truncate(last.path, int64(len(written))) // only the zeros that were never written
 }
 
 // auditBytes is how much of the values an audit reads. Of a larger state, it takes an even sample.

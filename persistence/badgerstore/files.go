@@ -106,6 +106,7 @@ type logEntry struct {
 }
 
 // decodeLogEntry returns the intact entry that b starts with and its length, or 0.
+// Of an entry that only fails its checksum it still returns the key and version.
 func decodeLogEntry(b []byte) (logEntry, int) {
 	if len(b) < 2 || b[0]&^(bitDelete|bitPointer|bitTxn|bitTxnEnd) != 0 || b[1] != 0 {
 		return logEntry{}, 0
@@ -122,11 +123,15 @@ func decodeLogEntry(b []byte) (logEntry, int) {
 	value := at + int(fields[0])
 	end := value + int(fields[1])
 	// A version's first bytes are all ones, which spares a checksum at most places that are no entry.
-	if fields[0] <= 8 || fields[2] != 0 || end+4 > len(b) || be.Uint16(b[value-8:]) != 0xffff ||
-		crc32.Checksum(b[:end], castagnoli) != be.Uint32(b[end:]) {
+	if fields[0] <= 8 || fields[2] != 0 || end+4 > len(b) || be.Uint16(b[value-8:]) != 0xffff {
 		return logEntry{}, 0
 	}
-	return logEntry{bits: b[0], key: y.ParseKey(b[at:value]), version: y.ParseTs(b[at:value]), value: b[value:end]}, end + 4
+	entry := logEntry{bits: b[0], key: y.ParseKey(b[at:value]), version: y.ParseTs(b[at:value])}
+	if crc32.Checksum(b[:end], castagnoli) != be.Uint32(b[end:]) {
+		return entry, 0
+	}
+	entry.value = b[value:end]
+	return entry, end + 4
 }
 
 // logContent is what a log file holds.
@@ -134,6 +139,7 @@ type logContent struct {
 	entries  []logEntry // those before the first bad byte
 	stranded []logEntry // those after it
 	badAt    int        // where that byte is, or 0
+	bad      logEntry   // what can be made out of the entry there
 }
 
 // readLog reads a log file into the buffer, which it returns for the next call.
@@ -144,7 +150,7 @@ func readLog(path string, buffer []byte) (logContent, []byte, error) {
 		entry, n := decodeLogEntry(b[at:])
 		switch {
 		case n == 0 && content.badAt == 0:
-			content.badAt = at
+			content.bad, content.badAt = entry, at
 		case n > 0 && content.badAt == 0:
 			content.entries = append(content.entries, entry)
 		case n > 0:

@@ -2,6 +2,7 @@ package badgerstore
 
 import (
 	"encoding/binary"
+	"hash/crc32"
 
 	"actormq/persistence"
 	"actormq/persistence/commit"
@@ -57,39 +58,63 @@ func (r record) parts() int { return (r.size + partBytes - 1) / partBytes }
 
 func (r record) isBlob() bool { return r.value == nil }
 
+// append ends the record with a checksum of its own, by which a repair saves the rest of a damaged pack.
 func (r record) append(b []byte) []byte {
+	start := len(b)
 	b = append(binary.AppendUvarint(b, uint64(len(r.suffix))), r.suffix...)
 	if r.isBlob() {
-		return be.AppendUint64(binary.AppendUvarint(b, uint64(r.size)<<1|1), r.blob)
+		b = be.AppendUint64(binary.AppendUvarint(b, uint64(r.size)<<1|1), r.blob)
+	} else {
+		b = append(binary.AppendUvarint(b, uint64(r.size)<<1), r.value...)
 	}
-	return append(binary.AppendUvarint(b, uint64(r.size)<<1), r.value...)
+	return be.AppendUint32(b, crc32.Checksum(b[start:], castagnoli))
 }
 
-// decodePack appends a pack's records, which refer to its bytes.
+// decodeRecord returns the record that b starts with and its length, or 0. It leaves the checksum unchecked.
+func decodeRecord(b []byte) (record, int) {
+	length, at := binary.Uvarint(b)
+	if at <= 0 || length > persistence.MaxKeyBytes || at+int(length) > len(b) {
+		return record{}, 0
+	}
+	r := record{suffix: b[at : at+int(length)]}
+	at += int(length)
+	tag, n := binary.Uvarint(b[at:])
+	rest := b[at+max(n, 0):]
+	switch r.size = int(tag >> 1); {
+	case n <= 0 || r.size == 0:
+	case tag&1 == 1 && 8+crc32.Size <= len(rest):
+		r.blob = be.Uint64(rest)
+		return r, at + n + 8 + crc32.Size
+	case tag&1 == 0 && r.size <= len(rest)-crc32.Size:
+		r.value = rest[:r.size:r.size]
+		return r, at + n + r.size + crc32.Size
+	}
+	return record{}, 0
+}
+
+// decodePack appends the records of a pack that Badger has checked. They refer to its bytes.
 func decodePack(records []record, b []byte) ([]record, bool) {
 	for len(b) > 0 {
-		length, n := binary.Uvarint(b)
-		if n <= 0 || length > uint64(len(b)-n) {
+		r, n := decodeRecord(b)
+		if n == 0 {
 			return records, false
 		}
-		r := record{suffix: b[n : n+int(length)]}
-		b = b[n+int(length):]
-		tag, n := binary.Uvarint(b)
-		if n <= 0 {
-			return records, false
-		}
-		b, r.size = b[n:], int(tag>>1)
-		switch {
-		case tag&1 == 1 && len(b) >= 8:
-			r.blob, b = be.Uint64(b), b[8:]
-		case tag&1 == 0 && r.size <= len(b):
-			r.value, b = b[:r.size:r.size], b[r.size:]
-		default:
-			return records, false
-		}
-		records = append(records, r)
+		records, b = append(records, r), b[n:]
 	}
 	return records, true
+}
+
+// siftPack returns the intact records among the bytes of a damaged pack.
+func siftPack(b []byte) (records []record) {
+	for len(b) > 0 {
+		r, n := decodeRecord(b)
+		if n > 0 && crc32.Checksum(b[:n-crc32.Size], castagnoli) == be.Uint32(b[n-crc32.Size:]) {
+			records, b = append(records, r), b[n:]
+		} else {
+			b = b[1:]
+		}
+	}
+	return records
 }
 
 // ledger is written with every transaction. Its counts expose what Badger might lose in silence.

@@ -97,9 +97,8 @@ func (v *view) records(records []record, item *badger.Item) ([]record, int, erro
 
 func (v *view) unreadable(what string) *damage.Finding {
 	finding := damage.In(v.state.dir, "%s cannot be read", what)
-	if v.state.options.Damaged != nil {
-		v.state.options.Damaged(finding)
-	}
+	v.state.sawDamage.Store(true)
+	v.state.options.Damaged(finding)
 	return finding
 }
 

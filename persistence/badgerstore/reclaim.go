@@ -4,18 +4,15 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"io"
 	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/dgraph-io/badger/v4"
 	"go.uber.org/zap"
 
 	"actormq/persistence"
-	"actormq/persistence/damage"
 )
 
 // Left alone, Badger learns that a value is dead only when a flush happens to merge its
@@ -210,54 +207,4 @@ func (s *State) collect(log numbered, liveBytes int64, buffer []byte) ([]byte, e
 		return buffer, err
 	}
 	return buffer, errors.Join(s.logger.syncFailure(), SyncPath(s.dir))
-}
-
-// rescue keeps a copy of a damaged log, and moves the live values that Badger would not reach.
-func (s *State) rescue(log numbered, content logContent) error {
-	if err := s.space(2 * log.allocated); err != nil {
-		return err
-	}
-	kept := filepath.Join(s.options.KeepDir, filepath.Base(log.path))
-	if err := copyFile(log.path, kept); err != nil {
-		return err
-	}
-	s.options.Damaged(damage.In(log.path, "the value log is unreadable at byte %d; a copy is kept as %s", content.badAt, kept))
-	for _, entry := range content.stranded {
-		if err := s.moveIfLive(entry); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *State) moveIfLive(entry logEntry) error {
-	s.committing.Lock()
-	defer s.committing.Unlock()
-	txn := s.db.NewTransactionAt(s.version, false)
-	defer txn.Discard()
-	item, err := txn.Get(entry.key)
-	if err == nil && item.Version() == entry.version {
-		return s.commitLocked(nil, persistence.Entry{Key: entry.key, Value: entry.value})
-	}
-	if errors.Is(err, badger.ErrKeyNotFound) {
-		return nil
-	}
-	return err
-}
-
-func copyFile(from, to string) (err error) {
-	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
-		return err
-	}
-	source, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, source.Close()) }()
-	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(target, source)
-	return errors.Join(err, target.Sync(), target.Close(), SyncPath(filepath.Dir(to)))
 }

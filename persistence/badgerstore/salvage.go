@@ -25,7 +25,9 @@ type Wreck struct {
 	counted bool // the ledger was found
 	log     *os.File
 	byFile  map[string]*damage.Finding
-	culprit string // the file of the last value that could not be read
+	// The file of the last value that could not be read, and the bytes that stand in its place.
+	culprit string
+	spoiled []byte
 }
 
 // Inspect reads the index of a state that is not open.
@@ -124,8 +126,7 @@ func (w *Wreck) readPack(key []byte) commit.Write {
 	pack, _ := w.appendValue(nil, key)
 	records, ok := decodePack(nil, pack)
 	if !ok || len(records) == 0 {
-		w.lose(describePack(key))
-		return write
+		records = w.sift(key)
 	}
 	for _, r := range records {
 		entry := persistence.Entry{Key: slices.Concat(commit.Stem(last), r.suffix)}
@@ -138,21 +139,69 @@ func (w *Wreck) readPack(key []byte) commit.Write {
 	return write
 }
 
+// sift returns what is intact of a pack that could not be read, and names the gaps.
+func (w *Wreck) sift(key []byte) []record {
+	group, last := splitPackKey(key)
+	stem := commit.Stem(last)
+	var records []record
+	for _, r := range siftPack(w.spoiled) {
+		// Whatever does not fit the pack's order was a part of some body.
+		fits := len(r.suffix) > 0 && len(stem) < len(last) && r.suffix[0] <= last[len(stem)]
+		if n := len(records); fits && (n == 0 || bytes.Compare(records[n-1].suffix, r.suffix) < 0) {
+			records = append(records, r)
+		}
+	}
+	if len(records) == 0 {
+		w.lose(describePack(key))
+		return nil
+	}
+	name := func(position int) string { return damage.Record(group, append(slices.Clip(stem), byte(position))) }
+	if first := records[0]; !bytes.HasPrefix(w.spoiled[w.spoiledHead(key):], first.append(nil)) {
+		w.lose("one or more messages just before " + name(int(first.suffix[0])))
+	}
+	next := int(records[0].suffix[0])
+	for _, r := range append(slices.Clip(records), record{}) {
+		upTo := int(last[len(stem)]) + 1
+		if r.suffix != nil {
+			upTo = int(r.suffix[0])
+		}
+		for ; next < upTo; next++ {
+			w.lose(name(next) + ", unless it had been consumed")
+		}
+		next = upTo + 1
+	}
+	w.finding()
+	return records
+}
+
+// spoiledHead returns where the value starts in the log entry that could not be read.
+func (w *Wreck) spoiledHead(key []byte) int {
+	const versionBytes = 8
+	at := bytes.Index(w.spoiled, key)
+	return min(max(at, 0)+len(key)+versionBytes, len(w.spoiled))
+}
+
 func (w *Wreck) lose(what string) {
+	finding := w.finding()
+	finding.Lost = append(finding.Lost, what)
+}
+
+// finding returns the finding for the file of the last value that could not be read.
+func (w *Wreck) finding() *damage.Finding {
 	finding := w.byFile[w.culprit]
 	if finding == nil {
 		finding = damage.In(w.culprit, "values are missing or fail their checksum")
 		w.byFile[w.culprit] = finding
 		w.note(finding)
 	}
-	finding.Lost = append(finding.Lost, what)
+	return finding
 }
 
 // appendValue appends a key's value, or nothing if it cannot be read, whatever the cause.
 func (w *Wreck) appendValue(b, key []byte) ([]byte, error) {
 	entry, found := w.index[string(key)]
 	if !found || entry.bits&bitDelete != 0 {
-		w.culprit = w.dir
+		w.culprit, w.spoiled = w.dir, nil
 		return b, nil
 	}
 	if entry.bits&bitPointer == 0 {
@@ -165,7 +214,7 @@ func (w *Wreck) appendValue(b, key []byte) ([]byte, error) {
 			return append(b, stored.value...), nil
 		}
 	}
-	w.culprit = path
+	w.culprit, w.spoiled = path, raw
 	return b, nil
 }
 

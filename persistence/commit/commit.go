@@ -4,6 +4,7 @@
 package commit
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -41,6 +42,8 @@ type Engine interface {
 // Options are a Store's surroundings. Only Host is required.
 type Options struct {
 	Host host.Host
+	// RoundBytes bounds a round, unless one batch is larger; 0 leaves it at a few megabytes.
+	RoundBytes int
 	// Room answers Store.Room, given the bytes that are submitted and not yet committed.
 	Room func(queuedBytes int64) error
 	// Admit may refuse a batch of a megabyte or more that the disk could not hold.
@@ -94,6 +97,7 @@ type Store struct {
 
 // New returns a store that owns the engine.
 func New(engine Engine, options Options) *Store {
+	options.RoundBytes = min(cmp.Or(options.RoundBytes, mostRoundBytes), mostRoundBytes)
 	s := &Store{engine: engine, options: options, index: engine.Applied(), lanes: map[persistence.GroupID]*lane{}}
 	s.rested.L = &s.mu
 	return s

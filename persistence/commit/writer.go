@@ -8,8 +8,8 @@ import (
 const (
 	// turnBytes is what one group may add to a round before the next has its turn.
 	turnBytes = 1 << 20
-	// roundBytes ends a round. Groups that it left out come first in the next.
-	roundBytes = 4 << 20
+	// mostRoundBytes ends a round. Groups that it left out come first in the next.
+	mostRoundBytes = 4 << 20
 	// lazyDelay is how long a batch that nobody waits for may wait for company.
 	lazyDelay = 8 * time.Millisecond
 )
@@ -104,10 +104,10 @@ func (s *Store) gather() {
 	s.lazySince = time.Time{}
 	s.weight = 0
 	for _, l := range s.turns {
-		if s.weight >= roundBytes {
+		if !s.fits(&l.queued[0]) {
 			break
 		}
-		s.weight += s.take(l)
+		s.take(l)
 		s.served = append(s.served, l)
 	}
 	s.turns = slices.Delete(s.turns, 0, len(s.served))
@@ -119,12 +119,16 @@ func (s *Store) gather() {
 	s.behind = len(s.turns) > 0
 }
 
-// take moves one turn's worth of a lane's requests into the round, and returns their weight.
-func (s *Store) take(l *lane) int {
-	n, bytes := 0, 0
-	for ; n < len(l.queued) && bytes < turnBytes; n++ {
+func (s *Store) fits(r *request) bool {
+	return s.weight == 0 || s.weight+r.bytes <= s.options.RoundBytes
+}
+
+// take moves one turn's worth of a lane's requests into the round.
+func (s *Store) take(l *lane) {
+	n := 0
+	for end := s.weight + turnBytes; n < len(l.queued) && s.weight < end && s.fits(&l.queued[n]); n++ {
 		r := &l.queued[n]
-		bytes += r.bytes
+		s.weight += r.bytes
 		if r.urgent {
 			s.urgent--
 		}
@@ -142,7 +146,6 @@ func (s *Store) take(l *lane) int {
 		clear(l.queued[:n])
 		l.queued = l.queued[n:]
 	}
-	return bytes
 }
 
 // append hands the round to the engine, and reports whether there is now something to sync.

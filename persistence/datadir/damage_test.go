@@ -47,6 +47,7 @@ func crashedFolder(t *testing.T) (string, storetest.Model) {
 	for box := range uint64(600) {
 		write(store, messages(box, 0, 2, 200))
 	}
+	write(store, messages(650, 0, 100, 100))
 	write(store, messages(700, 0, 3, 300<<10))
 	must(t, store.Close())
 
@@ -96,13 +97,14 @@ func TestDamageIsReportedAndRepaired(t *testing.T) {
 		mostLost int
 		names    string
 	}{
-		"bit in a pack":        {"store/state/*.vlog", body, flip, 2, "the run of messages that ends with message 1 of box"},
+		"bit in a pack":        {"store/state/*.vlog", body, flip, 1, "just before message 1 of box"},
+		"bit in a long pack":   {"store/state/*.vlog", storetest.Noise(40, 100), flip, 1, "message 40 of box 650"},
 		"bit in a large value": {"store/state/*.vlog", large, flip, 1, "message 1 of box 700"},
-		"zeroed value log":     {"store/state/*.vlog", body, zero, 1203, "message 1 of box 599"},
-		"missing value log":    {"store/state/*.vlog", body, remove, 1203, "message 1 of box 599"},
+		"zeroed value log":     {"store/state/*.vlog", body, zero, 1303, "message 1 of box 599"},
+		"missing value log":    {"store/state/*.vlog", body, remove, 1303, "message 1 of box 599"},
 		"bit in the index":     {"store/state/*.sst", []byte("ledger"), flip, 300, ""},
-		"zeroed index":         {"store/state/*.sst", nil, zero, 1203, ""},
-		"missing index":        {"store/state/*.sst", nil, remove, 1203, ""},
+		"zeroed index":         {"store/state/*.sst", nil, zero, 1303, ""},
+		"missing index":        {"store/state/*.sst", nil, remove, 1303, ""},
 		"zeroed manifest":      {"store/state/MANIFEST", nil, zero, 0, ""},
 		"missing manifest":     {"store/state/MANIFEST", nil, remove, 0, ""},
 		"bit in the journal":   {"store/journal/*", slices.Concat(keys.Of(keys.Message, 801, 0), body), func(b []byte, at int) []byte { return flip(b, at+50) }, 2, "message 0 of box 801"},

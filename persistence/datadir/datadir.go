@@ -56,7 +56,7 @@ func Open(dir string, options Options) (*Store, error) {
 		return nil, f.unlock(err)
 	}
 	stopGuard := s.guard.watch(s.state)
-	s.state.Start(func() bool { return s.guard.stats().Alarm > AlarmNone })
+	s.state.Start(s.guard.pressed)
 	s.close = sync.OnceValue(func() error {
 		s.state.Stop()
 		stopGuard()

@@ -121,11 +121,17 @@ func (g *guard) room(queuedBytes int64) error {
 	return nil
 }
 
+// pressed reports whether room is so short that every dead megabyte is worth a sweep.
+func (g *guard) pressed() bool {
+	v := g.verdict.Load()
+	return v.stats.Alarm > AlarmNone && v.roomBytes < 16*g.sizes.logBytes
+}
+
 // admit refuses a batch that would end the store: one that makes the journal grow, and has
 // no room to be there and in Badger at once.
 func (g *guard) admit(batchBytes, queuedBytes int64) error {
 	free := g.verdict.Load().stats.FreeBytes
-	if batchBytes > g.sizes.journalBytes && 2*batchBytes+queuedBytes > free {
+	if batchBytes > g.sizes.journalBytes*7/8 && 2*batchBytes+queuedBytes > free {
 		return fmt.Errorf("%w: a write of %s does not fit in the %s that are free", persistence.ErrFull, inUnits(batchBytes), inUnits(free))
 	}
 	return nil
@@ -181,12 +187,16 @@ func (g *guard) watch(state *badgerstore.State) (stop func()) {
 	watcher.Go(func() {
 		ticker := time.NewTicker(250 * time.Millisecond)
 		defer ticker.Stop()
-		for tick := 1; ; tick++ {
+		for nextCount := time.Now(); ; {
 			select {
 			case <-quit:
 				return
 			case <-ticker.C:
-				g.look(tick%4 == 0)
+			}
+			started := time.Now()
+			count := started.After(nextCount)
+			if g.look(count); count { // a folder of many files is counted less often
+				nextCount = started.Add(min(max(time.Second, 100*time.Since(started)), 5*time.Second))
 			}
 		}
 	})

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -78,6 +79,23 @@ func TestDamageIsReportedAndTheRestSalvaged(t *testing.T) {
 				t.Errorf("lost %q, want %q", salvaged.Findings[0].Lost, c.lost)
 			}
 		})
+	}
+}
+
+func TestDamageCostsOneBatchOfARound(t *testing.T) {
+	disk, tasks := faultdisk.New(1, smallFile), &stepper{random: rand.New(rand.NewPCG(1, 1))}
+	h := storetest.Open(t, start(t, disk, tasks), 1)
+	for _, round := range [][]string{{"a=first", "b=second", "c=third"}, {"d=later"}} {
+		tasks.tasks = nil
+		for _, write := range round {
+			h.Submit(storetest.Batch(write), func(persistence.Index, error) {})
+		}
+		tasks.step()
+	}
+	disk.Spoil("1.journal", func(b []byte) []byte { return bytes.Replace(b, []byte("second"), []byte("secund"), 1) })
+	salvaged, err := journal.Salvage(disk, disk.Mark())
+	if want := storetest.Batch("a=first", "c=third", "d=later"); err != nil || !reflect.DeepEqual(salvaged.Writes[0].Batch, want) {
+		t.Fatalf("saved %q, %v", salvaged.Writes[0].Batch, err)
 	}
 }
 

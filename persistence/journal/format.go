@@ -79,7 +79,7 @@ func uvarintBytes(n int) int { return (bits.Len(uint(n)|1) + 6) / 7 }
 func payloadBytes(round []commit.Write) int {
 	n := 0
 	for _, w := range round {
-		n += 4 + uvarintBytes(len(w.Batch))
+		n += 4 + uvarintBytes(len(w.Batch)) + crc32.Size
 		for i := range w.Batch {
 			key, value := len(w.Batch[i].Key), len(w.Batch[i].Value)
 			n += uvarintBytes(key) + uvarintBytes(value) + key + value
@@ -90,6 +90,7 @@ func payloadBytes(round []commit.Write) int {
 
 func appendPayload(b []byte, round []commit.Write) []byte {
 	for _, w := range round {
+		start := len(b)
 		b = binary.AppendUvarint(be.AppendUint32(b, uint32(w.Group)), uint64(len(w.Batch)))
 		for i := range w.Batch {
 			entry := &w.Batch[i]
@@ -97,6 +98,7 @@ func appendPayload(b []byte, round []commit.Write) []byte {
 			b = binary.AppendUvarint(b, uint64(len(entry.Value)))
 			b = append(append(b, entry.Key...), entry.Value...)
 		}
+		b = be.AppendUint32(b, checksum(b[start:]))
 	}
 	return b
 }
@@ -120,21 +122,30 @@ func decodeEntry(b []byte) (persistence.Entry, int) {
 	return persistence.Entry{Key: b[key:value:value], Value: b[value:end:end]}, end
 }
 
-// eachEntry visits a payload's entries, each with its offset, as far as they can be decoded.
-func eachEntry(payload []byte, visit func(group persistence.GroupID, entry persistence.Entry, at int)) {
-	for at := 0; at+4 < len(payload); {
-		group := persistence.GroupID(be.Uint32(payload[at:]))
-		count, n := binary.Uvarint(payload[at+4:])
-		if n <= 0 {
-			return
-		}
-		for at += 4 + n; count > 0; count-- {
-			entry, n := decodeEntry(payload[at:])
-			if n == 0 {
-				return
-			}
-			visit(group, entry, at)
-			at += n
-		}
+// eachEntry visits the entries of the batch at an offset, each with its own offset. It returns
+// where the batch ends, after its checksum, or the end of b if the batch cannot be decoded.
+func eachEntry(b []byte, at int, visit func(group persistence.GroupID, entry persistence.Entry, at int)) (end int) {
+	if at+4 >= len(b) {
+		return len(b)
 	}
+	group := persistence.GroupID(be.Uint32(b[at:]))
+	count, n := binary.Uvarint(b[at+4:])
+	if n <= 0 {
+		return len(b)
+	}
+	for at += 4 + n; count > 0; count-- {
+		entry, n := decodeEntry(b[at:])
+		if n == 0 {
+			return len(b)
+		}
+		visit(group, entry, at)
+		at += n
+	}
+	return min(at+crc32.Size, len(b))
+}
+
+// batchIntact checks a batch's own checksum, by which a repair saves the rest of a damaged frame.
+func batchIntact(b []byte) bool {
+	n := len(b) - crc32.Size
+	return n > 0 && checksum(b[:n]) == be.Uint32(b[n:])
 }

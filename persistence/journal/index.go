@@ -84,23 +84,26 @@ func (x *index) find(l *leaf, key []byte) (int, bool) {
 	return low, false
 }
 
-// add records the writes of the payload that stands in a segment's image between two offsets.
+// add records the writes of the batches that stand in a segment's image between two offsets.
 func (x *index) add(number uint64, start, end int) {
 	file := uint8(number % fileCount)
 	seg := &x.segments[file]
-	eachEntry(seg.image[start:end], func(group persistence.GroupID, entry persistence.Entry, at int) {
+	record := func(group persistence.GroupID, entry persistence.Entry, at int) {
 		l := x.leafFor(group, entry.Key)
 		if l.segment != number {
 			l.segment = number
 			seg.leaves = append(seg.leaves, l)
 		}
-		s := slot{at: start + at, rank: rank(entry.Key, len(l.name)-4), file: file}
+		s := slot{at: at, rank: rank(entry.Key, len(l.name)-4), file: file}
 		if i, found := x.find(l, entry.Key); found {
 			l.slots[i] = s
 		} else {
 			l.slots = slices.Insert(l.slots, i, s)
 		}
-	})
+	}
+	for start < end {
+		start = eachEntry(seg.image[:end], start, record)
+	}
 }
 
 func (x *index) leafFor(group persistence.GroupID, key []byte) *leaf {

@@ -38,6 +38,8 @@ func Open(disk Disk, state commit.State, options commit.Options) (*Store, error)
 	if err != nil {
 		return nil, errors.Join(err, j.closeFiles())
 	}
+	// Only a batch that is larger than a file makes one grow, which takes space that may not be there.
+	options.RoundBytes = j.label.fileBytes - 2*blockBytes - headerBytes
 	s := &Store{Store: commit.New(j, options), journal: j, TornBytes: torn}
 	j.fail = s.Fail
 	j.startCheckpoints()

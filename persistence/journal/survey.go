@@ -26,7 +26,7 @@ type survey struct {
 	files     [fileCount]File
 	images    [fileCount][]byte // of the files that have frames
 	label     label
-	frames    []frame // the intact ones, in order
+	frames    []frame // what is intact, in order
 	tornBytes int
 	findings  []*damage.Finding
 }
@@ -146,16 +146,31 @@ func (s *survey) judge(frames []frame, mark commit.Mark) {
 		case frames[i+1].after == f.after: // cut off by an earlier start
 			applied = f.after
 		default:
-			finding := damage.In(name, "batches %d to %d, at byte %d, fail their checksum", f.after+1, f.last, f.offset)
-			eachEntry(f.payload, func(group persistence.GroupID, entry persistence.Entry, _ int) {
-				if len(entry.Value) > 0 {
-					finding.Lost = append(finding.Lost, damage.Record(group, entry.Key))
-				} else {
-					finding.Lost = append(finding.Lost, "the removal of "+damage.Record(group, entry.Key))
-				}
-			})
+			finding := damage.In(name, "the write of batches %d to %d, at byte %d, fails its checksum", f.after+1, f.last, f.offset)
+			s.sift(f, finding)
 			s.findings, applied = append(s.findings, finding), f.last
 		}
+	}
+}
+
+// sift keeps each intact batch of a damaged frame, and names what the others seem to hold.
+func (s *survey) sift(f frame, finding *damage.Finding) {
+	for start, end := 0, 0; start < len(f.payload); start = end {
+		var names []string
+		end = eachEntry(f.payload, start, func(group persistence.GroupID, entry persistence.Entry, _ int) {
+			if len(entry.Value) > 0 {
+				names = append(names, damage.Record(group, entry.Key))
+			} else {
+				names = append(names, "the removal of "+damage.Record(group, entry.Key))
+			}
+		})
+		if !batchIntact(f.payload[start:end]) {
+			finding.Lost = append(finding.Lost, names...)
+			continue
+		}
+		part := f
+		part.offset, part.payloadBytes = f.offset+start, end-start
+		s.frames = append(s.frames, part)
 	}
 }
 
