@@ -50,36 +50,54 @@ func TestKills(t *testing.T) {
 		}
 	}
 	t.Parallel()
-	dir, random, model := t.TempDir(), rand.New(rand.NewPCG(1, 1)), storetest.Model{}
+	dir, random := t.TempDir(), rand.New(rand.NewPCG(1, 1))
 	var confirmed uint64
 	for range 5 {
-		victim := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestKills$")
-		victim.Env = append(os.Environ(), victimVariable+"="+dir)
-		out, err := victim.StdoutPipe()
-		must(t, err)
-		must(t, victim.Start())
-		for lines, left := bufio.NewScanner(out), 20+random.IntN(250); lines.Scan(); left-- {
-			if confirmed, err = strconv.ParseUint(lines.Text(), 10, 64); err != nil {
-				t.Fatalf("the victim says %q", lines.Text())
-			}
-			if left == 0 {
-				must(t, victim.Process.Kill())
-			}
+		confirmed = runVictim(t, dir, 20+random.IntN(250), func() {})
+		expectNoDamage(t, dir)
+	}
+	expectSteps(t, dir, confirmed)
+}
+
+// runVictim lets a victim take some steps, calls strike and kills it. It returns the last confirmed step.
+func runVictim(t *testing.T, dir string, steps int, strike func()) (confirmed uint64) {
+	victim := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestKills$")
+	victim.Env = append(os.Environ(), victimVariable+"="+dir)
+	out, err := victim.StdoutPipe()
+	must(t, err)
+	must(t, victim.Start())
+	for lines := bufio.NewScanner(out); lines.Scan(); steps-- {
+		if step, err := strconv.ParseUint(lines.Text(), 10, 64); err == nil {
+			confirmed = step
+		} else if steps >= 0 {
+			t.Fatalf("the victim says %q", lines.Text())
 		}
-		if err := victim.Wait(); victim.ProcessState.Exited() {
-			t.Fatalf("the victim ended by itself: %v", err)
-		}
-		report, err := datadir.Verify(dir, nil)
-		if must(t, err); len(report.Findings) > 0 {
-			t.Fatal(report.Findings[0])
+		if steps == 0 {
+			strike()
+			must(t, victim.Process.Kill())
 		}
 	}
-	h := storetest.Open(t, open(t, dir, small), 1)
+	if err := victim.Wait(); steps >= 0 {
+		t.Fatalf("the victim ended by itself: %v", err)
+	}
+	return confirmed
+}
+
+func expectNoDamage(t *testing.T, dir string) {
+	report, err := datadir.Verify(dir, nil)
+	if must(t, err); len(report.Findings) > 0 {
+		t.Fatal(report.Findings[0])
+	}
+}
+
+func expectSteps(t *testing.T, dir string, confirmed uint64) {
+	store, model := open(t, dir, small), storetest.Model{}
+	h := storetest.Open(t, store, 1)
 	steps := stepsTaken(t, h)
 	for step := range steps {
 		model.Apply(stepBatch(step))
 	}
-	if storetest.Expect(t, h, model); steps < confirmed {
-		t.Fatalf("%d steps were confirmed, and %d recovered", confirmed, steps)
+	if storetest.Expect(t, h, model); steps < confirmed || store.Stats().Damage != "" {
+		t.Fatalf("%d steps were confirmed, and %d recovered; damage: %q", confirmed, steps, store.Stats().Damage)
 	}
 }
