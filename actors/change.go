@@ -227,7 +227,7 @@ func (c *change) remove(b *box, slot backlog.Slot) bool {
 // erase deletes a message's records.
 func (c *change) erase(boxID uint64, slot backlog.Slot) {
 	c.batch.Delete(c.key(keys.Message, boxID, uint64(slot.Pos)))
-	if slot.Returns > 0 {
+	if slot.Returns > 0 || slot.Returned {
 		c.batch.Delete(returnsKey(boxID, slot.Pos))
 	}
 	if slot.SharedBody != 0 {

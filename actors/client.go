@@ -24,6 +24,8 @@ type Login struct {
 	Access    Access
 	// ClientID is unique among the group's connections. It may be empty, except with Session.
 	ClientID string
+	// Container keys the named subscriptions of a client without a ClientID. Many connections may share one.
+	Container string
 	// Session gives MQTT's rules: the connection takes the client id over, and may resume a stored session.
 	Session *SessionOptions
 	// ConnectionID is the client's own name for the connection, if its protocol has one. Without

@@ -21,6 +21,8 @@ type Delivery struct {
 	Tag Tag
 	// Earlier is how often the message has been delivered before. After a crash it may be 1 for one that never was.
 	Earlier int
+	// Returned says that a consumer has had it and given it back, even if that did not count as a delivery.
+	Returned bool
 	// Serial is the message's number in the consumer's own stored session, and 0 for any other message.
 	// It is the same in every delivery, so a packet id derived from it survives a crash.
 	Serial       uint64
@@ -100,7 +102,7 @@ func (c *Consumer) SetPrefetch(prefetch int) {
 
 // Allow sets how many more deliveries a consumer with no prefetch may get. It calls off a Drain.
 func (c *Consumer) Allow(count int) {
-	c.allowed, c.drained = min(count, maxHeld), nil
+	c.allowed, c.drained = count, nil
 	c.stir()
 }
 
@@ -270,7 +272,7 @@ func (l *link) boxOrNil() *box {
 
 func (c *Consumer) describe(w *waiting) *Delivery {
 	d, m, grant := &c.client.delivery, w.Msg, w.Grant
-	*d = Delivery{Msg: m, Tag: c.lastTag + 1, Earlier: w.Earlier(), FirstOfGroup: w.FirstOfGroup}
+	*d = Delivery{Msg: m, Tag: c.lastTag + 1, Earlier: w.Earlier(), Returned: w.Returned, FirstOfGroup: w.FirstOfGroup}
 	if l := w.link; l != nil && l.grant != nil {
 		grant = l.grant
 	} else if l != nil && l.box.kind == sessionBox {

@@ -66,7 +66,7 @@ func (g *Group) readRun(b *box, r backlog.Read, page *backlog.Page, take taker) 
 		page.Through = pos
 		if len(record.Key) > keys.MessageKeyBytes {
 			if last := len(page.Entries) - 1; last >= 0 && page.Entries[last].Pos == pos {
-				page.Entries[last].Returns = int32(pack.NewReader(record.Value).Uint())
+				setReturns(&page.Entries[last].Slot, record.Value)
 			}
 			continue
 		}
@@ -84,9 +84,13 @@ func (g *Group) readReturns(b *box, page *backlog.Page) error {
 	last := &page.Entries[len(page.Entries)-1]
 	value, err := g.store.Get(returnsKey(b.id, last.Pos))
 	if value != nil {
-		last.Returns = int32(pack.NewReader(value).Uint())
+		setReturns(&last.Slot, value)
 	}
 	return err
+}
+
+func setReturns(slot *backlog.Slot, record []byte) {
+	slot.Returns, slot.Returned = int32(pack.NewReader(record).Uint()), true
 }
 
 // decodeEntry gives an entry with no message for a record that cannot be read, and keeps its bytes aside.

@@ -15,7 +15,7 @@ const (
 )
 
 // MaxDestinations bounds the parts of a composite destination.
-const MaxDestinations = 256
+const MaxDestinations = message.MaxParts
 
 // Send is a request to publish one message.
 type Send struct {

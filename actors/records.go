@@ -180,12 +180,12 @@ func readEntry(pos backlog.Position, value []byte) backlog.Entry {
 }
 
 func appendSlot(b []byte, s backlog.Slot) []byte {
-	b = pack.Uint(pack.Uint(append(b, pack.Flags(s.Volatile)), uint64(s.Pos)), s.SharedBody)
+	b = pack.Uint(pack.Uint(append(b, pack.Flags(s.Volatile, s.Returned)), uint64(s.Pos)), s.SharedBody)
 	return pack.Uint(pack.Uint(b, uint64(s.Size)), uint64(s.Returns))
 }
 
 func readSlot(r *pack.Reader) (s backlog.Slot) {
-	r.Flags(&s.Volatile)
+	r.Flags(&s.Volatile, &s.Returned)
 	s.Pos, s.SharedBody, s.Size, s.Returns = backlog.Position(r.Uint()), r.Uint(), int32(r.Uint()), int32(r.Uint())
 	return s
 }

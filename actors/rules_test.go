@@ -324,3 +324,27 @@ func TestPullingFromSeveralQueuesTakesOnlyOne(t *testing.T) {
 	other.expect("y")
 	same(t, "drains", drained, 1)
 }
+
+func TestAMessageReturnedUnseenIsMarkedButNotCounted(t *testing.T) {
+	w := newWorld(t, 1, Settings{})
+	p := w.anonymous()
+	p.send("q", "a")
+	r := p.read("q").expect("a")
+	r.Release(One(1), false)
+	r.expect("a").ackAll()
+	same(t, "returned at first", r.got[0].Returned, false)
+	same(t, "returned", r.got[1].Returned, true)
+	same(t, "records left", len(w.stored(keys.Message)), 0)
+}
+
+func TestConnectionsShareAContainerAndItsSubscriptions(t *testing.T) {
+	w := newWorld(t, 1, Settings{})
+	first, second := w.connect(Login{Container: "app"}), w.connect(Login{Container: "app"})
+	spec := Subscription{Name: "s", Durable: true, Filters: []Filter{{To: to("topic://t"), NoLocal: true}}}
+	first.open(spec).Close(AllSeen)
+	second.send("topic://t", "kept")
+	r := second.open(spec).expect("kept")
+	second.send("topic://t", "own")
+	first.send("topic://t", "other")
+	r.expect("other")
+}

@@ -145,6 +145,7 @@ func (c *Consumer) giveBack(h *held, seen, retry bool) {
 		return
 	}
 	slot := h.slot
+	slot.Returned = true
 	if slot.Returns += h.repeats; seen {
 		slot.Returns++
 	}

@@ -86,7 +86,7 @@ func (c *Client) checkSubscription(spec *Subscription) error {
 		return errTooManyDestinations
 	case len(c.consumers) >= maxConsumers:
 		return fmt.Errorf("%w: a connection may have %d subscriptions", ErrQuota, maxConsumers)
-	case spec.Name != "" && !spec.Global && c.login.ClientID == "":
+	case spec.Name != "" && !spec.Global && c.subscriberID() == "":
 		return fmt.Errorf("%w: a durable subscription needs a client id", ErrInvalid)
 	}
 	for _, f := range spec.Filters {
@@ -210,8 +210,10 @@ func (c *Client) subscriptionName(name string, global bool) string {
 	if global {
 		return "$global/" + name
 	}
-	return clientEscapes.Replace(c.login.ClientID) + ":" + name
+	return clientEscapes.Replace(c.subscriberID()) + ":" + name
 }
+
+func (c *Client) subscriberID() string { return cmp.Or(c.login.ClientID, c.login.Container) }
 
 func (c *Consumer) openNamed(ch *change) error {
 	g, client, spec := ch.group, c.client, &c.spec
@@ -228,6 +230,9 @@ func (c *Consumer) openNamed(ch *change) error {
 		case b.members > 0 && (!spec.Shared || !same || !b.links[len(b.links)-1].consumer.spec.Shared):
 			return fmt.Errorf("the subscription %q is %w", spec.Name, ErrInUse)
 		case same:
+			if b.members == 0 { // without a client id, each connection has a name of its own
+				b.subscriber.client = client.Name()
+			}
 			c.connect(ch, b, Filter{})
 			return nil
 		}

@@ -168,7 +168,7 @@ func (b *Backlog) Return(holder *Consumer, slot Slot, notBefore int64) {
 	if l, out := b.leases[slot.Pos]; !out || l.holder != holder || l.delayed {
 		return
 	}
-	if slot.Returns > 0 {
+	if slot.Returns > 0 || slot.Returned {
 		b.effects.Returns = append(b.effects.Returns, slot)
 	}
 	if notBefore == 0 {

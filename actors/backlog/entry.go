@@ -29,6 +29,7 @@ type Slot struct {
 	SharedBody uint64 // 0 if the body is in the record
 	Size       int32
 	Returns    int32 // times that a consumer had it and gave it back
+	Returned   bool  // it has come back, if only unseen; Returns is then stored
 	Volatile   bool  // not persistent
 }
 

@@ -124,6 +124,9 @@ func (b *behavior) Flush() {
 				c.leaving, c.admitting = false, false
 			}
 		}
+		if flusher, ok := c.protocol.(Flusher); ok && !c.closed {
+			flusher.Flush()
+		}
 		c.write()
 		again = !c.closed && (c.overflowed && c.unsent == 0 || wasLeaving != c.leaving || c.input.unblocked(c))
 	}

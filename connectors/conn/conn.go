@@ -33,6 +33,12 @@ type Protocol interface {
 	Closing(cause error)
 }
 
+// Flusher is a Protocol that gathers replies, to send many as one frame.
+type Flusher interface {
+	// Flush appends them to Out, which is about to be written.
+	Flush()
+}
+
 // Server makes connection actors.
 type Server struct {
 	Host host.Host
