@@ -28,7 +28,7 @@ type consumer struct {
 type pull struct{ timer host.Timer }
 
 func (p *protocol) addConsumer(info *codec.ConsumerInfo) error {
-	key, parts := endpointOf(info.Consumer), partsOf(info.From)
+	key, parts := endpointOf(info.Consumer), info.From.Parts()
 	if p.consumers[key] != nil || p.watcher(key) != nil { // a failover client may replay the request
 		return nil
 	}

@@ -2,38 +2,11 @@ package openwire
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
-	"actormq/actors"
 	"actormq/connectors/openwire/codec"
 	"actormq/internal/message"
 )
-
-// split takes a composite destination apart: "a,topic://b". It stops one past the most that
-// package actors accepts. Without a part, first has no name, which is refused in its turn.
-func split(to message.Destination) (first message.Destination, others []message.Destination) {
-	if strings.IndexByte(to.Name, ',') < 0 {
-		return to, nil
-	}
-	for name := range strings.SplitSeq(to.Name, ",") {
-		switch part := message.ParseDestination(strings.TrimSpace(name), to.Kind); {
-		case part.Name == "" || part == first || slices.Contains(others, part):
-		case first.IsZero():
-			first = part
-		case len(others) > actors.MaxDestinations:
-			return first, others
-		default:
-			others = append(others, part)
-		}
-	}
-	return first, others
-}
-
-func partsOf(to message.Destination) []message.Destination {
-	first, others := split(to)
-	return slices.Insert(others, 0, first)
-}
 
 // readable percent-encodes what the Java client would fail on, and drop its connection:
 // it reads options after a "?", and wants a name between commas. Other protocols allow both.

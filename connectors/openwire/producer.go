@@ -30,7 +30,7 @@ const (
 
 func (p *protocol) addProducer(info *codec.ProducerInfo) error {
 	if !info.To.IsZero() {
-		for _, to := range partsOf(info.To) {
+		for _, to := range info.To.Parts() {
 			if err := p.client.CheckSend(to); err != nil {
 				return err
 			}
@@ -58,7 +58,7 @@ func (p *protocol) send(in *codec.Message) {
 	}
 	var err error
 	if request.Msg, err = importMessage(in); err == nil {
-		request.Msg.To, request.Also = split(in.To)
+		request.Msg.To, request.Also = in.To.Split()
 	}
 	if in.Transaction.Kind != 0 {
 		err = p.sendWithin(in.Transaction, request, err)

@@ -28,6 +28,8 @@ func Bytes(m *message.Message) ([]byte, error) {
 	switch m.Encoding {
 	case message.OpenWireData, message.OpenWireZlib:
 		return openWireBytes(m)
+	case message.AMQPSections:
+		return amqpBytes(m)
 	default:
 		return nil, unknownEncoding(m)
 	}
@@ -41,6 +43,8 @@ func Items(m *message.Message) (message.Properties, error) {
 	switch m.Encoding {
 	case message.OpenWireData, message.OpenWireZlib:
 		return openWireItems(m)
+	case message.AMQPSections:
+		return amqpItems(m)
 	default:
 		return nil, unknownEncoding(m)
 	}

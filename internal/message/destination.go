@@ -3,6 +3,7 @@ package message
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -69,6 +70,35 @@ func (d Destination) IsPattern() bool {
 		}
 	}
 	return false
+}
+
+// MaxParts bounds the parts of a composite destination.
+const MaxParts = 256
+
+// Split takes a composite destination apart: "a,topic://b". It stops once there are too many parts to be
+// accepted. Without a part, first has no name, which is refused in its turn.
+func (d Destination) Split() (first Destination, others []Destination) {
+	if strings.IndexByte(d.Name, ',') < 0 {
+		return d, nil
+	}
+	for name := range strings.SplitSeq(d.Name, ",") {
+		switch part := ParseDestination(strings.TrimSpace(name), d.Kind); {
+		case part.Name == "" || part == first || slices.Contains(others, part):
+		case first.IsZero():
+			first = part
+		case len(others) > MaxParts:
+			return first, others
+		default:
+			others = append(others, part)
+		}
+	}
+	return first, others
+}
+
+// Parts is Split into one list.
+func (d Destination) Parts() []Destination {
+	first, others := d.Split()
+	return slices.Insert(others, 0, first)
 }
 
 // Check says why d cannot name a destination or a pattern.

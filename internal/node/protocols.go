@@ -1,6 +1,7 @@
 package node
 
 import (
+	"actormq/connectors/amqp"
 	"actormq/connectors/conn"
 	"actormq/connectors/mqtt"
 	"actormq/connectors/openwire"
@@ -13,4 +14,5 @@ var protocols = map[config.Protocol]func(*conn.Conn) conn.Protocol{
 	config.MQTT:     mqtt.New,
 	config.STOMP:    stomp.New,
 	config.OpenWire: openwire.New,
+	config.AMQP:     amqp.New,
 }

@@ -1,0 +1,200 @@
+package amqp
+
+import (
+	"actormq/actors"
+	"actormq/internal/body/amqpdata"
+	"actormq/internal/message"
+)
+
+// producerCredit is how many of a link's messages may be unconfirmed.
+const producerCredit = 1000
+
+// producer is a link on which the client sends: to a destination, to the anonymous relay, or to the coordinator.
+type producer struct {
+	*link
+	to          message.Destination // zero for the anonymous relay
+	also        []message.Destination
+	coordinates bool
+	settlesLast bool // the client settles first
+
+	arriving    arrival
+	unconfirmed uint32
+	failure     error // waits for the unconfirmed to end the link
+}
+
+// arrival is a delivery from the client, which may take several frames.
+type arrival struct {
+	begun         bool
+	id            uint32
+	settled       bool
+	transactionID []byte // nil if it is in none
+	payload       []byte // the frames so far
+	refusal       error
+}
+
+func (p *producer) open(a *attach) (t terminus, err error) {
+	p.credit, p.settlesLast = producerCredit, a.receiverMode == receiverSettlesLast
+	switch t, err = readTerminus(a.target); {
+	case err != nil:
+	case t.descriptor == amqpdata.Coordinator:
+		p.coordinates = true
+	case t.descriptor != amqpdata.Target:
+		err = fail(invalidField, "a sender's attach needs a target")
+	case t.dynamic:
+		err = p.createTemporary(&t)
+		p.to = p.temporary
+	case t.address != "":
+		p.to, p.also = t.destination().Split()
+		err = p.client.CheckSend(p.to)
+		for i := 0; i < len(p.also) && err == nil; i++ {
+			err = p.client.CheckSend(p.also[i])
+		}
+	}
+	return t, err
+}
+
+func (p *producer) start() { p.writeFlow(false) }
+
+func (p *producer) flow(f linkFlow) {
+	if f.echo {
+		p.writeFlow(false)
+	}
+}
+
+func (p *producer) stop() {
+	if p.endArrival(); p.coordinates {
+		p.abandonTransactions()
+	}
+}
+
+// renewCredit tops the credit up once half of it is free. A link whose sends are held gets none.
+func (p *producer) renewCredit() {
+	if free := producerCredit - p.unconfirmed; free >= p.credit+producerCredit/2 && !p.released {
+		p.credit = free
+		p.writeFlow(false)
+	}
+}
+
+// transfer is the performative (2.7.5).
+type transfer struct {
+	id, format             uint32
+	hasID                  bool
+	settled, more, aborted bool
+	state                  amqpdata.Value
+}
+
+func (s *session) transfer(f *frame) error {
+	fields := &f.fields
+	var t transfer
+	handle := fields.MandatoryUint()
+	t.id, t.hasID = fields.OptionalUint()
+	fields.Skip(1)
+	t.format, t.settled, t.more = fields.Uint(0), fields.Bool(), fields.Bool()
+	if fields.More() {
+		fields.Skip(1)
+		t.state = fields.Next()
+		fields.Skip(1)
+		t.aborted = fields.Bool()
+	}
+	if err := malformed("transfer", fields); err != nil {
+		return err
+	}
+	s.nextIncoming++
+	l := s.link(handle)
+	if l == nil || l.released {
+		return nil
+	}
+	if p, ok := l.role.(*producer); !ok {
+		l.fail(fail(illegalState, "a receiver cannot send"))
+	} else if err := p.take(&t, f.payload); err != nil {
+		l.fail(err)
+	}
+	return nil
+}
+
+// take returns the errors that end the link.
+func (p *producer) take(t *transfer, payload []byte) error {
+	a := &p.arriving
+	switch {
+	case a.begun && t.hasID && t.id != a.id:
+		return fail(illegalState, "delivery %d began before delivery %d had ended", t.id, a.id)
+	case a.begun:
+	case !t.hasID:
+		return fail(invalidField, "a delivery's first transfer needs a delivery-id")
+	case p.credit == 0:
+		return fail(creditExceeded, "a message came without link credit")
+	default:
+		a.begun, a.id = true, t.id
+		if t.format != 0 {
+			a.refusal = fail(notImplemented, "the message format %#x is not supported", t.format)
+		}
+	}
+	a.settled = a.settled || t.settled
+	if kind, state := t.state.Describe(); kind == amqpdata.TransactionalState {
+		fields := state.Items()
+		a.transactionID = append([]byte{}, fields.Bytes()...)
+	}
+	if len(a.payload)+len(payload) > message.MaxBytes {
+		return fail(messageTooLarge, "a message is over the limit of %d bytes", message.MaxBytes)
+	}
+	if (t.more || a.payload != nil) && a.refusal == nil {
+		if a.refusal = p.reserve(len(payload)); a.refusal == nil {
+			a.payload = append(a.payload, payload...)
+			payload = a.payload
+		}
+	}
+	if t.more && !t.aborted {
+		return nil
+	}
+	p.credit--
+	p.deliveryCount++
+	if whole := p.endArrival(); !t.aborted {
+		p.arrived(&whole, payload)
+	}
+	p.renewCredit()
+	return nil
+}
+
+func (p *producer) endArrival() (a arrival) {
+	if a, p.arriving = p.arriving, (arrival{}); len(a.payload) > 0 {
+		_ = p.reserve(-len(a.payload)) // giving back cannot fail
+	}
+	return a
+}
+
+func (p *producer) arrived(a *arrival, payload []byte) {
+	if p.coordinates {
+		p.control(a, payload)
+		return
+	}
+	request, err := actors.Send{}, a.refusal
+	if err == nil {
+		request, err = p.request(payload)
+	}
+	s := send{p, a.id, a.settled}
+	switch {
+	case a.transactionID != nil:
+		p.publishWithin(s, a.transactionID, request, err)
+	case err != nil:
+		s.refuse(err)
+	default:
+		p.unconfirmed++
+		p.sends, request.Done = append(p.sends, s), p.onSent
+		p.client.Publish(request)
+	}
+}
+
+func (p *producer) request(payload []byte) (actors.Send, error) {
+	m, err := importMessage(payload, p.to, p.connection.now)
+	switch {
+	case err != nil:
+		return actors.Send{}, err
+	case m.To.IsZero():
+		return actors.Send{}, fail(invalidField, `a message for the anonymous relay needs the property "to"`)
+	case p.to.IsZero():
+		request := actors.Send{Msg: m}
+		m.To, request.Also = m.To.Split()
+		return request, nil
+	}
+	return actors.Send{Msg: m, Also: p.also}, nil
+}
