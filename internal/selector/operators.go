@@ -167,6 +167,7 @@ var headers = map[string]evaluator{
 	"JMSXGroupID":       func(s subject) value { return optionalText(s.Head().GroupID) },
 	"JMSXGroupSeq":      func(s subject) value { return integerValue(int64(s.Head().GroupSequence)) },
 	"JMSXUserID":        func(s subject) value { return optionalText(s.Head().UserID) },
+	"content-type":      func(s subject) value { return optionalText(s.Head().ContentType) },
 	"JMSDeliveryMode": func(s subject) value {
 		if s.Persistent {
 			return textValue("PERSISTENT")

@@ -11,7 +11,7 @@ import (
 var sample = func() *message.Message {
 	m := &message.Message{To: message.QueueNamed("DLQ"), Persistent: true, Priority: 7, Timestamp: 1000}
 	m.Headers = &message.Headers{
-		SenderID: "ID:a:1:1:1:9", CorrelationID: "c-1", Type: "order", GroupID: "g", GroupSequence: 3, UserID: "ann",
+		SenderID: "ID:a:1:1:1:9", CorrelationID: "c-1", Type: "order", GroupID: "g", GroupSequence: 3, UserID: "ann", ContentType: "text/csv",
 		ReplyTo: message.TopicNamed("replies"), Original: message.QueueNamed("orders"),
 	}
 	for name, value := range map[string]message.Value{
@@ -42,7 +42,7 @@ var truths = map[string][]string{
 		"JMSMessageID = 'ID:a:1:1:1:9' AND JMSTimestamp = 1000 AND JMSExpiration = 0 AND JMSRedelivered",
 		"JMSXDeliveryCount = 2 AND JMSXGroupID = 'g' AND JMSXGroupSeq = 3 AND JMSXUserID = 'ann'",
 		"JMSDestination = 'queue://orders' AND JMSReplyTo = 'topic://replies'",
-		"hyphenated_props:x-id = 'a'", "convert_string_expressions:digits > 9 AND digits = '42' AND digits + 1 = 43",
+		"hyphenated_props:x-id = 'a' AND content-type = 'text/csv'", "convert_string_expressions:digits > 9 AND digits = '42' AND digits + 1 = 43",
 		"convert_string_expressions:flag AND flag = TRUE AND decimal BETWEEN 2 AND 3 AND n = '7' AND flag = on",
 		"convert_string_expressions:hyphenated_props:x-id = 'a' AND digits > decimal",
 	},
