@@ -45,7 +45,7 @@ const (
 	less relation = 1 << iota
 	equal
 	greater
-	unequal // different, but not in order: strings, booleans, NaN
+	unequal // different, but not in order: NaN
 )
 
 var relations = map[string]relation{
@@ -53,6 +53,7 @@ var relations = map[string]relation{
 }
 
 // comparison follows JMS: NULL makes it unknown, and values of unlike kinds make it false.
+// As in ActiveMQ, two string properties have an order.
 func comparison(operator string, left, right evaluator, convert bool) evaluator {
 	wanted := relations[operator]
 	ordering := operator != "=" && operator != "<>"
@@ -64,19 +65,19 @@ func comparison(operator string, left, right evaluator, convert bool) evaluator 
 		switch {
 		case a.kind == null || b.kind == null:
 			return unknown
-		case a.kind != b.kind || a.kind == opaque || ordering && a.kind != number:
+		case a.kind != b.kind || a.kind == opaque || ordering && a.kind == boolean:
 			return no
 		case a.isFloat || b.isFloat:
 			return booleanValue(relate(a.float(), b.float())&wanted != 0)
-		case a.kind == number:
-			return booleanValue(relate(a.bits, b.bits)&wanted != 0)
+		case a.kind == text:
+			return booleanValue(relate(a.text, b.text)&wanted != 0)
 		default:
-			return booleanValue((a == b) == (wanted == equal))
+			return booleanValue(relate(a.bits, b.bits)&wanted != 0)
 		}
 	}
 }
 
-func relate[T int64 | float64](a, b T) relation {
+func relate[T int64 | float64 | string](a, b T) relation {
 	switch {
 	case a < b:
 		return less

@@ -30,7 +30,7 @@ var sample = func() *message.Message {
 
 var truths = map[string][]string{
 	"true": {
-		"TRUE", "on", "on = true", "n = 7", "n = 7.0", "n <> 8", "n >= 7 AND n <= 7", "n > half", "n = 0x7 and n = 07L",
+		"TRUE", "on", "on <> FALSE", "color > quote", "on = true", "n = 7", "n = 7.0", "n <> 8", "n >= 7 AND n <= 7", "n > half", "n = 0x7 and n = 07L",
 		"big > 4611686018427387904", "least = -9223372036854775808", "tenth = 0.1f", "half = .5", "half = 5e-1", "nan <> nan",
 		"n / 2 = 3.5", "n % 4 = 3", "1 + n * 2 = 15", "(1 + n) * 2 = 16", "n - 3 - 2 = 2", "- -n = +7", "n / 0 > 1",
 		"n BETWEEN 7 AND 8", "n NOT BETWEEN 8 AND 9", "color IN ('red', 'blue')", "color NOT IN ('Red')", "quote = 'it''s'",
@@ -48,7 +48,7 @@ var truths = map[string][]string{
 	},
 	"false": {
 		"FALSE", "n = 8", "color = 'RED'", "digits = 42", "digits <> 42", "digits > 9", "flag = TRUE", "raw = 'red'", "raw = raw",
-		"color < quote", "nan = nan", "nan < 1", "tenth = 0.1", "n LIKE '7'", "n IN ('7')", "color LIKE 're'", "color LIKE '_'",
+		"color < quote", "on >= on", "nan = nan", "nan < 1", "tenth = 0.1", "n LIKE '7'", "n IN ('7')", "color LIKE 're'", "color LIKE '_'",
 		"missing = 1 AND FALSE", "long LIKE '" + strings.Repeat("%a", 50) + "b'", "convert_string_expressions:color > 1",
 	},
 	"unknown": {

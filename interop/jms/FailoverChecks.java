@@ -110,6 +110,7 @@ final class FailoverChecks extends Kit {
             tx.createProducer(null); // A round trip: the broker has now read the send above.
             line.drop();
             p.send(message(tx, "after"));
+            tx.createProducer(null); // And another: a commit on the broken line would be in doubt.
             tx.commit();
             t.holds(t.queue("q"), List.of("before", "after"));
         });
