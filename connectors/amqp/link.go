@@ -91,7 +91,7 @@ func (l *link) answer(a *attach) error {
 	}
 	l.inTurn(func() {
 		l.conn.Out, l.attached = append(l.conn.Out, reply...), true
-		if !l.released {
+		if refusal == nil && !l.released {
 			l.role.start()
 		}
 	})
