@@ -2,7 +2,6 @@ package actors
 
 import (
 	"math"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"actormq/actors/backlog"
 	"actormq/internal/host"
 	"actormq/internal/message"
+	"actormq/internal/release"
 )
 
 const (
@@ -94,7 +94,7 @@ func (g *Group) measure(now int64) []figure {
 		}
 	}
 	started := int64(g.broker.run)
-	all := []figure{{"version", version()}, {"uptime", strconv.FormatInt((now-started)/1000, 10) + " seconds"}}
+	all := []figure{{"version", "ActorMQ version " + release.Version}, {"uptime", strconv.FormatInt((now-started)/1000, 10) + " seconds"}}
 	minutes := float64(max(now-max(g.figures.at, started), 1)) / 60_000
 	g.figures.at = now
 	t, connected := &g.Traffic, int64(len(g.clients))
@@ -142,11 +142,4 @@ func (f *figures) average(name string, count int64, minutes float64) (averages [
 		averages = append(averages, figure{"load/" + name + "/" + strconv.Itoa(span) + "min", strconv.FormatFloat(l.averages[i], 'f', 2, 64)})
 	}
 	return averages
-}
-
-func version() string {
-	if build, ok := debug.ReadBuildInfo(); ok {
-		return "ActorMQ version " + build.Main.Version
-	}
-	return "ActorMQ"
 }
