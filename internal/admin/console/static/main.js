@@ -1,3 +1,72 @@
-import { h, render } from "./lib/dom.js";
+// Starts the console: picks the page that the address names, and draws it in the shell.
 
-render(document.getElementById("app") ?? document.body, h("h1", {}, "ActorMQ"));
+import { render } from "./lib/dom.js";
+import { refresh, tick, visit } from "./lib/live.js";
+import { listOf } from "./lib/names.js";
+import * as route from "./lib/route.js";
+import { actorsPage } from "./pages/actors.js";
+import { browsePage } from "./pages/browse.js";
+import { clientPage } from "./pages/client.js";
+import { clientsPage } from "./pages/clients.js";
+import { diskPage } from "./pages/disk.js";
+import { groupsPage } from "./pages/groups.js";
+import { messagePage } from "./pages/message.js";
+import { overviewPage } from "./pages/overview.js";
+import { queuesPage } from "./pages/queues.js";
+import { retainedPage } from "./pages/retained.js";
+import { subscribersPage } from "./pages/subscribers.js";
+import { topicsPage } from "./pages/topics.js";
+import { tracePage } from "./pages/trace.js";
+import { closeMenu, focusPage, shell } from "./parts/shell.js";
+
+/** @import { Page } from "./lib/live.js" */
+
+/** @type {Map<string, Page>} */
+const pages = new Map([
+  ["", overviewPage],
+  ["queues", queuesPage],
+  ["topics", topicsPage],
+  ["subscribers", subscribersPage],
+  ["browse", browsePage],
+  ["message", messagePage],
+  ["clients", clientsPage],
+  ["client", clientPage],
+  ["retained", retainedPage],
+  ["trace", tracePage],
+  ["disk", diskPage],
+  ["groups", groupsPage],
+  ["actors", actorsPage],
+]);
+
+/** @type {Page} */
+const missingPage = () => () => Promise.reject(new Error("the console has no page at this address"));
+
+/** The entry of the menu that the present page belongs under. */
+function section() {
+  const page = route.page();
+  if (page === "client") return "clients";
+  if (page !== "browse" && page !== "message") return page;
+  const list = listOf(route.param("address"));
+  return list === "topics" ? "retained" : list;
+}
+
+function draw() {
+  render(document.getElementById("app") ?? document.body, shell(section()));
+  document.title = [document.querySelector("h1 > span")?.textContent, "ActorMQ"].filter(Boolean).join(" · ");
+}
+
+function arrive() {
+  document.querySelector("dialog")?.close();
+  closeMenu();
+  visit(pages.get(route.page()) ?? missingPage);
+}
+
+addEventListener("redraw", draw);
+addEventListener("amend", refresh);
+addEventListener("hashchange", () => {
+  arrive();
+  // The group picker keeps the focus, since the arrow keys step through its choices one change at a time.
+  if (!document.activeElement?.matches("select")) focusPage();
+});
+document.addEventListener("visibilitychange", tick);
+arrive();

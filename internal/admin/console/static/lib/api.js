@@ -1,0 +1,137 @@
+// The broker's API: every request that the console makes.
+
+import { query } from "./route.js";
+
+/**
+ * @import { Params } from "./route.js"
+ * @import * as T from "./types.js"
+ * @typedef {{group: string, address: string}} Place A queue, a durable subscriber or a topic.
+ * @typedef {{group: string, name: string}} Named
+ */
+
+const readPatienceMillis = 20_000;
+
+// Relative to the page, so that a proxy may add a prefix, and without any login that was typed into its address.
+const root = new URL(".", location.origin + location.pathname);
+
+let skewMillis = 0;
+
+/** The time by the broker's clock, in epoch ms. */
+export const now = () => Date.now() + skewMillis;
+
+/** A request that failed. Its status is 0 if no answer came. */
+export class Failure extends Error {
+  /**
+   * @param {number} status
+   * @param {string} message
+   */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/**
+ * @param {string} path
+ * @param {Params} params
+ */
+const url = (path, params) => new URL(path + query(params), new URL("api/v1/", root)).href;
+
+/**
+ * @template Answer
+ * @param {string} method
+ * @param {string} path
+ * @param {Params} params
+ * @param {object} [body]
+ * @returns {Promise<Answer>}
+ */
+async function call(method, path, params, body) {
+  const reads = method === "GET";
+  const response = await fetch(url(path, params), {
+    method,
+    cache: "no-store",
+    headers: body && { "Content-Type": "application/json" },
+    body: body && JSON.stringify(body),
+    signal: reads ? AbortSignal.timeout(readPatienceMillis) : null, // a purge may rightly take longer
+  }).catch(() => {
+    throw new Failure(0, reads ? "the broker does not answer" : "the broker did not answer, so this may or may not have been done");
+  });
+  const skew = Date.parse(response.headers.get("Date") ?? "") - Date.now();
+  skewMillis = Math.abs(skew) > 2000 ? skew : 0; // the header has only whole seconds
+  const answer = response.headers.get("Content-Type")?.includes("json") ? await response.json() : await response.text();
+  if (!response.ok) throw new Failure(response.status, answer.error ?? `the broker answered ${response.status} ${response.statusText}`);
+  return answer;
+}
+
+/**
+ * @template Answer
+ * @param {string} path
+ * @returns {(params: Params) => Promise<Answer>}
+ */
+const reader = (path) => (params) => call("GET", path, params);
+
+/** @type {(params: Params) => Promise<T.Operator>} */
+export const whoami = reader("whoami");
+/** @type {(params: Params) => Promise<T.Overview>} */
+export const overview = reader("overview");
+/** @type {(params: Params) => Promise<{items: T.Point[]}>} */
+export const history = reader("history");
+/** @type {(params: Params) => Promise<T.Disk>} */
+export const disk = reader("disk");
+/** @type {(params: Params) => Promise<T.List<T.Group>>} */
+export const groups = reader("groups");
+/** @type {(params: Params) => Promise<T.List<T.Backlog>>} */
+export const queues = reader("queues");
+/** @type {(params: Params) => Promise<T.List<T.Backlog>>} */
+export const subscribers = reader("subscribers");
+/** @type {(params: Params) => Promise<T.Backlog>} */
+export const backlog = reader("backlog");
+/** @type {(params: Params) => Promise<T.List<T.Topic>>} */
+export const topics = reader("topics");
+/** @type {(params: Params) => Promise<T.Messages>} */
+export const messages = reader("messages");
+/** @type {(params: Params) => Promise<T.Message>} */
+export const message = reader("message");
+/** @type {(params: Params) => Promise<T.Messages>} */
+export const retained = reader("retained");
+/** @type {(params: Params) => Promise<T.List<T.Client>>} */
+export const clients = reader("clients");
+/** @type {(params: Params) => Promise<T.Client>} */
+export const client = reader("client");
+/** @type {(params: Params) => Promise<{items: T.Story[], complete: boolean}>} */
+export const trace = reader("trace");
+/** @type {(params: Params) => Promise<T.Actor>} */
+export const actors = reader("actors");
+
+/** @type {(params: Params) => string} Where a message's whole body can be downloaded. */
+export const bodyURL = (params) => url("message/body", params);
+
+/** @type {(kind: "queue" | "topic", named: Named) => Promise<unknown>} */
+export const create = (kind, { group, name }) => call("POST", `${kind}s`, { group }, { name });
+
+/** @type {(group: string, subscription: {client_id: string, name: string, topic: string, selector: string}) => Promise<T.Backlog>} */
+export const subscribe = (group, subscription) => call("POST", "subscribers", { group }, subscription);
+
+/** @type {(place: Place, paused: boolean) => Promise<unknown>} */
+export const setPaused = ({ group, address }, paused) => call("PATCH", "backlog", { group, address }, { paused });
+
+/** @type {(place: Place) => Promise<unknown>} */
+export const deleteBacklog = ({ group, address }) => call("DELETE", "backlog", { group, address });
+
+/** @type {(topic: Named) => Promise<unknown>} */
+export const deleteTopic = ({ group, name }) => call("DELETE", "topics", { group, name });
+
+/** @type {(topic: Named) => Promise<unknown>} */
+export const clearRetained = ({ group, name }) => call("DELETE", "retained", { group, topic: name });
+
+/** @type {(group: string, message: T.NewMessage) => Promise<{id: string}>} */
+export const send = (group, message) => call("POST", "messages", { group }, message);
+
+/** @type {(verb: "purge" | "delete" | "move" | "retry", place: Place, choice?: T.Choice) => Promise<T.Outcome>} */
+export const changeMessages = (verb, { group, address }, choice) => call("POST", `messages/${verb}`, { group, address }, choice);
+
+/** @type {(client: Named) => Promise<unknown>} */
+export const disconnect = ({ group, name }) => call("POST", "client/disconnect", { group, name });
+
+/** @type {(path: string) => Promise<unknown>} */
+export const crash = (path) => call("POST", "../../debug/actors/crash", { path });

@@ -1,0 +1,63 @@
+// Keeps the present page up to date.
+
+import * as session from "./session.js";
+
+/**
+ * @import { View } from "./dom.js"
+ * @typedef {() => Promise<() => View>} Loader Asks the broker, and returns a function that describes the answer.
+ * @typedef {() => Loader} Page Called once a visit; its variables hold what must outlast a refresh.
+ */
+
+const intervalMillis = 2000;
+
+/** A slow broker is asked less often, so that the console takes at most this share of its time. */
+const mostShare = 0.2;
+
+/** @type {{view?: () => View, problem?: unknown, paused: boolean}} The last good view, and why it is out of date. */
+export const shown = { paused: false };
+
+/** @type {Loader | undefined} */
+let loader;
+let turn = 0;
+let timer = 0;
+
+/** Draws the page again from what is already known. */
+export function redraw() {
+  dispatchEvent(new Event("redraw"));
+}
+
+/**
+ * Leaves the present page for another.
+ * @param {Page} page
+ */
+export function visit(page) {
+  loader = page();
+  shown.view = shown.problem = undefined;
+  redraw();
+  return refresh();
+}
+
+/** Loads the page now, and again every little while. An answer that has been overtaken is dropped. */
+export async function refresh() {
+  clearTimeout(timer);
+  const mine = ++turn;
+  const started = performance.now();
+  const outcome = await session.renew().then(loader).then((view) => ({ view, problem: undefined }), (problem) => ({ problem }));
+  if (mine !== turn) return;
+  Object.assign(shown, outcome);
+  const wait = Math.max(intervalMillis, (performance.now() - started) / mostShare);
+  timer = setTimeout(tick, Math.min(wait, 15 * intervalMillis));
+  redraw();
+}
+
+/** Refreshes, unless nobody is looking or the operator wants the page to hold still. */
+export function tick() {
+  if (!shown.paused && !document.hidden) refresh();
+}
+
+/** Stops or resumes refreshing. */
+export function togglePause() {
+  shown.paused = !shown.paused;
+  redraw();
+  tick();
+}

@@ -1,0 +1,103 @@
+// What the console reads of the API's answers. openapi.yaml says what each field means.
+
+/**
+ * @template T
+ * @typedef {{items: T[], total: number}} List
+ */
+
+/** @typedef {{name: string, may_change: boolean, group: string, debug_faults: boolean}} Operator */
+
+/**
+ * @typedef {{
+ *   version: string, started: number, totals: Totals, in_per_second: number, out_per_second: number,
+ *   alarms: Alarm[], alarm_count: number,
+ * }} Overview
+ * @typedef {{
+ *   connections: number, queues: number, topics: number, subscribers: number, consumers: number, retained: number,
+ *   scheduled: number, prepared_transactions: number, held_producers: number, pending: number, in_flight: number,
+ *   dead_letters: number, live_bytes: number, messages_in: number, messages_out: number, removed: Record<string, number>,
+ * }} Totals
+ * @typedef {{level: string, kind: string, text: string, group: string, address: string, client: string}} Alarm
+ * @typedef {{at: number, in_per_second: number, out_per_second: number, pending: number}} Point
+ */
+
+/**
+ * @typedef {List<Holder> & {live_bytes: number, store: Store | null}} Disk
+ * @typedef {{allocated_bytes: number, free_bytes: number, total_bytes: number, usage: number, state: string}} Store
+ * @typedef {{
+ *   group: string, kind: string, name: string, address: string, messages: number, bytes: number,
+ *   oldest: number, consumers: number, last_seen: number,
+ * }} Holder
+ */
+
+/**
+ * @typedef {{name: string, suspended: boolean, users: number, totals: Totals, quota: Quota}} Group
+ * @typedef {{
+ *   connections: Use, destinations: Use, subscriptions: Use, disk_bytes: Use, memory_bytes: Use,
+ *   messages_per_second: Use, bytes_per_second: Use,
+ * }} Quota
+ * @typedef {{used: number, limit: number}} Use
+ */
+
+/**
+ * @typedef {{
+ *   group: string, kind: string, name: string, address: string,
+ *   pending: number, consumers: number, enqueued: number, dequeued: number, in_flight: number,
+ *   acknowledged: number, expired: number, dropped: number, dead_lettered: number, bytes: number,
+ *   oldest: number, last_seen: number, paused: boolean, dead_letter_queue: boolean,
+ *   client: string, filters?: Filter[], attached?: Consumer[],
+ * }} Backlog
+ * @typedef {{client: string, selector: string, prefetch: number, in_flight: number}} Consumer
+ * @typedef {{destination: string, mqtt: string, selector: string, qos: number}} Filter
+ * @typedef {{
+ *   group: string, name: string, mqtt_name: string, retained: boolean,
+ *   pending: number, consumers: number, enqueued: number, dequeued: number,
+ * }} Topic
+ */
+
+/**
+ * @typedef {{
+ *   group: string, name: string, online: boolean, protocol: string, transport: string, remote_address: string,
+ *   user: string, connected: number, last_seen: number, pending: number, buffered_bytes: number, in_flight: number,
+ *   dropped: number, sent: number, delivered: number, subscription_count: number, held: boolean, slow: boolean,
+ *   reconnects: number, flapping: boolean, rival_address: string,
+ *   last_disconnect: {at: number, reason: string, remote_address: string} | null, subscriptions?: Subscription[],
+ * }} Client
+ * @typedef {{kind: string, address: string, filters?: Filter[], pending: number, in_flight: number, prefetch: number}} Subscription
+ */
+
+/**
+ * @typedef {List<Message> & {next: string}} Messages
+ * @typedef {{
+ *   id: string, position: string, destination: string, timestamp: number, arrived: number, expires: number,
+ *   persistent: boolean, priority: number, qos: number, deliveries: number, delivered_to: string,
+ *   correlation_id: string, reply_to: string, type: string, content_type: string, user_id: string, group_id: string,
+ *   origin: string, failure: string, properties?: Property[],
+ *   body_kind: string, body_bytes: number, body: string, body_encoding: string, truncated: boolean,
+ * }} Message
+ * @typedef {{name: string, type: string, value: string}} Property
+ * @typedef {{
+ *   to: string, body: string, persistent: boolean, retain: boolean, priority: number, ttl_ms: number,
+ *   correlation_id: string, reply_to: string, type: string, content_type: string, group_id: string,
+ *   properties: Record<string, string | number | boolean>,
+ * }} NewMessage
+ * @typedef {{all?: boolean, positions?: string[], selector?: string, origin?: string, limit?: number, to?: string}} Choice
+ * @typedef {{count: number, in_flight: number, skipped: number, why_skipped: string}} Outcome
+ */
+
+/**
+ * @typedef {{
+ *   group: string, id: string, correlation_id: string, destination: string, sender: string, count: number, at: number,
+ *   fates: Step[], events: Step[],
+ * }} Story
+ * @typedef {{at: number, state: string, address: string, position: string, client: string, reason: string, detail: string}} Step
+ */
+
+/**
+ * @typedef {{
+ *   path: string, kind: string, state: string, incarnation: number, mailbox: number, busy_ms: number,
+ *   last_failure: {at: string, reason: string} | null, child_count: number, children: Actor[],
+ * }} Actor
+ */
+
+export {};

@@ -1,0 +1,103 @@
+// One client: its connection, its subscriptions, and what waits for it.
+
+import { quoted } from "../actions/destinations.js";
+import * as api from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { bytes, count, counted, moment, sentence } from "../lib/format.js";
+import { kindName } from "../lib/names.js";
+import { param } from "../lib/route.js";
+import { home } from "../lib/session.js";
+import { action, ago, card, detail, facts, figure, heading, tiles } from "../parts/blocks.js";
+import { ask } from "../parts/dialog.js";
+import { filterText, listLink, placeHref, placeLink, traceLink } from "../parts/links.js";
+import { clientBadges } from "../parts/presence.js";
+import { table } from "../parts/table.js";
+
+/** @import { Client, Subscription } from "../lib/types.js" */
+
+/** @type {import("../lib/live.js").Page} */
+export const clientPage = () => async () => {
+  const client = await api.client({ group: home(), name: param("name") });
+  return () => [
+    heading({
+      title: client.name,
+      parents: [listLink("clients")],
+      badges: clientBadges(client),
+      actions: [traceLink(client.group, { client: client.name }), client.online && action("Disconnect", () => disconnect(client), "bad")],
+    }),
+    troubles(client).map((text) => text && h("p", { class: "callout warn name" }, text)),
+    tiles([
+      ["Pending", count(client.pending), client.buffered_bytes > 0 ? `and ${bytes(client.buffered_bytes)} in memory` : "stored for it"],
+      ["In flight", count(client.in_flight), "not yet acknowledged"],
+      ["Dropped", count(client.dropped), "by a limit"],
+      ["Sent", count(client.sent), "on this connection"],
+      ["Delivered", count(client.delivered), "on this connection"],
+    ]),
+    subscriptions(client),
+    h("div", { class: "halves" }, connection(client), lastDisconnect(client)),
+  ];
+};
+
+/** @param {Client} client */
+function troubles(client) {
+  return [
+    client.slow && "It takes messages more slowly than they arrive for it.",
+    client.held && "Its sends are waiting at a limit: a quota, a full queue or the disk.",
+    client.flapping && `It lost its connection ${counted(client.reconnects, "time")} in the last minute.`,
+    client.rival_address && `It took its client id from a connection at ${client.rival_address}. Two devices may be sharing that id.`,
+  ];
+}
+
+/** @param {Client} client */
+function disconnect(client) {
+  ask({
+    title: `Disconnect ${quoted(client.group, client.name)}?`,
+    body: h("p", {}, "What is stored for it stays, and what it has not acknowledged will be delivered again. It is free to reconnect."),
+    verb: "Disconnect",
+    destructive: true,
+    act: () => api.disconnect(client).then(() => `Disconnected ${client.name}.`),
+  });
+}
+
+/** @param {Client} client */
+function subscriptions({ group, subscriptions: rows }) {
+  /** @param {Subscription} subscription */
+  function source({ kind, address, filters }) {
+    const topics = !kind.endsWith("queue") && filterText(filters, 20);
+    return address ? [placeLink({ group, address }), detail(kindName(kind), topics)] : [h("span", { class: "name" }, topics), detail(kindName(kind))];
+  }
+  return card("Subscriptions", false, !rows?.length ? h("p", { class: "padded muted" }, "It subscribes to nothing.") : table({
+    label: "subscriptions",
+    rows,
+    key: (_, index) => index,
+    columns: [
+      { title: "From", kind: "main", cell: source },
+      { title: "Pending", kind: "number", cell: (row) => figure(row.pending, "accent") },
+      { title: "In flight", kind: "number", cell: (row) => figure(row.in_flight) },
+      { title: "Prefetch", kind: "number", cell: (row) => figure(row.prefetch) },
+      { title: "Actions", kind: "actions", cell: ({ address }) => address && h("a", { class: "button quiet", href: placeHref({ group, address }) }, "See messages") },
+    ],
+  }));
+}
+
+/** @param {number} at */
+const when = (at) => at > 0 && [moment(new Date(at)), h("span", { class: "muted" }, " · ", ago(at))];
+
+/** @param {Client} client */
+function connection(client) {
+  return card("Connection", false, facts([
+    ["Group", client.group],
+    ["User", client.user],
+    ["Protocol", [client.protocol, client.transport].filter(Boolean).join(" over ")],
+    ["Address", client.remote_address],
+    ["Connected", when(client.connected)],
+    ["Last seen", !client.online && when(client.last_seen)],
+  ]));
+}
+
+/** @param {Client} client */
+function lastDisconnect({ last_disconnect: last }) {
+  return card("Last disconnect", false, last
+    ? facts([["Reason", sentence(last.reason)], ["When", when(last.at)], ["Address", last.remote_address]])
+    : h("p", { class: "padded muted" }, "None is on record."));
+}

@@ -1,0 +1,35 @@
+// Who holds the disk.
+
+import * as api from "../lib/api.js";
+import { bytes, count } from "../lib/format.js";
+import { sizeColumn } from "../parts/backlogs.js";
+import { ago, empty, figure, heading, meter, tiles } from "../parts/blocks.js";
+import { holderName, storeTone } from "../parts/holders.js";
+import { listing, loadList } from "../parts/listing.js";
+
+/** @type {import("../lib/live.js").Page} */
+export const diskPage = () => async () => {
+  const list = await loadList(api.disk, "-bytes");
+  const { store, live_bytes } = list;
+  return () => [
+    heading({ title: "Disk", about: "Space comes back as messages are consumed, purged or deleted." }),
+    tiles([
+      ["Stored messages", bytes(live_bytes), "a shared body counts for each holder"],
+      store && ["Data folder", bytes(store.allocated_bytes), "with its journal and indexes"],
+      store && ["Free", bytes(store.free_bytes), `of ${bytes(store.total_bytes)}`],
+      store && ["Nearest limit", `${count(100 * store.usage)}%`, meter("Disk use", store.usage, storeTone(store))],
+    ]),
+    listing({
+      noun: "holders",
+      list,
+      columns: [
+        { title: "Holder", kind: "main", sort: "name", cell: holderName },
+        { title: "Share", kind: "wide", cell: (holder) => meter("Share of stored messages", holder.bytes / live_bytes, "second") },
+        sizeColumn,
+        { title: "Messages", kind: "number", sort: "messages", cell: (holder) => figure(holder.messages) },
+        { title: "Oldest", kind: "number", cell: (holder) => ago(holder.oldest) },
+      ],
+      none: empty("disk", "No messages are stored", "Queues and subscribers are listed here, the largest first, while messages wait in them."),
+    }),
+  ];
+};

@@ -1,0 +1,32 @@
+// The list of queues.
+
+import { createDestination } from "../actions/destinations.js";
+import * as api from "../lib/api.js";
+import { actionsColumn, backlogBadges, sizeColumn } from "../parts/backlogs.js";
+import { action, empty, heading } from "../parts/blocks.js";
+import { placeLink } from "../parts/links.js";
+import { fourFigures, groupColumn, listing, loadList } from "../parts/listing.js";
+
+/** @type {import("../lib/live.js").Page} */
+export const queuesPage = () => async () => {
+  const list = await loadList(api.queues, "name");
+  return () => [
+    heading({
+      title: "Queues",
+      about: "Each message goes to one consumer. Pending includes those in flight.",
+      actions: action("Create a queue", () => createDestination("queue"), "solid accent"),
+    }),
+    listing({
+      noun: "queues",
+      list,
+      columns: [
+        { title: "Name", kind: "main", sort: "name", cell: (queue) => [placeLink(queue, queue.name), backlogBadges(queue)] },
+        groupColumn(),
+        ...fourFigures,
+        sizeColumn,
+        actionsColumn(),
+      ],
+      none: empty("queues", "No queues yet", "A queue appears as soon as a client sends to it or consumes from it."),
+    }),
+  ];
+};

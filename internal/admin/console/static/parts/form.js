@@ -1,0 +1,59 @@
+// Controls for dialogs and toolbars.
+
+import { h } from "../lib/dom.js";
+import { groups, home, spansGroups } from "../lib/session.js";
+
+/** @import { Props, View } from "../lib/dom.js" */
+
+/**
+ * A control under its label.
+ * @param {string} label
+ * @param {View} control
+ * @param {string} [hint]
+ */
+export function field(label, control, hint) {
+  return h("label", { class: "field" }, h("span", {}, label), control, hint && h("small", { class: "muted" }, hint));
+}
+
+/**
+ * A line for names and ids, which no browser should correct.
+ * @param {Props} props
+ */
+export const input = (props) => h("input", { autocomplete: "off", autocapitalize: "off", spellcheck: "false", ...props });
+
+/**
+ * @param {string} name
+ * @param {string} label
+ * @param {boolean} [checked]
+ */
+export function checkbox(name, label, checked) {
+  return h("label", { class: "row" }, h("input", { type: "checkbox", name, checked }), label);
+}
+
+/**
+ * A choice among values.
+ * @param {Props} props
+ * @param {string[]} values
+ * @param {string} [none] The label of a first choice, whose value is empty.
+ */
+export function select(props, values, none) {
+  return h("select", props, none && h("option", { value: "" }, none), values.map((value) => h("option", { key: value, value }, value)));
+}
+
+/**
+ * A row of buttons, of which one is pressed.
+ * @param {string} label
+ * @param {Record<string, string>} choices Their labels, by value.
+ * @param {string} chosen
+ * @param {(value: string) => void} choose
+ */
+export function segments(label, choices, chosen, choose) {
+  return h("div", { class: "segments", role: "group", "aria-label": label }, Object.entries(choices).map(([value, text]) =>
+    h("button", { key: value, "aria-pressed": value === chosen, onclick: () => choose(value) }, text)));
+}
+
+/** The answer "group", which is asked for only if there is a choice. */
+export function groupField() {
+  const props = { name: "group", value: home() };
+  return spansGroups() ? field("Group", select(props, groups())) : h("input", { type: "hidden", ...props });
+}

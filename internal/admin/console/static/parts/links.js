@@ -1,0 +1,70 @@
+// Links to the pages of single things.
+
+import { h } from "../lib/dom.js";
+import { listOf, nameOf } from "../lib/names.js";
+import { href } from "../lib/route.js";
+
+/**
+ * @import { Place } from "../lib/api.js"
+ * @import { View } from "../lib/dom.js"
+ * @import { Params } from "../lib/route.js"
+ * @import { Filter } from "../lib/types.js"
+ */
+
+/**
+ * @param {string} page
+ * @param {Params} params
+ * @param {View} label
+ */
+export const link = (page, params, label) => h("a", { class: "name", href: href(page, params) }, label);
+
+/**
+ * The address of the page that shows a place.
+ * @param {Place} place
+ */
+export function placeHref({ group, address }) {
+  return listOf(address) === "topics" ? href("topics", { search: nameOf(address) }) : href("browse", { in: group, address });
+}
+
+/**
+ * @param {Place} place
+ * @param {string} [label]
+ */
+export const placeLink = (place, label = nameOf(place.address)) => h("a", { class: "name", href: placeHref(place) }, label);
+
+/**
+ * @param {string} group
+ * @param {string} name
+ */
+export const clientLink = (group, name) => name && link("client", { in: group, name }, name);
+
+/**
+ * @param {Place} place
+ * @param {string | undefined} position None for a topic's retained message.
+ * @param {View} label
+ */
+export const messageLink = ({ group, address }, position, label) => link("message", { in: group, address, position }, label);
+
+/**
+ * A button that leads to the trace of some messages.
+ * @param {string} group
+ * @param {Params} params
+ * @param {string} [look]
+ */
+export const traceLink = (group, params, look = "") => h("a", { class: `button ${look}`, href: href("trace", { in: group, ...params }) }, "Trace");
+
+/**
+ * What a subscriber asked for, as its client spelled it.
+ * @param {Filter[] | undefined} filters
+ * @param {number} most How many to name.
+ */
+export function filterText(filters, most) {
+  const texts = (filters ?? []).map(({ destination, mqtt, selector }) => (mqtt || nameOf(destination)) + (selector ? ` where ${selector}` : ""));
+  return texts.slice(0, most).join(", ") + (texts.length > most ? ` and ${texts.length - most} more` : "");
+}
+
+/**
+ * A link to a list, under its name in the menu.
+ * @param {string} page
+ */
+export const listLink = (page) => link(page, {}, page.charAt(0).toUpperCase() + page.slice(1));

@@ -1,0 +1,102 @@
+// The frame around every page: the menu, the group picker, and word of any trouble in reaching the broker.
+
+import { Failure } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { redraw, refresh, shown, togglePause } from "../lib/live.js";
+import { href } from "../lib/route.js";
+import { groups, operator, scope } from "../lib/session.js";
+import { nextTheme, theme } from "../lib/theme.js";
+import { empty } from "./blocks.js";
+import { reason } from "./dialog.js";
+import { field, select } from "./form.js";
+import { icon } from "./icons.js";
+
+/** @import { IconName } from "./icons.js" */
+
+/** @type {[page: string, label: string, icon: IconName][]} */
+const sections = [
+  ["", "Overview", "overview"],
+  ["queues", "Queues", "queues"],
+  ["topics", "Topics", "topics"],
+  ["subscribers", "Subscribers", "subscribers"],
+  ["clients", "Clients", "clients"],
+  ["retained", "Retained", "retained"],
+  ["trace", "Trace", "trace"],
+  ["disk", "Disk", "disk"],
+  ["groups", "Groups", "groups"],
+  ["actors", "Actors", "actors"],
+];
+
+let menuOpen = false;
+
+/** Folds the menu away, on a screen that is too narrow to keep it open. */
+export function closeMenu() {
+  menuOpen = false;
+}
+
+function toggleMenu() {
+  menuOpen = !menuOpen;
+  redraw();
+}
+
+/** Puts the keyboard at the top of the page. */
+export function focusPage() {
+  document.querySelector("main")?.focus({ preventScroll: true });
+  scrollTo(0, 0);
+}
+
+/**
+ * The whole console.
+ * @param {string} current The page whose entry in the menu is lit.
+ */
+export function shell(current) {
+  return [
+    h("button", { class: "skip", onclick: focusPage }, "Skip to the page"),
+    h("aside", { class: "side" }, h("div", {},
+      h("div", { class: "top" },
+        h("a", { class: "brand", href: href("") }, h("img", { src: "icon.svg", alt: "", width: 26, height: 26 }), "ActorMQ"),
+        h("button", { class: "quiet", "aria-expanded": menuOpen, onclick: toggleMenu }, scope() && `${scope()} · `, "Menu", icon("menu"))),
+      h("div", { class: menuOpen ? "menu open" : "menu" },
+        groupPicker(current),
+        h("nav", { "aria-label": "Pages" }, sections.map(([page, label, picture]) =>
+          h("a", { href: href(page), "aria-current": page === current ? "page" : undefined, onclick: menuOpen && toggleMenu }, icon(picture), label))),
+        footer()))),
+    h("main", { tabindex: -1 }, content(current)),
+  ];
+}
+
+/** @param {string} current */
+function groupPicker(current) {
+  if (operator.group || (groups().length < 2 && !scope())) return false;
+  /** @param {{currentTarget: HTMLSelectElement}} event */
+  const pick = (event) => location.assign(href(current, { group: event.currentTarget.value }));
+  return field("Group", select({ value: scope(), onchange: pick }, groups(), "All groups"));
+}
+
+function footer() {
+  const [tone, state] = shown.paused ? ["plain", "Updates paused"] : unreachable() ? ["bad", "Reconnecting"] : ["good", "Live"];
+  const who = [operator.name, operator.group && `group ${operator.group}`, operator.name && !operator.may_change && "read-only"];
+  return h("footer", {},
+    h("button", { class: "quiet", title: shown.paused ? "Resume updates" : "Pause updates", onclick: togglePause },
+      h("span", { class: `pulse ${tone}` }), state),
+    h("button", { class: "quiet", onclick: () => { nextTheme(); redraw(); } }, icon("theme"), `Theme: ${theme()}`),
+    operator.name && h("p", { class: "muted name" }, who.filter(Boolean).join(" · ")));
+}
+
+function unreachable() {
+  return shown.problem instanceof Failure && (shown.problem.status === 0 || shown.problem.status >= 500);
+}
+
+/** @param {string} current */
+function content(current) {
+  const { view, problem } = shown;
+  if (view) {
+    const note = unreachable() ? "This is how things last stood; the console keeps trying." : "This is how it last stood.";
+    return [Boolean(problem) && h("p", { class: "stale callout warn name", role: "alert" }, `${reason(problem)} ${note}`), view()];
+  }
+  if (!problem) return h("p", { class: "loading muted" }, "Loading…");
+  const [page, label] = sections.find(([name]) => name === current) ?? ["", "Overview"];
+  return h("div", { class: "card", role: "alert" }, empty("alarm", "This page cannot be shown", reason(problem),
+    h("button", { onclick: refresh }, "Try again"),
+    h("a", { class: "button", href: href(page, { group: unreachable() ? scope() : "" }) }, `Go to ${label}`)));
+}
