@@ -30,4 +30,6 @@ func (Real) Now() time.Time { return time.Now() }
 func (Real) AfterFunc(d time.Duration, f func()) Timer { return time.AfterFunc(d, f) }
 
 // Go implements Host.
-func (Real) Go(f func()) { go f() }
+func (Real) Go(f func()) { shared.run(f) }
+
+var shared workers

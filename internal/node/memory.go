@@ -1,0 +1,57 @@
+package node
+
+import (
+	"context"
+	"os"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+)
+
+const (
+	// headroomBytes of garbage may gather between collections, however small the live heap.
+	// The broker keeps little and allocates fast, so Go's default would collect all the time.
+	headroomBytes = 48 << 20
+	// A large heap is mostly sessions and subscriptions, which stay. It gets less than Go's 100%.
+	leastPercent = 50
+	// Less allocation than this between two looks is a quiet spell.
+	quietBytes = 256 << 10
+	lookEvery  = 500 * time.Millisecond
+)
+
+// TuneMemory paces the garbage collector, and gives memory back to the system when a burst
+// is over, until ctx ends. It leaves the collector alone if GOGC is set.
+func TuneMemory(ctx context.Context) {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
+	var lastLook, lastRelease uint64
+	var percent int
+	looks := time.NewTicker(lookEvery)
+	defer looks.Stop()
+	for {
+		metrics.Read(samples)
+		live, allocated := samples[0].Value.Uint64(), samples[1].Value.Uint64()
+		if wanted := gcPercent(live); wanted != percent {
+			percent = wanted
+			debug.SetGCPercent(percent)
+		}
+		if allocated-lastLook < quietBytes && allocated-lastRelease > max(headroomBytes/2, live/2) {
+			debug.FreeOSMemory()
+			lastRelease = allocated
+		}
+		lastLook = allocated
+		select {
+		case <-looks.C:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// gcPercent is capped, since the live heap may grow a lot before the next look.
+func gcPercent(live uint64) int {
+	const mostPercent = 300
+	return int(min(max(100*headroomBytes/max(live, 1), leastPercent), mostPercent))
+}
