@@ -33,7 +33,7 @@ tasks:
   sim:
     desc: Run every simulator scenario, as in `task sim SEEDS=1-1000`
     deps: [build]
-    cmd: for name in sim/scenarios/*.yaml; do bin/broker sim "$(basename "$name" .yaml)" --seeds {{.SEEDS | default "1-20"}} || exit; done
+    cmd: for name in sim/scenario/shipped/*.yaml; do bin/broker sim "$(basename "$name" .yaml)" --seeds {{.SEEDS | default "1-20"}} || exit; done
 
   bench:
     desc: Measure against the installed peers, as in `task bench -- --workloads qos1`

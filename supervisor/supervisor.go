@@ -24,6 +24,9 @@ const (
 	sweepAfterSpawns = 8192
 )
 
+// CrashedOnRequest is the cause of a failure that Tree.Crash brought about.
+const CrashedOnRequest = "crashed on request"
+
 // Tree is the running actor system.
 type Tree struct {
 	// Groups and Connections are the two supervisors under the root.
@@ -124,7 +127,7 @@ func (s *shell) Receive(ctx actor.Context) {
 			s.sweep()
 		}
 	case *mail.Crash:
-		panic("crashed on request")
+		panic(CrashedOnRequest)
 	case mail.Letter:
 		s.behavior.Receive(m)
 	}

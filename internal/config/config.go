@@ -68,7 +68,7 @@ const (
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (p *Protocol) UnmarshalText(text []byte) error {
-	return oneOf(p, text, MQTT, STOMP, OpenWire, AMQP, WebSocket, HTTP)
+	return OneOf(p, text, MQTT, STOMP, OpenWire, AMQP, WebSocket, HTTP)
 }
 
 // Listener is one port.
@@ -136,14 +136,14 @@ type LogLevel string
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (l *LogLevel) UnmarshalText(text []byte) error {
-	return oneOf(l, text, "debug", "info", "warn", "error")
+	return OneOf(l, text, "debug", "info", "warn", "error")
 }
 
 // LogFormat is "text" or "json".
 type LogFormat string
 
 // UnmarshalText implements encoding.TextUnmarshaler.
-func (f *LogFormat) UnmarshalText(text []byte) error { return oneOf(f, text, "text", "json") }
+func (f *LogFormat) UnmarshalText(text []byte) error { return OneOf(f, text, "text", "json") }
 
 func (l *Listener) check() error {
 	switch {

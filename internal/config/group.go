@@ -71,7 +71,7 @@ const (
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (o *Outcome) UnmarshalText(text []byte) error {
-	return oneOf(o, text, Hold, Refuse, DropOldest, DeadLetter)
+	return OneOf(o, text, Hold, Refuse, DropOldest, DeadLetter)
 }
 
 // Pattern picks destinations. At most one field is set.
@@ -166,7 +166,7 @@ const (
 )
 
 // UnmarshalText implements encoding.TextUnmarshaler.
-func (r *Right) UnmarshalText(text []byte) error { return oneOf(r, text, Read, Write, Create, All) }
+func (r *Right) UnmarshalText(text []byte) error { return OneOf(r, text, Read, Write, Create, All) }
 
 // Rule allows or denies rights on a pattern, in which %u stands for the user and %c for the client id.
 type Rule struct {
@@ -195,7 +195,7 @@ const (
 )
 
 // UnmarshalText implements encoding.TextUnmarshaler.
-func (r *Role) UnmarshalText(text []byte) error { return oneOf(r, text, RoleAdmin, RoleReadOnly) }
+func (r *Role) UnmarshalText(text []byte) error { return OneOf(r, text, RoleAdmin, RoleReadOnly) }
 
 // Secret is a password, in at most one of two forms. Only the hash is ever stored.
 type Secret struct {

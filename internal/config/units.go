@@ -103,8 +103,8 @@ func parseSwitch(text string) (bool, error) {
 	return false, fmt.Errorf("%q is neither true nor false", text)
 }
 
-// oneOf sets a word, in any case and with "_" for "-", if it is among the choices.
-func oneOf[Word ~string](word *Word, text []byte, choices ...Word) error {
+// OneOf sets a word, in any case and with "_" for "-", if it is among the choices.
+func OneOf[Word ~string](word *Word, text []byte, choices ...Word) error {
 	*word = Word(strings.ReplaceAll(strings.ToLower(strings.TrimSpace(string(text))), "_", "-"))
 	if !slices.Contains(choices, *word) {
 		return fmt.Errorf("%q is not one of %v", text, choices)

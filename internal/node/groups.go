@@ -23,7 +23,7 @@ func (n *Node) openGroups() (err error) {
 	if err != nil {
 		return err
 	}
-	if _, err := n.Broker.OpenGroup(home.Name, home.ID, settingsOf(home.State())); err != nil {
+	if _, err := n.Broker.OpenGroup(home.Name, home.ID, SettingsOf(home.State().Group)); err != nil {
 		return err
 	}
 	n.Directory.Watch(watcher{n})
@@ -42,7 +42,7 @@ func (n *Node) running(g *directory.Group) *actors.Group {
 type watcher struct{ *Node }
 
 func (w watcher) GroupChanged(g *directory.Group) {
-	settings, running := settingsOf(g.State()), w.running(g)
+	settings, running := SettingsOf(g.State().Group), w.running(g)
 	if running == nil {
 		if _, err := w.Broker.OpenGroup(g.Name, g.ID, settings); err != nil {
 			w.log.Error("a group cannot start, and refuses its clients", zap.String("group", g.Name), zap.Error(err))
@@ -68,7 +68,8 @@ var outcomes = map[config.Outcome]actors.Outcome{
 	config.Hold: actors.Hold, config.Refuse: actors.Refuse, config.DropOldest: actors.DropOldest, config.DeadLetter: actors.DeadLetter,
 }
 
-func settingsOf(g *directory.State) actors.Settings {
+// SettingsOf turns what an operator chose for a group into what its actors obey.
+func SettingsOf(g config.Group) actors.Settings {
 	settings := actors.Settings{
 		Quota: actors.Quota{
 			Connections:       g.Quota.Connections,

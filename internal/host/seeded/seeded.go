@@ -4,6 +4,7 @@ package seeded
 
 import (
 	"container/heap"
+	"math"
 	"math/rand/v2"
 	"time"
 
@@ -16,17 +17,20 @@ var Epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 // Host implements host.Host. It is not safe for concurrent use.
 type Host struct {
 	random *rand.Rand
-	now    time.Time
+	now    time.Duration // since the Epoch
 	ready  []func()
 	timers timers
 	made   uint64
 }
 
 // New returns a host with nothing to do.
-func New(seed uint64) *Host { return &Host{random: rand.New(rand.NewPCG(seed, 0)), now: Epoch} }
+func New(seed uint64) *Host { return &Host{random: rand.New(rand.NewPCG(seed, 0))} }
 
 // Now implements host.Host.
-func (h *Host) Now() time.Time { return h.now }
+func (h *Host) Now() time.Time { return Epoch.Add(h.now) }
+
+// Elapsed is the time since the Epoch.
+func (h *Host) Elapsed() time.Duration { return h.now }
 
 // Go implements host.Host.
 func (h *Host) Go(f func()) { h.ready = append(h.ready, f) }
@@ -34,7 +38,7 @@ func (h *Host) Go(f func()) { h.ready = append(h.ready, f) }
 // AfterFunc implements host.Host.
 func (h *Host) AfterFunc(d time.Duration, f func()) host.Timer {
 	h.made++
-	t := &timer{due: h.now.Add(max(d, 0)), serial: h.made, work: f}
+	t := &timer{due: h.now + min(max(d, 0), math.MaxInt64-h.now), serial: h.made, work: f}
 	heap.Push(&h.timers, t)
 	return t
 }
@@ -52,16 +56,24 @@ func (h *Host) Step() bool {
 	return true
 }
 
+// Next returns how long it is until the first timer is due, and whether there is one.
+func (h *Host) Next() (time.Duration, bool) {
+	if len(h.timers) == 0 {
+		return 0, false
+	}
+	return h.timers[0].due - h.now, true
+}
+
 // Run lets this much time pass. The clock moves only while no task is ready.
 func (h *Host) Run(d time.Duration) {
-	for end := h.now.Add(d); ; {
+	for end := h.now + d; ; {
 		for h.Step() {
 		}
-		if len(h.timers) == 0 || h.timers[0].due.After(end) {
+		if len(h.timers) == 0 || h.timers[0].due > end {
 			h.now = end
 			return
 		}
-		for h.now = h.timers[0].due; len(h.timers) > 0 && !h.timers[0].due.After(h.now); {
+		for h.now = h.timers[0].due; len(h.timers) > 0 && h.timers[0].due <= h.now; {
 			if t := heap.Pop(&h.timers).(*timer); t.work != nil {
 				h.Go(t.work)
 				t.work = nil
@@ -71,7 +83,7 @@ func (h *Host) Run(d time.Duration) {
 }
 
 type timer struct {
-	due    time.Time
+	due    time.Duration
 	serial uint64
 	work   func() // nil once stopped or fired
 }
@@ -88,7 +100,7 @@ type timers []*timer
 func (t timers) Len() int      { return len(t) }
 func (t timers) Swap(i, j int) { t[i], t[j] = t[j], t[i] }
 func (t timers) Less(i, j int) bool {
-	return t[i].due.Before(t[j].due) || t[i].due.Equal(t[j].due) && t[i].serial < t[j].serial
+	return t[i].due < t[j].due || t[i].due == t[j].due && t[i].serial < t[j].serial
 }
 func (t *timers) Push(x any) { *t = append(*t, x.(*timer)) }
 func (t *timers) Pop() any {
