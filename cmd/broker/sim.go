@@ -1,0 +1,229 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"actormq/internal/config"
+	"actormq/sim"
+	"actormq/sim/fleet"
+	"actormq/sim/report"
+	"actormq/sim/scenario"
+)
+
+func init() { commands = append(commands, simCommand) }
+
+// simFlags are what `broker sim` was asked for.
+type simFlags struct {
+	seed                    uint64
+	seeds, duration, report string
+	targets                 []string
+	devices                 int
+	json                    bool
+}
+
+func simCommand() *cobra.Command {
+	var f simFlags
+	cmd := &cobra.Command{
+		Use:   "sim SCENARIO",
+		Short: "Replay a flaky fleet from a seed, and get a verdict",
+		Long: "Runs a scenario against this broker's code on a simulated network, clock and disk or, with --target, against\n" +
+			"any running broker. SCENARIO is a YAML file, or one of " + strings.Join(scenario.Names(), ", ") + ".",
+		Example: "  broker sim flaky-mobile --seed 7 --report report.html\n  broker sim actor-crashes --seeds 1-1000\n" +
+			"  broker sim flaky-mobile --devices 200 --duration 1h\n  broker sim flaky-mobile --target mqtt://127.0.0.1:1883",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("name one scenario or file; `broker sim list` shows the scenarios")
+			}
+			return f.run(cmd, args[0])
+		},
+		Args: cobra.ArbitraryArgs,
+	}
+	flags := cmd.Flags()
+	flags.Uint64Var(&f.seed, "seed", 1, "the `number` that decides the traffic, the faults and every interleaving")
+	flags.StringVar(&f.seeds, "seeds", "", "run a `range` of seeds, such as 1-1000")
+	flags.StringVar(&f.duration, "duration", "", "how long traffic and faults go on: a `time` such as 1h (default: the scenario's)")
+	flags.IntVar(&f.devices, "devices", 0, "scale the scenario to this `number` of devices")
+	flags.StringArrayVar(&f.targets, "target", nil, "drive a running broker: a `URL`, mqtt://[USER:PASSWORD@]HOST:PORT or stomp://...; may be given once for each")
+	flags.StringVar(&f.report, "report", "", "write an HTML `file` of charts; in a sweep, of the first failure or else the last seed")
+	flags.BoolVar(&f.json, "json", false, "print the result as one JSON object")
+	cmd.MarkFlagsMutuallyExclusive("seed", "seeds")
+	cmd.AddCommand(
+		&cobra.Command{Use: "list", Short: "List the shipped scenarios", Args: cobra.NoArgs, RunE: listScenarios},
+		&cobra.Command{Use: "show SCENARIO", Short: "Print a scenario, to start your own from", Args: cobra.ExactArgs(1), RunE: showScenario})
+	return cmd
+}
+
+func listScenarios(cmd *cobra.Command, _ []string) error {
+	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+	for _, name := range scenario.Names() {
+		s, err := scenario.Load(name)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(table, "%s\t%s\n", name, s.Summary)
+	}
+	return table.Flush()
+}
+
+func showScenario(cmd *cobra.Command, args []string) error {
+	text, err := scenario.Text(args[0])
+	if err == nil {
+		_, err = cmd.OutOrStdout().Write(text)
+	}
+	return err
+}
+
+// options reads the flags, and returns the last seed too.
+func (f *simFlags) options(name string) (o sim.Options, last uint64, err error) {
+	if o.Seed, last = f.seed, f.seed; f.seeds != "" {
+		from, to, ranged := strings.Cut(f.seeds, "-")
+		if !ranged {
+			to = from
+		}
+		var lastErr error
+		o.Seed, err = strconv.ParseUint(from, 10, 64)
+		if last, lastErr = strconv.ParseUint(to, 10, 64); err != nil || lastErr != nil || last < o.Seed {
+			return o, 0, fmt.Errorf("--seeds: %q is not a rising range such as 1-1000", f.seeds)
+		}
+	}
+	var duration config.Duration
+	if err := duration.UnmarshalText([]byte(cmp.Or(f.duration, "0"))); err != nil {
+		return o, 0, fmt.Errorf("--duration: %w", err)
+	}
+	if f.targets != nil {
+		if o.Target, err = sim.ParseTarget(f.targets); err != nil {
+			return o, 0, fmt.Errorf("--target: %w", err)
+		}
+	}
+	if o.Scenario, err = scenario.Load(name); err != nil {
+		return o, 0, err
+	}
+	return o, last, o.Scenario.Scale(time.Duration(duration), f.devices)
+}
+
+func (f *simFlags) run(cmd *cobra.Command, name string) error {
+	options, last, err := f.options(name)
+	if err != nil {
+		return err
+	}
+	if f.report != "" { // better to learn of a bad path before a long run
+		if err := os.WriteFile(f.report, nil, 0o666); err != nil {
+			return fmt.Errorf("--report: %w", err)
+		}
+	}
+	ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, os.Interrupt)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+
+	progress, sweeping := newTicker(cmd.ErrOrStderr()), f.seeds != ""
+	if !sweeping {
+		options.Progress = func(p fleet.Progress) {
+			progress.show("%s of %s: %d of %d clients online, %d published, %d delivered",
+				p.Elapsed.Round(time.Second), time.Duration(options.Scenario.Duration), p.Online, p.Clients, p.Published, p.Arrived)
+		}
+	}
+	var sweep report.Sweep
+	var result *sim.Result
+	err = sim.Sweep(ctx, options, last, func(r *sim.Result) {
+		if result = r; r.Verdict == sim.Fail {
+			r.Replay = f.replay(r)
+		}
+		if sweep.Add(r); sweeping {
+			progress.show("seed %d of %s: %d failed", r.Seed, f.seeds, len(sweep.FailedSeeds))
+		}
+	})
+	if progress.clear(); errors.Is(err, context.Canceled) {
+		return errors.New("interrupted, so there is no verdict")
+	} else if err != nil {
+		return err
+	}
+	switch out := cmd.OutOrStdout(); {
+	case f.json && sweeping:
+		err = json.NewEncoder(out).Encode(sweep)
+	case f.json:
+		err = json.NewEncoder(out).Encode(result)
+	case sweeping:
+		err = sweep.Text(out)
+	default:
+		err = report.Text(out, result)
+	}
+	if err == nil && f.report != "" {
+		var page bytes.Buffer
+		if err = report.HTML(&page, options.Scenario, cmp.Or(sweep.FirstFailure, result)); err == nil {
+			err = os.WriteFile(f.report, page.Bytes(), 0o666)
+		}
+	}
+	if err == nil && sweep.Verdict == sim.Fail {
+		err = errors.New("a promise was broken")
+	}
+	return err
+}
+
+var plainWord = regexp.MustCompile(`^[\w./:-]+$`)
+
+// replay returns the command that runs one seed again. It leaves a target's password out.
+func (f *simFlags) replay(r *sim.Result) string {
+	words := []string{"broker", "sim", r.Scenario, "--seed", strconv.FormatUint(r.Seed, 10)}
+	if f.duration != "" {
+		words = append(words, "--duration", f.duration)
+	}
+	if f.devices != 0 {
+		words = append(words, "--devices", strconv.Itoa(f.devices))
+	}
+	for _, url := range r.Target {
+		words = append(words, "--target", url)
+	}
+	for i, word := range words {
+		if !plainWord.MatchString(word) {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// ticker shows progress: in place on a terminal, and a line now and then in a log.
+type ticker struct {
+	w        io.Writer
+	terminal bool
+	last     time.Time
+}
+
+func newTicker(w io.Writer) *ticker {
+	file, ok := w.(*os.File)
+	return &ticker{w: w, terminal: ok && term.IsTerminal(int(file.Fd())), last: time.Now()}
+}
+
+func (t *ticker) show(format string, values ...any) {
+	every, end := 5*time.Second, "\n"
+	if t.terminal {
+		every, end = 200*time.Millisecond, ""
+	}
+	if time.Since(t.last) >= every {
+		t.last = time.Now()
+		t.clear()
+		fmt.Fprintf(t.w, format+end, values...)
+	}
+}
+
+func (t *ticker) clear() {
+	if t.terminal {
+		fmt.Fprint(t.w, "\r\x1b[K")
+	}
+}

@@ -1,0 +1,174 @@
+package fleet
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"actormq/sim/history"
+	"actormq/sim/scenario"
+)
+
+// Fault is one occurrence of a scenario's fault.
+type Fault struct {
+	*scenario.Fault
+	At, Lasting time.Duration
+	// Luck decides whatever the scenario leaves open: which actor, which packet.
+	Luck   uint32
+	client *client // nil for the broker's
+}
+
+// plan draws every fault of the run from the seed alone. None lasts past the scenario's duration.
+func (f *Fleet) plan() (faults []Fault) {
+	duration := time.Duration(f.scenario.Duration)
+	for i := range f.scenario.Faults {
+		spec, random := &f.scenario.Faults[i], f.random(forFaults, i)
+		victims := f.victims(spec)
+		add := func(at time.Duration, victims ...*client) {
+			lasting := min(spec.For.Pick(random), duration-at)
+			for _, c := range victims {
+				faults = append(faults, Fault{Fault: spec, At: at, Lasting: lasting, Luck: random.Uint32(), client: c})
+			}
+		}
+		for _, at := range spec.At {
+			add(at.Pick(random), victims...)
+		}
+		for i := 0; spec.Every > 0 && i < len(victims); i++ {
+			for at := pause(random, spec.Every); at < duration; at += pause(random, spec.Every) {
+				add(at, victims[i])
+			}
+		}
+	}
+	return faults
+}
+
+func (f *Fleet) victims(spec *scenario.Fault) (victims []*client) {
+	if spec.Kind.OfBroker() {
+		return []*client{nil}
+	}
+	for _, c := range f.clients {
+		if spec.Hits(c.group.Group, c.class) {
+			victims = append(victims, c)
+		}
+	}
+	return victims
+}
+
+func (f *Fleet) record(fault Fault, detail string) {
+	entry := history.Fault{Kind: fault.Kind, At: f.stamp(), Lasting: fault.Lasting, Detail: detail}
+	if fault.client != nil {
+		entry.Client = fault.client.Client
+	}
+	f.history.Faults = append(f.history.Faults, entry)
+}
+
+func (f *Fleet) inject(fault Fault) {
+	broker, breakable := f.broker.(Breakable)
+	switch {
+	case f.phase != faulty:
+	case fault.client != nil:
+		fault.client.suffer(fault)
+	case breakable:
+		broker.Inject(fault, func(detail string) { f.record(fault, detail) })
+	}
+}
+
+func (c *client) suffer(fault Fault) {
+	if fault.Kind == scenario.Cut {
+		c.setTrap(fault)
+		return
+	}
+	if c.link == nil && (fault.Lasting == 0 || fault.Kind == scenario.Stall) {
+		return // it needs a connection to happen to
+	}
+	c.fleet.record(fault, "")
+	switch until := c.fleet.loop.Now() + fault.Lasting; fault.Kind {
+	case scenario.Tunnel:
+		c.darkUntil = max(c.darkUntil, until)
+	case scenario.Delay:
+		c.slowUntil, c.slowBy = max(c.slowUntil, until), fault.By
+	case scenario.Stall:
+		c.link.stall(until)
+	case scenario.HalfOpen:
+		c.link.severed = true
+	case scenario.Handover:
+		c.drop("its address changed", false)
+	case scenario.Absence:
+		if c.awayUntil = max(c.awayUntil, until); c.online() {
+			c.protocol.goodbye()
+		}
+		c.drop("it was switched off", true)
+	default:
+		c.awayUntil = max(c.awayUntil, until)
+		c.drop("it was killed", true)
+	}
+}
+
+// step is one kind of packet, in one direction.
+type step struct {
+	packet   string
+	received bool // by the client
+}
+
+func sending(packet string) step   { return step{packet, false} }
+func receiving(packet string) step { return step{packet, true} }
+
+// trap cuts the connection at the next packet of one kind.
+type trap struct {
+	step
+	fault  Fault
+	random *rand.Rand
+	// passes says that the packet gets through whole first.
+	passes bool
+}
+
+func (c *client) setTrap(fault Fault) {
+	random, steps := rand.New(rand.NewPCG(uint64(fault.Luck), 0)), c.protocol.steps()
+	c.trap = &trap{step: steps[random.IntN(len(steps))], fault: fault, random: random, passes: random.IntN(2) == 0}
+	if (c.trap.step == steps[0] || c.trap.step == steps[1]) && c.link != nil { // the login's, which need a new connection
+		c.fleet.record(fault, "between packets")
+		c.drop("it was cut", true)
+	}
+}
+
+// spring cuts the connection. Half of the time the broker is not told.
+func (c *client) spring(where string) {
+	t, way := c.trap, "sending "
+	if c.trap = nil; t.received {
+		way = "receiving "
+	}
+	c.fleet.record(t.fault, where+way+t.packet)
+	c.drop("it was cut", t.random.IntN(2) == 0)
+}
+
+// send writes a frame, which was built in the fleet's buffer, unless the connection is cut first.
+func (c *client) send(packet string, frame []byte) {
+	c.fleet.frame = frame[:0]
+	switch t := c.trap; {
+	case c.link == nil:
+	case t == nil || t.step != sending(packet):
+		c.link.write(frame)
+	case t.passes:
+		c.link.write(frame)
+		c.spring("after ")
+	case t.random.IntN(2) == 0:
+		c.link.write(frame[:1+t.random.IntN(len(frame)-1)])
+		c.spring("while ")
+	default:
+		c.spring("before ")
+	}
+}
+
+// handle deals with a frame that has come, unless the connection is cut first.
+func (c *client) handle(packet string, work func()) {
+	switch t := c.trap; {
+	case t == nil || t.step != receiving(packet):
+		work()
+	case t.passes:
+		l := c.link
+		if work(); c.link == l {
+			c.spring("after ")
+		}
+	default:
+		c.spring("before ")
+	}
+}
