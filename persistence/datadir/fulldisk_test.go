@@ -56,7 +56,7 @@ func expectIntact(t *testing.T, store *datadir.Store, data string, records uint6
 	}
 }
 
-func TestOwnBacklogFillsTheDisk(t *testing.T) {
+func TestInteropOwnBacklogFillsTheDisk(t *testing.T) {
 	_, data := mount(t, "size=128m")
 	store := open(t, data, strict(t))
 	for box := range uint64(3) {
@@ -72,7 +72,7 @@ func TestOwnBacklogFillsTheDisk(t *testing.T) {
 	expectIntact(t, store, data, 0)
 }
 
-func TestAnotherProgramFillsTheDisk(t *testing.T) {
+func TestInteropAnotherProgramFillsTheDisk(t *testing.T) {
 	for name, c := range map[string]struct {
 		options   string
 		fileBytes int
@@ -107,7 +107,7 @@ func TestAnotherProgramFillsTheDisk(t *testing.T) {
 	}
 }
 
-func TestWithoutItsReserveTheStoreWaitsForSpace(t *testing.T) {
+func TestInteropWithoutItsReserveTheStoreWaitsForSpace(t *testing.T) {
 	root, data := mount(t, "size=128m")
 	store := open(t, data, strict(t))
 	must(t, os.RemoveAll(filepath.Join(data, "reserve")))
@@ -131,7 +131,7 @@ func TestWithoutItsReserveTheStoreWaitsForSpace(t *testing.T) {
 	refused(t, data, "free at least")
 }
 
-func TestBatchThatCannotFitIsRefusedAlone(t *testing.T) {
+func TestInteropBatchThatCannotFitIsRefusedAlone(t *testing.T) {
 	_, data := mount(t, "size=128m")
 	store := open(t, data, strict(t))
 	if _, err := storetest.Try(storetest.Open(t, store, 1), messages(1, 0, 1, 100<<20)); !errors.Is(err, persistence.ErrFull) {

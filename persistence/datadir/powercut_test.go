@@ -19,9 +19,9 @@ func command(t *testing.T, name string, args ...string) {
 	}
 }
 
-// TestPowerCutsOnExt4 covers what the disk in memory cannot: Badger's own files. Shutting the
+// TestInteropPowerCutsOnExt4 covers what the disk in memory cannot: Badger's own files. Shutting the
 // file system down without a flush loses all that was not synced, as a power cut does.
-func TestPowerCutsOnExt4(t *testing.T) {
+func TestInteropPowerCutsOnExt4(t *testing.T) {
 	const shutdown, withoutFlush = 0x8004587d, 2 // EXT4_IOC_SHUTDOWN, EXT4_GOING_FLAGS_NOLOGFLUSH
 	t.Parallel()
 	image, root := filepath.Join(t.TempDir(), "disk"), t.TempDir()
