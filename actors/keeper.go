@@ -78,6 +78,7 @@ func (k *keeper) Receive(letter mail.Letter) {
 			k.unpin(m)
 		}
 	case *task:
+		k.takeInbox() // the pass covers all that was committed before it was asked for
 		k.begin(m)
 	case *retire:
 		k.abandon(errBoxDeleted)
@@ -161,15 +162,19 @@ func (k *keeper) unpin(m *unpin) {
 	}
 }
 
-// Flush implements mail.Behavior. It is the only place where the Backlog's effects happen.
-func (k *keeper) Flush() {
-	b := k.box
-	entries, tail, needsReview := b.inbox.take()
+func (k *keeper) takeInbox() {
+	entries, tail, needsReview := k.box.inbox.take()
 	for _, e := range entries {
 		k.backlog.Arrive(e)
 	}
 	k.backlog.Extend(tail)
 	k.chores.due = k.chores.due || needsReview
+}
+
+// Flush implements mail.Behavior. It is the only place where the Backlog's effects happen.
+func (k *keeper) Flush() {
+	b := k.box
+	k.takeInbox()
 	if len(k.awaited) > 0 {
 		return
 	}

@@ -112,7 +112,6 @@ func decode[T any](r *request, limit int64) (value T, err error) {
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
-	decoder.UseNumber()
 	if err := decoder.Decode(&value); err != nil {
 		return value, failure(http.StatusBadRequest, "the request is not the JSON that this route takes: %v", err)
 	}

@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"net/http"
 
+	"actormq/actors"
 	"actormq/internal/config"
 )
 
@@ -18,6 +19,40 @@ func (s *Server) routes() []route {
 		{"GET /api/v1/openapi.yaml", readers, func(r *request) error { return r.write(http.StatusOK, "application/yaml", openAPI) }},
 		{"GET /api/v1/whoami", readers, s.whoAmI},
 		{"GET /api/v1/backup", brokerAdmins, s.backup},
+
+		{"GET /api/v1/overview", readers, s.overview},
+		{"GET /api/v1/history", readers, s.showHistory},
+		{"GET /api/v1/disk", readers, showDisk},
+		{"GET /api/v1/groups", readers, s.listGroups},
+		{"GET /api/v1/trace", readers, trace},
+
+		{"GET /api/v1/queues", readers, listBacklogs(actors.Queues)},
+		{"POST /api/v1/queues", admins, in(createQueue)},
+		{"GET /api/v1/subscribers", readers, listBacklogs(actors.Subscribers)},
+		{"POST /api/v1/subscribers", admins, in(createSubscriber)},
+		{"GET /api/v1/backlog", readers, at("address", showBacklog)},
+		{"PATCH /api/v1/backlog", admins, at("address", pauseBacklog)},
+		{"DELETE /api/v1/backlog", admins, at("address", deleteBacklog)},
+		{"GET /api/v1/topics", readers, listTopics},
+		{"POST /api/v1/topics", admins, in(createTopic)},
+		{"DELETE /api/v1/topics", admins, at("name", deleteTopic)},
+
+		{"GET /api/v1/messages", readers, at("address", browse)},
+		{"POST /api/v1/messages", admins, in(send)},
+		{"GET /api/v1/message", readers, at("address", showMessage)},
+		{"GET /api/v1/message/body", readers, at("address", downloadBody)},
+		{"POST /api/v1/messages/purge", admins, at("address", purge)},
+		{"POST /api/v1/messages/delete", admins, chosen((*actors.Group).DeleteMessages)},
+		{"POST /api/v1/messages/retry", admins, chosen((*actors.Group).Retry)},
+		{"POST /api/v1/messages/move", admins, at("address", move)},
+		{"POST /api/v1/receivers", admins, in(s.receive)},
+		{"POST /api/v1/receivers/{receiver}/ack", admins, in(s.acknowledge)},
+		{"GET /api/v1/retained", readers, in(browseRetained)},
+		{"DELETE /api/v1/retained", admins, at("topic", deleteRetained)},
+
+		{"GET /api/v1/clients", readers, listClients},
+		{"GET /api/v1/client", readers, at("name", showClient)},
+		{"POST /api/v1/client/disconnect", admins, at("name", disconnectClient)},
 
 		{"GET /debug/actors", readers, s.actorTree},
 		{"GET /api/v1/actors", readers, s.actorTree},

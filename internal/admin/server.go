@@ -42,6 +42,9 @@ type Server struct {
 	ready   atomic.Bool
 	stop    context.CancelFunc
 	running sync.WaitGroup
+
+	history   history
+	receivers receivers
 }
 
 // Serve answers on the listeners until Close.
@@ -53,6 +56,8 @@ func Serve(options Options, listeners ...net.Listener) *Server {
 		Handler: s.router(), ErrorLog: errorLog, BaseContext: func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 	}
+	s.receivers.open = make(map[*actors.Group]map[string]*actors.Receiver)
+	s.running.Go(func() { s.history.run(ctx, s.Broker) })
 	s.ready.Store(true)
 	for _, l := range listeners {
 		s.running.Go(func() {

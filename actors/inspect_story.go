@@ -1,0 +1,252 @@
+package actors
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"actormq/actors/backlog"
+	"actormq/internal/message"
+)
+
+// The bounds of a Story.
+const (
+	maxFates  = 100
+	maxEvents = 200
+)
+
+// Story is what became of one message or, with no ID, of several that were removed together.
+type Story struct {
+	Group         string  `json:"group"`
+	ID            string  `json:"id"`
+	CorrelationID string  `json:"correlation_id"`
+	Destination   string  `json:"destination"`
+	Sender        string  `json:"sender"`
+	Count         int64   `json:"count"`
+	At            int64   `json:"at"`
+	Fates         []Event `json:"fates"` // where each copy stands now
+	Events        []Event `json:"events"`
+
+	id     message.ID
+	stored []Event
+}
+
+// Event is one step in a Story.
+type Event struct {
+	At       int64  `json:"at"`
+	State    string `json:"state"`
+	Address  string `json:"address"`
+	Position string `json:"position"`
+	Client   string `json:"client"`
+	Reason   string `json:"reason"`
+	Detail   string `json:"detail"`
+
+	ofSend bool
+}
+
+// CompareStories puts the latest first.
+func CompareStories(a, b Story) int { return cmp.Or(cmp.Compare(b.At, a.At), compareIDs(b.id, a.id)) }
+
+// tell fills in the chosen stories, and adds those of messages that were removed together.
+func (q *inquiry) tell(told map[message.ID]*Story) []Story {
+	for i := range q.sends {
+		if s := &q.sends[i]; told[s.id] != nil {
+			told[s.id].learn(s.senderID, s.correlation, s.destination().String())
+			told[s.id].Sender = cmp.Or(told[s.id].Sender, s.client)
+			told[s.id].add(s.event())
+		}
+	}
+	for i := range q.steps {
+		if s := &q.steps[i]; told[s.id] != nil {
+			told[s.id].add(s.event())
+		}
+	}
+	var bulk []*removalRecord
+	for i := range q.removals {
+		if x := &q.removals[i]; !x.isOfOne() {
+			bulk = append(bulk, x)
+		} else if story := told[x.id]; story != nil {
+			story.learn(x.senderID, x.correlation, x.to)
+			story.add(x.event())
+		}
+	}
+	for i := range q.copies {
+		if c := &q.copies[i]; told[c.id] != nil {
+			told[c.id].learn(c.senderID, c.correlation, c.destination().String())
+			told[c.id].stored = append(told[c.id].stored, c.event())
+		}
+	}
+	stories := q.bulkStories(bulk, len(told) > 0)
+	for _, story := range told {
+		story.findAmong(bulk)
+		stories = append(stories, *story)
+	}
+	for i := range stories {
+		stories[i].conclude(q.Client)
+	}
+	slices.SortFunc(stories, CompareStories)
+	q.complete = q.complete && len(stories) <= q.Limit
+	return stories[:min(len(stories), q.Limit)]
+}
+
+// bulkStories tells of the removals of many that match the query, or that hold its id.
+func (q *inquiry) bulkStories(bulk []*removalRecord, idIsKnown bool) (stories []Story) {
+	one := Story{Group: q.group.Name, ID: q.ID, Count: 1}
+	for _, x := range bulk {
+		if (q.cluesOfRemoval(x)|byID)&q.wanted != q.wanted {
+			continue
+		}
+		if q.ID == "" {
+			stories = append(stories, Story{Group: q.group.Name, Destination: cmp.Or(x.to, x.from), Count: x.count, Events: []Event{x.event()}})
+		} else if !idIsKnown {
+			one.findAmong([]*removalRecord{x})
+		}
+	}
+	if len(one.Events) > 0 {
+		stories = append(stories, one)
+	}
+	return stories
+}
+
+func (s *Story) learn(senderID, correlation, destination string) {
+	s.ID, s.CorrelationID, s.Destination = cmp.Or(senderID, s.ID), cmp.Or(s.CorrelationID, correlation), cmp.Or(s.Destination, destination)
+}
+
+func (s *Story) add(e Event) { s.Events = append(s.Events, e) }
+
+// findAmong adds the removals of many that took this message too.
+func (s *Story) findAmong(bulk []*removalRecord) {
+	sender, _ := splitID(s.ID)
+	for _, x := range bulk {
+		var within, certain bool
+		if x.lastID == "" { // only a count: it took whatever was waiting there
+			within = x.reason == backlog.Deleted && x.from == s.Destination && len(s.Events) > 0 && s.Events[0].At <= x.at
+		} else if strings.HasPrefix(x.lastID, sender) {
+			within, certain = x.covers(s.ID)
+		}
+		here := func(e Event) bool {
+			return e.Address == x.from && !e.ofSend && e.State != "delivered" && e.State != "returned"
+		}
+		elsewhere := x.to != "" && s.Destination != "" && x.to != s.Destination
+		if !within || !certain && (elsewhere || slices.ContainsFunc(s.Events, here) || slices.ContainsFunc(s.stored, here)) {
+			continue
+		}
+		e := x.event()
+		if !certain {
+			e.Detail = "most likely: " + e.Detail
+		}
+		s.Destination = cmp.Or(s.Destination, x.to)
+		s.add(e)
+	}
+}
+
+// conclude works out where each copy stands. The one for this client comes first.
+func (s *Story) conclude(client string) {
+	slices.SortStableFunc(s.Events, func(a, b Event) int { return cmp.Compare(a.At, b.At) })
+	type holder struct{ address, plainClient string }
+	fates, send := make(map[holder]Event), []Event{}
+	for _, e := range s.Events {
+		switch {
+		case e.ofSend:
+			send = append(send[:0], e)
+		case e.Address == "":
+			fates[holder{plainClient: e.Client}] = e
+		default:
+			fates[holder{address: e.Address}] = e
+		}
+		s.At = e.At
+	}
+	for _, e := range s.stored {
+		if last := fates[holder{address: e.Address}]; last.At >= e.At && last.State == "delivered" {
+			last.Position = e.Position
+			e = last
+		}
+		fates[holder{address: e.Address}], s.At = e, max(s.At, e.At)
+	}
+	if s.Fates = send; len(fates) > 0 {
+		s.Fates = slices.Collect(maps.Values(fates))
+	}
+	rank := func(e Event) clues { return clue(1, e.Client != client) }
+	slices.SortFunc(s.Fates, func(a, b Event) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.At, b.At), strings.Compare(a.Address+a.Client, b.Address+b.Client))
+	})
+	s.Fates, s.Events = s.Fates[:min(len(s.Fates), maxFates)], append([]Event{}, s.Events[:min(len(s.Events), maxEvents)]...)
+}
+
+func (s *sendEvent) event() Event {
+	e := Event{At: s.at, State: "sent", Client: s.client, ofSend: true}
+	switch {
+	case s.kind == refusedEvent:
+		e.State, e.Detail = "refused", "the broker did not accept it: a limit was reached, or the sender may not send there"
+	case s.kind == repeatEvent:
+		e.State, e.Detail = "duplicate", "the broker had accepted it before, and did not store it again"
+	case s.kind == scheduledEvent:
+		e.State, e.Detail = "scheduled", "it was stored for later"
+	case s.destination().IsQueue():
+		e.Address = s.destination().String()
+	case s.copies == 0:
+		e.State, e.Detail = "unrouted", "no subscriber took it"
+	case s.copies == 1:
+		e.Detail = "1 subscriber took it"
+	default:
+		e.Detail = fmt.Sprintf("%d subscribers took it", s.copies)
+	}
+	return e
+}
+
+var stepWords = map[eventKind][2]string{
+	deliveredEvent: {"delivered", "it went out, and awaits its acknowledgement"},
+	settledEvent:   {"settled", "it was consumed"},
+	returnedEvent:  {"returned", "it came back unacknowledged"},
+	droppedEvent:   {"dropped", "the subscriber was too far behind, refused it or may not read it, or it had expired"},
+}
+
+func (s *stepEvent) event() Event {
+	e := Event{At: s.at, Client: s.client, State: stepWords[s.kind][0], Detail: stepWords[s.kind][1]}
+	if s.box != nil {
+		e.Address = s.box.String()
+	}
+	return e
+}
+
+// moreCauses words the reasons that make no dead letter.
+var moreCauses = [backlog.Reasons]string{
+	backlog.Deleted: "it was deleted",
+	backlog.Stale:   "it was not persistent, and the broker restarted",
+	backlog.Slow:    "it was not persistent, and the subscriber was too far behind",
+	backlog.Denied:  "the subscriber may not read its topic",
+	backlog.Damaged: "its stored record could not be read",
+}
+
+func (x *removalRecord) event() Event {
+	e := Event{
+		At: x.at, State: "dropped", Address: x.from, Client: clientAt(x.from), Reason: x.reason.String(),
+		Detail: cmp.Or(x.cause, causes[x.reason], moreCauses[x.reason]),
+	}
+	if strings.HasPrefix(x.from, "client://") {
+		e.Address = ""
+	}
+	switch {
+	case x.movedTo != "" && x.reason != backlog.Moved:
+		e.State = "dead-lettered"
+	case slices.Contains([]backlog.Reason{backlog.Expired, backlog.Purged, backlog.Deleted, backlog.Moved}, x.reason):
+		e.State = e.Reason
+	}
+	if x.movedTo != "" {
+		e.Detail += "; it went to " + x.newPlace()
+	}
+	if x.count > 1 {
+		e.Detail += fmt.Sprintf(" (%d messages in all)", x.count)
+	}
+	return e
+}
+
+func (c *storedCopy) event() Event {
+	if c.address == "" {
+		return Event{At: c.at, State: "scheduled", Detail: "it is due at " + time.UnixMilli(c.due).UTC().Format(time.RFC3339)}
+	}
+	return Event{At: c.at, State: "waiting", Address: c.address, Position: c.position, Client: clientAt(c.address), Detail: "it is stored, and has not been acknowledged"}
+}

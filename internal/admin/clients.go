@@ -1,0 +1,48 @@
+package admin
+
+import (
+	"iter"
+	"net/http"
+
+	"actormq/actors"
+)
+
+var clientColumns = columns[actors.ClientInfo]{
+	usual:    "name",
+	identity: func(c *actors.ClientInfo) (string, string, string) { return c.Name, c.Group, c.RemoteAddress },
+	numbers: map[string]func(*actors.ClientInfo) int64{
+		"pending":    func(c *actors.ClientInfo) int64 { return c.Pending },
+		"in_flight":  func(c *actors.ClientInfo) int64 { return c.InFlight },
+		"dropped":    func(c *actors.ClientInfo) int64 { return c.Dropped },
+		"sent":       func(c *actors.ClientInfo) int64 { return c.Sent },
+		"delivered":  func(c *actors.ClientInfo) int64 { return c.Delivered },
+		"reconnects": func(c *actors.ClientInfo) int64 { return int64(c.Reconnects) },
+		"last_seen":  func(c *actors.ClientInfo) int64 { return c.LastSeen },
+	},
+}
+
+func listClients(r *request) error {
+	wanted, err := r.state()
+	if err != nil {
+		return err
+	}
+	page, err := list(r, clientColumns, func(g *actors.Group) iter.Seq[actors.ClientInfo] {
+		return where(g.Clients(r.search()), func(c actors.ClientInfo) bool { return wanted(c.Online) })
+	})
+	if err != nil {
+		return err
+	}
+	return reply(r, http.StatusOK, page)
+}
+
+func showClient(r *request, g *actors.Group, name string) error {
+	info, err := g.ClientNamed(name)
+	if err != nil {
+		return err
+	}
+	return reply(r, http.StatusOK, info)
+}
+
+func disconnectClient(r *request, g *actors.Group, name string) error {
+	return r.done(g.Disconnect(name))
+}

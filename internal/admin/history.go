@@ -1,0 +1,153 @@
+package admin
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"actormq/actors"
+)
+
+const (
+	samplePeriod = 2 * time.Second
+	keptSamples  = 450
+	// sampleRest is how many times longer than a sample took the next one waits, so that a vast broker pays little.
+	sampleRest = 100
+	// maxTrends bounds the backlogs of one group whose course is followed.
+	maxTrends = 10_000
+)
+
+// Point is the state of some groups at one time.
+type Point struct {
+	At           int64   `json:"at"`
+	InPerSecond  float64 `json:"in_per_second"`
+	OutPerSecond float64 `json:"out_per_second"`
+	Pending      int64   `json:"pending"`
+	LiveBytes    int64   `json:"live_bytes"`
+	Connections  int64   `json:"connections"`
+}
+
+// history samples every group in the background.
+type history struct {
+	mu     sync.Mutex
+	groups map[*actors.Group]*course
+}
+
+// course is one group's recent past. It never changes: each sample makes another.
+type course struct {
+	points         []Point
+	totals         actors.Totals
+	bytesPerSecond float64
+	trends         map[backlogKey]trend
+}
+
+type backlogKey struct{ kind, name string }
+
+// trend is the course of a backlog that is not empty. Times are in epoch ms.
+type trend struct {
+	dequeued, stillSince int64 // nothing has left it since then
+	base, risingSince    int64 // it has not been this small since then
+	peak, peakAt         int64
+}
+
+func (t trend) next(b *actors.BacklogInfo, now int64) trend {
+	if t.stillSince == 0 || b.Dequeued != t.dequeued || b.Consumers == 0 || b.Paused {
+		t.dequeued, t.stillSince = b.Dequeued, now
+	}
+	if t.risingSince == 0 || b.Pending <= t.base || b.Pending < t.peak-t.peak/10 || now-t.peakAt > patience.Milliseconds() {
+		t.base, t.risingSince, t.peak = b.Pending, now, 0
+	}
+	if b.Pending > t.peak {
+		t.peak, t.peakAt = b.Pending, now
+	}
+	return t
+}
+
+func (h *history) run(ctx context.Context, broker *actors.Broker) {
+	for {
+		began := time.Now()
+		h.sample(broker.Groups(), began)
+		select {
+		case <-time.After(max(samplePeriod, sampleRest*time.Since(began))):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (h *history) sample(groups []*actors.Group, now time.Time) {
+	fresh := make(map[*actors.Group]*course, len(groups))
+	for _, g := range groups {
+		fresh[g] = h.of(g).next(g, now.UnixMilli())
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.groups = fresh
+}
+
+func (h *history) of(g *actors.Group) *course {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if c := h.groups[g]; c != nil {
+		return c
+	}
+	return new(course)
+}
+
+func (c *course) next(g *actors.Group, now int64) *course {
+	next := &course{trends: make(map[backlogKey]trend)}
+	t := &next.totals
+	g.AddTotals(t, func(b *actors.BacklogInfo) {
+		if b.Pending == 0 || b.Consumers == 0 && b.Pending < notableBacklog {
+			return
+		}
+		key := backlogKey{b.Kind, b.Name}
+		if old, followed := c.trends[key]; followed || len(next.trends) < maxTrends {
+			next.trends[key] = old.next(b, now)
+		}
+	})
+	point := Point{At: now, Pending: t.Pending, LiveBytes: t.LiveBytes, Connections: t.Connections}
+	if last := c.last(); last.At != 0 && now > last.At {
+		seconds := float64(now-last.At) / 1000
+		point.InPerSecond = float64(t.MessagesIn-c.totals.MessagesIn) / seconds
+		point.OutPerSecond = float64(t.MessagesOut-c.totals.MessagesOut) / seconds
+		next.bytesPerSecond = float64(t.BytesIn-c.totals.BytesIn) / seconds
+	}
+	next.points = append(c.points[max(0, len(c.points)+1-keptSamples):], point) // readers of the old slice never see its end move
+	return next
+}
+
+func (c *course) last() Point {
+	if len(c.points) == 0 {
+		return Point{}
+	}
+	return c.points[len(c.points)-1]
+}
+
+// points sums up the groups' samples.
+func (h *history) points(groups []*actors.Group) []Point {
+	sums := make(map[int64]Point)
+	for _, g := range groups {
+		for _, p := range h.of(g).points {
+			sum := sums[p.At]
+			sums[p.At] = Point{
+				p.At, sum.InPerSecond + p.InPerSecond, sum.OutPerSecond + p.OutPerSecond,
+				sum.Pending + p.Pending, sum.LiveBytes + p.LiveBytes, sum.Connections + p.Connections,
+			}
+		}
+	}
+	points := make([]Point, 0, len(sums))
+	for _, at := range slices.Sorted(maps.Keys(sums)) {
+		points = append(points, sums[at])
+	}
+	return points
+}
+
+// quotaUse completes the group's own account with its rates.
+func (c *course) quotaUse(g *actors.Group) actors.QuotaUse {
+	use := g.QuotaUse()
+	use.MessagesPerSecond.Used, use.BytesPerSecond.Used = int64(c.last().InPerSecond), int64(c.bytesPerSecond)
+	return use
+}
