@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"compress/zlib"
 	"errors"
-	"io"
 	"math"
 	"testing"
 
@@ -12,12 +11,10 @@ import (
 	"actormq/internal/message"
 )
 
-func deflated(prefix []byte, parts ...[]byte) []byte {
+func deflated(prefix, content []byte) []byte {
 	b := bytes.NewBuffer(prefix)
 	w, _ := zlib.NewWriterLevel(b, zlib.BestSpeed)
-	for _, part := range parts {
-		_, _ = w.Write(part)
-	}
+	_, _ = w.Write(content)
 	_ = w.Close()
 	return b.Bytes()
 }
@@ -66,12 +63,12 @@ func TestMalformedOpenWireBodies(t *testing.T) {
 }
 
 func TestInflationIsBounded(t *testing.T) {
-	parts, megabyte := make([][]byte, message.MaxBytes>>20+1), make([]byte, 1<<20)
-	for i := range parts {
-		parts[i] = megabyte
+	const size = 1 << 16
+	m := &message.Message{Kind: message.ObjectBody, Encoding: message.OpenWireZlib, Body: deflated(nil, make([]byte, size))}
+	if got, err := inflate(m, size); err != nil || len(got) != size {
+		t.Errorf("at the limit: got %d bytes, %v", len(got), err)
 	}
-	m := &message.Message{Kind: message.ObjectBody, Encoding: message.OpenWireZlib, Body: deflated(nil, parts...)}
-	if err := inflate(io.Discard, m); !errors.Is(err, errInflated) {
-		t.Fatalf("got %v", err)
+	if _, err := inflate(m, size-1); !errors.Is(err, errInflated) {
+		t.Errorf("past the limit: got %v", err)
 	}
 }

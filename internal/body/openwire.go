@@ -38,32 +38,29 @@ func openWireContent(m *message.Message) ([]byte, error) {
 	if m.Encoding != message.OpenWireZlib || len(m.Body) == 0 {
 		return m.Body, nil
 	}
-	var content bytes.Buffer
-	err := inflate(&content, m)
-	return content.Bytes(), err
+	return inflate(m, message.MaxBytes)
 }
 
-// inflate writes at most one byte more than message.MaxBytes.
-func inflate(to io.Writer, m *message.Message) error {
-	r, limit := javadata.NewReader(m.Body), int64(message.MaxBytes+1)
+func inflate(m *message.Message, maxBytes int) ([]byte, error) {
+	r, wanted := javadata.NewReader(m.Body), maxBytes+1
 	if m.Kind == message.BytesBody {
 		// Only this kind states its length, and the client's stream may hold padding after it.
-		if limit = int64(uint32(r.Int32())); limit > message.MaxBytes {
-			return errInflated
+		if wanted = int(r.Int32()); wanted < 0 || wanted > maxBytes {
+			return nil, errInflated
 		}
 	}
+	var content []byte
 	stream, err := zlib.NewReader(bytes.NewReader(r.Rest()))
-	if err != nil {
-		return fmt.Errorf("the body does not inflate: %w", err)
+	if err == nil {
+		content, err = io.ReadAll(io.LimitReader(stream, int64(wanted)))
 	}
-	size, err := io.Copy(to, io.LimitReader(stream, limit))
 	switch {
 	case err != nil:
-		return fmt.Errorf("the body does not inflate: %w", err)
-	case size > message.MaxBytes:
-		return errInflated
-	case m.Kind == message.BytesBody && size < limit:
-		return fmt.Errorf("the body inflates to %d bytes, not the %d that it states", size, limit)
+		return nil, fmt.Errorf("the body does not inflate: %w", err)
+	case len(content) > maxBytes:
+		return nil, errInflated
+	case m.Kind == message.BytesBody && len(content) < wanted:
+		return nil, fmt.Errorf("the body inflates to %d bytes, not the %d that it states", len(content), wanted)
 	}
-	return nil
+	return content, nil
 }
