@@ -19,7 +19,7 @@ func configCommand() *cobra.Command {
 		RunE:  checkConfig,
 	}
 	config.AddFlags(check.Flags())
-	cmd := &cobra.Command{Use: "config", Short: "Check a configuration"}
+	cmd := family("config", "Check a configuration")
 	cmd.AddCommand(check)
 	return cmd
 }

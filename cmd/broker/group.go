@@ -25,7 +25,7 @@ import (
 func init() { commands = append(commands, groupCommand) }
 
 func groupCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "group", Short: "Create, change and delete device groups"}
+	cmd := family("group", "Create, change and delete device groups")
 	r := addRemote(cmd)
 	cmd.AddCommand(
 		editGroupCommand("create", "Create a group", func(name string, p patch) error {
@@ -54,6 +54,11 @@ func groupCommand() *cobra.Command {
 		deleteGroupCommand(r),
 	)
 	return cmd
+}
+
+// family makes a command that only holds others. Left to cobra, a misspelt one would print help and succeed.
+func family(use, short string) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
 }
 
 // named makes a command that takes one name.

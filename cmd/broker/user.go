@@ -26,7 +26,7 @@ func init() { commands = append(commands, userCommand) }
 type users struct{ *remote }
 
 func userCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "user", Short: "Add, change and delete the users of a group"}
+	cmd := family("user", "Add, change and delete the users of a group")
 	u := users{addRemote(cmd)}
 	cmd.AddCommand(
 		u.editCommand("add", "Add a user", u.add),

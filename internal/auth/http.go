@@ -91,8 +91,8 @@ func (g *Gate) identify(r *http.Request) (Operator, *Refusal) {
 	return operator.ifActive()
 }
 
-// account finds an admin, or a user. The checker is nil if there is neither,
-// and the role is empty for a user that has none or is suspended.
+// account finds an admin, or a user with a role. The checker is nil
+// if there is neither, and the role is empty for a user that is suspended.
 func (g *Gate) account(login string) (Operator, *password.Checker) {
 	if admin := g.directory.Admin(login); admin != nil {
 		return Operator{login, cmp.Or(admin.Role, config.RoleAdmin), admin.Group}, admin.Checker
@@ -103,7 +103,7 @@ func (g *Gate) account(login string) (Operator, *password.Checker) {
 		return Operator{}, nil
 	}
 	user := group.User(name)
-	if user == nil {
+	if user == nil || user.Role == "" {
 		return Operator{}, nil
 	}
 	operator := Operator{groupName + ":" + name, user.Role, groupName}
@@ -115,7 +115,7 @@ func (g *Gate) account(login string) (Operator, *password.Checker) {
 
 func (o Operator) ifActive() (Operator, *Refusal) {
 	if o.Role == "" {
-		return Operator{}, &Refusal{http.StatusUnauthorized, "this user has no role on the HTTP port, or is suspended"}
+		return Operator{}, &Refusal{http.StatusUnauthorized, "this user or its group is suspended"}
 	}
 	return o, nil
 }

@@ -187,6 +187,26 @@ func TestPatchChangesOnlyWhatItNamesAndSurvivesStorage(t *testing.T) {
 	same(t, "error", fmt.Sprint(Patch(&group, []byte(`{"quota": {"max_disc": 1}}`))), `quota.max_disc: unknown key; did you mean "max_disk"?`)
 }
 
+func TestEveryKeyIsDocumented(t *testing.T) {
+	manual := string(must(os.ReadFile("../../docs/configuration.md"))) + string(must(os.ReadFile("../../docs/security.md")))
+	var walk func(reflect.Type)
+	walk = func(of reflect.Type) {
+		switch {
+		case isScalar(of):
+		case of.Kind() != reflect.Struct:
+			walk(of.Elem())
+		default:
+			for key, field := range fieldsOf(of) {
+				if !strings.Contains(manual, key+"`") && !strings.Contains(manual, key+":") && !strings.Contains(manual, "`"+key+".") {
+					t.Errorf("the key %s is not in the manual", key)
+				}
+				walk(field.Type)
+			}
+		}
+	}
+	walk(reflect.TypeFor[Config]())
+}
+
 func FuzzLoad(f *testing.F) {
 	f.Add(must(os.ReadFile("testdata/acl")))
 	f.Add(must(os.ReadFile("testdata/passwords")))

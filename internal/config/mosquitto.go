@@ -38,7 +38,7 @@ type ACL struct {
 	ByUser map[string][]Rule
 }
 
-// A Mosquitto reader may keep a persistent session, which here takes Create.
+// A Mosquitto reader may subscribe durably, which in the other protocols takes Create.
 var aclAccess = map[string]Rule{
 	"read":      {Allow: []Right{Read, Create}},
 	"write":     {Allow: []Right{Write}},
@@ -51,8 +51,10 @@ func readACLFile(file string) (*ACL, error) {
 	return acl, eachLine(file, func(line string) error {
 		keyword, rest := cutWord(line)
 		if keyword = strings.ToLower(keyword); keyword == "user" {
-			user = rest
-			return CheckUserName(user)
+			if user = rest; user == "" {
+				return errors.New(`"user" needs a name`)
+			}
+			return nil
 		}
 		if keyword != "topic" && keyword != "pattern" {
 			return errors.New(`a line must start with "topic", "pattern" or "user"`)
