@@ -45,7 +45,7 @@ func (g *Group) EvictRevoked() {
 	defer g.mu.Unlock()
 	for _, c := range sortedByID(g.clients) {
 		if cause := revoked(c.login.Access); cause != nil {
-			c.ref.Send(&evict{cause: cause})
+			c.evict(cause)
 		}
 	}
 }

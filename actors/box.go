@@ -197,7 +197,7 @@ func (g *Group) register(id uint64, record boxRecord) *box {
 func virtualTopicOf(queue string) (message.Destination, bool) {
 	rest, isConsumer := strings.CutPrefix(queue, "Consumer.")
 	app, topic, _ := strings.Cut(rest, ".")
-	return message.TopicNamed(topic), isConsumer && app != "*" && strings.HasPrefix(topic, "VirtualTopic.")
+	return message.TopicNamed(topic), isConsumer && app != "*" && strings.HasPrefix(topic, "VirtualTopic.") && !tooDeep(topic)
 }
 
 func (g *Group) choosePolicy(b *box) {

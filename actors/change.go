@@ -20,6 +20,7 @@ type change struct {
 	copies          []*copies     // for them, once the change is sealed
 	afterSubmit     []func()      // run still under the lock
 	countersChanged bool
+	leans           bool // its outcome rests on an earlier batch, which may not be synced yet
 	freed           bool // held producers may now have room
 	litter          bool // the janitor has work
 	scheduled       bool // the scheduler has work sooner than it thinks

@@ -83,7 +83,6 @@ type Client struct {
 	sent        int64               // messages in this flush
 	now         int64               // of this flush, once asked
 	checked     message.Destination // the last one sent to
-	replying    int                 // launched parcels whose callbacks have yet to run
 	reading     int                 // settlements that wait for a read
 	removals    fifo[removal]
 
@@ -200,8 +199,11 @@ func (c *Client) clock() int64 {
 	return c.now
 }
 
+// evict has the connection closed. It may be called from anywhere.
+func (c *Client) evict(cause error) { c.ref.Send(&evict{client: c, cause: cause}) }
+
 // later runs work on the client's actor. It may be called from anywhere.
-func (c *Client) later(work func()) { c.ref.Send(&later{work: work}) }
+func (c *Client) later(work func()) { c.ref.Send(&later{client: c, work: work}) }
 
 // storeFailed words a store's error for a client. It passes nil through.
 func storeFailed(err error) error {
@@ -222,18 +224,29 @@ func (c *Client) Receive(letter mail.Letter) {
 		c.confirm(m)
 	case *later:
 		m.work()
+		c.flushFormer(m.client)
 	case *welcome:
 		c.welcome(m)
 	case *reattach:
-		c.flushWrites()
+		m.link.consumer.client.flushWrites()
 		m.link.attach(m.keeper)
+		c.flushFormer(m.link.consumer.client)
 	case *offer:
 		m.consumer.accept(m)
 	case *boxDeleted:
 		m.link.consumer.boxDeleted(m.link)
 	case *evict:
-		c.wire.Close(m.cause)
-		c.giveUp()
+		if m.client == c {
+			c.wire.Close(m.cause)
+			c.giveUp()
+		}
+	}
+}
+
+// flushFormer serves a client that had the connection before this one. Its prepared transactions outlive it.
+func (c *Client) flushFormer(addressee *Client) {
+	if addressee != c {
+		addressee.Flush()
 	}
 }
 

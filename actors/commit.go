@@ -33,7 +33,10 @@ func (g *Group) write(p *parcel) (finished *parcel, whole bool) {
 	from := p.from
 	c := &change{group: g, now: g.now()}
 	taken := c.takeSends(p)
-	c.seal()
+	if c.seal(); taken == 0 && len(p.sends) > 0 {
+		g.hold(p)
+		return nil, false
+	}
 	if whole = taken == len(p.sends); !whole {
 		rest := p
 		p = rest.split(taken)
@@ -41,7 +44,7 @@ func (g *Group) write(p *parcel) (finished *parcel, whole bool) {
 	} else if from.held.Load() {
 		from.held.Store(false)
 	}
-	if len(c.batch) == 0 && from.writing.Load() == 0 && (p.covers == 0 || !p.replies) {
+	if len(c.batch) == 0 && !c.leans && from.writing.Load() == 0 && (p.covers == 0 || !p.replies) {
 		c.submitted()
 		c.announce() // under the lock, so that all subscribers see one order
 		return p, whole
@@ -133,7 +136,7 @@ func (c *change) accept(from *producer, s *send, coming []send) {
 		}
 		switch {
 		case s.repeat || !c.noteSeen(s):
-			kind, copies = repeatEvent, 0
+			kind, copies, c.leans = repeatEvent, 0, true
 		case s.poison:
 			c.record(m.To.String(), m, backlog.Poison, "", c.deadLetter(nil, m, backlog.Poison, ""))
 		case s.schedule != nil:

@@ -70,6 +70,7 @@ type Group struct {
 	prepared      map[string]*prepared
 	dead          []uint64 // boxes for the janitor
 	nextDue       int64    // of the scheduled messages, as far as the scheduler has been told
+	jobRequests   []*jobRequest
 	held          heldParcels
 	rates         rates
 	figures       figures
@@ -144,7 +145,7 @@ func (g *Group) Evict(cause error, pick func(*Login) bool) (count int) {
 	defer g.mu.Unlock()
 	for _, c := range sortedByID(g.clients) {
 		if pick(&c.login) {
-			c.ref.Send(&evict{cause: cause})
+			c.evict(cause)
 			count++
 		}
 	}

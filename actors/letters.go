@@ -80,7 +80,8 @@ type (
 	}
 	evict struct {
 		mail.Stamp
-		cause error
+		client *Client
+		cause  error
 	}
 	// handover brings messages from a box.
 	handover struct {
@@ -116,7 +117,8 @@ type (
 	// later runs on the connection's actor.
 	later struct {
 		mail.Stamp
-		work func()
+		client *Client
+		work   func()
 	}
 )
 

@@ -50,7 +50,7 @@ func (c *change) admit(from *producer, unit []send) (wait bool, err error) {
 			return settings.WhenFull == Hold && !hopeless, err
 		}
 	}
-	if d.messages > 0 && from.client != nil && !unit[0].will && !g.rates.take(&g.settings.Load().Quota, c.now, d.messages, d.bytes) {
+	if d.messages > 0 && (from.client != nil && !unit[0].will || unit[0].metered) && !g.rates.take(&g.settings.Load().Quota, c.now, d.messages, d.bytes) {
 		return true, errTooFast
 	}
 	return false, nil

@@ -67,7 +67,15 @@ func (g *Group) load() error {
 		c.litter, c.scheduled = len(g.dead)+len(freed) > 0, g.counters.scheduledCount > 0
 	})
 	for _, client := range online {
-		g.system.post(client.events(g, g.system, false, "the broker stopped")...)
+		// Routed here and now, so that the client cannot be back before it is announced as gone.
+		events := client.events(g, g.system, false, "the broker stopped")
+		g.mu.Lock()
+		for i := range events {
+			s := &events[i]
+			s.topic, s.routing = new(topic), g.routingOf(s.msg.To).of(s.msg, g.system.name)
+		}
+		g.mu.Unlock()
+		g.system.post(events...)
 	}
 	return nil
 }

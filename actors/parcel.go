@@ -17,14 +17,15 @@ type send struct {
 	err     error
 	*sendExtras
 
-	quiet  bool // done wants to hear only of a failure
-	joined bool // it is atomic with the send before it
-	force  bool // no limit applies
-	noWait bool // at a limit, refuse it rather than hold it
-	will   bool // its client's rate and earlier refusals do not count against it
-	poison bool // it kept crashing its topic
-	repeat bool // it was stored before
-	resent bool // the broker sends it again on purpose, so its duplicate id is no bar
+	quiet   bool // done wants to hear only of a failure
+	joined  bool // it is atomic with the send before it
+	force   bool // no limit applies
+	noWait  bool // at a limit, refuse it rather than hold it
+	will    bool // its client's rate and earlier refusals do not count against it
+	metered bool // it counts against the rates, though the broker sends it
+	poison  bool // it kept crashing its topic
+	repeat  bool // it was stored before
+	resent  bool // the broker sends it again on purpose, so its duplicate id is no bar
 }
 
 // sendExtras is what few sends have.
@@ -52,7 +53,6 @@ type parcel struct {
 	version uint64 // the oldest version of the index that a topic used
 	strikes int
 	replies bool   // some send wants to hear of its success
-	awaited bool   // the client counts it among those that will reply
 	covers  uint64 // if not 0, the client's writes up to this one must be on disk before a reply
 	failed  bool
 }
@@ -139,7 +139,7 @@ func (g *Group) findTopics(sends []send) {
 	var last *topic
 	for i := range sends {
 		s := &sends[i]
-		if s.msg == nil || s.msg.To.IsQueue() || s.schedule != nil || s.err != nil {
+		if s.msg == nil || s.msg.To.IsQueue() || s.schedule != nil || s.err != nil || s.topic != nil {
 			continue
 		}
 		if last == nil {
@@ -191,16 +191,16 @@ func (p *parcel) finish(err error) {
 			p.sends[i].err = err
 		}
 	}
-	bytes, c := p.bytes, from.client
-	if c == nil {
+	from.group.inboundBytes.Add(-p.bytes)
+	switch c := from.client; {
+	case c == nil:
 		p.reply()
-	} else if p.replies || p.failed || p.awaited {
-		c.ref.Send(p)
-	}
-	from.group.inboundBytes.Add(-bytes)
-	from.pendingBytes.Add(-bytes)
-	if from.watched.Load() {
-		c.ref.Send(&nudge{})
+	case p.replies || p.failed:
+		c.ref.Send(p) // it stays pending until the client has heard
+	default:
+		if from.pendingBytes.Add(-p.bytes); from.watched.Load() {
+			c.ref.Send(&nudge{})
+		}
 	}
 }
 
@@ -215,10 +215,10 @@ func (p *parcel) reply() {
 // fail closes the connection of a producer whose parcel is beyond saving. Nothing in it was confirmed.
 func (p *producer) fail(cause error) {
 	if c := p.client; c != nil {
-		c.ref.Send(&later{work: func() {
+		c.later(func() {
 			c.wrecked = true
 			c.wire.Close(cause)
-		}})
+		})
 	} else if next := p.nextInLine(); next != nil {
 		p.group.host.Go(next.travel)
 	}

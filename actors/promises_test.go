@@ -66,6 +66,20 @@ func TestNothingIsConfirmedBeforeItsSync(t *testing.T) {
 	}
 }
 
+func TestARepeatIsNotConfirmedBeforeItsOriginalIsSynced(t *testing.T) {
+	w := newWorld(t, 1, Settings{})
+	first, second := w.anonymous(), w.anonymous()
+	w.store.HoldSyncs()
+	for _, p := range []*peer{first, second} {
+		p.post(text("q", "a", message.DuplicateID, "1"))
+		w.settle()
+	}
+	same(t, "confirmations while the disk is slow", len(second.confirmed), 0)
+	w.store.ReleaseSyncs()
+	second.read("q").expect("a")
+	same(t, "confirmations", len(second.confirmed), 1)
+}
+
 func TestAFailedSyncIsNeverConfirmed(t *testing.T) {
 	w := newWorld(t, 1, Settings{})
 	p := w.anonymous()

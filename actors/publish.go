@@ -44,7 +44,7 @@ func (c *Client) Publish(request Send) {
 	if request.Origin != "" || request.Mark != 0 {
 		extras := s.extras()
 		extras.origin, extras.sequence = request.Origin, request.Sequence
-		if mark := request.Mark; mark != 0 {
+		if mark := request.Mark; mark != 0 && extras.also == nil {
 			extras.also = func(ch *change) { c.writeMark(ch, mark, true) }
 		}
 	}
@@ -80,7 +80,9 @@ func (c *Client) prepare(m *message.Message, copyTo *message.Destination) send {
 		}
 		c.checked = m.To
 	}
-	if m.Headers != nil {
+	if m.To == schedulerManagement {
+		s = c.manageJobs(m)
+	} else if m.Headers != nil {
 		var plan *schedule
 		if plan, s.err = scheduleOf(m, c.clock()); plan != nil {
 			s.extras().schedule = plan
@@ -155,7 +157,7 @@ func (c *Client) acksSynced() bool {
 
 // idle reports whether every send so far has been finished and answered.
 func (c *Client) idle() bool {
-	return c.open == nil && len(c.parked) == 0 && c.replying == 0 && c.producer.pendingBytes.Load() == 0
+	return c.open == nil && len(c.parked) == 0 && c.producer.pendingBytes.Load() == 0
 }
 
 // Settled reports whether a subscription made or ended now would come after all of the client's
@@ -216,9 +218,6 @@ func (c *Client) launchOne(p *parcel) {
 	if c.synced != c.written {
 		p.covers = c.written
 	}
-	if p.awaited = p.replies; p.awaited {
-		c.replying++
-	}
 	c.producer.launch(p)
 }
 
@@ -232,9 +231,7 @@ func (c *Client) confirm(p *parcel) {
 			s.done(s.err)
 		}
 	}
-	if p.awaited {
-		c.replying--
-	}
+	c.producer.pendingBytes.Add(-p.bytes)
 }
 
 // sync serves AfterAcks.

@@ -20,7 +20,7 @@ func clearsRetained(m *message.Message) bool {
 // retain makes the message its topic's retained one.
 func (c *change) retain(m *message.Message) {
 	if clearsRetained(m) {
-		c.clearRetained(m.To.Name)
+		c.leans = !c.clearRetained(m.To.Name) || c.leans
 		return
 	}
 	c.supersede(m.To.Name)
@@ -116,7 +116,7 @@ func (g *Group) readRetained(pattern message.Destination, from []byte) (found []
 
 // replayNext reads the next page of retained messages, once the consumer has taken the last.
 func (c *Consumer) replayNext() {
-	if len(c.replays) == 0 || c.replays[0].reading || c.waiting.len() > retainedPageCount || c.client.wire.Congested() {
+	if len(c.replays) == 0 || c.replays[0].reading || c.waiting.len() > retainedPageCount || c.direct.len() > 0 || c.client.wire.Congested() {
 		return
 	}
 	g, r := c.client.group, c.replays[0]
@@ -156,9 +156,14 @@ func (c *Consumer) replayPage(r *replay, found []*message.Message, next []byte) 
 				ch.record(m.To.String(), m, backlog.Expired, "it was the retained message", "")
 			case s.box != nil && m.Persistent && g.diskFull(int64(m.Size())) == nil:
 				ch.add(s.box, m, grant, 0)
+			case s.box == nil: // in line with the live copies
+				s.staged, s.stagedBytes = append(s.staged, topicCopy{m, grant}), s.stagedBytes+copyBytes(m)
 			default:
 				c.waiting.push(waiting{Entry: backlog.Entry{Msg: m, Grant: grant}})
 			}
+		}
+		if s.staged != nil {
+			c.direct.push(s.takeStaged(g).items)
 		}
 		if r.from, r.reading = next, false; next == nil {
 			g.replays, c.replays = without(g.replays, r), c.replays[1:]

@@ -234,6 +234,41 @@ func TestSchedulesSurviveRestartsAndCrashes(t *testing.T) {
 	w.audit()
 }
 
+func TestScheduledMessagesCanBeListedAndCancelled(t *testing.T) {
+	w := newWorld(t, 1, Settings{})
+	p := w.anonymous()
+	p.post(text("q", "a", message.ScheduledDelay, "1000"), text("q", "b", message.ScheduledDelay, "2000"), text("q", "c", message.ScheduledCron, "* * * * *"))
+	browse := text(schedulerManagement.String(), "", "AMQ_SCHEDULER_ACTION", "BROWSE")
+	browse.Edit().ReplyTo = to("jobs")
+	p.post(browse)
+	id, _ := p.read("jobs").expect("a", "b", "c").got[0].Msg.Head().Properties.Get(message.ScheduledJobID)
+	p.post(text(schedulerManagement.String(), "", "AMQ_SCHEDULER_ACTION", "REMOVE", message.ScheduledJobID, id.Text))
+	r := p.read("q")
+	w.host.Run(time.Minute)
+	r.expect("b", "c")
+	p.post(text(schedulerManagement.String(), "", "AMQ_SCHEDULER_ACTION", "REMOVEALL"), text(schedulerManagement.String(), ""))
+	w.host.Run(time.Hour)
+	r.expect()
+	same(t, "refused", len(p.refused), 1)
+	same(t, "still scheduled", w.group.counters.scheduledCount, 0)
+}
+
+func TestARetainedMessageKeepsItsPlaceBehindASlowSocket(t *testing.T) {
+	w := newWorld(t, 1, Settings{})
+	sender := w.anonymous()
+	retain := func(body string) {
+		m := text("topic://state", body)
+		m.Retain = true
+		sender.post(m)
+		w.settle()
+	}
+	retain("old")
+	r := w.anonymous().open(Subscription{Filters: from("topic://state"), Retroactive: true, Prefetch: -1}).expect()
+	retain("new")
+	r.Allow(2)
+	r.expect("old", "new")
+}
+
 func TestASessionPassesFromConnectionToConnection(t *testing.T) {
 	w := newWorld(t, 1, Settings{})
 	watcher := w.anonymous().read("topic://t")

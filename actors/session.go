@@ -325,7 +325,7 @@ const (
 
 func (c *change) takeOver(s *session) {
 	s.asked = true
-	s.owner.ref.Send(&evict{cause: ErrTakenOver})
+	s.owner.evict(ErrTakenOver)
 	if s.owner.closing {
 		return
 	}

@@ -44,6 +44,11 @@ const (
 	maxConsumers = 65_536
 )
 
+// maxFilterLevels bounds what one filter can add to the index.
+const maxFilterLevels = 256
+
+func tooDeep(pattern string) bool { return strings.Count(pattern, ".") >= maxFilterLevels }
+
 // queuePattern is a consumer's wish for every queue that matches, present or to come.
 type queuePattern struct {
 	consumer *Consumer
@@ -103,6 +108,9 @@ func (c *Client) checkSubscription(spec *Subscription) error {
 func (c *Client) checkFilter(f Filter, shared bool) error {
 	if err := f.To.Check(); err != nil {
 		return fmt.Errorf("%w: %w", ErrBadName, err)
+	}
+	if tooDeep(f.To.Name) {
+		return fmt.Errorf("%w: a filter may have %d levels", ErrBadName, maxFilterLevels)
 	}
 	access := c.login.Access
 	if access == nil {

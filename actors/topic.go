@@ -103,7 +103,7 @@ func (a *topicActor) Rested() {
 	g := a.group
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if t := a.topic; !t.created && (len(g.topics) > maxRestingTopics || t.to.IsTemporary()) {
+	if t := a.topic; !t.created && (len(g.topics) > maxRestingTopics || t.to.IsTemporary() || len(t.to.Name) > tracedTextBytes) {
 		g.forgetTopic(t)
 	}
 }
