@@ -188,7 +188,7 @@ func (g *Group) Disconnect(name string) error {
 		err = fmt.Errorf("%w: the client %q is not connected", ErrNotFound, name)
 	}
 	if err == nil {
-		info.client.ref.Send(&evict{cause: ErrEvicted})
+		info.client.evict(ErrEvicted)
 	}
 	return err
 }
