@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -12,6 +13,7 @@ import (
 
 	"actormq/actors"
 	"actormq/internal/config"
+	"actormq/internal/directory"
 	"actormq/persistence"
 	"actormq/persistence/datadir"
 )
@@ -65,21 +67,38 @@ func verifyStore(cmd *cobra.Command, dir string) error {
 
 func repairStore(cmd *cobra.Command, dir string) error {
 	var notes []string
-	mend := func(group persistence.GroupID, saved persistence.Handle) (persistence.Batch, error) {
-		if group == persistence.System {
-			return nil, nil
+	mend := func(saved persistence.Store, groups []persistence.GroupID) error {
+		for _, group := range slices.Compact(append([]persistence.GroupID{persistence.System}, groups...)) {
+			lines, err := mendGroup(saved, group, groups)
+			if notes = append(notes, lines...); err != nil {
+				return err
+			}
 		}
-		batch, lines, err := actors.Recount(saved, time.Now())
-		for _, line := range lines {
-			notes = append(notes, fmt.Sprintf("group %d: %s", group, line))
-		}
-		return batch, err
+		return nil
 	}
 	report, err := datadir.Repair(dir, mend, newMeter(cmd, "repairing").show)
 	if err != nil {
 		return err
 	}
 	return printReport(cmd, report, notes)
+}
+
+func mendGroup(saved persistence.Store, group persistence.GroupID, all []persistence.GroupID) (notes []string, err error) {
+	h, err := saved.Open(group)
+	if err != nil {
+		return nil, err
+	}
+	var batch persistence.Batch
+	if group == persistence.System {
+		batch, notes, err = directory.Adopt(h, all)
+	} else {
+		batch, notes, err = actors.Recount(h, time.Now())
+		for i, note := range notes {
+			notes[i] = fmt.Sprintf("group %d: %s", group, note)
+		}
+	}
+	h.Submit(batch, nil)
+	return notes, err
 }
 
 func printReport(cmd *cobra.Command, report datadir.Report, notes []string) error {

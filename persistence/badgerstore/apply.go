@@ -215,7 +215,7 @@ func (a *applier) flush() error {
 	for errors.Is(err, persistence.ErrFull) && a.patient && a.state.pause(100*time.Millisecond) {
 		err = a.state.commit(&a.ledger, a.staged...)
 	}
-	a.state.deadBytes.Add(a.dead)
+	a.state.deadBytes.Add(a.dead + valueThreshold) // the last ledger is dead too
 	clear(a.staged)
 	a.staged, a.bytes, a.weight, a.dead = a.staged[:0], 0, 0, 0
 	return err

@@ -170,7 +170,7 @@ func (w *Wreck) sift(key []byte) []record {
 		}
 		next = upTo + 1
 	}
-	w.finding()
+	_ = w.finding() // the pack is damaged, even if every record is there
 	return records
 }
 

@@ -81,7 +81,7 @@ func spoil(t *testing.T, pattern string, holds []byte, change func(b []byte, at 
 	return "", nil
 }
 
-func leaveAsItIs(persistence.GroupID, persistence.Handle) (persistence.Batch, error) { return nil, nil }
+func leaveAsItIs(persistence.Store, []persistence.GroupID) error { return nil }
 
 func flip(b []byte, at int) []byte { b[at+2] ^= 0x10; return b }
 func zero(b []byte, _ int) []byte  { clear(b); return b }

@@ -69,7 +69,10 @@ func Open(dir string, options Options) (*Store, error) {
 func (f *folder) ensureStore(limits Guard) error {
 	switch {
 	case f.has(storeDir):
-		return f.checkFormat()
+		if err := f.checkFormat(); err != nil {
+			return err
+		}
+		return os.RemoveAll(f.path(repairing)) // half a copy, if a repair was interrupted
 	case f.has(restoring):
 		return fmt.Errorf("a restore into %s was interrupted: run `broker restore` again", f.dir)
 	case f.has(repairing):

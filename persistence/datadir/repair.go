@@ -28,8 +28,9 @@ type Report struct {
 // Progress hears how many bytes are done, of about how many.
 type Progress func(doneBytes, totalBytes int64)
 
-// Mend returns the writes that make a group's saved records agree with each other again.
-type Mend func(group persistence.GroupID, saved persistence.Handle) (persistence.Batch, error)
+// Mend makes the saved records, of the given groups, agree with each other again.
+// It need not wait for its writes: if one fails, so does the repair.
+type Mend func(saved persistence.Store, groups []persistence.GroupID) error
 
 // Verify reads every record of a data folder that no broker is using, and changes nothing.
 func Verify(dir string, progress Progress) (Report, error) {
@@ -42,7 +43,7 @@ func Verify(dir string, progress Progress) (Report, error) {
 }
 
 // Repair builds a new store from all that is intact, if Verify finds damage.
-// Each group that has records is then mended. The old store is moved aside as it is.
+// The new store is mended. The old store is moved aside as it is.
 func Repair(dir string, mend Mend, progress Progress) (Report, error) {
 	f, err := lockExisting(dir)
 	if err != nil {
@@ -98,25 +99,13 @@ func (f *folder) repair(mend Mend, progress Progress) (Report, error) {
 	return report, cmp.Or(badgerstore.SyncPath(kept), badgerstore.SyncPath(f.path(damagedDir)), f.install(repairing))
 }
 
-func (f *folder) mend(groups []persistence.GroupID, mend Mend) (err error) {
+func (f *folder) mend(groups []persistence.GroupID, mend Mend) error {
 	s, err := f.open(repairing, Options{})
 	if err != nil {
 		return err
 	}
 	s.state.Stop() // with no room, fail rather than wait
-	defer func() { err = cmp.Or(err, s.Store.Close()) }()
-	for _, group := range groups {
-		h, err := s.Open(group)
-		if err != nil {
-			return err
-		}
-		batch, err := mend(group, h)
-		if err != nil {
-			return err
-		}
-		h.Submit(batch, nil) // Close commits it, and reports a failure
-	}
-	return nil
+	return cmp.Or(mend(s.Store, groups), s.Store.Close())
 }
 
 // salvage visits the state's intact entries that the journal has not replaced, then the journal's.
