@@ -3,6 +3,7 @@ module actormq
 go 1.26.0
 
 require (
+	github.com/Azure/go-amqp v1.7.0 // indirect
 	github.com/Workiva/go-datastructures v1.1.3 // indirect
 	github.com/asynkron/protoactor-go v0.0.0-20240822202345-3c0e61ca19c9 // indirect
 	github.com/beorn7/perks v1.0.1 // indirect
