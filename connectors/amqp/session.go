@@ -160,12 +160,12 @@ func (s *session) writeFlow() {
 	s.write(&w)
 }
 
-// resume goes on with what waited for the window.
+// resume goes on with what waited for the window. The links take turns at being first.
 func (s *session) resume() {
-	if s.writeOutgoing(); s.blocked() {
+	if s.writeOutgoing(); s.outgoing.from != nil || len(s.stalled) == 0 {
 		return
 	}
-	stalled := s.stalled
+	stalled := append(s.stalled[1:], s.stalled[0])
 	s.stalled = nil
 	for _, c := range stalled {
 		c.resume()

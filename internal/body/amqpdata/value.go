@@ -97,9 +97,6 @@ var types = [256]Type{
 // widths gives, by the upper bits of a code, the bytes of a fixed-width value or else of its size.
 var widths = [16]int{0x5: 1, 0x6: 2, 0x7: 4, 0x8: 8, 0x9: 16, 0xa: 1, 0xb: 4, 0xc: 1, 0xd: 4, 0xe: 1, 0xf: 4}
 
-// maxDepth leaves a message's values all of message.MaxNesting within their section.
-const maxDepth = message.MaxNesting + 1
-
 var (
 	errShort   = errors.New("a value is cut short")
 	errCount   = errors.New("a list, map or array does not hold what it says")
@@ -138,7 +135,7 @@ func cutData(code byte, b []byte, depth int) (Value, []byte, error) {
 	switch {
 	case code == codeDescribed:
 		rest, err := skipDescriptor(b)
-		if err == nil && depth > maxDepth {
+		if err == nil && depth > message.MaxNesting {
 			err = errNesting
 		}
 		if err == nil {
@@ -182,6 +179,9 @@ func unsigned(b []byte) uint64 {
 }
 
 func (v Value) check(depth int) error {
+	if v.kind >= List && depth > message.MaxNesting {
+		return errNesting
+	}
 	switch v.kind {
 	case String, Symbol:
 		if !utf8.Valid(v.Bytes()) {
@@ -189,14 +189,11 @@ func (v Value) check(depth int) error {
 		}
 	case Described:
 		_, inner := v.Describe()
-		if depth > 0 { // that of a frame or a section is no nesting of the sender's
+		if inner.kind == Described {
 			depth++
 		}
 		return inner.check(depth)
 	case List, Map, Array:
-		if depth > maxDepth {
-			return errNesting
-		}
 		return v.checkItems(depth)
 	}
 	return nil

@@ -1,0 +1,114 @@
+package amqp_test
+
+import (
+	"io"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/Azure/go-amqp"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
+	"actormq/actors"
+	connector "actormq/connectors/amqp"
+	"actormq/connectors/conn"
+	"actormq/internal/body/amqpdata"
+	"actormq/internal/host/seeded"
+	"actormq/persistence/memstore"
+	"actormq/supervisor"
+)
+
+// simulated is one connection to a broker in memory, whose clock the test moves.
+type simulated struct {
+	host   *seeded.Host
+	logs   *observer.ObservedLogs
+	events conn.Events
+	out    []byte
+	closed bool
+}
+
+func simulate(t *testing.T) *simulated {
+	core, logs := observer.New(zap.WarnLevel)
+	s, log := &simulated{host: seeded.New(1), logs: logs}, zap.New(core)
+	tree := supervisor.Start(s.host, log)
+	group, err := actors.NewBroker(actors.Options{Host: s.host, Store: memstore.New(s.host), Log: log, Supervisor: tree.Groups}).OpenGroup("g", 1, actors.Settings{})
+	must(t, err)
+	server := &conn.Server{Host: s.host, Log: log, Gate: conn.OpenGate{Group: group}, Supervisor: tree.Connections}
+	server.Serve("amqp", s, connector.New)
+	s.host.Run(time.Millisecond)
+	return s
+}
+
+func (s *simulated) Start(events conn.Events) { s.events = events }
+func (s *simulated) Consumed()                {}
+func (s *simulated) Close()                   { s.closed = true }
+func (s *simulated) Peer() conn.Peer          { return conn.Peer{} }
+
+func (s *simulated) Write(p []byte) int {
+	s.out = append(s.out, p...)
+	return 0
+}
+
+func (s *simulated) feed(data []byte) {
+	s.events.Received(data)
+	s.host.Run(20 * time.Millisecond)
+}
+
+var opening = slices.Concat([]byte(amqpHeader), frameOf(list(amqpdata.Open, "c")), frameOf(list(amqpdata.Begin, nil, 0, 100, 100)))
+
+func TestASilentConnectionIsClosed(t *testing.T) {
+	s := simulate(t)
+	s.feed(opening)
+	for range 4 {
+		s.host.Run(29 * time.Second)
+		s.feed([]byte{0, 0, 0, 8, 2, 0, 0, 0})
+	}
+	same(t, "closed while it beats", s.closed, false)
+	s.out = nil
+	s.host.Run(40 * time.Second)
+	same(t, "closed", s.closed, true)
+	v, _, err := amqpdata.Parse(s.out[8:])
+	must(t, err)
+	same(t, "the error", reply{Value: v}.text(0, 0), "amqp:resource-limit-exceeded")
+}
+
+// FuzzConnection holds that no input fails an actor, and that the broker writes only well-formed frames.
+func FuzzConnection(f *testing.F) {
+	m, id := durable("text"), []byte{0, 0, 0, 0, 0, 0, 0, 1}
+	m.Properties, m.ApplicationProperties = &amqp.MessageProperties{MessageID: uint64(1)}, map[string]any{"a": 1}
+	m.Annotations = amqp.Annotations{"x-opt-delivery-time": int64(1)}
+	links := slices.Concat(
+		frameOf(list(amqpdata.Attach, "s", 0, false, nil, nil, nil, target("q"), nil, nil, 0)),
+		frameOf(list(amqpdata.Attach, "r", 1, true, nil, nil, list(amqpdata.Source, "q,ActiveMQ.DLQ"))),
+		frameOf(list(amqpdata.Attach, "d", 2, true, nil, nil, list(amqpdata.Source, "topic://t", 2))),
+		frameOf(list(amqpdata.Attach, "t", 3, true, nil, nil, list(amqpdata.Source, nil, nil, nil, nil, true))),
+		frameOf(list(amqpdata.Attach, "c", 4, false, nil, nil, nil, list(amqpdata.Coordinator))),
+		frameOf(list(amqpdata.Transfer, 4, 0), command(list(amqpdata.Declare))...),
+		frameOf(list(amqpdata.Transfer, 0, 1), encode(f, m)...),
+		frameOf(list(amqpdata.Flow, 0, 100, 0, 100, 1, 0, 5, nil, false, true)))
+	f.Add(links, slices.Concat(frameOf(list(amqpdata.Disposition, true, 0, 1, false, list(amqpdata.Rejected))), frameOf(list(amqpdata.Detach, 2, true))))
+	f.Add(links, slices.Concat(
+		frameOf(list(amqpdata.Disposition, true, 0, 1, false, list(amqpdata.TransactionalState, id, list(amqpdata.Accepted)))),
+		frameOf(list(amqpdata.Transfer, 4, 2), command(list(amqpdata.Discharge, id, false))...),
+		frameOf(list(amqpdata.End)), frameOf(list(amqpdata.Close))))
+	f.Fuzz(func(t *testing.T, first, second []byte) {
+		s := simulate(t)
+		for _, data := range [][]byte{opening, first, second} {
+			s.feed(data)
+		}
+		s.events.Closed(io.EOF)
+		s.host.Run(time.Second)
+		for _, line := range s.logs.FilterMessage("actor failed").All() {
+			t.Fatal(line.ContextMap())
+		}
+		for out := s.out[len(amqpHeader):]; len(out) > 0; {
+			size := int(out[1])<<16 | int(out[2])<<8 | int(out[3])
+			_, payload, err := amqpdata.Parse(out[8:size])
+			must(t, err)
+			_, err = amqpdata.ReadSections(payload)
+			must(t, err)
+			out = out[size:]
+		}
+	})
+}
