@@ -63,7 +63,7 @@ func (p *program) ends() {
 	}
 }
 
-func TestSensorToJMS(t *testing.T) {
+func TestInteropSensorToJMS(t *testing.T) {
 	broker := brokertest.Start(t)
 	measure := func(room, celsius string) {
 		_, port, _ := net.SplitHostPort(broker.MQTT)
@@ -84,7 +84,7 @@ func TestSensorToJMS(t *testing.T) {
 	backend().prints("attic 9")
 }
 
-func TestChangeDataCaptureThroughSIGKILL(t *testing.T) {
+func TestInteropChangeDataCaptureThroughSIGKILL(t *testing.T) {
 	const changes, killEvery = 10_000, 2_510
 	broker := brokertest.Start(t)
 	url, count := "tcp://"+broker.OpenWire, fmt.Sprint(changes)

@@ -8,6 +8,7 @@ import (
 	"actormq/connectors/openwire/codec"
 	"actormq/internal/body/javadata"
 	"actormq/internal/message"
+	"actormq/internal/release"
 )
 
 const brokerName = "ActorMQ"
@@ -30,6 +31,7 @@ var offer = javadata.AppendMap(nil, message.Properties{
 	{Name: inactivityOption, Value: message.LongValue(maxInactivity.Milliseconds())},
 	{Name: firstCheckOption, Value: message.LongValue(maxFirstCheck.Milliseconds())},
 	{Name: "ProviderName", Value: message.StringValue(brokerName)},
+	{Name: "ProviderVersion", Value: message.StringValue(release.Version)},
 }, javadata.ModifiedUTF8)
 
 func (p *protocol) negotiate(info *codec.WireFormatInfo) error {

@@ -13,7 +13,7 @@ import (
 	"actormq/internal/brokertest"
 )
 
-func TestJMS(t *testing.T) {
+func TestInteropJMS(t *testing.T) {
 	run := exec.CommandContext(t.Context(), "./run", "actormq")
 	run.Env = append(os.Environ(), "BROKER="+brokertest.Binary(t))
 	output, err := run.CombinedOutput()
