@@ -75,7 +75,8 @@ func call(t testing.TB, b *brokertest.Broker, operator, method, path, body strin
 	if operator != "" {
 		request.SetBasicAuth(operator, "secret")
 	}
-	response := must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	ok(t, err)
 	defer response.Body.Close()
 	return response.StatusCode, string(must(io.ReadAll(response.Body)))
 }

@@ -71,7 +71,8 @@ func TestEveryProtocolOverTLSAndMutualTLS(t *testing.T) {
 	})
 	for name, want := range map[string]int{"ops": http.StatusOK, "acme:sensor": http.StatusUnauthorized} {
 		operator := http.Client{Transport: &http.Transport{TLSClientConfig: s.authority.Client(s.authority.Issue(t, name))}}
-		response := must(operator.Get("https://" + s.port("http", "TLS") + "/api/v1/whoami"))
+		response, err := operator.Get("https://" + s.port("http", "TLS") + "/api/v1/whoami")
+		ok(t, err)
 		if _ = response.Body.Close(); response.StatusCode != want {
 			t.Errorf("the certificate of %s got %s", name, response.Status)
 		}
