@@ -162,8 +162,11 @@ func (c *change) add(b *box, m *message.Message, grant *backlog.Grant, sharedBod
 	size, totals := m.Size(), &b.totals
 	totals.Serial++
 	totals.Lanes |= 1 << lane
+	// A copy that goes out at QoS 0 is removed only afterwards, and cannot be flagged as a repeat.
+	// So it must not outlive a crash, whatever its message was sent as.
+	volatile := !m.Persistent || b.kind == sessionBox && grant != nil && min(m.QoS, grant.QoS) == 0
 	e := backlog.Entry{Msg: m, Grant: grant, Arrived: c.now, Slot: backlog.Slot{
-		Pos: backlog.At(lane, totals.Serial), SharedBody: sharedBody, Size: int32(size), Volatile: !m.Persistent,
+		Pos: backlog.At(lane, totals.Serial), SharedBody: sharedBody, Size: int32(size), Volatile: volatile,
 	}}
 	c.count(b, e.Slot, +1)
 

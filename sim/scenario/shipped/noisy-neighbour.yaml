@@ -5,10 +5,10 @@ groups:
     quota: {max_message_rate: 40, max_disk: 256KiB}
     devices:
       - name: sensor
-        count: 4
+        count: 5
         in_flight: 100
         publish:
-          - {topic: "sensors/{id}/reading", every: 4s, burst: 25, size: 1KiB}
+          - {topic: "sensors/{id}/reading", every: 4s, burst: 16, size: 1KiB}
           - {topic: "sensors/{id}/debug", qos: 0, every: 4s, burst: 10}
     backends:
       - name: collector
