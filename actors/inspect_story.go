@@ -44,7 +44,8 @@ type Event struct {
 	Reason   string `json:"reason"`
 	Detail   string `json:"detail"`
 
-	ofSend bool
+	ofSend  bool
+	movedTo string
 }
 
 // CompareStories puts the latest first.
@@ -167,7 +168,11 @@ func (s *Story) conclude(client string) {
 		fates[holder{address: e.Address}], s.At = e, max(s.At, e.At)
 	}
 	if s.Fates = send; len(fates) > 0 {
-		s.Fates = slices.Collect(maps.Values(fates))
+		// A move is no fate, once it is known what came after.
+		s.Fates = slices.DeleteFunc(slices.Collect(maps.Values(fates)), func(e Event) bool {
+			next, known := fates[holder{address: e.movedTo}]
+			return e.State == "moved" && known && next.At >= e.At && next.State != "moved"
+		})
 	}
 	rank := func(e Event) clues { return clue(1, e.Client != client) }
 	slices.SortFunc(s.Fates, func(a, b Event) int {
@@ -236,7 +241,8 @@ func (x *removalRecord) event() Event {
 		e.State = e.Reason
 	}
 	if x.movedTo != "" {
-		e.Detail += "; it went to " + x.newPlace()
+		e.movedTo = x.newPlace()
+		e.Detail += "; it went to " + e.movedTo
 	}
 	if x.count > 1 {
 		e.Detail += fmt.Sprintf(" (%d messages in all)", x.count)

@@ -11,11 +11,12 @@ import (
 //go:embed openapi.yaml
 var openAPI []byte
 
-// routes lists every route. A test holds openapi.yaml to it.
+// routes lists our own routes. A test holds openapi.yaml to it.
 func (s *Server) routes() []route {
 	routes := []route{
 		{"GET /healthz", anyone, func(r *request) error { return r.text(http.StatusOK, "ok\n") }},
 		{"GET /readyz", anyone, s.readiness},
+		{"GET /metrics", readers, s.metrics},
 		{"GET /api/v1/openapi.yaml", readers, func(r *request) error { return r.write(http.StatusOK, "application/yaml", openAPI) }},
 		{"GET /api/v1/whoami", readers, s.whoAmI},
 		{"GET /api/v1/backup", brokerAdmins, s.backup},

@@ -100,7 +100,7 @@ type route struct {
 
 func (s *Server) router() http.Handler {
 	mux := http.NewServeMux()
-	for _, route := range s.routes() {
+	for _, route := range append(s.routes(), foreignRoutes()...) {
 		mux.Handle(route.pattern, s.guard(route))
 	}
 	pages := console.Handler()

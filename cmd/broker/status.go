@@ -1,0 +1,110 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"actormq/actors"
+	"actormq/internal/admin"
+	"actormq/internal/admin/client"
+	"actormq/supervisor"
+)
+
+func init() { commands = append(commands, statusCommand, actorsCommand, traceCommand) }
+
+func statusCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "status", Short: "Show a running broker's totals and alarms", Args: cobra.NoArgs}
+	r := addRemote(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		return show(r, client.Request{Path: "/overview"}, describeStatus)
+	}
+	return cmd
+}
+
+func describeStatus(p *page, o admin.Overview) {
+	t := &o.Totals
+	p.row("Broker", fmt.Sprintf("ActorMQ %s, up %s, %s", o.Version, admin.Span(time.Duration(o.Now-o.Started)*time.Millisecond), admin.Count(int64(o.Groups), "group")))
+	p.row("Clients", admin.Count(t.Connections, "connection"))
+	p.row("Destinations", admin.Count(t.Queues, "queue")+", "+admin.Count(t.Topics, "topic")+", "+admin.Count(t.Subscribers, "durable subscriber"))
+	p.row("Messages", fmt.Sprintf("%d pending, %d in flight, %d retained, %d scheduled", t.Pending, t.InFlight, t.Retained, t.Scheduled))
+	p.row("Rate", fmt.Sprintf("%.0f/s in, %.0f/s out", o.InPerSecond, o.OutPerSecond))
+	p.row("Disk", describeDisk(t.LiveBytes, o.Store))
+	p.row("Alarms", cmp.Or(note(o.AlarmCount == 0, "none"), number(o.AlarmCount)))
+	for _, alarm := range o.Alarms {
+		p.row("  "+alarm.Level, note(o.Groups > 1 && alarm.Group != "", "["+alarm.Group+"] ")+alarm.Text)
+	}
+}
+
+func actorsCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "actors [PATH]", Short: "Draw the actor tree", Args: cobra.MaximumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions}
+	r, flags := addRemote(cmd), cmd.Flags()
+	search := flags.String("search", "", "only the actors whose path holds this")
+	depth := flags.Int("depth", 0, "levels to show; 0 for all")
+	offset, limit := flags.Int("offset", 0, "skip this many children of PATH"), flags.Int("limit", 50, "children to show on each level")
+	cmd.RunE = func(_ *cobra.Command, path []string) error {
+		query := url.Values{"path": path, "search": {*search}, "depth": {number(*depth)}, "offset": {number(*offset)}, "limit": {number(*limit)}}
+		return show(r, client.Request{Path: "/actors", Query: query}, func(p *page, node supervisor.Node) {
+			var text strings.Builder
+			_ = node.Draw(&text) // a Builder never fails
+			for line := range strings.Lines(text.String()) {
+				p.row(strings.TrimSuffix(line, "\n"))
+			}
+		})
+	}
+	return cmd
+}
+
+func traceCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "trace [MESSAGE-ID]", Short: "Tell what became of messages", Args: cobra.MaximumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
+		Example: "  broker trace --correlation-id order-1042\n  broker trace --client sensor-7 --destination commands/sensor-7",
+	}
+	r, flags := addRemote(cmd), cmd.Flags()
+	id := flags.String("id", "", "the message id")
+	correlation := flags.String("correlation-id", "", "the correlation id")
+	clientID := flags.String("client", "", "a client that sent them, or that they were for")
+	destination := flags.String("destination", "", "a queue, a topic, a pattern of either, or a subscriber's address")
+	limit := flags.Int("limit", 20, "how many messages, the latest first")
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if *id = cmp.Or(*id, strings.Join(args, "")); *id+*correlation+*clientID+*destination == "" {
+			return errors.New("give a message id, --correlation-id, --client or --destination")
+		}
+		query := url.Values{"id": {*id}, "correlation_id": {*correlation}, "client": {*clientID}, "destination": {*destination}, "limit": {number(*limit)}}
+		return show(r, client.Request{Path: "/trace", Query: query}, describeTrace)
+	}
+	return cmd
+}
+
+func describeTrace(p *page, trace admin.Trace) {
+	event := func(label string, e actors.Event) {
+		who := e.Address
+		if e.Client != "" && !strings.HasSuffix(e.Address, "://"+e.Client) {
+			who = strings.TrimSpace(who + " (" + e.Client + ")")
+		}
+		p.row("  "+label, e.State, who, e.Detail)
+	}
+	for i, story := range trace.Items {
+		if i > 0 {
+			p.row()
+		}
+		p.line("%s%s in group %s%s", cmp.Or(story.ID, admin.Count(story.Count, "message")), note(story.Destination != "", " to "+story.Destination),
+			story.Group, note(story.CorrelationID != "", ", correlation id "+story.CorrelationID))
+		for _, e := range story.Events {
+			event(time.UnixMilli(e.At).Format("2006-01-02 15:04:05.000"), e)
+		}
+		for _, e := range story.Fates {
+			event("now", e)
+		}
+	}
+	if len(trace.Items) == 0 && trace.Complete {
+		p.line("No such message is waiting, was removed by a rule, or passed through lately.")
+	} else if !trace.Complete {
+		p.line("(there may be more: raise --limit, or narrow the search)")
+	}
+}
