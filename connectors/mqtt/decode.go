@@ -36,7 +36,7 @@ type connect struct {
 	level            level
 	clientID, user   string
 	password         []byte
-	clean            bool
+	clean, bridge    bool
 	keepAliveSeconds uint16
 	will             *message.Message // its Expires counts from the moment it is published
 
@@ -62,8 +62,11 @@ var errNotMQTT = errors.New("the client does not speak MQTT")
 // decodeConnect sets the level even if it fails, where it can, so that the refusal is in the client's dialect.
 func decodeConnect(f frame) (c connect, err error) {
 	r := fields{rest: f.body}
-	// Mosquitto's bridges mark themselves in the level's top bit, and try again without it when refused.
-	switch name, l := string(r.binary()), level(r.byte()); {
+	name, l := string(r.binary()), level(r.byte())
+	if c.bridge = l == v31|bridgeBit || l == v311|bridgeBit; c.bridge {
+		l &^= bridgeBit
+	}
+	switch {
 	case name == "MQIsdp" && l == v31, name == "MQTT" && (l == v311 || l == v5):
 		c.level = l
 	case name == "MQIsdp", name == "MQTT":

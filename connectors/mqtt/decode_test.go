@@ -221,7 +221,7 @@ func TestPropertiesComeBackAsSent(t *testing.T) {
 		t.Fatal(err)
 	}
 	clear(f.body)
-	if got := appendMessageProperties(nil, m, 5999); !bytes.Equal(got, block) {
+	if got := appendMessageProperties(nil, m, m.Body, 5999); !bytes.Equal(got, block) {
 		t.Errorf("got % x, want % x", got, block)
 	}
 	if h := m.Head(); h.ReplyTo != message.TopicNamed("a.b/c") || h.GroupID != "g" || m.Kind != message.TextBody {
@@ -230,7 +230,7 @@ func TestPropertiesComeBackAsSent(t *testing.T) {
 }
 
 func TestHeadersOfOtherProtocolsStayLegal(t *testing.T) {
-	m := &message.Message{Headers: &message.Headers{
+	m := &message.Message{Kind: message.TextBody, Body: []byte{0xff}, Headers: &message.Headers{
 		ReplyTo: message.Destination{Kind: message.TempQueue, Name: "ID:a.b"}, ContentType: "\xff", GroupID: "g",
 		Properties: message.Properties{
 			{Name: "n", Value: message.LongValue(7)},
@@ -239,7 +239,7 @@ func TestHeadersOfOtherProtocolsStayLegal(t *testing.T) {
 		},
 	}}
 	want := octets("08'$reply/temp-queue/ID:a/b' 26'n''7' 26'JMSXGroupID''g'")
-	if got := appendMessageProperties(nil, m, 0); !bytes.Equal(got, want) {
+	if got := appendMessageProperties(nil, m, m.Body, 0); !bytes.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	if to, err := parseTopic([]byte("$reply/temp-queue/ID:a/b")); to != m.Headers.ReplyTo || err != nil {
@@ -291,7 +291,7 @@ func FuzzDecode(f *testing.F) {
 			return
 		}
 		m, _ := messageOf(packet, l, 1)
-		block := appendMessageProperties(nil, m, 1)
+		block := appendMessageProperties(nil, m, m.Body, 1)
 		body := append(append(appendVarint(appendTopic(nil, m.To), len(block)), block...), m.Body...)
 		again, err := messageOf(frame{0x30, body}, v5, 1)
 		if err != nil || again.To != m.To || again.Expires != m.Expires || !bytes.Equal(again.Body, m.Body) ||

@@ -17,6 +17,8 @@ const (
 	v31  level = 3
 	v311 level = 4
 	v5   level = 5
+	// bridgeBit is how a Mosquitto bridge asks, before MQTT 5, for no-local and retain-as-published.
+	bridgeBit level = 0x80
 )
 
 // Bits of a packet's first byte.

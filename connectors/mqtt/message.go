@@ -66,8 +66,8 @@ func setProperty(m *message.Message, p property, now int64) (err error) {
 
 // appendMessageProperties appends what MQTT 5 can show of an envelope, without the block's length.
 // A header from another protocol that MQTT cannot carry is left out.
-func appendMessageProperties(b []byte, m *message.Message, now int64) []byte {
-	if m.Kind == message.TextBody {
+func appendMessageProperties(b []byte, m *message.Message, payload []byte, now int64) []byte {
+	if m.Kind == message.TextBody && (m.FromMQTT || utf8.Valid(payload)) {
 		b = append(b, packets.PropPayloadFormat, 1)
 	}
 	if m.Expires != 0 {

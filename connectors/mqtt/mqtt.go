@@ -37,6 +37,7 @@ type protocol struct {
 
 	clientMaxBytes int
 	level          level // 0 until a CONNECT names it
+	bridge         bool
 	noProblemInfo  bool
 	stored         bool // the session is on disk
 	expires        bool // CONNECT gave the session an expiry
@@ -97,7 +98,7 @@ func (p *protocol) handle(f frame) error {
 
 func (p *protocol) connect(f frame) error {
 	c, err := decodeConnect(f)
-	p.level, p.noProblemInfo = c.level, c.noProblemInfo
+	p.level, p.bridge, p.noProblemInfo = c.level, c.bridge, c.noProblemInfo
 	if c.maxPacketBytes > 0 {
 		p.clientMaxBytes = int(min(c.maxPacketBytes, largestPacketBytes))
 	}

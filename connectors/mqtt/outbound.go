@@ -127,7 +127,7 @@ func (p *protocol) writePublish(d *actors.Delivery, id uint16) bool {
 		if alias, aliasKnown = p.out.alias(to); aliasKnown {
 			to = message.TopicNamed("")
 		}
-		block = p.appendProperties(make([]byte, 0, 128), d, alias)
+		block = p.appendProperties(make([]byte, 0, 128), d, payload, alias)
 	}
 	first, length := packets.Publish<<4|d.QoS<<1, 2+topicBytes(to)+len(payload)
 	if d.Retain {
@@ -162,12 +162,12 @@ func (p *protocol) writePublish(d *actors.Delivery, id uint16) bool {
 	return true
 }
 
-func (p *protocol) appendProperties(b []byte, d *actors.Delivery, alias uint16) []byte {
+func (p *protocol) appendProperties(b []byte, d *actors.Delivery, payload []byte, alias uint16) []byte {
 	var now int64
 	if d.Msg.Expires != 0 {
 		now = p.conn.Now().UnixMilli()
 	}
-	b = appendMessageProperties(b, d.Msg, now)
+	b = appendMessageProperties(b, d.Msg, payload, now)
 	for _, id := range d.IDs {
 		b = appendVarint(append(b, packets.PropSubscriptionIdentifier), int(id))
 	}

@@ -39,8 +39,8 @@ func (p *protocol) readRequest(f frame) (request, error) {
 			return request{}, protocolError("a shared subscription cannot be no-local")
 		}
 		entries[i] = entry{actors.Filter{
-			To: pattern, Share: share, MQTT: true, QoS: s.Qos, NoLocal: s.NoLocal,
-			RetainAsPublished: s.RetainAsPublished, ID: uint32(s.Identifier),
+			To: pattern, Share: share, MQTT: true, QoS: s.Qos, NoLocal: s.NoLocal || p.bridge && share == "",
+			RetainAsPublished: s.RetainAsPublished || p.bridge, ID: uint32(s.Identifier),
 		}, actors.Retained(s.RetainHandling), err}
 	}
 	return request{id, entries}, p.openConsumer()

@@ -139,6 +139,13 @@ func TestMQTT31HasNoSessionPresentFlag(t *testing.T) {
 	}
 }
 
+func TestABridgeGetsNoEchoAndSeesWhatIsRetained(t *testing.T) {
+	_, address := serve(t, actors.Settings{})
+	bridge := dial(t, address, "10 'MQTT' 84 02 0000 'bridge'", "82 0001 't' 00", "32 't' 0002 61").expect("20 0000", "90 0001 00", "40 0002")
+	dial(t, address, connectPublisher, "31 't' 62")
+	bridge.expect("31 't' 62")
+}
+
 func TestRefusalsAreInEachDialect(t *testing.T) {
 	_, address := serve(t, actors.Settings{Quota: actors.Quota{Subscriptions: 1}})
 	dial(t, address, "10 'MQTT' 04 02 0000 ''", "82 0001 'a' 01 'b' 01").expect("20 0000", "90 0001 01 80")

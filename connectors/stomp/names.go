@@ -2,6 +2,7 @@ package stomp
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"actormq/actors"
@@ -36,7 +37,7 @@ func (n *names) parse(client *actors.Client, text string) (message.Destination, 
 	return message.ParseDestination(strings.Clone(text), message.Queue), nil
 }
 
-// parseList reads a destination header: one destination, or several with commas between them.
+// parseList reads a destination header: one destination, or several with commas between them. A repeated one counts once.
 func (n *names) parseList(client *actors.Client, text string) (first message.Destination, rest []message.Destination, err error) {
 	// ActiveMQ's options may follow a name. Any other "?" is part of it, as in an MQTT topic.
 	text, _, _ = strings.Cut(text, "?consumer.")
@@ -48,6 +49,7 @@ func (n *names) parseList(client *actors.Client, text string) (first message.Des
 		switch {
 		case err != nil:
 			return first, nil, err
+		case to == first || slices.Contains(rest, to):
 		case first.IsZero():
 			first = to
 		default:

@@ -169,7 +169,7 @@ func TestEachVersionAcknowledgesInItsOwnWay(t *testing.T) {
 
 func TestOneMessageIDFromTwoQueuesIsAcknowledgedTwice(t *testing.T) {
 	_, address := serve(t, actors.Settings{})
-	b := connect(t, address, as11).call("SEND destination:a,b persistent:true | x").send("SUBSCRIBE id:s destination:a,b ack:client-individual")
+	b := connect(t, address, as11).call("SEND destination:a,~b,/queue/a persistent:true | x").send("SUBSCRIBE id:s destination:a,b ack:client-individual")
 	ack := "ACK subscription:s transaction:t message-id:" + b.expect("MESSAGE", "MESSAGE").get("message-id")
 	b.call("BEGIN transaction:t", ack, ack, "COMMIT transaction:t").call("DISCONNECT")
 	expectQueue(t, address, "a")
