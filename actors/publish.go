@@ -98,6 +98,9 @@ func (s *send) extras() *sendExtras {
 	return s.sendExtras
 }
 
+// bridgeStates are the system topics that clients may send to: a Mosquitto bridge reports itself there, and has its will there.
+const bridgeStates = "$SYS.broker.connection.*.state"
+
 func checkSend(to message.Destination, access Access) error {
 	if err := to.Check(); err != nil {
 		return fmt.Errorf("%w: %w", ErrBadName, err)
@@ -105,7 +108,7 @@ func checkSend(to message.Destination, access Access) error {
 	if _, virtual := virtualTopicOf(to.Name); to.IsPattern() && (!virtual || !to.IsQueue()) {
 		return fmt.Errorf("%w: cannot send to the pattern %s", ErrBadName, to)
 	}
-	if to.Kind == message.Topic && isSystemTopic(to.Name) || !allows(access, Write, to) {
+	if to.Kind == message.Topic && isSystemTopic(to.Name) && !message.Matches(bridgeStates, to.Name) || !allows(access, Write, to) {
 		return fmt.Errorf("%w to send to %s", ErrDenied, to)
 	}
 	return nil

@@ -141,7 +141,7 @@ func TestMQTT31HasNoSessionPresentFlag(t *testing.T) {
 
 func TestABridgeGetsNoEchoAndSeesWhatIsRetained(t *testing.T) {
 	_, address := serve(t, actors.Settings{})
-	bridge := dial(t, address, "10 'MQTT' 84 02 0000 'bridge'", "82 0001 't' 00", "32 't' 0002 61").expect("20 0000", "90 0001 00", "40 0002")
+	bridge := dial(t, address, "10 'MQTT' 84 2e 0000 'bridge' '$SYS/broker/connection/bridge/state' '0'", "82 0001 't' 00", "32 't' 0002 61").expect("20 0000", "90 0001 00", "40 0002")
 	dial(t, address, connectPublisher, "31 't' 62")
 	bridge.expect("31 't' 62")
 }
