@@ -139,10 +139,10 @@ func (k *keeper) planSweep(now int64) int64 {
 	var next, kept int64
 	k.chores.sweeping, b.newExpiry = true, 0
 	k.begin(&task{box: b, job: backlog.Job{Visit: func(e *backlog.Entry, free bool) (backlog.Reason, backlog.Next) {
-		if free && e.Msg.Expired(now) {
+		if free && e.Expired(now) {
 			return backlog.Expired, backlog.NextMessage
 		}
-		next, kept = sooner(next, e.Msg.Expires), kept+1
+		next, kept = sooner(next, e.Expires()), kept+1
 		return backlog.Kept, backlog.NextMessage
 	}}, ended: func() {
 		k.group.update(nil, func(c *change) {

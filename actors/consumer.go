@@ -216,9 +216,8 @@ func (c *Consumer) offer(w *waiting, now int64) bool {
 	if c.room() <= 0 || client.wire.Congested() {
 		return false
 	}
-	// A message that the client may have seen has to go again, expired or not: it has a packet id there.
 	switch access := client.login.Access; {
-	case m.Expired(now) && (w.Earlier() == 0 || !c.spec.Session):
+	case w.Expired(now):
 		c.pass(w, backlog.Expired)
 		return true
 	case access != nil && !access.Allows(Read, m.To):
@@ -230,7 +229,8 @@ func (c *Consumer) offer(w *waiting, now int64) bool {
 		return true
 	}
 	d := c.describe(w)
-	if c.adopts(w, d) {
+	if d.QoS == 2 && w.link != nil && w.link.grant != nil && c.subscriber.box != nil {
+		c.adopt(w.link, w.Entry)
 		return true
 	}
 	answer := c.spec.Deliver(d)
@@ -285,13 +285,9 @@ func (c *Consumer) describe(w *waiting) *Delivery {
 	return d
 }
 
-// adopts moves a shared subscription's QoS 2 message into the member's stored session,
+// adopt moves a shared subscription's QoS 2 message into the member's stored session,
 // since its handshake has to be finished by this client and no other.
-func (c *Consumer) adopts(w *waiting, d *Delivery) bool {
-	l, e := w.link, w.Entry
-	if d.QoS < 2 || l == nil || l.grant == nil || c.subscriber.box == nil {
-		return false
-	}
+func (c *Consumer) adopt(l *link, e backlog.Entry) {
 	own, grant := c.subscriber.box, l.grant
 	c.client.writes = append(c.client.writes, func(ch *change) {
 		if own.deleted {
@@ -303,7 +299,6 @@ func (c *Consumer) adopts(w *waiting, d *Delivery) bool {
 	})
 	l.passed += uint64(e.Size)
 	l.settle(e.Slot)
-	return true
 }
 
 // pass removes a waiting message that is not to be delivered.
@@ -325,7 +320,7 @@ func (c *Consumer) pass(w *waiting, reason backlog.Reason) {
 
 // returnSurplus gives back, unseen, what came after the credit had gone.
 func (c *Consumer) returnSurplus() {
-	c.waiting.removeFunc(func(w *waiting) bool {
+	c.waiting.removeFunc(func(w waiting) bool {
 		if w.link != nil {
 			w.link.passed += uint64(w.Size)
 			w.link.giveBack(w.Slot, false)

@@ -20,6 +20,4 @@ func (q *fifo[T]) pop() {
 	}
 }
 
-func (q *fifo[T]) removeFunc(remove func(*T) bool) {
-	q.items = slices.DeleteFunc(q.items, func(item T) bool { return remove(&item) })
-}
+func (q *fifo[T]) removeFunc(remove func(T) bool) { q.items = slices.DeleteFunc(q.items, remove) }

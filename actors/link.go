@@ -77,7 +77,7 @@ func (c *Consumer) disconnect(l *link) {
 	g.mu.Lock()
 	l.closed, c.links = true, without(c.links, l)
 	g.mu.Unlock()
-	c.waiting.removeFunc(func(w *waiting) bool { return w.link == l })
+	c.waiting.removeFunc(func(w waiting) bool { return w.link == l })
 	l.touch()
 	if !c.spec.Browse {
 		c.client.flushWrites() // a shared subscription may end here, and must know what was consumed
@@ -144,6 +144,10 @@ func (l *link) take(m *handover) {
 
 // consume notes an acknowledgement, for the client's next batch.
 func (l *link) consume(slot backlog.Slot) {
+	if l.consumed == nil { // acknowledgements tend to come in runs
+		run := min(l.out+1, 64)
+		l.consumed, l.news.settled = make([]backlog.Slot, 0, run), slices.Grow(l.news.settled, run)
+	}
 	l.consumed, l.consumer.client.unwritten = append(l.consumed, slot), true
 	l.settle(slot)
 }

@@ -108,6 +108,21 @@ func TestMessagesExpireWithNoConsumer(t *testing.T) {
 	w.audit()
 }
 
+func TestAQoS2HandshakeOutlastsItsMessagesExpiry(t *testing.T) {
+	w := newWorld(t, 1, Settings{})
+	phone := w.connect(device("phone"))
+	r := phone.feed("topic://t")
+	for qos, body := range []string{"once", "exactly once"} {
+		m := text("topic://t", body)
+		m.QoS, m.Expires = uint8(qos+1), w.host.Now().Add(time.Minute).UnixMilli()
+		phone.post(m)
+	}
+	r.expect("once", "exactly once")
+	phone.Close(io.EOF)
+	w.host.Run(time.Hour)
+	w.connect(device("phone")).feed().expect("exactly once+")
+}
+
 func TestNackRetriesWithBackoffThenDeadLetters(t *testing.T) {
 	w := newWorld(t, 1, onQueues(Policy{RetryOnNack: true, MaxDeliveries: 3, DeadLetterQueue: "DLQ.{name}"}))
 	p := w.anonymous()

@@ -46,6 +46,9 @@ func (c *Consumer) hold(w *waiting) {
 		h.link = w.link
 		h.link.out++
 	}
+	if len(c.held) == cap(c.held) {
+		c.held = slices.Grow(c.held, max(1, min(c.waiting.len(), c.room())))
+	}
 	c.held = append(c.held, h)
 }
 

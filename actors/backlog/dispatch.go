@@ -137,7 +137,7 @@ func (b *Backlog) unfit(e *Entry, now int64) Reason {
 	switch {
 	case e.Pos == b.Rules.Poisoned:
 		return Poison
-	case e.Msg.Expired(now):
+	case e.Expired(now):
 		return Expired
 	case b.Rules.MaxDeliveries > 0 && int(e.Returns) >= b.Rules.MaxDeliveries:
 		return Exhausted

@@ -53,6 +53,21 @@ func (e *Entry) Earlier() int {
 	return int(e.Returns)
 }
 
+// Expires is when the message may no longer go out, or 0. One that has gone out at QoS 2 must finish
+// its handshake, or its client would take the next message with that packet id for a repeat.
+func (e *Entry) Expires() int64 {
+	if e.Msg.Expires != 0 && e.Earlier() > 0 && e.Grant != nil && min(e.Grant.QoS, e.Msg.QoS) == 2 {
+		return 0
+	}
+	return e.Msg.Expires
+}
+
+// Expired reports whether that time has come.
+func (e *Entry) Expired(now int64) bool {
+	expires := e.Expires()
+	return expires != 0 && expires <= now
+}
+
 // Grant is how a subscriber's filters matched one topic message. It never changes.
 type Grant struct {
 	QoS               uint8 // the highest of the filters'
