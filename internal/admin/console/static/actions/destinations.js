@@ -3,7 +3,7 @@
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { counted } from "../lib/format.js";
-import { kindName } from "../lib/names.js";
+import { kindName, swapMQTT } from "../lib/names.js";
 import { groups } from "../lib/session.js";
 import { ask, attempt } from "../parts/dialog.js";
 import { field, groupField, input } from "../parts/form.js";
@@ -92,7 +92,7 @@ export function deleteTopic(topic) {
  */
 export function clearRetained(topic, leadsTo) {
   ask({
-    title: `Clear the retained message of ${quoted(topic.group, topic.name)}?`,
+    title: `Clear the retained message of ${quoted(topic.group, swapMQTT(topic.name))}?`,
     body: h("p", {}, "It will be removed for good, and new subscribers get nothing until another is retained."),
     verb: "Clear",
     destructive: true,

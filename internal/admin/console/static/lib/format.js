@@ -26,12 +26,9 @@ export const compact = (n) => short.format(n);
  */
 export const counted = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 
-/**
- * A size in the units of the configuration file, where each is 1,024 of the one before.
- * @param {number} n
- */
+/** @param {number} n */
 export function bytes(n) {
-  const units = ["B", "KB", "MB", "GB", "TB", "PB"];
+  const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
   let unit = 0;
   for (; n >= 999.5 && unit < units.length - 1; unit++) n /= 1024;
   return `${threeDigits.format(n)} ${units[unit]}`;

@@ -20,6 +20,12 @@ const kinds = {
 export const kindName = (kind) => kinds[kind] ?? kind;
 
 /**
+ * A protocol or a transport from the API, as it is written.
+ * @param {string} name
+ */
+export const protocolName = (name) => name.toUpperCase().replace("OPENWIRE", "OpenWire");
+
+/**
  * What comes before "://".
  * @param {string} address
  */

@@ -6,7 +6,7 @@ import { count, duration } from "../lib/format.js";
 import { refresh } from "../lib/live.js";
 import { param } from "../lib/route.js";
 import { operator, scope } from "../lib/session.js";
-import { action, ago, badge, detail, figure, heading } from "../parts/blocks.js";
+import { action, ago, badge, detail, dotted, figure, heading } from "../parts/blocks.js";
 import { ask } from "../parts/dialog.js";
 import { icon } from "../parts/icons.js";
 import { noMatch } from "../parts/listing.js";
@@ -118,7 +118,7 @@ function branch({ actor, name, depth, fold }) {
     actor.child_count > 0
       ? h("button", { class: "quiet", "aria-expanded": open, onclick: refold({ open: !open }) }, icon(open ? "down" : "right"), label)
       : h("span", { class: "leaf" }, label),
-    h("span", { class: "detail" }, actor.kind === "folder" ? count(actor.child_count) : actor.kind),
+    h("span", { class: "detail" }, dotted(actor.kind !== "folder" && actor.kind, actor.child_count > 0 && count(actor.child_count))),
     open && actor.child_count > levelSize && h("span", { class: "detail level" },
       step("Previous", offset > 0, refold({ offset: offset - levelSize })),
       `${count(offset + 1)}–${count(end)}`,

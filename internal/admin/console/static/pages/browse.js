@@ -7,7 +7,7 @@ import { kindName, listOf } from "../lib/names.js";
 import { href, param } from "../lib/route.js";
 import { groups, home } from "../lib/session.js";
 import { backlogActions, backlogBadges } from "../parts/backlogs.js";
-import { ago, card, dotted, figure, heading, tiles } from "../parts/blocks.js";
+import { age, card, dotted, figure, heading, tiles } from "../parts/blocks.js";
 import { messageBrowser } from "../parts/browser.js";
 import { clientLink, filterText, listLink, traceLink } from "../parts/links.js";
 import { table } from "../parts/table.js";
@@ -46,10 +46,10 @@ function figures(backlog) {
     .map(([fate, n]) => n > 0 && `${count(n)} ${fate}`);
   return tiles([
     ["Pending", count(backlog.pending), `${count(backlog.in_flight)} in flight`],
-    ["Consumers", count(backlog.consumers), backlog.consumers === 0 && backlog.last_seen > 0 && ["none since ", ago(backlog.last_seen)]],
+    ["Consumers", count(backlog.consumers), backlog.consumers === 0 && backlog.last_seen > 0 && `none for ${age(backlog.last_seen)}`],
     ["Enqueued", count(backlog.enqueued)],
     ["Dequeued", count(backlog.dequeued), dotted(`${count(backlog.acknowledged)} acknowledged`, ...removed)],
-    ["Size", bytes(backlog.bytes), backlog.pending > 0 && backlog.oldest > 0 && ["oldest from ", ago(backlog.oldest)]],
+    ["Size", bytes(backlog.bytes), backlog.pending > 0 && backlog.oldest > 0 && `oldest: ${age(backlog.oldest)}`],
   ]);
 }
 

@@ -4,7 +4,7 @@ import { quoted } from "../actions/destinations.js";
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { bytes, count, counted, moment, sentence } from "../lib/format.js";
-import { kindName } from "../lib/names.js";
+import { kindName, protocolName } from "../lib/names.js";
 import { param } from "../lib/route.js";
 import { home } from "../lib/session.js";
 import { action, ago, card, detail, facts, figure, heading, tiles } from "../parts/blocks.js";
@@ -72,7 +72,7 @@ function subscriptions({ group, subscriptions: rows }) {
     key: (_, index) => index,
     columns: [
       { title: "From", kind: "main", cell: source },
-      { title: "Pending", kind: "number", cell: (row) => figure(row.pending, "accent") },
+      { title: "Pending", kind: "number", cell: (row) => figure(row.pending, "strong") },
       { title: "In flight", kind: "number", cell: (row) => figure(row.in_flight) },
       { title: "Prefetch", kind: "number", cell: (row) => figure(row.prefetch) },
       { title: "Actions", kind: "actions", cell: ({ address }) => address && h("a", { class: "button quiet", href: placeHref({ group, address }) }, "See messages") },
@@ -88,7 +88,7 @@ function connection(client) {
   return card("Connection", false, facts([
     ["Group", client.group],
     ["User", client.user],
-    ["Protocol", [client.protocol, client.transport].filter(Boolean).join(" over ")],
+    ["Protocol", [client.protocol, client.transport].filter(Boolean).map(protocolName).join(" over ")],
     ["Address", client.remote_address],
     ["Connected", when(client.connected)],
     ["Last seen", !client.online && when(client.last_seen)],

@@ -1,6 +1,7 @@
 // The list of clients, online and offline.
 
 import * as api from "../lib/api.js";
+import { protocolName } from "../lib/names.js";
 import { ago, detail, empty, figure, heading } from "../parts/blocks.js";
 import { clientLink } from "../parts/links.js";
 import { groupColumn, listing, loadList } from "../parts/listing.js";
@@ -20,7 +21,7 @@ export const clientsPage = () => async () => {
       columns: [
         { title: "Client", kind: "main", sort: "name", cell: clientName },
         groupColumn(),
-        { title: "Pending", kind: "number", sort: "pending", cell: (client) => figure(client.pending, "accent") },
+        { title: "Pending", kind: "number", sort: "pending", cell: (client) => figure(client.pending, "strong") },
         { title: "In flight", kind: "number", sort: "in_flight", cell: (client) => figure(client.in_flight) },
         { title: "Dropped", kind: "number", sort: "dropped", cell: (client) => figure(client.dropped, "bad") },
         { title: "Sent", kind: "number", sort: "sent", cell: (client) => figure(client.sent) },
@@ -37,6 +38,6 @@ function clientName(client) {
   return [
     clientLink(client.group, client.name),
     clientBadges(client),
-    client.online ? detail(client.protocol, client.user, client.remote_address) : detail(client.protocol, client.last_disconnect?.reason),
+    detail(protocolName(client.protocol), client.user, client.online ? client.remote_address : client.last_disconnect?.reason),
   ];
 }

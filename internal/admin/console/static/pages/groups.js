@@ -22,7 +22,7 @@ export const groupsPage = () => async () => {
       list,
       columns: [
         { title: "Name", kind: "main", sort: "name", cell: groupName },
-        { title: "Pending", kind: "number", sort: "pending", cell: (group) => figure(group.totals.pending, "accent") },
+        { title: "Pending", kind: "number", sort: "pending", cell: (group) => figure(group.totals.pending, "strong") },
         useColumn("Connections", "connections", count, "connections"),
         useColumn("Destinations", "destinations", count),
         useColumn("Subscriptions", "subscriptions", count),
@@ -52,7 +52,7 @@ function useColumn(title, quota, format, sort) {
   /** @param {Group} group */
   function cell(group) {
     const { used, limit } = group.quota[quota];
-    return [format(used), h("div", { class: "detail" }, limit > 0 ? `of ${format(limit)}` : "no limit"), limit > 0 && meter(title, used / limit)];
+    return [h("span", { class: used === 0 && "muted" }, format(used)), limit > 0 && [detail(`of ${format(limit)}`), meter(title, used / limit)]];
   }
   return { title, kind: "number", sort, cell };
 }

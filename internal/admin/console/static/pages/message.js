@@ -6,7 +6,7 @@ import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { bytes, count, instant, sentence } from "../lib/format.js";
 import { redraw } from "../lib/live.js";
-import { listOf, nameOf } from "../lib/names.js";
+import { listOf, nameOf, swapMQTT } from "../lib/names.js";
 import { href, param } from "../lib/route.js";
 import { home } from "../lib/session.js";
 import { action, card, facts, heading } from "../parts/blocks.js";
@@ -60,7 +60,8 @@ function top(place, message) {
   const trace = traceLink(place.group, { id: message.id });
   if (list === "topics") {
     const clear = () => clearRetained({ group: place.group, name }, href("retained", { in: place.group }));
-    return heading({ title: name, parents: [link("retained", { in: place.group }, "Retained")], actions: [trace, action("Clear", clear, "bad")] });
+    const parents = [link("retained", { in: place.group }, "Retained")];
+    return heading({ title: swapMQTT(name), parents, actions: [trace, action("Clear", clear, "bad")] });
   }
   const pick = { place, choice: { positions: [message.position] }, leadsTo: placeHref(place) };
   return heading({

@@ -3,11 +3,11 @@
 import { sendMessage } from "../actions/send.js";
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { bytes, count, counted, duration, rate, sentence } from "../lib/format.js";
+import { bytes, count, counted, rate, sentence } from "../lib/format.js";
 import { redraw } from "../lib/live.js";
 import { href } from "../lib/route.js";
 import { scope, spansGroups } from "../lib/session.js";
-import { action, badge, card, dotted, empty, facts, heading, meter, tiles } from "../parts/blocks.js";
+import { action, age, badge, card, dotted, empty, facts, heading, meter, tiles } from "../parts/blocks.js";
 import { chart } from "../parts/chart.js";
 import { holderName, storeMeter } from "../parts/holders.js";
 import { icon } from "../parts/icons.js";
@@ -46,7 +46,7 @@ export function overviewPage() {
     return () => [
       heading({
         title: "Overview",
-        about: dotted(`ActorMQ ${overview.version}`, `up for ${duration((api.now() - overview.started) / 1000)}`),
+        about: dotted(`ActorMQ ${overview.version}`, `up for ${age(overview.started)}`),
         actions: action("Send a message", () => sendMessage()),
       }),
       isUnused(overview.totals) && firstSteps(),
@@ -133,7 +133,7 @@ function diskCard({ store, items, live_bytes }) {
 /** @param {Totals} totals */
 function inventory(totals) {
   const removed = Object.entries(totals.removed ?? {}).filter(([, n]) => n > 0).map(([rule, n]) => `${count(n)} ${rule}`);
-  return card("On this broker", false, facts([
+  return card(scope() ? "In this group" : "On this broker", false, facts([
     ["Queues", link("queues", {}, count(totals.queues))],
     ["Topics", link("topics", {}, count(totals.topics))],
     ["Durable subscribers", link("subscribers", {}, count(totals.subscribers))],

@@ -58,14 +58,18 @@ async function results() {
   try {
     const { items, complete } = await api.trace({ ...asked, group: param("in") || scope(), limit: mostStories });
     return box([
-      items.length > 0 ? h("ol", {}, items.map((story) => storyItem(story, items.length === 1))) : empty("trace", "No such message is on record",
-        "Removals by a rule are kept across restarts. Ordinary deliveries are remembered only for a while, so it may have been delivered earlier, or never have arrived."),
+      items.length > 0 ? h("ol", {}, items.map((story) => storyItem(story, items.length === 1))) : notFound(),
       !complete && h("footer", { class: "pager muted" }, "There may be more. Fill in another field to narrow the search."),
     ]);
   } catch (error) {
     if (error instanceof api.Failure && error.status === 400) return box(h("div", { role: "alert" }, empty("alarm", "That cannot be traced", reason(error))));
     throw error;
   }
+}
+
+function notFound() {
+  return empty("trace", "No such message is on record",
+    "Removals by a rule are kept across restarts, but deliveries only for a while. It may have been delivered earlier, or never have arrived.");
 }
 
 /**

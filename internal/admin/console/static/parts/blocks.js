@@ -92,17 +92,22 @@ export function meter(label, share, tone = share >= 0.9 ? "bad" : share >= 0.75 
 /**
  * A count that fades at zero, so that the others stand out.
  * @param {number} n
- * @param {Tone} [tone] For a count that is not zero.
+ * @param {Tone | "strong"} [tone] For a count that is not zero.
  */
 export const figure = (n, tone) => h("span", { class: n === 0 ? "muted" : tone && `toned ${tone}` }, count(n));
+
+/**
+ * How long it is since a time.
+ * @param {number} at
+ */
+export const age = (at) => duration((now() - at) / 1000);
 
 /**
  * How long ago a time was; nothing if it is 0.
  * @param {number} at
  */
 export function ago(at) {
-  const seconds = (now() - at) / 1000;
-  return at > 0 && h("time", { title: moment(new Date(at)) }, seconds < 2 ? "just now" : `${duration(seconds)} ago`);
+  return at > 0 && h("time", { title: moment(new Date(at)) }, now() - at < 2000 ? "just now" : `${age(at)} ago`);
 }
 
 /**

@@ -52,8 +52,8 @@ export function ask({ title, body, verb, destructive, act, leadsTo }) {
     render(dialog, h("form", { onsubmit: submit },
       h("h2", { id: "question", class: "name" }, title),
       body,
-      problem && h("p", { class: "callout bad name", role: "alert" }, problem),
       h("footer", { class: "row" },
+        problem && h("p", { class: "callout bad name", role: "alert" }, problem),
         h("button", { type: "button", autofocus: destructive, onclick: () => dialog.close() }, busy ? "Close" : "Cancel"),
         h("button", { class: `solid ${destructive ? "bad" : "accent"}`, "aria-disabled": busy }, busy ? "Working…" : verb))));
   }

@@ -4,7 +4,7 @@ import { h } from "../lib/dom.js";
 import { bytes, count } from "../lib/format.js";
 import { kindName } from "../lib/names.js";
 import { spansGroups } from "../lib/session.js";
-import { ago, detail, meter } from "./blocks.js";
+import { age, detail, meter } from "./blocks.js";
 import { link, placeLink } from "./links.js";
 
 /** @import { Holder, Store } from "../lib/types.js" */
@@ -16,7 +16,8 @@ import { link, placeLink } from "./links.js";
 export function holderName(holder) {
   const { group, kind, address, consumers, last_seen } = holder;
   const inGroup = spansGroups() && group;
-  if (address) return [placeLink(holder, holder.name), detail(inGroup, kindName(kind), consumers === 0 && last_seen > 0 && ["no consumer since ", ago(last_seen)])];
+  const unread = consumers === 0 && last_seen > 0 && `no consumer for ${age(last_seen)}`;
+  if (address) return [placeLink(holder, holder.name), detail(inGroup, kindName(kind), unread)];
   return [kind === "retained" ? link("retained", { in: group }, kindName(kind)) : kindName(kind), detail(inGroup)];
 }
 

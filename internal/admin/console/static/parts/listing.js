@@ -69,7 +69,7 @@ export const groupColumn = () => spansGroups() && { title: "Group", kind: "text"
 
 /** @type {Column<{pending: number, consumers: number, enqueued: number, dequeued: number}>[]} ActiveMQ's four figures. */
 export const fourFigures = [
-  { title: "Pending", kind: "number", sort: "pending", cell: (row) => figure(row.pending, "accent") },
+  { title: "Pending", kind: "number", sort: "pending", cell: (row) => figure(row.pending, "strong") },
   { title: "Consumers", kind: "number", sort: "consumers", cell: (row) => figure(row.consumers) },
   { title: "Enqueued", kind: "number", sort: "enqueued", cell: (row) => figure(row.enqueued) },
   { title: "Dequeued", kind: "number", sort: "dequeued", cell: (row) => figure(row.dequeued) },
