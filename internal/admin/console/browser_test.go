@@ -75,7 +75,7 @@ func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
 
 func evaluate[T any](b *browser, script string) T {
 	b.t.Helper()
-	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](script))
+	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](script, chromedp.EvalAwaitPromise))
 	if err != nil {
 		b.t.Fatalf("%s: %v", script, err)
 	}
@@ -85,9 +85,9 @@ func evaluate[T any](b *browser, script string) T {
 // until waits for a script to be true.
 func (b *browser) until(what, script string) {
 	b.t.Helper()
-	brokertest.Eventually(b.t, what, func() bool {
-		return evaluate[bool](b, "Boolean("+script+")")
-	})
+	// The pause after a miss leaves the processor to the page.
+	attempt := "Boolean(" + script + ") || new Promise((resolve) => setTimeout(resolve, 40, false))"
+	brokertest.Eventually(b.t, what, func() bool { return evaluate[bool](b, attempt) })
 }
 
 // part picks the visible elements that match a CSS selector, and whose text or label holds some words.
@@ -128,16 +128,13 @@ func (b *browser) seeFigure(name, column, want string) {
 // click clicks an element once nothing covers it.
 func (b *browser) click(path ...part) {
 	b.t.Helper()
-	var point []float64
-	brokertest.Eventually(b.t, fmt.Sprintf("%q can be clicked", path), func() bool {
-		point = evaluate[[]float64](b, `((element) => {
-			element?.scrollIntoView({block: "center"});
-			const box = element?.getClientRects()[0];
-			const point = box && [box.x + box.width / 2, box.y + box.height / 2];
-			return point && element.contains(document.elementFromPoint(...point)) ? point : [];
-		})(`+find(path...)+`)`)
-		return len(point) == 2
-	})
+	b.until(fmt.Sprintf("%q can be clicked", path), `((element) => {
+		element?.scrollIntoView({block: "center"});
+		const box = element?.getClientRects()[0];
+		window.point = box && [box.x + box.width / 2, box.y + box.height / 2];
+		return point && element.contains(document.elementFromPoint(...point));
+	})(`+find(path...)+`)`)
+	point := evaluate[[2]float64](b, "point")
 	b.do(chromedp.MouseClickXY(point[0], point[1]))
 }
 
