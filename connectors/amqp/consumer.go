@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"actormq/actors"
@@ -74,6 +75,9 @@ func subscription(linkName string, t *terminus) (spec actors.Subscription, err e
 	for _, to := range t.destination().Parts() {
 		spec.Filters = append(spec.Filters, actors.Filter{To: to, Selector: condition, NoLocal: t.noLocal.key != ""})
 	}
+	options := t.options()
+	spec.Exclusive, spec.Retroactive = options.Get("consumer.exclusive") == "true", options.Get("consumer.retroactive") == "true"
+	spec.Priority, _ = strconv.Atoi(options.Get("consumer.priority"))
 	first := spec.Filters[0].To
 	if first.IsQueue() {
 		spec.Browse, t.noLocal = t.copies, filter{}

@@ -99,3 +99,14 @@ func TestIDsKeepTheirType(t *testing.T) {
 		}
 	}
 }
+
+func TestCorrelationDataComesBackFromAMQP(t *testing.T) {
+	for _, data := range []string{"text", "\x00\xff", binaryPrefix + "41"} {
+		var w amqpdata.Writer
+		writeID(&w, data)
+		id, _, _ := amqpdata.Parse(w.B)
+		if got := (&message.Headers{CorrelationID: jmsCorrelationID(id)}).CorrelationData(); got != data {
+			t.Errorf("%q came back as %q", data, got)
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"actormq/internal/body/amqpdata"
+	"actormq/internal/message"
 )
 
 // JMS ids are text that starts with "ID:". The AMQP JMS mapping notes in it which type the AMQP id had,
@@ -19,7 +20,7 @@ const (
 	stringPrefix = "ID:AMQP_STRING:"
 	ulongPrefix  = "ID:AMQP_ULONG:"
 	uuidPrefix   = "ID:AMQP_UUID:"
-	binaryPrefix = "ID:AMQP_BINARY:"
+	binaryPrefix = message.BinaryIDPrefix
 )
 
 func jmsMessageID(id amqpdata.Value) string {

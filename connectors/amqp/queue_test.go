@@ -25,7 +25,7 @@ func TestQueues(t *testing.T) {
 		{"presettled", testPresettled}, {"frames", testLargeMessages}, {"credit", testCredit}, {"selector", testSelector},
 		{"browse", testBrowse}, {"relay", testRelay}, {"dynamic", testDynamic}, {"refusals", testRefusals},
 		{"held producer", testHeldProducer}, {"groups", testGroups}, {"schedule", testSchedule}, {"priority", testPriority},
-		{"heartbeats", testHeartbeats},
+		{"heartbeats", testHeartbeats}, {"exclusive", testExclusive},
 	})
 }
 
@@ -271,4 +271,14 @@ func testHeartbeats(t *testing.T, b *brokertest.Broker) {
 	for range 3 {
 		same(t, "an empty frame", len(r.frame()), 8)
 	}
+}
+
+func testExclusive(t *testing.T, b *brokertest.Broker) {
+	c := dial(t, b.AMQP, nil)
+	only, standby := c.receiver("exclusive?consumer.exclusive=true", nil), c.receiver("exclusive", nil)
+	c.send("exclusive", "a", "b", "c")
+	c.take(only, "a", "b", "c")
+	must(t, only.Close(c.ctx))
+	c.send("exclusive", "d")
+	c.take(standby, "d")
 }

@@ -1,6 +1,9 @@
 package amqp
 
 import (
+	"net/url"
+	"strings"
+
 	"actormq/internal/body/amqpdata"
 	"actormq/internal/message"
 )
@@ -84,7 +87,19 @@ func (t *terminus) readFilters(set amqpdata.Value) error {
 
 // destination reads the address. Its prefix wins over the capabilities, and a bare name is a queue.
 func (t *terminus) destination() message.Destination {
-	return message.ParseDestination(t.address, max(t.kind, message.Queue))
+	name, _, _ := strings.Cut(t.address, optionsMark)
+	return message.ParseDestination(name, max(t.kind, message.Queue))
+}
+
+// optionsMark starts ActiveMQ's options in an address. Any other "?" is part of the name.
+const optionsMark = "?consumer."
+
+// options returns those that follow the name. One that is malformed is left out.
+func (t *terminus) options() (options url.Values) {
+	if at := strings.Index(t.address, optionsMark); at >= 0 {
+		options, _ = url.ParseQuery(t.address[at+1:])
+	}
+	return options
 }
 
 func (t *terminus) write(w *amqpdata.Writer) {

@@ -16,7 +16,7 @@ import (
 func TestWire(t *testing.T) {
 	runAll(t, policies, []testCase{
 		{"bare message", testBareMessage}, {"window", testWindow}, {"drain", testDrain}, {"pipelining", testPipelining},
-		{"aborted", testAborted}, {"sole connection", testSoleConnection}, {"challenge", testChallenge},
+		{"end of a browse", testEndOfBrowse}, {"aborted", testAborted}, {"sole connection", testSoleConnection}, {"challenge", testChallenge},
 		{"commit", testCommit}, {"rollback", testRollback}, {"failed commit", testFailedCommit},
 		{"bad messages", testBadMessages}, {"link errors", testLinkErrors}, {"session errors", testSessionErrors},
 		{"connection errors", testConnectionErrors},
@@ -89,6 +89,20 @@ func testDrain(t *testing.T, b *brokertest.Broker) {
 	r.say(amqpdata.Disposition, true, 2, nil, true)                              // no outcome
 	r.sync(wideOpen)
 	c.holds("drain", "c")
+}
+
+func testEndOfBrowse(t *testing.T, b *brokertest.Broker) {
+	c, r := dial(t, b.AMQP, nil), dialRaw(t, b.AMQP, 0)
+	c.send("browse", "a", "b")
+	r.say(amqpdata.Attach, "browser", 0, true, 1, nil, list(amqpdata.Source, "browse", nil, nil, nil, nil, nil, symbol("copy")))
+	r.expect(amqpdata.Attach)
+	for seen := range 3 {
+		if r.flow(wideOpen, 0, seen, 1, true); seen < 2 {
+			r.expect(amqpdata.Transfer)
+		}
+		r.expect(amqpdata.Flow)
+	}
+	c.holds("browse", "a", "b")
 }
 
 func testPipelining(t *testing.T, b *brokertest.Broker) {

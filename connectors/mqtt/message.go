@@ -84,8 +84,8 @@ func appendMessageProperties(b []byte, m *message.Message, payload []byte, now i
 	if h.ReplyTo.Check() == nil && topicBytes(h.ReplyTo) > 0 {
 		b = appendTopic(append(b, packets.PropResponseTopic), h.ReplyTo)
 	}
-	if h.CorrelationID != "" && len(h.CorrelationID) <= math.MaxUint16 {
-		b = appendField(append(b, packets.PropCorrelationData), h.CorrelationID)
+	if data := h.CorrelationData(); data != "" && len(data) <= math.MaxUint16 {
+		b = appendField(append(b, packets.PropCorrelationData), data)
 	}
 	for i := range h.Properties {
 		b = appendUserProperty(b, h.Properties[i].Name, h.Properties[i].Value.String())

@@ -2,8 +2,10 @@
 package message
 
 import (
+	"encoding/hex"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // Limits that every connector checks before it allocates.
@@ -51,6 +53,20 @@ type Headers struct {
 	// Native holds what only the sender's protocol can use, in that connector's own form.
 	// Its first byte is a Protocol.
 	Native []byte
+}
+
+// BinaryIDPrefix starts the text that stands for a binary AMQP id in JMS. Hex digits follow.
+const BinaryIDPrefix = "ID:AMQP_BINARY:"
+
+// CorrelationData is the correlation id for MQTT. Data that is not text reaches AMQP as a binary id,
+// and is given its bytes back here. Any other id stays text, so that an answer which repeats it keeps its AMQP type.
+func (h *Headers) CorrelationData() string {
+	if digits, ok := strings.CutPrefix(h.CorrelationID, BinaryIDPrefix); ok {
+		if data, err := hex.DecodeString(digits); err == nil && !utf8.Valid(data) {
+			return string(data)
+		}
+	}
+	return h.CorrelationID
 }
 
 // Protocol names a connector in Headers.Native. The values are stored.
