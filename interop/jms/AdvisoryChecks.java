@@ -47,6 +47,7 @@ final class AdvisoryChecks extends Kit {
 
         // More advisories than the client's prefetch for them, each needed at once.
         check("temporary-queue-for-each-request", t -> {
+            t.deadline += 4 * CHECK_MS; // Thousands of round trips.
             Session server = t.auto(), client = t.auto();
             MessageConsumer requests = server.createConsumer(t.queue("requests"));
             MessageProducer ask = client.createProducer(t.queue("requests")), answer = server.createProducer(null);

@@ -8,6 +8,7 @@ import javax.jms.Queue;
 final class ScaleChecks extends Kit {
     /** Sends the texts 0 to count - 1 in one transaction, each with its number as the property n. */
     static void fill(Check t, Queue q, int count) throws JMSException {
+        t.deadline += 4 * CHECK_MS; // These checks are about size, and must not fail because the machine is busy.
         Session tx = session(t.connect(), SESSION_TRANSACTED);
         MessageProducer p = tx.createProducer(q);
         for (int i = 0; i < count; i++) p.send(message(tx, "" + i, "n", i));
