@@ -304,7 +304,10 @@ func (c *Client) Close(cause error) {
 		tx.Rollback()
 	}
 	for _, consumer := range slices.Clone(c.consumers) {
-		consumer.Close(AllSeen)
+		// While its commit is on the way it keeps its place, or a successor would overtake that.
+		if !sending || !consumer.hasClaims() {
+			consumer.Close(AllSeen)
+		}
 	}
 	_ = c.Reserve(0)
 	if will := c.login.Will; wasConnected && will != nil {
@@ -330,6 +333,10 @@ func (c *Client) giveUp() {
 
 func (c *Client) leave() {
 	g := c.group
+	for _, consumer := range slices.Clone(c.consumers) {
+		consumer.Close(AllSeen)
+	}
+	c.flushWrites()
 	c.state = gone
 	if c.linger != nil {
 		c.linger.Stop()

@@ -160,7 +160,7 @@ func (c *Client) deliver() {
 		consumer := c.stirred[0]
 		c.stirred = append(c.stirred[:0], c.stirred[1:]...)
 		consumer.stirred = false
-		if !consumer.closed {
+		if !consumer.closed && c.state < parting {
 			consumer.pump(now)
 		}
 	}
@@ -356,7 +356,7 @@ func (c *Consumer) boxDeleted(l *link) {
 	b := l.box
 	named := slices.ContainsFunc(c.spec.Filters, func(f Filter) bool { return f.To == b.destination() })
 	switch {
-	case b.kind == spillBox || b.kind == queueBox && (!named || c.spec.Browse):
+	case c.client.state >= parting, b.kind == spillBox || b.kind == queueBox && (!named || c.spec.Browse):
 	case b.kind == queueBox:
 		c.client.write(func(ch *change) { c.connect(ch, ch.queue(b.name), l.filter) })
 	case c.spec.Ended != nil:

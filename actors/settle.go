@@ -116,6 +116,11 @@ func (c *Consumer) Holds(tag Tag) bool {
 	return i < len(c.held) && c.held[i].tag == tag && c.held[i].state != settled
 }
 
+// hasClaims reports whether the fate of some delivery is being decided.
+func (c *Consumer) hasClaims() bool {
+	return slices.ContainsFunc(c.held, func(h held) bool { return h.state == claimed })
+}
+
 // Ack consumes deliveries. The removal joins the next commit; a later reply waits for it.
 func (c *Consumer) Ack(span Span) {
 	c.each(span, func(h *held) {
