@@ -27,7 +27,7 @@ func (c *consumer) deliver(d *actors.Delivery) actors.Answer {
 		c.wait()
 		return actors.NotNow
 	}
-	payload := exportMessage(c.scratch[:0], d, c.connection.now)
+	payload := exportMessage(c.scratch[:0], d, c.now)
 	if cap(payload[0]) <= keptScratchBytes {
 		c.scratch = payload[0]
 	}

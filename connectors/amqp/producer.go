@@ -185,7 +185,7 @@ func (p *producer) arrived(a *arrival, payload []byte) {
 }
 
 func (p *producer) request(payload []byte) (actors.Send, error) {
-	m, err := importMessage(payload, p.to, p.connection.now)
+	m, err := importMessage(payload, p.to, p.now)
 	switch {
 	case err != nil:
 		return actors.Send{}, err
