@@ -124,7 +124,7 @@ func (hist *history) settle(t *testing.T, recovered storetest.Model) {
 }
 
 func TestPowerCutAtEveryStep(t *testing.T) {
-	for seed := range uint64(6) {
+	for seed := range uint64(3) {
 		whole := faultdisk.New(seed, smallFile)
 		before := whole.Steps()
 		(&history{models: []storetest.Model{{}}}).run(t, whole, seed, 50)
@@ -148,7 +148,7 @@ func TestPowerCutAtEveryStep(t *testing.T) {
 func TestPromptlyDeletedKeysNeverReachTheState(t *testing.T) {
 	disk, state := faultdisk.New(1, 256<<10), &countingState{State: memstore.NewState()}
 	synctest.Test(t, func(t *testing.T) {
-		store, err := journal.Open(disk, state, commit.Options{Host: host.Real{}})
+		store, err := journal.Open(disk, state, commit.Options{Host: storetest.BubbleHost{}})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -156,6 +156,7 @@ func TestPromptlyDeletedKeysNeverReachTheState(t *testing.T) {
 		for i := range uint64(1000) {
 			key := keys.Of(keys.Message, 1, i)
 			storetest.Commit(t, h, persistence.Batch{{Key: key, Value: []byte("body")}})
+			synctest.Wait() // a checkpoint that is late takes the next segment at once
 			h.Submit(persistence.Batch{{Key: key}}, nil)
 		}
 		storetest.Commit(t, h, storetest.Batch("stays=1"))

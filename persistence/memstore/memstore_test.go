@@ -21,7 +21,7 @@ func TestConformance(t *testing.T) {
 
 func TestHeldSyncIsNeitherConfirmedNorVisible(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		store := memstore.New(host.Real{})
+		store := memstore.New(storetest.BubbleHost{})
 		h := storetest.Open(t, store, 1)
 		store.HoldSyncs()
 		done := make(chan error, 1)
@@ -41,7 +41,7 @@ func TestHeldSyncIsNeitherConfirmedNorVisible(t *testing.T) {
 
 func TestOnlyWaitersCauseSyncs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		store := memstore.New(host.Real{})
+		store := memstore.New(storetest.BubbleHost{})
 		h := storetest.Open(t, store, 1)
 		for range 100 {
 			h.Submit(storetest.Batch("k"), nil)

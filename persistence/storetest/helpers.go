@@ -9,9 +9,17 @@ import (
 	"strings"
 	"testing"
 
+	"actormq/internal/host"
 	"actormq/persistence"
 	"actormq/persistence/keys"
 )
+
+// BubbleHost is the host for a testing/synctest bubble. Its tasks are new goroutines,
+// where those of host.Real may run on one from outside the bubble.
+type BubbleHost struct{ host.Real }
+
+// Go implements host.Host.
+func (BubbleHost) Go(f func()) { go f() }
 
 // Open opens a group, or ends the test.
 func Open(t testing.TB, store persistence.Store, group persistence.GroupID) persistence.Handle {
