@@ -124,7 +124,7 @@ func TestInteropOperatorManagesAQueue(t *testing.T) {
 
 	b.click(button("Create a queue"))
 	b.press("orders" + kb.Enter)
-	b.see(dialog, at("[role=alert]", "exists"))
+	b.see(dialog, at("[role=alert]", "in use"))
 	b.press(kb.Escape)
 
 	b.click(row("orders"), button("Send"))
@@ -159,6 +159,7 @@ func TestInteropOperatorManagesAQueue(t *testing.T) {
 	b.confirm("Move", "Moved 1 message.")
 	b.fill("[name=selector]", "n = '7' OR n = '8'")
 	b.press(kb.Enter)
+	b.see(row("message 8."))
 	b.click(at("th input", "Select all"))
 	b.click(button("Delete 2 selected"))
 	b.confirm("Delete", "Deleted 2 messages.")

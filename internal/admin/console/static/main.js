@@ -1,7 +1,7 @@
 // Starts the console: picks the page that the address names, and draws it in the shell.
 
 import { render } from "./lib/dom.js";
-import { refresh, tick, visit } from "./lib/live.js";
+import { reload, tick, visit } from "./lib/live.js";
 import { listOf } from "./lib/names.js";
 import * as route from "./lib/route.js";
 import { actorsPage } from "./pages/actors.js";
@@ -62,7 +62,7 @@ function arrive() {
 }
 
 addEventListener("redraw", draw);
-addEventListener("amend", refresh);
+addEventListener("amend", reload);
 addEventListener("hashchange", () => {
   arrive();
   // The group picker keeps the focus, since the arrow keys step through its choices one change at a time.

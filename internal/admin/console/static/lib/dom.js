@@ -34,7 +34,11 @@ export function h(tag, props = {}, ...children) {
  */
 export function render(parent, view) {
   const spare = new Map([...parent.childNodes].map((node) => [drawn.get(node)?.slot, node]));
-  const nodes = slots(view, "").map(([slot, item]) => {
+  /** @type {Set<string>} */
+  const taken = new Set();
+  const nodes = slots(view, "").map(([wanted, item], index) => {
+    const slot = taken.has(wanted) ? `${index} ${wanted}` : wanted; // senders may repeat an id
+    taken.add(slot);
     const node = spare.get(slot) ?? create(parent, item);
     spare.delete(slot);
     update(node, slot, item);

@@ -13,8 +13,11 @@ const intervalMillis = 2000;
 /** A slow broker is asked less often, so that the console takes at most this share of its time. */
 const mostShare = 0.2;
 
-/** @type {{view?: () => View, problem?: unknown, paused: boolean}} The last good view, and why it is out of date. */
-export const shown = { paused: false };
+/**
+ * The last good view. It is out of date if there is a problem, or while the operator is waiting for another.
+ * @type {{view?: () => View, problem?: unknown, waiting: boolean, paused: boolean}}
+ */
+export const shown = { waiting: false, paused: false };
 
 /** @type {Loader | undefined} */
 let loader;
@@ -33,8 +36,14 @@ export function redraw() {
 export function visit(page) {
   loader = page();
   shown.view = shown.problem = undefined;
+  reload();
+}
+
+/** Refreshes because the operator asked for something else, and shows that it is on its way. */
+export function reload() {
+  shown.waiting = true;
   redraw();
-  return refresh();
+  refresh();
 }
 
 /** Loads the page now, and again every little while. An answer that has been overtaken is dropped. */
@@ -44,7 +53,7 @@ export async function refresh() {
   const started = performance.now();
   const outcome = await session.renew().then(loader).then((view) => ({ view, problem: undefined }), (problem) => ({ problem }));
   if (mine !== turn) return;
-  Object.assign(shown, outcome);
+  Object.assign(shown, outcome, { waiting: false });
   const wait = Math.max(intervalMillis, (performance.now() - started) / mostShare);
   timer = setTimeout(tick, Math.min(wait, 15 * intervalMillis));
   redraw();

@@ -2,7 +2,7 @@
 
 import { Failure } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { redraw, refresh, shown, togglePause } from "../lib/live.js";
+import { redraw, reload, shown, togglePause } from "../lib/live.js";
 import { href } from "../lib/route.js";
 import { groups, operator, scope } from "../lib/session.js";
 import { nextTheme, theme } from "../lib/theme.js";
@@ -61,7 +61,7 @@ export function shell(current) {
         h("nav", { "aria-label": "Pages" }, sections.map(([page, label, picture]) =>
           h("a", { href: href(page), "aria-current": page === current ? "page" : undefined, onclick: menuOpen && toggleMenu }, icon(picture), label))),
         footer()))),
-    h("main", { tabindex: -1 }, content(current)),
+    h("main", { tabindex: -1, "aria-busy": shown.waiting }, content(current)),
   ];
 }
 
@@ -97,6 +97,6 @@ function content(current) {
   if (!problem) return h("p", { class: "loading muted" }, "Loading…");
   const [page, label] = sections.find(([name]) => name === current) ?? ["", "Overview"];
   return h("div", { class: "card", role: "alert" }, empty("alarm", "This page cannot be shown", reason(problem),
-    h("button", { onclick: refresh }, "Try again"),
-    h("a", { class: "button", href: href(page, { group: unreachable() ? scope() : "" }) }, `Go to ${label}`)));
+    h("button", { onclick: reload }, "Try again"),
+    h("a", { class: "button", href: href(page) }, `Go to ${label}`)));
 }
