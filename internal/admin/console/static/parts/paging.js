@@ -84,7 +84,7 @@ export function cursorPager({ items, next, total }) {
   return pager(`${number}${count(items.length)} of ${count(total)}`, (cursor || next || total > Number(sizes[0])) && [
     step("First", cursor !== "", () => amend({ cursor: "" })),
     step("Previous", trail().length > 0, () => amend({ cursor: trail().at(-1) }, trail().slice(0, -1))),
-    step("Next", Boolean(next), () => amend({ cursor: next }, [...trail(), cursor])),
+    step("Next", Boolean(next) && next !== cursor, () => amend({ cursor: next }, [...trail(), cursor])),
   ]);
 }
 
