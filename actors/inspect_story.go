@@ -174,7 +174,15 @@ func (s *Story) conclude(client string) {
 			return e.State == "moved" && known && next.At >= e.At && next.State != "moved"
 		})
 	}
-	rank := func(e Event) clues { return clue(1, e.Client != client) }
+	rank := func(e Event) int {
+		switch {
+		case client != "" && e.Client == client:
+			return 0
+		case e.movedTo != "": // before where it went
+			return 1
+		}
+		return 2
+	}
 	slices.SortFunc(s.Fates, func(a, b Event) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.At, b.At), strings.Compare(a.Address+a.Client, b.Address+b.Client))
 	})

@@ -199,12 +199,14 @@ func (p *pass) plan(e *backlog.Entry) error {
 		if next.to, err = c.placeFor(next.msg.To, subscriber); err != nil || next.to == nil {
 			return
 		}
-		coming := p.coming[next.to]
-		coming[0], coming[1] = coming[0]+1, coming[1]+int64(e.Size)
-		if next.to == p.box {
+		// The box as it will be once the moves before this one are written.
+		to, coming := next.to, p.coming[next.to]
+		then := box{boxRecord: to.boxRecord, policy: to.policy, tooOld: to.tooOld}
+		then.totals.count, then.totals.bytes = to.totals.count+coming[0], to.totals.bytes+coming[1]
+		if to == p.box {
 			err = fmt.Errorf("it is in %s already", p.box)
-		} else if err = next.to.full(coming[0], coming[1]); err == nil {
-			p.coming[next.to] = coming
+		} else if err = then.full(1, int64(e.Size)); err == nil {
+			p.coming[to] = [2]int64{coming[0] + 1, coming[1] + int64(e.Size)}
 		}
 	})
 	if err == nil {

@@ -1,0 +1,88 @@
+# Alert rules for ActorMQ. They expect the scrape job to be named actormq, as in prometheus.yml.
+groups:
+  - name: actormq
+    rules:
+      - alert: ActorMQDown
+        expr: up{job="actormq"} == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer"
+
+      - alert: ActorMQDiskFilling
+        expr: actormq_store_usage_ratio >= 0.75 < 0.9
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The disk is at {{ $value | humanizePercentage }} of its limit
+          description: "`broker disk` lists who holds it."
+
+      - alert: ActorMQDiskNearlyFull
+        expr: actormq_store_usage_ratio >= 0.9
+        labels: {severity: critical}
+        annotations:
+          summary: The disk is at {{ $value | humanizePercentage }} of its limit
+          description: At 100% new messages are kept out. `broker disk` lists who holds it.
+
+      - alert: ActorMQStoreDamaged
+        expr: actormq_store_damaged == 1
+        labels: {severity: critical}
+        annotations:
+          summary: Stored data is damaged
+          description: Stop the broker and run `broker store verify`.
+
+      - alert: ActorMQQuotaNearItsEnd
+        expr: actormq_quota_used / actormq_quota_limit >= 0.9
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Group {{ $labels.group }} uses {{ $value | humanizePercentage }} of its quota of {{ $labels.quota }}
+
+      - alert: ActorMQProducersHeld
+        expr: actormq_held_producers > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A limit is holding back producers of group {{ $labels.group }}
+
+      - alert: ActorMQQueueHasNoConsumer
+        expr: actormq_queue_pending_messages > 0 and actormq_queue_consumers == 0 and actormq_queue_dead_letter == 0 and actormq_queue_paused == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Queue {{ $labels.queue }} of group {{ $labels.group }} holds {{ $value }} messages, and has no consumer
+
+      - alert: ActorMQConsumerStuck
+        expr: actormq_queue_pending_messages > 0 and actormq_queue_consumers > 0 and actormq_queue_paused == 0 and increase(actormq_queue_dequeued_total[5m]) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Queue {{ $labels.queue }} of group {{ $labels.group }} has a consumer, but nothing is consumed
+
+      - alert: ActorMQQueueGrowing
+        expr: actormq_queue_pending_messages > 1000 and deriv(actormq_queue_pending_messages[10m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Queue {{ $labels.queue }} of group {{ $labels.group }} has grown to {{ $value }} messages
+
+      - alert: ActorMQSubscriberFallingBehind
+        expr: actormq_subscriber_pending_messages > 1000 and deriv(actormq_subscriber_pending_messages[10m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.subscriber }} of group {{ $labels.group }} is {{ $value }} messages behind"
+
+      - alert: ActorMQDeadLetters
+        expr: actormq_dead_letter_messages > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Group {{ $labels.group }} has {{ $value }} dead letters
+          description: "`broker browse ActiveMQ.DLQ` shows them, and `broker retry` sends them back."
+
+      - alert: ActorMQMessagesDropped
+        expr: increase(actormq_removed_messages_total{reason=~"over-limit|too-old|slow-subscriber|poison|damaged"}[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Group {{ $labels.group }} is losing messages to the rule {{ $labels.reason }}

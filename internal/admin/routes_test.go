@@ -1,0 +1,44 @@
+package admin
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/getkin/kin-openapi/openapi3"
+
+	"actormq/actors"
+)
+
+func TestRoutesAreThoseOfTheOpenAPIFile(t *testing.T) {
+	doc, err := openapi3.NewLoader().LoadFromData(openAPI)
+	if err == nil {
+		err = doc.Validate(t.Context())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	var described []string
+	for path, item := range doc.Paths.Map() {
+		for method := range item.Operations() {
+			described = append(described, method+" "+path)
+		}
+	}
+	s := &Server{Options: Options{Broker: &actors.Broker{Options: actors.Options{DebugFaults: true}}}}
+	for _, route := range s.routes() {
+		if i := slices.Index(described, route.pattern); i < 0 {
+			t.Errorf("%s is not described", route.pattern)
+		} else {
+			described = slices.Delete(described, i, i+1)
+		}
+		if probe := strings.HasSuffix(route.pattern, "z"); (route.access == anyone) != probe {
+			t.Errorf("%s: the probes, and only they, need no login", route.pattern)
+		}
+		if !strings.HasPrefix(route.pattern, "GET ") && route.access < admins {
+			t.Errorf("%s is open to a read-only operator", route.pattern)
+		}
+	}
+	if len(described) > 0 {
+		t.Errorf("described, but not served: %q", described)
+	}
+}
