@@ -41,6 +41,18 @@ func mustPass(t testing.TB, r *Result) {
 	}
 }
 
+func sweepFile(t *testing.T, file string, seeds uint64) {
+	t.Helper()
+	options := Options{Scenario: load(t, "testdata/"+file), Seed: 1}
+	if err := Sweep(t.Context(), options, seeds, func(r *Result) { mustPass(t, r) }); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestEveryKindOfClientAndFaultAtOnce(t *testing.T) { sweepFile(t, "everything.yaml", 2) }
+
+func TestBacklogsDeeperThanMemory(t *testing.T) { sweepFile(t, "deep-backlog.yaml", 1) }
+
 func TestScenariosPassAndTheSeedDecidesTheHistory(t *testing.T) {
 	for _, name := range scenario.Names() {
 		t.Run(name, func(t *testing.T) {

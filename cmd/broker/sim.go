@@ -10,7 +10,10 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"regexp"
+	"runtime/debug"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -123,20 +126,26 @@ func (f *simFlags) run(cmd *cobra.Command, name string) error {
 	if err != nil {
 		return err
 	}
-	if f.report != "" { // better to learn of a bad path before a long run
-		if err := os.WriteFile(f.report, nil, 0o666); err != nil {
-			return fmt.Errorf("--report: %w", err)
-		}
+	if _, err := os.Stat(filepath.Dir(f.report)); err != nil { // better to learn of it before a long run
+		return fmt.Errorf("--report: %w", err)
+	}
+	if options.Target != nil && slices.ContainsFunc(options.Scenario.Faults, func(f scenario.Fault) bool { return f.Kind.OfBroker() }) {
+		fmt.Fprintln(cmd.ErrOrStderr(), "Actor crashes, power cuts and slow disks can only be simulated, so this run has none.")
 	}
 	ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
 	progress, sweeping := newTicker(cmd.ErrOrStderr()), f.seeds != ""
-	if !sweeping {
+	if sweeping && os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(400) // each seed leaves nothing but garbage
+	} else if !sweeping {
 		options.Progress = func(p fleet.Progress) {
-			progress.show("%s of %s: %d of %d clients online, %d published, %d delivered",
-				p.Elapsed.Round(time.Second), time.Duration(options.Scenario.Duration), p.Online, p.Clients, p.Published, p.Arrived)
+			stage := "draining"
+			if duration := time.Duration(options.Scenario.Duration); p.Elapsed < duration {
+				stage = fmt.Sprintf("%s of %s", p.Elapsed.Round(time.Second), duration)
+			}
+			progress.show("%s: %d of %d clients online, %d published, %d delivered", stage, p.Online, p.Clients, p.Published, p.Arrived)
 		}
 	}
 	var sweep report.Sweep
@@ -154,19 +163,24 @@ func (f *simFlags) run(cmd *cobra.Command, name string) error {
 	} else if err != nil {
 		return err
 	}
-	switch out := cmd.OutOrStdout(); {
+	return f.conclude(cmd.OutOrStdout(), options.Scenario, &sweep, result)
+}
+
+// conclude prints the verdict and writes the report. A violation is an error.
+func (f *simFlags) conclude(out io.Writer, s *scenario.Scenario, sweep *report.Sweep, last *sim.Result) (err error) {
+	switch sweeping := f.seeds != ""; {
 	case f.json && sweeping:
 		err = json.NewEncoder(out).Encode(sweep)
 	case f.json:
-		err = json.NewEncoder(out).Encode(result)
+		err = json.NewEncoder(out).Encode(last)
 	case sweeping:
 		err = sweep.Text(out)
 	default:
-		err = report.Text(out, result)
+		err = report.Text(out, last)
 	}
 	if err == nil && f.report != "" {
 		var page bytes.Buffer
-		if err = report.HTML(&page, options.Scenario, cmp.Or(sweep.FirstFailure, result)); err == nil {
+		if err = report.HTML(&page, s, cmp.Or(sweep.FirstFailure, last)); err == nil {
 			err = os.WriteFile(f.report, page.Bytes(), 0o666)
 		}
 	}

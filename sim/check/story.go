@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"actormq/sim/history"
@@ -80,7 +81,7 @@ func (s *story) follow(h *history.History, v *Violation) (arrived bool) {
 		if d.Copy.Message != m || d.Subscription != v.subscription && m.To.Queue == "" {
 			continue
 		}
-		notes := fmt.Sprintf("id %q", d.ID)
+		notes := fmt.Sprintf("id %.80s", strings.ReplaceAll(d.ID, `\c`, ":")) // as STOMP escapes it
 		if d.Flagged {
 			notes += ", flagged as a repeat"
 		}

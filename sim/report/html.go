@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
 	"html/template"
@@ -74,8 +75,9 @@ func HTML(w io.Writer, s *scenario.Scenario, r *sim.Result) error {
 	}
 	p.Traffic, p.Violations = r.Tallies()
 	faults := make(map[*history.Client][]mark)
-	for _, f := range h.Faults {
-		const thinnest = 1.5
+	longestFirst := func(a, b history.Fault) int { return cmp.Compare(b.Lasting, a.Lasting) } // so that none hides a shorter one
+	for _, f := range slices.SortedStableFunc(slices.Values(h.Faults), longestFirst) {
+		const thinnest = 2.5
 		title := history.Clock(f.At) + " " + f.String()
 		faults[f.Client] = append(faults[f.Client], mark{axis.x(f.At), max(axis.x(f.Lasting), thinnest), f.Kind, title})
 		if !slices.Contains(p.Kinds, f.Kind) {
@@ -87,7 +89,7 @@ func HTML(w io.Writer, s *scenario.Scenario, r *sim.Result) error {
 
 	all, each := measure(h, axis)
 	p.Charts = []chart{
-		{"Clients online", fmt.Sprintf("of %d", len(h.Clients)), "online", area(all.online(), float64(len(h.Clients)))},
+		{"Clients online", fmt.Sprintf("peak %.0f of %d", peak(all.online()), len(h.Clients)), "online", area(all.online(), float64(len(h.Clients)))},
 		{"Backlog", fmt.Sprintf("peak %.0f", peak(all.backlog())), "backlog", area(all.backlog(), peak(all.backlog()))},
 		{"Worst latency", "peak " + rounded(all.worst), "latency", dots(all.latency[:])},
 	}

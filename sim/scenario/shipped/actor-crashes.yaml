@@ -5,7 +5,7 @@ groups:
     devices:
       - name: robot
         count: 5
-        keep_alive: 3s
+        keep_alive: 1s
         latency: 1ms to 30ms
         publish:
           - {topic: "robots/{id}/state", qos: 1, every: 2s, burst: 2}
@@ -17,13 +17,13 @@ groups:
     backends:
       - name: planner
         protocol: mqtt
-        keep_alive: 3s
+        keep_alive: 1s
         publish:
           - {topic: "orders/{robot}", qos: 2, every: 400ms}
         subscribe:
           - {topic: "robots/#", qos: 2}
       - name: auditor
-        keep_alive: 3s
+        keep_alive: 1s
         publish:
           - {topic: notices, every: 3s, size: 2KiB}
           - {queue: jobs, every: 1s, burst: 3}
@@ -32,12 +32,12 @@ groups:
           - {topic: robots/+/done, work: 0 to 100ms}
       - name: worker
         count: 2
-        keep_alive: 3s
+        keep_alive: 1s
         subscribe:
           - {queue: jobs, order: exclusive, transaction: 3, forward: results, work: 0 to 100ms, prefetch: 5}
       - name: clerk
         count: 2
-        keep_alive: 3s
+        keep_alive: 1s
         subscribe:
           - {queue: results, order: grouped, work: 0 to 50ms}
           - {queue: mail, work: 0 to 100ms, prefetch: 3}
