@@ -52,7 +52,7 @@ func TestTheTreeAgreesWithMatches(t *testing.T) {
 			}
 			tree.Remove(all[0], all[0])
 		}
-		if len(tree.children) > 0 {
+		if !tree.empty() {
 			t.Fatal("an emptied tree keeps nodes")
 		}
 	})

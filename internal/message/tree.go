@@ -8,20 +8,36 @@ import (
 // Tree finds the patterns that match a name, in time that does not grow with their number.
 // The zero Tree is empty. It is not safe for concurrent use.
 type Tree[T comparable] struct {
-	values   []T
-	children map[string]*Tree[T]
+	level  string
+	values []T
+	// Most nodes have one child, and a map for it would be most of the tree's memory.
+	first  *Tree[T]
+	others map[string]*Tree[T]
 }
+
+func (t *Tree[T]) child(level string) *Tree[T] {
+	if t.first != nil && t.first.level == level {
+		return t.first
+	}
+	return t.others[level]
+}
+
+func (t *Tree[T]) empty() bool { return len(t.values) == 0 && t.first == nil && len(t.others) == 0 }
 
 // Add files a value under a pattern.
 func (t *Tree[T]) Add(pattern string, value T) {
 	for level := range strings.SplitSeq(pattern, ".") {
-		child := t.children[level]
-		if child == nil {
-			if t.children == nil {
-				t.children = make(map[string]*Tree[T])
+		child := t.child(level)
+		switch {
+		case child != nil:
+		case t.first == nil:
+			child = &Tree[T]{level: level}
+			t.first = child
+		default:
+			if child = (&Tree[T]{level: level}); t.others == nil {
+				t.others = make(map[string]*Tree[T])
 			}
-			child = new(Tree[T])
-			t.children[level] = child
+			t.others[level] = child
 		}
 		t = child
 	}
@@ -31,7 +47,7 @@ func (t *Tree[T]) Add(pattern string, value T) {
 // Remove undoes Add.
 func (t *Tree[T]) Remove(pattern string, value T) {
 	level, rest, more := strings.Cut(pattern, ".")
-	child := t.children[level]
+	child := t.child(level)
 	if child == nil {
 		return
 	}
@@ -40,25 +56,29 @@ func (t *Tree[T]) Remove(pattern string, value T) {
 	} else if i := slices.Index(child.values, value); i >= 0 {
 		child.values = slices.Delete(child.values, i, i+1)
 	}
-	if len(child.values) == 0 && len(child.children) == 0 {
-		delete(t.children, level)
+	switch {
+	case !child.empty():
+	case child == t.first:
+		t.first = nil
+	default:
+		delete(t.others, level)
 	}
 }
 
 // Match appends the values of every pattern that matches the name, always in the same order.
 func (t *Tree[T]) Match(found []T, name string) []T {
-	if tail := t.children[">"]; tail != nil {
+	if tail := t.child(">"); tail != nil {
 		found = append(found, tail.values...)
 	}
 	level, rest, more := strings.Cut(name, ".")
-	for _, child := range [...]*Tree[T]{t.children[level], t.children["*"]} {
+	for _, child := range [...]*Tree[T]{t.child(level), t.child("*")} {
 		switch {
 		case child == nil:
 		case more:
 			found = child.Match(found, rest)
 		default:
 			found = append(found, child.values...)
-			if tail := child.children[">"]; tail != nil {
+			if tail := child.child(">"); tail != nil {
 				found = append(found, tail.values...)
 			}
 		}

@@ -13,7 +13,7 @@ const (
 	// The broker keeps little and allocates fast, so Go's default would collect all the time.
 	headroomBytes = 48 << 20
 	// A large heap is mostly sessions and subscriptions, which stay. It gets less than Go's 100%.
-	leastPercent = 50
+	leastPercent = 40
 	// Less allocation than this between two looks is a quiet spell.
 	quietBytes = 256 << 10
 	lookEvery  = 500 * time.Millisecond

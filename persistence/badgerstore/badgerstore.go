@@ -21,6 +21,9 @@ import (
 	"actormq/persistence/damage"
 )
 
+// tableBytes is the size of an index file. A merge holds twice that in memory for each of some ten files.
+const tableBytes = 2 << 20
+
 // Options say how a State uses its disk.
 type Options struct {
 	Logger *zap.Logger
@@ -101,7 +104,7 @@ func open(dir string, o Options) (*State, error) {
 		WithValueThreshold(valueThreshold).WithValueLogFileSize(o.LogBytes).WithVerifyValueChecksum(true).
 		WithMemTableSize(o.MemtableBytes).WithNumMemtables(4).
 		WithMaxLevels(2).WithNumLevelZeroTables(1).WithNumLevelZeroTablesStall(200).
-		WithBaseTableSize(8 << 20).WithNumCompactors(2).WithChecksumVerificationMode(options.OnBlockRead).
+		WithBaseTableSize(tableBytes).WithNumCompactors(2).WithChecksumVerificationMode(options.OnBlockRead).
 		WithCompactL0OnClose(true).WithCompression(options.None).WithBlockCacheSize(0))
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %s", dir, firstLine(err.Error()))
