@@ -1,0 +1,92 @@
+package compat
+
+import (
+	"archive/tar"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"actormq/internal/brokertest"
+	"actormq/persistence"
+	"actormq/persistence/datadir"
+)
+
+// An exhibit is one thing that a fixture holds, under names of its own.
+type exhibit struct {
+	name string
+	// early runs before a clean stop, so what it writes is in Badger.
+	early func(*world)
+	// offline then gives the writes to the default group that no client can bring about.
+	offline func(*world, persistence.Handle) persistence.Batch
+	// late runs in the broker that is killed, with its clients still connected.
+	late func(*world)
+	// check may run in any year, so whatever has a date is long overdue or a century away.
+	check func(*world)
+}
+
+// formats says what each format's fixture holds. Once released, a list may gain no exhibit and lose no check.
+var formats = map[int][]exhibit{
+	1: {
+		groupsAndUsers, backlog, largeBodies, deliveryCounts, deadLetters, operatorsWork, duplicates, schedules,
+		stompHeaders, openWireMessages, amqpMessages, mqttMessages, handshakes, sharedSubscription, delayedWill,
+		preparedBranch, presence, damagedRecord, unfinishedChores, journalTail,
+	},
+}
+
+const folderFile, backupFile = "data.tar.gz", "backup.gz"
+
+func fixture(format int) string { return filepath.Join("testdata", fmt.Sprint("format-", format)) }
+
+func TestEveryFormatStillOpens(t *testing.T) {
+	for format := 1; format <= datadir.Format; format++ {
+		if len(formats[format]) == 0 {
+			t.Fatalf("format %d has no exhibits", format)
+		}
+		for way, unpack := range map[string]func(*world, string, string){"folder": unpackFolder, "backup": restoreBackup} {
+			t.Run(fmt.Sprint(format, "/", way), func(t *testing.T) {
+				t.Parallel()
+				w, data := &world{T: t}, t.TempDir()
+				unpack(w, fixture(format), data)
+				w.contains(w.run(nil, "store", "verify", "--data", data), "no damage")
+				w.broker = brokertest.StartIn(t, data, "--allow-anonymous")
+				for _, e := range formats[format] {
+					t.Run(e.name, func(t *testing.T) { e.check(&world{t, w.broker}) })
+				}
+				w.equal("the exit status", w.broker.Stop(), 0)
+				w.contains(w.run(nil, "store", "verify", "--data", data), "no damage")
+			})
+		}
+	}
+}
+
+func (w *world) gunzip(path string) io.Reader {
+	file := must(os.Open(path))
+	w.Cleanup(func() { _ = file.Close() })
+	return must(gzip.NewReader(file))
+}
+
+func restoreBackup(w *world, fixture, data string) {
+	w.run(w.gunzip(filepath.Join(fixture, backupFile)), "restore", "-", "--data", data)
+}
+
+func unpackFolder(w *world, fixture, data string) {
+	archive, root := tar.NewReader(w.gunzip(filepath.Join(fixture, folderFile))), must(os.OpenRoot(data))
+	defer root.Close()
+	for {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return
+		}
+		if w.ok(err); header.Typeflag == tar.TypeDir {
+			w.ok(root.MkdirAll(filepath.Clean(header.Name), 0o700))
+			continue
+		}
+		file := must(root.Create(header.Name))
+		must(io.Copy(file, archive))
+		w.ok(file.Close())
+	}
+}
