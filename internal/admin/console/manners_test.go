@@ -83,7 +83,6 @@ func TestInteropRefreshingDisturbsNothing(t *testing.T) {
 	b.press(kb.Enter)
 	b.click(row("message 2."), at("input", ""))
 	b.fill("[name=selector]", "half typed")
-	evaluate[bool](b, "scrollTo(0, 0), true")
 	app.sendNumbered("/queue/q20", 40)
 	b.see(row("message 40."))
 	b.press(" and more")
@@ -174,6 +173,11 @@ func TestInteropEveryPageFitsAPhone(t *testing.T) {
 
 	b := open(t, broker.URL())
 	b.do(chromedp.EmulateViewport(360, 740))
+	b.click(button("Menu"))
+	b.click(button("Theme: system"))
+	b.click(button("Theme: light"))
+	b.do(chromedp.Reload())
+	b.until("the dark theme is remembered", `getComputedStyle(document.documentElement).colorScheme === "dark"`)
 	fits := func(what string) {
 		t.Helper()
 		b.until(what+" needs no scrolling sideways",

@@ -3,6 +3,7 @@
 package console_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -95,9 +96,15 @@ func TestInteropOperatorWatchesACrashedActorReturn(t *testing.T) {
 	broker := brokertest.Start(t, "--debug-faults")
 	app := connect(t, broker)
 	app.sendNumbered("/queue/orders", 3)
+	for n := range 30 {
+		app.send(fmt.Sprintf("/queue/q%02d", n), "one")
+	}
 
 	b := open(t, broker.URL()+"/#/actors")
 	b.click(button("queues"))
+	b.see(row("orders"))
+	b.click(row("queues"), button("Next"))
+	b.see(row("q29"))
 	b.miss(row("orders"))
 	b.fill(".search", "orders")
 	b.miss(row("connections"))

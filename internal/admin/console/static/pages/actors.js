@@ -115,14 +115,15 @@ function branch({ actor, name, depth, fold }) {
   const label = h("span", { class: "name" }, name);
   return h("div", { class: "branch" },
     Array.from({ length: depth }, () => h("span", { class: "indent" })),
-    actor.child_count > 0
-      ? h("button", { class: "quiet", "aria-expanded": open, onclick: refold({ open: !open }) }, icon(open ? "down" : "right"), label)
-      : h("span", { class: "leaf" }, label),
-    h("span", { class: "detail" }, dotted(actor.kind !== "folder" && actor.kind, actor.child_count > 0 && count(actor.child_count))),
-    open && actor.child_count > levelSize && h("span", { class: "detail level" },
-      step("Previous", offset > 0, refold({ offset: offset - levelSize })),
-      `${count(offset + 1)}–${count(end)}`,
-      step("Next", end < actor.child_count, refold({ offset: end }))));
+    h("div", {},
+      actor.child_count > 0
+        ? h("button", { class: "quiet", "aria-expanded": open, onclick: refold({ open: !open }) }, icon(open ? "down" : "right"), label)
+        : h("span", { class: "leaf" }, label),
+      h("span", { class: "detail" }, dotted(actor.kind !== "folder" && actor.kind, actor.child_count > 0 && count(actor.child_count))),
+      open && actor.child_count > levelSize && h("span", { class: "detail level" },
+        step("Previous", offset > 0, refold({ offset: offset - levelSize })),
+        `${count(offset + 1)}–${count(end)}`,
+        step("Next", end < actor.child_count, refold({ offset: end })))));
 }
 
 /** @param {Actor} actor */

@@ -10,7 +10,7 @@ import { listOf, nameOf, swapMQTT } from "../lib/names.js";
 import { href, param } from "../lib/route.js";
 import { home } from "../lib/session.js";
 import { action, card, facts, heading } from "../parts/blocks.js";
-import { asHex, asJSON, asText, hexBytes, isBinary } from "../parts/body.js";
+import { forms } from "../parts/body.js";
 import { segments } from "../parts/form.js";
 import { clientLink, link, listLink, placeHref, placeLink, traceLink } from "../parts/links.js";
 import { table } from "../parts/table.js";
@@ -18,6 +18,7 @@ import { table } from "../parts/table.js";
 /**
  * @import { View } from "../lib/dom.js"
  * @import { Message } from "../lib/types.js"
+ * @import { Form } from "../parts/body.js"
  */
 
 /** A larger message is read once, rather than at each refresh. */
@@ -29,9 +30,9 @@ export function messagePage() {
   let settled;
   let chosen = "";
 
-  /** @param {string} form */
-  function choose(form) {
-    chosen = form;
+  /** @param {string} name */
+  function choose(name) {
+    chosen = name;
     redraw();
   }
 
@@ -40,10 +41,11 @@ export function messagePage() {
     const place = { group: home(), address: param("address") };
     const where = { ...place, position: param("position") };
     const message = await api.message(where);
+    const all = forms(message);
     const view = () => [
       top(place, message),
       message.failure && h("p", { class: "callout bad name" }, h("strong", {}, "Dead letter. "), sentence(message.failure)),
-      bodyCard(message, api.bodyURL(where), chosen, choose),
+      bodyCard(message, api.bodyURL(where), all, all.find((form) => form.name === chosen) ?? all[0], choose),
       h("div", { class: "halves" }, headers(place.group, message), properties(message)),
     ];
     if (message.body_bytes > refreshedBytes) settled = view;
@@ -79,22 +81,19 @@ function top(place, message) {
 /**
  * @param {Message} message
  * @param {string} download
- * @param {string} chosen The form that the operator asked for, if any.
- * @param {(form: string) => void} choose
+ * @param {Form[]} all
+ * @param {Form} shown
+ * @param {(name: string) => void} choose
  */
-function bodyCard(message, download, chosen, choose) {
+function bodyCard(message, download, all, shown, choose) {
   if (message.body_bytes === 0) return card("Body", false, h("p", { class: "padded muted" }, "This message has no body."));
-  const json = asJSON(message);
-  const usual = json ? "json" : isBinary(message) ? "hex" : "text";
-  const form = chosen === "" || (chosen === "json" && !json) ? usual : chosen;
-  const cut = message.truncated || (form === "hex" && message.body_bytes > hexBytes);
   return card("Body",
     h("div", { class: "row" },
       h("span", { class: "muted" }, `${message.body_kind}, ${bytes(message.body_bytes)}`),
-      segments("Show as", { text: "Text", ...(json && { json: "JSON" }), hex: "Hex" }, form, choose),
+      segments("Show as", Object.fromEntries(all.map(({ name }) => [name, name])), shown.name, choose),
       h("a", { class: "button", href: download, download: "" }, "Download")),
-    h("pre", { class: `body ${form}`, tabindex: 0 }, form === "json" ? json : form === "hex" ? asHex(message) : asText(message)),
-    cut && h("footer", { class: "pager muted" }, "This is only the start. Download the body to see it all."));
+    h("pre", { class: `body ${shown.name.toLowerCase()}`, tabindex: 0 }, shown.text),
+    shown.cut && h("footer", { class: "pager muted" }, "This is only the start. Download the body to see it all."));
 }
 
 /**

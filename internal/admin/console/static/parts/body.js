@@ -3,15 +3,19 @@
 import { h } from "../lib/dom.js";
 import { bytes } from "../lib/format.js";
 
-/** @import { Message } from "../lib/types.js" */
+/**
+ * @import { Message } from "../lib/types.js"
+ * @typedef {{name: "JSON" | "Text" | "Hex", text: string, cut: boolean}} Form
+ */
 
-/** How much of a body the hex view shows. */
-export const hexBytes = 64 * 1024;
+// A browser takes seconds to lay out more than this.
+const hexBytes = 32 * 1024;
+const mostCharacters = 256 * 1024;
 
 const deepestIndent = 32;
 
 /** @param {Message} message */
-export const isBinary = (message) => message.body_encoding === "base64";
+const isBinary = (message) => message.body_encoding === "base64";
 
 /** @param {Message} message */
 function rawOf(message) {
@@ -34,11 +38,22 @@ export function preview(message) {
   return h("code", { class: isBinary(message) ? "preview muted" : "preview" }, text);
 }
 
-/** @param {Message} message */
-export const asText = (message) => (isBinary(message) ? new TextDecoder().decode(rawOf(message)) : message.body);
+/**
+ * The ways to show a body, the most fitting first.
+ * @param {Message} message
+ * @returns {[Form, ...Form[]]}
+ */
+export function forms(message) {
+  /** @type {(name: Form["name"], text: string, cut?: boolean) => Form} */
+  const form = (name, text, cut = message.truncated) => ({ name, text: text.slice(0, mostCharacters), cut: cut || text.length > mostCharacters });
+  const digits = form("Hex", asHex(message), message.body_bytes > hexBytes);
+  if (isBinary(message)) return [digits, form("Text", new TextDecoder().decode(rawOf(message)))];
+  const [json, text] = [asJSON(message.body), form("Text", message.body)];
+  return json ? [form("JSON", json), text, digits] : [text, digits];
+}
 
 /** @param {Message} message */
-export function asHex(message) {
+function asHex(message) {
   const raw = rawOf(message).subarray(0, hexBytes);
   return Array.from({ length: Math.ceil(raw.length / 16) }, (_, line) => {
     const row = [...raw.subarray(16 * line, 16 * line + 16)];
@@ -51,17 +66,17 @@ export function asHex(message) {
 /**
  * The body indented, or nothing if it is not JSON. Only the space between tokens changes:
  * parsing and printing it would round long numbers, and drop repeated keys.
- * @param {Message} message
+ * @param {string} body
  */
-export function asJSON(message) {
+function asJSON(body) {
   try {
-    JSON.parse(isBinary(message) ? "" : message.body);
+    JSON.parse(body);
   } catch {
     return "";
   }
   let depth = 0;
   const newline = () => `\n${"  ".repeat(Math.min(depth, deepestIndent))}`;
-  return message.body.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|[{[]\s*[}\]]|[{}[\],:]|\s+/g, (token) => {
+  return body.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|[{[]\s*[}\]]|[{}[\],:]|\s+/g, (token) => {
     switch (token) {
       case "{": case "[":
         depth++;

@@ -59,9 +59,14 @@ function toolbar(actions) {
     event.preventDefault();
     amend({ selector: String(new FormData(event.currentTarget).get("selector")).trim(), cursor: "" });
   }
+  /** @param {{currentTarget: HTMLInputElement}} event */
+  function cleared({ currentTarget: box }) {
+    if (box.value === "" && param("selector")) box.form?.requestSubmit();
+  }
+  const placeholder = "Selector, such as region = 'north'";
   return h("header", { class: "row" },
     h("form", { class: "row selector", onsubmit: filter },
-      input({ name: "selector", type: "search", "aria-label": "Selector", placeholder: "Selector, such as region = 'north'", value: param("selector") }),
+      input({ name: "selector", type: "search", "aria-label": "Selector", placeholder, value: param("selector"), oninput: cleared }),
       h("button", {}, "Filter")),
     h("div", { class: "row" }, actions));
 }

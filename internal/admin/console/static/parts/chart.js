@@ -39,12 +39,15 @@ export function chart(redraw) {
 
     return h("figure", { class: "card chart" },
       h("figcaption", {},
-        h("h2", {}, title, pointed && h("span", { class: "muted" }, ` at ${clock(new Date(pointed))}`)),
+        h("h2", {}, title),
         series.map((line) => h("span", { class: `legend ${line.tone}` }, `${line.name} `, h("strong", {}, format(line.values[at] ?? 0))))),
       h("svg", { role: "img", "aria-label": `${title}: at most ${format(peak)} lately`, onpointermove: follow, onpointerleave: follow },
         axes(top, end, span),
         h("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, series.map((line) => curve(line, xs, top))),
-        pointed && h("line", { class: "cursor", x1: `${xs[at]}%`, x2: `${xs[at]}%`, y2: "100%" })));
+        pointed && [
+          h("line", { class: "cursor", x1: `${xs[at]}%`, x2: `${xs[at]}%`, y2: "100%" }),
+          h("text", { x: `${xs[at]}%`, y: -4, "text-anchor": "end" }, clock(new Date(pointed))),
+        ]));
   };
 }
 
