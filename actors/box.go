@@ -53,9 +53,10 @@ type box struct {
 	inbox inbox
 	out   atomic.Int64 // messages with consumers, as its actor last saw
 	// These belong to the box's actor, from one incarnation to the next.
-	alarm   alarm
-	suspect backlog.Position // the message in hand at the last panic
-	strikes int
+	alarm       alarm
+	suspect     backlog.Position // the message in hand at the last panic
+	strikes     int
+	windowBytes int64 // its part of the group's
 }
 
 // boxRecord is what is stored about a box itself.
@@ -233,7 +234,11 @@ func (g *Group) mayCreate(to message.Destination, access Access) error {
 	if !allows(access, Create, to) {
 		return fmt.Errorf("%w to create %s", ErrDenied, to)
 	}
-	if quota := g.settings.Load().Quota.Destinations; quota > 0 && g.destinations() >= quota {
+	return g.roomForDestinations(1)
+}
+
+func (g *Group) roomForDestinations(more int) error {
+	if quota := g.settings.Load().Quota.Destinations; quota > 0 && g.destinations()+more > quota {
 		return fmt.Errorf("%w: the group may have %d destinations", ErrQuota, quota)
 	}
 	return nil

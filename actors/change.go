@@ -109,13 +109,14 @@ func (c *change) committed(done func(error), err error) {
 }
 
 func (c *change) announce() {
+	// These go first: they are older than what the same change put in a subscriber's overflow.
+	for _, letter := range c.copies {
+		letter.consumer.client.ref.Send(letter)
+	}
 	for i := range c.boxes {
 		if t := &c.boxes[i]; t.added != nil {
 			t.box.arrive(t)
 		}
-	}
-	for _, letter := range c.copies {
-		letter.consumer.client.ref.Send(letter)
 	}
 	if c.litter {
 		c.group.janitor.Send(&nudge{})

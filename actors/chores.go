@@ -138,6 +138,7 @@ func (k *keeper) planSweep(now int64) int64 {
 	}
 	var next, kept int64
 	k.chores.sweeping, b.newExpiry = true, 0
+	k.backlog.Extend(b.totals.Tail) // the pass must cover all that newExpiry did, synced or not
 	k.begin(&task{box: b, job: backlog.Job{Visit: func(e *backlog.Entry, free bool) (backlog.Reason, backlog.Next) {
 		if free && e.Expired(now) {
 			return backlog.Expired, backlog.NextMessage

@@ -37,15 +37,6 @@ type Login struct {
 	StopAtRefusal bool
 }
 
-// Will is published when a connection ends, unless it has been withdrawn.
-type Will struct {
-	Msg *message.Message
-	// Delay holds it back, at most until the session ends. A new connection to the session cancels it.
-	Delay time.Duration
-	// Lifetime sets Msg.Expires, from when it is published; 0 for no end.
-	Lifetime time.Duration
-}
-
 // Welcome is what a client learns as its login completes.
 type Welcome struct {
 	SessionPresent bool
@@ -83,8 +74,7 @@ type Client struct {
 	sent        int64               // messages in this flush
 	now         int64               // of this flush, once asked
 	checked     message.Destination // the last one sent to
-	reading     int                 // settlements that wait for a read
-	removals    fifo[removal]
+	lookups     fifo[lookup]        // settlements that wait for a read
 
 	writes          []func(*change) // to go in this flush's batch, with the acknowledgements
 	unwritten       bool            // some link has acknowledgements for that batch
@@ -174,13 +164,6 @@ func (c *Client) Group() *Group { return c.group }
 // Name is the client id or, without one, a name that is unique in this run.
 func (c *Client) Name() string { return c.producer.name }
 
-// SetWill replaces the will; nil withdraws it.
-func (c *Client) SetWill(will *Will) {
-	c.group.mu.Lock()
-	defer c.group.mu.Unlock()
-	c.login.Will = will
-}
-
 // Reserve accounts for memory that the connection holds on the client's behalf, such as a
 // large frame in part, against the group's quota. Each call replaces the last.
 func (c *Client) Reserve(bytes int) error {
@@ -269,7 +252,7 @@ func (c *Client) Flush() {
 	c.flushWrites()
 	c.launch()
 	c.sync()
-	if c.state == parting && (c.wrecked || c.reading == 0 && c.await(c.idle)) {
+	if c.state == parting && (c.wrecked || c.lookups.len() == 0 && c.await(c.idle)) {
 		c.leave()
 	}
 }

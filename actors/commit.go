@@ -25,7 +25,7 @@ func (g *Group) commit(p *parcel) (whole bool) {
 	return whole
 }
 
-// write returns the part of the parcel that needed no sync, if any.
+// write returns the parcel if it needed no sync.
 func (g *Group) write(p *parcel) (finished *parcel, whole bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -44,7 +44,8 @@ func (g *Group) write(p *parcel) (finished *parcel, whole bool) {
 	} else if from.held.Load() {
 		from.held.Store(false)
 	}
-	if len(c.batch) == 0 && !c.leans && from.writing.Load() == 0 && (p.covers == 0 || !p.replies) {
+	// A part is finished by the store, or the rest could be retried and answered before it.
+	if whole && len(c.batch) == 0 && !c.leans && from.writing.Load() == 0 && (p.covers == 0 || !p.replies) {
 		c.submitted()
 		c.announce() // under the lock, so that all subscribers see one order
 		return p, whole
@@ -100,6 +101,9 @@ func (c *change) takeSends(p *parcel) (taken int) {
 		if wait && !from.gaveUp && !unit[0].noWait {
 			break
 		}
+		if wait && from.gaveUp { // its client will send it again, and nothing may have passed it by then
+			from.refusal = err
+		}
 		for i := range unit {
 			if s := &unit[i]; err == nil {
 				c.accept(from, s, p.sends[taken+i:])
@@ -141,6 +145,7 @@ func (c *change) accept(from *producer, s *send, coming []send) {
 			c.record(m.To.String(), m, backlog.Poison, "", c.deadLetter(nil, m, backlog.Poison, ""))
 		case s.schedule != nil:
 			kind = scheduledEvent
+			c.expectAt(m.To)
 			c.schedule(m, s.schedule)
 		case m.To.Kind == message.Queue:
 			c.add(c.queue(m.To.Name), m, nil, 0)
@@ -157,6 +162,13 @@ func (c *change) accept(from *producer, s *send, coming []send) {
 	}
 	if s.also != nil {
 		s.also(c)
+	}
+}
+
+// expectAt makes the queue, if it is one, of a message that comes later and cannot be refused then.
+func (c *change) expectAt(to message.Destination) {
+	if to.Kind == message.Queue {
+		c.queue(to.Name)
 	}
 }
 
@@ -194,7 +206,7 @@ func (c *change) fanOut(s *send, coming int) (copies int) {
 			c.add(to.box, virtual, nil, sharedBody)
 		case to.box != nil:
 			c.add(to.box, m, r.grant, sharedBody)
-		case m.Persistent && to.spilling():
+		case m.Persistent && c.group.spilling(to):
 			c.add(c.spillOf(to), m, r.grant, 0)
 		default:
 			if to.staged == nil {
@@ -212,8 +224,14 @@ func (c *change) fanOut(s *send, coming int) (copies int) {
 
 // spilling reports whether a plain subscriber's persistent messages go to disk.
 // Once they do, they go on doing so until it has caught up, which keeps their order.
-func (s *subscriber) spilling() bool {
-	return s.spill != nil && s.spill.totals.count > 0 || s.owedBytes.Load()+s.stagedBytes > spillBytes
+func (g *Group) spilling(s *subscriber) bool {
+	return s.spill != nil && s.spill.totals.count > 0 || g.owes(s, spillBytes)
+}
+
+// owes reports whether a plain subscriber is owed more than limit or, at the group's memory quota, than its share.
+func (g *Group) owes(s *subscriber, limit int64) bool {
+	owed := s.owedBytes.Load() + s.stagedBytes
+	return owed > fairShareBytes && (owed > limit || g.owedBytes.Load() > g.memoryQuota())
 }
 
 func (c *change) spillOf(s *subscriber) *box {
@@ -228,8 +246,7 @@ func (c *change) spillOf(s *subscriber) *box {
 func (c *change) tooSlow(s *subscriber, m *message.Message) bool {
 	g := c.group
 	if s.box == nil {
-		owed := s.owedBytes.Load() + s.stagedBytes
-		return owed > fairShareBytes && (owed > g.slowBytes() || g.owedBytes.Load() > g.memoryQuota())
+		return g.owes(s, g.slowBytes())
 	}
 	size := int64(m.Size())
 	return s.box.totals.volatileBytes > g.slowBytes() || s.box.full(1, size) != nil || g.diskFull(size) != nil

@@ -8,42 +8,10 @@ import (
 	"sync/atomic"
 
 	"actormq/actors/backlog"
-	"actormq/internal/message"
 )
 
 // Tag numbers a consumer's held deliveries, from 1 and without gaps.
 type Tag uint64
-
-// Delivery is a message for a consumer.
-type Delivery struct {
-	Msg *message.Message
-	// Tag is what the delivery is settled by, if the answer is Held.
-	Tag Tag
-	// Earlier is how often the message has been delivered before. After a crash it may be 1 for one that never was.
-	Earlier int
-	// Returned says that a consumer has had it and given it back, even if that did not count as a delivery.
-	Returned bool
-	// Serial is the message's number in the consumer's own stored session, and 0 for any other message.
-	// It is the same in every delivery, so a packet id derived from it survives a crash.
-	Serial       uint64
-	FirstOfGroup bool
-	// For a topic message:
-	Retained bool     // it comes from the retained messages
-	QoS      uint8    // the lower of the message's and the filters'
-	Retain   bool     // MQTT's flag
-	IDs      []uint32 // of the filters that matched
-}
-
-// Answer is what a connector did with a Delivery.
-type Answer uint8
-
-// The answers.
-const (
-	Held     Answer = iota // sent; the client will settle it
-	Consumed               // sent, and that settles it
-	NotNow                 // not sent; it is offered again after the next settlement, or Resume
-	Skipped                // the protocol cannot carry it: it is removed, and that is recorded
-)
 
 // maxHeld bounds a consumer's unsettled deliveries, whatever its client asks for.
 const maxHeld = 1 << 20
@@ -58,6 +26,7 @@ type Consumer struct {
 	links      []*link     // changed under the group's lock, for operators to read
 	patterns   []*queuePattern
 	replays    []*replay
+	unbegun    map[string]*replay // those of replays that have read nothing yet, by pattern
 	// queueFilters is its share of the group's subscriptions that no subscriber accounts for.
 	queueFilters int
 
@@ -67,7 +36,7 @@ type Consumer struct {
 	holes           int               // settled ones in held
 	lastTag         Tag
 	receivedThrough Tag   // none up to here counts against the prefetch
-	lastSeen        Tag   // as Close was told
+	claimedThrough  Tag   // none up to here is unsettled
 	sent            int64 // deliveries so far
 	prefetch        int
 	inUse           int // held deliveries that count against the prefetch
@@ -130,223 +99,6 @@ func (c *Consumer) room() int {
 	return min(room, maxHeld-len(c.held)+c.holes)
 }
 
-func (c *Consumer) takeCopies(items []topicCopy) {
-	if c.closed {
-		c.repay(items)
-		return
-	}
-	c.direct.push(items)
-	c.stir()
-}
-
-// repay takes copies off what the plain subscriber is owed.
-func (c *Consumer) repay(items []topicCopy) {
-	var bytes int64
-	for _, item := range items {
-		bytes += copyBytes(item.msg)
-	}
-	c.subscriber.owedBytes.Add(-bytes)
-	c.client.group.owedBytes.Add(-bytes)
-}
-
-// deliver serves the stirred consumers. Those that the socket has no room for stay stirred,
-// and the first of them goes last next time.
-func (c *Client) deliver() {
-	if len(c.stirred) == 0 {
-		return
-	}
-	now := c.clock()
-	for rounds := len(c.stirred); len(c.stirred) > 0 && (rounds > 0 || !c.wire.Congested()); rounds-- {
-		consumer := c.stirred[0]
-		c.stirred = append(c.stirred[:0], c.stirred[1:]...)
-		consumer.stirred = false
-		if !consumer.closed && c.state < parting {
-			consumer.pump(now)
-		}
-	}
-}
-
-func (c *Consumer) pump(now int64) {
-	before := c.sent
-	if c.pumpDirect(now) {
-		for c.waiting.len() > 0 && c.offer(c.waiting.first(), now) {
-			c.waiting.pop()
-		}
-	}
-	c.client.group.Traffic.MessagesOut.Add(c.sent - before)
-	c.client.delivered.Add(c.sent - before)
-	c.inFlight.Store(int32(len(c.held) - c.holes))
-	congested := c.client.wire.Congested()
-	if congested && (c.waiting.len()+c.direct.len()+len(c.replays) > 0) {
-		c.stir()
-	}
-	if c.prefetch == 0 && c.allowed == 0 && !c.spec.Browse {
-		c.returnSurplus()
-	}
-	for _, l := range c.links {
-		l.inFlight.Store(int32(l.out))
-		l.touch()
-	}
-	c.replayNext()
-	c.checkEnds()
-}
-
-// pumpDirect reports whether all direct copies have gone. They are older than any on disk.
-func (c *Consumer) pumpDirect(now int64) bool {
-	var w waiting
-	for c.direct.len() > 0 {
-		items, n := c.direct.first(), 0
-		for ; n < len(*items); n++ {
-			if w.Msg, w.Grant = (*items)[n].msg, (*items)[n].grant; !c.offer(&w, now) {
-				break
-			}
-		}
-		c.repay((*items)[:n])
-		if *items = (*items)[n:]; len(*items) > 0 {
-			return false
-		}
-		c.direct.pop()
-	}
-	return true
-}
-
-// offer passes a message to the connector, and reports whether it has stopped waiting.
-func (c *Consumer) offer(w *waiting, now int64) bool {
-	client, m := c.client, w.Msg
-	if c.room() <= 0 || client.wire.Congested() {
-		return false
-	}
-	switch access := client.login.Access; {
-	case w.Expired(now):
-		c.pass(w, backlog.Expired)
-		return true
-	case access != nil && !access.Allows(Read, m.To):
-		if m.To.IsQueue() { // its rights were taken away, and the message is for others
-			client.later(func() { client.wire.Close(fmt.Errorf("%w to read %s", ErrDenied, m.To)) })
-			return false
-		}
-		c.pass(w, backlog.Denied)
-		return true
-	}
-	d := c.describe(w)
-	if d.QoS == 2 && w.link != nil && w.link.grant != nil && c.subscriber.box != nil {
-		c.adopt(w.link, w.Entry)
-		return true
-	}
-	answer := c.spec.Deliver(d)
-	d.Msg = nil
-	switch {
-	case answer == NotNow:
-		return false
-	case answer == Skipped:
-		c.pass(w, backlog.Undeliverable)
-		return true
-	case answer == Held:
-		c.hold(w)
-	case w.link != nil && !c.spec.Browse:
-		w.link.consume(w.Slot)
-	}
-	c.sent++
-	if c.prefetch == 0 {
-		c.allowed--
-	}
-	if w.link != nil {
-		w.link.passed += uint64(w.Size)
-	}
-	if (w.link != nil || m.Persistent) && !c.spec.Browse {
-		kind := deliveredEvent
-		if answer == Consumed {
-			kind = settledEvent
-		}
-		client.group.trace.step(now, m.ID, kind, client.Name(), w.link.boxOrNil())
-	}
-	return true
-}
-
-func (l *link) boxOrNil() *box {
-	if l == nil {
-		return nil
-	}
-	return l.box
-}
-
-func (c *Consumer) describe(w *waiting) *Delivery {
-	d, m, grant := &c.client.delivery, w.Msg, w.Grant
-	*d = Delivery{Msg: m, Tag: c.lastTag + 1, Earlier: w.Earlier(), Returned: w.Returned, FirstOfGroup: w.FirstOfGroup}
-	if l := w.link; l != nil && l.grant != nil {
-		grant = l.grant
-	} else if l != nil && l.box.kind == sessionBox {
-		d.Serial = w.Pos.Serial()
-	}
-	if grant != nil {
-		d.Retained, d.QoS, d.IDs = grant.Retained, min(m.QoS, grant.QoS), grant.IDs
-		d.Retain = grant.Retained || grant.RetainAsPublished && m.Retain
-	}
-	return d
-}
-
-// adopt moves a shared subscription's QoS 2 message into the member's stored session,
-// since its handshake has to be finished by this client and no other.
-func (c *Consumer) adopt(l *link, e backlog.Entry) {
-	own, grant := c.subscriber.box, l.grant
-	c.client.writes = append(c.client.writes, func(ch *change) {
-		if own.deleted {
-			ch.discard(l.box, &e, backlog.Deleted, "its session was deleted")
-			return
-		}
-		ch.consume(l.box, e.Slot)
-		ch.add(own, e.Msg, grant, 0)
-	})
-	l.passed += uint64(e.Size)
-	l.settle(e.Slot)
-}
-
-// pass removes a waiting message that is not to be delivered.
-func (c *Consumer) pass(w *waiting, reason backlog.Reason) {
-	client, l, e := c.client, w.link, w.Entry
-	if l == nil {
-		client.group.trace.step(client.clock(), e.Msg.ID, droppedEvent, client.Name(), nil)
-		if reason != backlog.Denied { // it was never this subscriber's
-			client.dropped.Add(1)
-			client.group.update(nil, func(ch *change) { ch.group.counters.removed[reason]++ })
-		}
-		return
-	}
-	if l.passed += uint64(e.Size); !c.spec.Browse {
-		client.writes = append(client.writes, func(ch *change) { ch.discard(l.box, &e, reason, "") })
-		l.settle(e.Slot)
-	}
-}
-
-// returnSurplus gives back, unseen, what came after the credit had gone.
-func (c *Consumer) returnSurplus() {
-	c.waiting.removeFunc(func(w waiting) bool {
-		if w.link != nil {
-			w.link.passed += uint64(w.Size)
-			w.link.giveBack(w.Slot, false)
-		}
-		return w.link != nil
-	})
-}
-
-// checkEnds reports the end of a browse or of a drain.
-func (c *Consumer) checkEnds() {
-	if c.drained == nil && (!c.spec.Browse || c.ended) {
-		return
-	}
-	empty := c.waiting.len()+c.direct.len()+len(c.replays) == 0
-	if c.spec.Browse && !c.ended && empty && !slices.ContainsFunc(c.links, func(l *link) bool { return !l.dry }) {
-		if c.ended = true; c.spec.Ended != nil {
-			c.spec.Ended(nil)
-		}
-	}
-	finished := empty && c.ended == c.spec.Browse || c.allowed == 0
-	if done := c.drained; done != nil && finished && !slices.ContainsFunc(c.links, func(l *link) bool { return l.draining }) {
-		c.allowed, c.drained = 0, nil
-		done()
-	}
-}
-
 // boxDeleted ends a link whose box is gone. A lasting queue comes back, empty, for a consumer that named it.
 func (c *Consumer) boxDeleted(l *link) {
 	if l.closed {
@@ -376,7 +128,7 @@ func (c *Consumer) Close(lastSeen Tag) {
 	if c.closed {
 		return
 	}
-	c.closed, c.lastSeen = true, lastSeen
+	c.closed = true
 	c.each(Span{1, AllSeen}, func(h *held) { c.giveBack(h, h.tag <= lastSeen, false) })
 	for _, l := range slices.Clone(c.links) {
 		c.disconnect(l)
@@ -394,7 +146,7 @@ func (c *Consumer) Close(lastSeen Tag) {
 			g.queuePatterns.Remove(p.filter.To.Name, p)
 		}
 		for _, r := range c.replays {
-			g.replays = without(g.replays, r)
+			g.replays.Remove(r.filter.To.Name, r)
 		}
 		if s := c.subscriber; s != nil && s.box == nil {
 			for _, key := range slices.Sorted(maps.Keys(s.filters)) {

@@ -42,6 +42,7 @@ type Group struct {
 	owedBytes    atomic.Int64 // waiting for plain subscribers
 	inboundBytes atomic.Int64 // sent and not yet committed
 	stagedBytes  atomic.Int64 // in open transactions and half-read frames
+	windowBytes  atomic.Int64 // in the windows of boxes
 	// Traffic is counted by the connections.
 	Traffic Traffic
 
@@ -63,7 +64,7 @@ type Group struct {
 	departures    ring[departure]
 	retained      map[string]int32 // sizes, by topic
 	retainedBytes int64
-	replays       []*replay
+	replays       message.Tree[*replay]
 	seenIDs       window
 	seenSends     window
 	branches      map[string]*Tx // open XA branches

@@ -81,11 +81,28 @@ func (k *keeper) Receive(letter mail.Letter) {
 		k.takeInbox() // the pass covers all that was committed before it was asked for
 		k.begin(m)
 	case *retire:
-		k.abandon(errBoxDeleted)
-		k.box.alarm.clear()
+		k.stop()
 		k.box.ref.Retire()
 	}
 }
+
+// stop lets go of a box that has been deleted.
+func (k *keeper) stop() {
+	k.abandon(errBoxDeleted)
+	k.box.alarm.clear()
+	k.account(0)
+}
+
+// account enters the size of the box's windows in the group's total.
+func (k *keeper) account(bytes int64) {
+	if b := k.box; bytes != b.windowBytes {
+		k.group.windowBytes.Add(bytes - b.windowBytes)
+		b.windowBytes = bytes
+	}
+}
+
+// frugal reports whether the group's boxes have filled its memory quota, and must keep less at hand.
+func (g *Group) frugal() bool { return g.windowBytes.Load() > g.memoryQuota() }
 
 func (k *keeper) attach(m *attach) {
 	l := m.link
@@ -174,6 +191,7 @@ func (k *keeper) takeInbox() {
 // Flush implements mail.Behavior. It is the only place where the Backlog's effects happen.
 func (k *keeper) Flush() {
 	b := k.box
+	k.backlog.Rules.Frugal = k.group.frugal()
 	k.takeInbox()
 	if len(k.awaited) > 0 {
 		return
@@ -185,6 +203,7 @@ func (k *keeper) Flush() {
 	if len(effects.Removals) > 0 || len(effects.Returns) > 0 || effects.Progress != nil {
 		k.store(&effects)
 	}
+	k.account(k.backlog.Bytes())
 	b.out.Store(int64(k.backlog.Out()))
 	for _, h := range effects.Handovers {
 		l := k.links[h.To]

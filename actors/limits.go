@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -11,7 +12,17 @@ import (
 type demand struct {
 	messages, bytes int64 // for the rates
 	diskBytes       int64
-	perBox          map[*box][2]int64 // count and bytes, for boxes with limits
+	perBox          map[*box][2]int64            // count and bytes, for boxes with limits
+	fresh           map[message.Destination]bool // those that it would make
+}
+
+// create notes a destination that does not exist yet, or says why it may not be made.
+func (d *demand) create(g *Group, to message.Destination, access Access) error {
+	if d.fresh == nil {
+		d.fresh = make(map[message.Destination]bool)
+	}
+	d.fresh[to] = true
+	return cmp.Or(g.mayCreate(to, access), g.roomForDestinations(len(d.fresh)))
 }
 
 // admit decides about a run of joined sends. An error with wait says that
@@ -26,15 +37,13 @@ func (c *change) admit(from *producer, unit []send) (wait bool, err error) {
 			return false, s.err
 		case s.force:
 			continue
-		case s.needsRoom:
-			d.diskBytes++
 		case s.msg == nil:
+			if wait, err := c.admitPromised(from, s.promised, &d); err != nil {
+				return wait, err
+			}
 			continue
 		case from.refusal != nil && !s.will:
 			return false, from.refusal
-		}
-		if s.msg == nil {
-			continue
 		}
 		if s.repeat = g.seen(s); s.repeat {
 			continue
@@ -58,6 +67,27 @@ func (c *change) admit(from *producer, unit []send) (wait bool, err error) {
 
 var errTooFast = fmt.Errorf("%w: the group is sending faster than its quota allows", ErrQuota)
 
+// admitPromised judges sends as if they were to go now. Until they do, each is stored.
+func (c *change) admitPromised(from *producer, sends []send, d *demand) (wait bool, err error) {
+	var last message.Destination
+	var routing *routing
+	for _, s := range sends {
+		if to := s.msg.To; !to.IsQueue() {
+			if to != last {
+				last, routing = to, c.group.routingOf(to)
+			}
+			s.routing = routing.of(s.msg, from.name)
+		}
+		s.extras()
+		before := d.diskBytes
+		if wait, err := c.admitOne(from, &s, d, true); err != nil {
+			return wait, err
+		}
+		d.diskBytes = max(d.diskBytes, before+s.bytes())
+	}
+	return false, nil
+}
+
 func (c *change) admitOne(from *producer, s *send, d *demand, several bool) (wait bool, err error) {
 	g, m := c.group, s.msg
 	size := int64(m.Size())
@@ -80,7 +110,7 @@ func (c *change) admitOne(from *producer, s *send, d *demand, several bool) (wai
 	switch {
 	case m.To.Kind == message.Queue && g.queues[m.To.Name] == nil:
 		d.diskBytes += size
-		return false, g.mayCreate(m.To, from.access())
+		return false, d.create(g, m.To, from.access())
 	case s.schedule != nil || s.poison:
 		d.diskBytes += size
 		return false, nil
@@ -92,7 +122,7 @@ func (c *change) admitOne(from *producer, s *send, d *demand, several bool) (wai
 	if m.Retain && !clearsRetained(m) {
 		old, exists := g.retained[m.To.Name]
 		if d.diskBytes += max(size-int64(old), 0); !exists {
-			if err := g.mayCreate(m.To, nil); err != nil {
+			if err := d.create(g, m.To, nil); err != nil {
 				return false, err
 			}
 		}
@@ -105,7 +135,7 @@ func (c *change) admitOne(from *producer, s *send, d *demand, several bool) (wai
 			if wait, err := fits(b); err != nil {
 				return wait, err
 			}
-		} else if r.subscriber.spilling() {
+		} else if g.spilling(r.subscriber) {
 			d.diskBytes += size
 		}
 	}
@@ -145,6 +175,14 @@ func (g *Group) diskFull(bytes int64) error {
 		return fmt.Errorf("%w: the group may keep %d bytes on disk", ErrQuota, quota)
 	}
 	return g.roomForRecords()
+}
+
+// roomForRecords keeps new boxes off a disk that is full.
+func (g *Group) roomForRecords() error {
+	if err := g.broker.Store.Room(); err != nil {
+		return fmt.Errorf("%w: %w", ErrQuota, err)
+	}
+	return nil
 }
 
 // rates are two token buckets, each a second deep. Either may go into debt for one large send.

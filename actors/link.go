@@ -174,8 +174,11 @@ func (l *link) writeConsumed(ch *change) {
 
 // credit is how far the box may serve the link now.
 func (l *link) credit() backlog.Credit {
-	c := l.consumer
-	return backlog.Credit{Count: l.received.Count + uint64(max(c.room()-c.waiting.len(), 0)), Bytes: l.passed + linkWindowBytes}
+	c, window := l.consumer, uint64(linkWindowBytes)
+	if c.client.group.frugal() {
+		window /= backlog.Frugality
+	}
+	return backlog.Credit{Count: l.received.Count + uint64(max(c.room()-c.waiting.len(), 0)), Bytes: l.passed + window}
 }
 
 // report tells the box's actor what has happened since the last one.

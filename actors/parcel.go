@@ -34,8 +34,8 @@ type sendExtras struct {
 	origin   string
 	sequence uint64
 	schedule *schedule
-	// needsRoom subjects a send with no message to the disk's limits.
-	needsRoom bool
+	// promised are sends that have to be admitted along with this one, as they will be forced later.
+	promised []send
 	// also writes more in the batch of an accepted send; otherwise, in that of a refused one.
 	also, otherwise func(*change)
 }

@@ -155,7 +155,7 @@ func (c *Client) AfterAcks(done func()) {
 }
 
 func (c *Client) acksSynced() bool {
-	return c.synced == c.written && c.reading == 0 && len(c.writes) == 0 && !c.unwritten
+	return c.synced == c.written && c.lookups.len() == 0 && len(c.writes) == 0 && !c.unwritten
 }
 
 // idle reports whether every send so far has been finished and answered.
@@ -172,7 +172,7 @@ func (c *Client) Settled() bool {
 // HasCredit reports whether more input may be read. If not, Flush is called again when that may have changed.
 func (c *Client) HasCredit() bool {
 	const maxWaitingReplies = 4096
-	return len(c.afterAcks) < maxWaitingReplies && c.reading < maxWaitingReplies && c.await(func() bool {
+	return len(c.afterAcks) < maxWaitingReplies && c.lookups.len() < maxWaitingReplies && c.await(func() bool {
 		pending, limit := c.producer.pendingBytes.Load()+c.parkedBytes, int64(creditBytes)
 		if c.producer.held.Load() {
 			limit = heldCreditBytes
@@ -203,13 +203,13 @@ func (c *Client) launch() {
 	}
 	if p := c.open; p != nil {
 		c.open, c.lastSize = nil, min(len(p.sends), 512)
-		if c.reading == 0 && len(c.parked) == 0 {
+		if c.lookups.len() == 0 && len(c.parked) == 0 {
 			c.launchOne(p)
 			return
 		}
 		c.parked, c.parkedBytes = append(c.parked, p), c.parkedBytes+p.bytes
 	}
-	if c.reading == 0 {
+	if c.lookups.len() == 0 {
 		for _, p := range c.parked {
 			c.launchOne(p)
 		}
@@ -226,6 +226,7 @@ func (c *Client) launchOne(p *parcel) {
 
 // confirm runs the callbacks of a finished parcel.
 func (c *Client) confirm(p *parcel) {
+	defer c.producer.pendingBytes.Add(-p.bytes) // even if a callback panics, or the client could never leave
 	if p.replies && !p.failed {
 		c.synced = max(c.synced, p.covers)
 	}
@@ -234,12 +235,11 @@ func (c *Client) confirm(p *parcel) {
 			s.done(s.err)
 		}
 	}
-	c.producer.pendingBytes.Add(-p.bytes)
 }
 
 // sync serves AfterAcks.
 func (c *Client) sync() {
-	if len(c.afterAcks) == 0 || c.syncing || c.reading > 0 {
+	if len(c.afterAcks) == 0 || c.syncing || c.lookups.len() > 0 {
 		return
 	}
 	waiting, covers := c.afterAcks, c.written

@@ -62,25 +62,32 @@ type replay struct {
 }
 
 func (c *change) supersede(topic string) {
-	for _, r := range c.group.replays {
-		if message.Matches(r.filter.To.Name, topic) {
-			if r.superseded == nil {
-				r.superseded = make(map[string]bool)
-			}
-			r.superseded[topic] = true
+	for _, r := range c.group.replays.Match(nil, topic) {
+		if r.superseded == nil {
+			r.superseded = make(map[string]bool)
 		}
+		r.superseded[topic] = true
 	}
 }
 
-// beginReplay returns nil if there can be nothing to send.
-func (g *Group) beginReplay(f *filter) *replay {
-	if _, exists := g.retained[f.To.Name]; f.To.Kind != message.Topic || f.Share != "" ||
+// replay has the filter sent the retained messages, if that is wanted and there can be any.
+// It takes the place of a replay for the same name that has not begun.
+func (c *Consumer) replay(f *filter, wanted bool) {
+	g := c.client.group
+	if _, exists := g.retained[f.To.Name]; !wanted || f.To.Kind != message.Topic || f.Share != "" ||
 		!exists && (len(g.retained) == 0 || !f.To.IsPattern()) {
-		return nil
+		return
+	}
+	if r := c.unbegun[f.To.Name]; r != nil {
+		r.filter = f
+		return
+	}
+	if c.unbegun == nil {
+		c.unbegun = make(map[string]*replay)
 	}
 	r := &replay{filter: f}
-	g.replays = append(g.replays, r)
-	return r
+	g.replays.Add(f.To.Name, r)
+	c.replays, c.unbegun[f.To.Name] = append(c.replays, r), r
 }
 
 // Retained messages are read in pages of at most this much.
@@ -120,7 +127,9 @@ func (c *Consumer) replayNext() {
 		return
 	}
 	g, r := c.client.group, c.replays[0]
-	r.reading = true
+	if r.reading = true; c.unbegun[r.filter.To.Name] == r {
+		delete(c.unbegun, r.filter.To.Name)
+	}
 	g.read(func(err error) {
 		var found []*message.Message
 		var next []byte
@@ -166,7 +175,10 @@ func (c *Consumer) replayPage(r *replay, found []*message.Message, next []byte) 
 			c.direct.push(s.takeStaged(g).items)
 		}
 		if r.from, r.reading = next, false; next == nil {
-			g.replays, c.replays = without(g.replays, r), c.replays[1:]
+			g.replays.Remove(f.To.Name, r)
+			if c.replays = c.replays[1:]; len(c.replays) == 0 {
+				c.replays, c.unbegun = nil, nil
+			}
 		}
 	})
 	c.stir()

@@ -2,7 +2,6 @@ package actors
 
 import (
 	"cmp"
-	"encoding/binary"
 	"fmt"
 	"math"
 	"slices"
@@ -10,12 +9,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"actormq/actors/backlog"
 	"actormq/actors/mail"
 	"actormq/internal/message"
-	"actormq/internal/pack"
-	"actormq/persistence"
-	"actormq/persistence/keys"
 )
 
 // Forever is the expiry of a session that never ends by itself.
@@ -26,9 +21,6 @@ type SessionOptions struct {
 	Fresh  bool          // discard the one there is
 	Expiry time.Duration // how long it outlives the connection: 0 to Forever
 }
-
-// Mark is a number that a stored session remembers, for a QoS 2 handshake. It is never 0.
-type Mark uint32
 
 // session is a client id: who has it, who wants it, and what is stored under it.
 // The group's lock guards it, so it outlives its actor.
@@ -101,74 +93,6 @@ func (c *Client) SetSessionExpiry(expiry time.Duration) {
 	c.group.mu.Lock()
 	defer c.group.mu.Unlock()
 	c.expiry = expiry
-}
-
-// SetMark stores a mark in the client's session, if that is a stored one. It is written in
-// one batch with the acknowledgements made since the last flush.
-func (c *Client) SetMark(mark Mark) {
-	c.writes = append(c.writes, func(ch *change) { c.writeMark(ch, mark, true) })
-}
-
-// ClearMark undoes SetMark, or a Send's Mark once that send is done.
-func (c *Client) ClearMark(mark Mark) {
-	c.writes = append(c.writes, func(ch *change) { c.writeMark(ch, mark, false) })
-}
-
-func (c *Client) writeMark(ch *change, mark Mark, set bool) {
-	if c.login.Session == nil || c.session.box == nil {
-		return
-	}
-	key := binary.BigEndian.AppendUint32(keys.Of(keys.Mark, c.session.box.id), uint32(mark))
-	if set {
-		// The value orders the marks.
-		ch.batch.Put(key, pack.Uint(pack.Int([]byte{recordVersion}, ch.now), c.producer.serial.Add(1)))
-	} else {
-		ch.batch.Delete(key)
-	}
-}
-
-// readMarks blocks on the disk.
-func (g *Group) readMarks(b *box) ([]Mark, error) {
-	records, err := g.store.Scan(persistence.Range{Prefix: keys.Of(keys.Mark, b.id)})
-	slices.SortFunc(records, func(a, b persistence.Entry) int {
-		first, second := newRecordReader(a.Value), newRecordReader(b.Value)
-		return cmp.Or(cmp.Compare(first.Int(), second.Int()), cmp.Compare(first.Uint(), second.Uint()))
-	})
-	marks := make([]Mark, len(records))
-	for i, record := range records {
-		marks[i] = Mark(binary.BigEndian.Uint32(record.Key[len(record.Key)-4:]))
-	}
-	return marks, err
-}
-
-// leaveWill publishes the will as the client's last send, or leaves it with the session for later.
-func (c *Client) leaveWill(will *Will) {
-	g := c.group
-	if !allows(c.login.Access, Write, will.Msg.To) {
-		return
-	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	delay, m := min(will.Delay, c.expiry), will.Msg.Clone()
-	if c.session == nil || c.session.box == nil {
-		delay = 0
-	}
-	due := g.now() + delay.Milliseconds()
-	if c.producer.stamp(m, due); will.Lifetime > 0 {
-		m.Expires = due + will.Lifetime.Milliseconds()
-	}
-	if delay > 0 {
-		c.lateWill = &Will{Msg: m, Delay: delay}
-	} else {
-		c.enqueue(willSend(m))
-	}
-}
-
-// willSend is not held at a limit, since the next connection waits for it. A refusal is recorded.
-func willSend(m *message.Message) send {
-	return send{msg: m, noWait: true, will: true, sendExtras: &sendExtras{otherwise: func(c *change) {
-		c.record(m.To.String(), m, backlog.OverLimit, "a will found no room", "")
-	}}}
 }
 
 // sessionActor hands a client id from connection to connection, one at a time,
@@ -263,36 +187,13 @@ func (a *sessionActor) advance() {
 		return
 	}
 	if a.keeper != nil && a.keeper.box != b {
-		a.keeper.abandon(errBoxDeleted)
-		a.keeper.box.alarm.clear()
+		a.keeper.stop()
 		a.keeper = nil
 	}
 	if a.keeper == nil && b != nil {
 		a.keeper = &keeper{group: g, box: b}
 		a.keeper.Start()
 	}
-}
-
-// willIsDue reports whether a delayed will's time has come, or its session is about to end.
-func (s *session) willIsDue(now int64) bool {
-	if s.box == nil || s.box.will == nil {
-		return false
-	}
-	end := s.box.endsAt()
-	return s.box.willDue <= now || end != 0 && end <= now ||
-		len(s.claims) > 0 && s.claims[0].login.Session != nil && s.claims[0].login.Session.Fresh
-}
-
-func (a *sessionActor) publishWill(b *box, will *message.Message) {
-	s, out := a.session, willSend(will)
-	refused := out.otherwise
-	out.also = func(c *change) {
-		b.will, b.willDue, s.willing = nil, 0, false
-		c.saveBox(b)
-	}
-	out.otherwise = func(c *change) { refused(c); out.also(c) }
-	out.done = func(error) { s.ref.Send(&review{}) }
-	a.group.system.post(out)
 }
 
 // release ends the last owner's time.
@@ -381,12 +282,4 @@ func (c *change) admitClaim(s *session) func() {
 		return func() { g.store.Barrier(func(err error) { greet(Welcome{}, storeFailed(err)) }) }
 	}
 	return func() { greet(Welcome{}, nil) }
-}
-
-// roomForRecords keeps new boxes off a disk that is full.
-func (g *Group) roomForRecords() error {
-	if err := g.broker.Store.Room(); err != nil {
-		return fmt.Errorf("%w: %w", ErrQuota, err)
-	}
-	return nil
 }

@@ -3,6 +3,7 @@ package actors
 import (
 	"cmp"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -110,12 +111,24 @@ func (p *Policy) fit(b *box) int {
 		}
 	case p.Topic != "":
 		for _, f := range b.subscriber.filters {
-			if message.Matches(p.Topic, f.To.Name) {
+			if p.covers(f.To) {
 				return specificity(p.Topic)
 			}
 		}
 	}
 	return 0
+}
+
+// covers reports whether a filter on this topic or pattern puts its subscriber under the policy.
+func (p *Policy) covers(filter message.Destination) bool {
+	return p.Topic != "" && message.Matches(p.Topic, filter.Name)
+}
+
+// rivals reports whether a new filter could put its subscriber under another policy than the present one.
+func (s *Settings) rivals(present *Policy, filter message.Destination) bool {
+	return slices.ContainsFunc(s.Policies, func(p Policy) bool {
+		return p != *present && p.covers(filter) && (present.Topic == "" || specificity(p.Topic) >= specificity(present.Topic))
+	})
 }
 
 func specificity(pattern string) int {

@@ -65,7 +65,7 @@ func (c *Consumer) search(tag Tag) int {
 
 // each visits the unsettled deliveries of a span.
 func (c *Consumer) each(span Span, visit func(*held)) {
-	for i := c.search(span.First); i < len(c.held) && c.held[i].tag <= span.Last; i++ {
+	for i := c.search(max(span.First, c.claimedThrough+1)); i < len(c.held) && c.held[i].tag <= span.Last; i++ {
 		if h := &c.held[i]; h.state == unsettled {
 			visit(h)
 		}
@@ -163,17 +163,20 @@ func (c *Consumer) giveBack(h *held, seen, retry bool) {
 
 // Nack is a consumer's "this one failed": Reject, unless the box's policy says to retry.
 func (c *Consumer) Nack(span Span, cause string) {
-	g := c.client.group
 	c.each(span, func(h *held) {
-		g.mu.Lock()
-		retry := h.link != nil && h.link.box.policy.RetryOnNack
-		g.mu.Unlock()
-		if retry {
+		if c.retries(h) {
 			c.giveBack(h, true, true)
 		} else {
 			c.remove(h, backlog.Rejected, cause)
 		}
 	})
+}
+
+func (c *Consumer) retries(h *held) bool {
+	g := c.client.group
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return h.link != nil && h.link.box.policy.RetryOnNack
 }
 
 // Reject dead-letters deliveries, with the client's cause. Non-persistent ones are discarded.
@@ -193,48 +196,56 @@ func (c *Consumer) remove(h *held, reason backlog.Reason, cause string) {
 		c.forget(h)
 		return
 	}
-	client := c.client
+	client, tag, l, e := c.client, h.tag, h.link, backlog.Entry{Slot: h.slot}
+	c.claim(h)
+	client.readBack(l.box, e.Pos, func(m *message.Message, err error) {
+		if h := &c.held[c.search(tag)]; err != nil {
+			c.giveBack(h, true, false)
+		} else {
+			e.Msg = m
+			client.writes = append(client.writes, func(ch *change) { ch.discard(l.box, &e, reason, cause) })
+			c.forget(h)
+			l.settle(e.Slot)
+		}
+		c.tidy()
+	})
+}
+
+func (c *Consumer) claim(h *held) {
 	c.free(h)
 	h.state = claimed
-	client.removals.push(removal{c, h.tag, h.link, h.slot, reason, cause})
-	if client.reading++; client.reading == 1 {
-		client.readRemoval()
+}
+
+// lookup is a delivered message that has to be read back.
+type lookup struct {
+	box  *box
+	pos  backlog.Position
+	then func(*message.Message, error)
+}
+
+// readBack gives then a delivered message, or nil if it is no longer stored. The client's later
+// sends and replies wait for that. An error also closes the connection.
+func (c *Client) readBack(b *box, pos backlog.Position, then func(*message.Message, error)) {
+	if c.lookups.push(lookup{b, pos, then}); c.lookups.len() == 1 {
+		c.lookUpNext()
 	}
 }
 
-// removal is a delivery that waits for its message to be read back.
-type removal struct {
-	consumer *Consumer
-	tag      Tag
-	link     *link
-	slot     backlog.Slot
-	reason   backlog.Reason
-	cause    string
-}
-
-// readRemoval does the first in line. One at a time keeps dead letters in order, and memory bounded.
-func (c *Client) readRemoval() {
-	g, r := c.group, *c.removals.first()
+// lookUpNext does the first in line. One at a time keeps dead letters in order, and memory bounded.
+func (c *Client) lookUpNext() {
+	g, next := c.group, *c.lookups.first()
 	g.host.Go(func() {
-		page, err := g.readPage(r.link.box, backlog.Read{Only: []backlog.Position{r.slot.Pos}, MaxCount: 1})
+		page, err := g.readPage(next.box, backlog.Read{Only: []backlog.Position{next.pos}, MaxCount: 1})
 		c.later(func() {
-			h := &r.consumer.held[r.consumer.search(r.tag)]
-			if err != nil {
-				r.consumer.giveBack(h, true, false)
-				c.wire.Close(storeFailed(err))
-			} else {
-				e := backlog.Entry{Slot: r.slot}
-				if len(page.Entries) > 0 {
-					e.Msg = page.Entries[0].Msg
-				}
-				c.writes = append(c.writes, func(ch *change) { ch.discard(r.link.box, &e, r.reason, r.cause) })
-				r.consumer.forget(h)
-				r.link.settle(r.slot)
+			var m *message.Message
+			if len(page.Entries) > 0 {
+				m = page.Entries[0].Msg
 			}
-			r.consumer.tidy()
-			c.removals.pop()
-			if c.reading--; c.reading > 0 {
-				c.readRemoval()
+			if next.then(m, err); err != nil {
+				c.wire.Close(storeFailed(err))
+			}
+			if c.lookups.pop(); c.lookups.len() > 0 {
+				c.lookUpNext()
 			}
 		})
 	})

@@ -141,6 +141,7 @@ func (c *Consumer) openFilters(ch *change) error {
 	if err := g.maySubscribe(len(c.spec.Filters)); err != nil {
 		return err
 	}
+	var d demand
 	for _, f := range c.spec.Filters {
 		t := g.temporaries[f.To]
 		switch {
@@ -151,7 +152,7 @@ func (c *Consumer) openFilters(ch *change) error {
 		case c.spec.Browse && !f.To.IsQueue():
 			return fmt.Errorf("%w: only a queue can be browsed", ErrBadName)
 		case f.To.Kind == message.Queue && !isQueuePattern(f.To) && g.queues[f.To.Name] == nil:
-			if err := cmp.Or(g.mayCreate(f.To, access), g.roomForRecords()); err != nil {
+			if err := cmp.Or(d.create(g, f.To, access), g.roomForRecords()); err != nil {
 				return err
 			}
 		}
@@ -211,101 +212,6 @@ func (c *Consumer) accept(m *offer) {
 	c.stir()
 }
 
-var clientEscapes = strings.NewReplacer("%", "%25", ":", "%3A", "$", "%24")
-
-// subscriptionName keys a named subscription. No two pairs of client id and name come out the same.
-func (c *Client) subscriptionName(name string, global bool) string {
-	if global {
-		return "$global/" + name
-	}
-	return clientEscapes.Replace(c.subscriberID()) + ":" + name
-}
-
-func (c *Client) subscriberID() string { return cmp.Or(c.login.ClientID, c.login.Container) }
-
-func (c *Consumer) openNamed(ch *change) error {
-	g, client, spec := ch.group, c.client, &c.spec
-	name, kind := client.subscriptionName(spec.Name, spec.Global), sharedBox
-	if spec.Durable {
-		kind = durableBox
-	}
-	b := g.subscriptions[name]
-	if b != nil {
-		same := b.kind == kind && sameFilters(b.subscriber, spec.Filters)
-		switch {
-		case !b.belongsTo(client.login.User) && (!spec.Global || !same):
-			return fmt.Errorf("%w: the subscription %q belongs to another user", ErrDenied, spec.Name)
-		case b.members > 0 && (!spec.Shared || !same || !b.links[len(b.links)-1].consumer.spec.Shared):
-			return fmt.Errorf("the subscription %q is %w", spec.Name, ErrInUse)
-		case same:
-			if b.members == 0 { // without a client id, each connection has a name of its own
-				b.subscriber.client = client.Name()
-			}
-			c.connect(ch, b, Filter{})
-			return nil
-		}
-	}
-	for _, f := range spec.Filters {
-		if !allows(client.login.Access, Create, f.To) {
-			return fmt.Errorf("%w to create a subscription to %s", ErrDenied, f.To)
-		}
-	}
-	if err := cmp.Or(g.maySubscribe(len(spec.Filters)), g.roomForRecords()); err != nil {
-		return err
-	}
-	if b != nil {
-		ch.deleteBox(b, "its client subscribed with another topic or selector")
-	}
-	b = ch.createBox(kind, name, client.login.User)
-	b.subscriber.client = client.Name()
-	for _, f := range spec.Filters {
-		c.replay(ch.setFilter(b.subscriber, f), spec.Retroactive)
-	}
-	c.connect(ch, b, Filter{})
-	return nil
-}
-
-func sameFilters(s *subscriber, filters []Filter) bool {
-	wanted := make(map[string]bool)
-	for _, f := range filters {
-		old := s.filters[f.key()]
-		if wanted[f.key()] = true; old == nil || old.NoLocal != f.NoLocal || old.Selector.String() != f.Selector.String() {
-			return false
-		}
-	}
-	return len(wanted) == len(s.filters)
-}
-
-// DeleteSubscription discards a named subscription that has no consumer. Use After to confirm it.
-func (c *Client) DeleteSubscription(name string, global bool) (err error) {
-	c.flushWrites()
-	c.write(func(ch *change) {
-		switch b := c.group.subscriptions[c.subscriptionName(name, global)]; {
-		case b == nil:
-			err = fmt.Errorf("%w: there is no durable subscription %q", ErrNotFound, name)
-		case !b.belongsTo(c.login.User):
-			err = fmt.Errorf("%w: the subscription %q belongs to another user", ErrDenied, name)
-		case b.members > 0:
-			err = fmt.Errorf("the subscription %q is %w", name, ErrInUse)
-		default:
-			ch.deleteBox(b, "its client unsubscribed")
-		}
-	})
-	return err
-}
-
-// SubscriptionFilters returns the filters of a named subscription, or nil if there is none.
-func (c *Client) SubscriptionFilters(name string, global bool) (filters []Filter) {
-	c.group.mu.Lock()
-	defer c.group.mu.Unlock()
-	if b := c.group.subscriptions[c.subscriptionName(name, global)]; b != nil && b.belongsTo(c.login.User) {
-		for _, key := range slices.Sorted(maps.Keys(b.subscriber.filters)) {
-			filters = append(filters, b.subscriber.filters[key].Filter)
-		}
-	}
-	return filters
-}
-
 // Retained says when a new filter is sent the retained messages. The values are MQTT 5's.
 type Retained uint8
 
@@ -351,15 +257,6 @@ func (c *Consumer) addFilter(ch *change, spec Filter, retained bool) {
 	c.replay(f, retained)
 }
 
-func (c *Consumer) replay(f *filter, wanted bool) {
-	if !wanted || slices.ContainsFunc(c.replays, func(r *replay) bool { return !r.reading && r.from == nil && r.filter.key() == f.key() }) {
-		return
-	}
-	if r := c.client.group.beginReplay(f); r != nil {
-		c.replays = append(c.replays, r)
-	}
-}
-
 // Remove undoes Add, and reports whether there was such a filter. Use After to confirm it.
 // What has been delivered can still be acknowledged.
 func (c *Consumer) Remove(f Filter) (found bool) {
@@ -368,6 +265,9 @@ func (c *Consumer) Remove(f Filter) (found bool) {
 		if found = c.subscriber != nil && c.subscriber.filters[f.key()] != nil; found {
 			shared = c.subscriber.filters[f.key()].shared
 			ch.removeFilter(c.subscriber, f.key())
+			if b := c.subscriber.box; b != nil && b.policy.covers(f.To) {
+				ch.group.choosePolicy(b)
+			}
 		}
 	})
 	if l := c.linkTo(shared); l != nil {

@@ -54,6 +54,7 @@ func isSystemTopic(name string) bool {
 type filter struct {
 	Filter
 	subscriber *subscriber
+	client     string // the subscriber's, for topics to read without the lock
 	grant      *backlog.Grant
 	shared     *box // if it has a Share
 }
@@ -104,7 +105,7 @@ func grantOf(f Filter) *backlog.Grant {
 }
 
 func (g *Group) addFilter(s *subscriber, spec Filter) *filter {
-	f := &filter{Filter: spec, subscriber: s, grant: grantOf(spec)}
+	f := &filter{Filter: spec, subscriber: s, client: s.client, grant: grantOf(spec)}
 	if s.filters == nil {
 		s.filters = make(map[string]*filter)
 	}
@@ -133,7 +134,10 @@ func (c *change) setFilter(s *subscriber, spec Filter) *filter {
 	}
 	if b := s.box; b != nil {
 		c.batch.Put(keys.Named(keys.Of(keys.Filter, b.id), key), spec.append(nil, s.client))
-		g.choosePolicy(b)
+		// Choosing looks at every filter, so it is done only if this one could make a difference.
+		if g.settings.Load().rivals(b.policy, spec.To) {
+			g.choosePolicy(b)
+		}
 	}
 	return f
 }
@@ -228,7 +232,7 @@ func (r *routing) of(m *message.Message, client string) *routing {
 	for _, candidate := range r.routes {
 		var grant *backlog.Grant
 		for _, f := range candidate.filters {
-			if (!f.NoLocal || f.subscriber.client != client) && f.Selector.Matches(m, 1) {
+			if (!f.NoLocal || f.client != client) && f.Selector.Matches(m, 1) {
 				grant = mergeGrants(grant, f.grant)
 			}
 		}

@@ -32,7 +32,7 @@ const maxTemporaries = 10_000
 
 // CreateTemporary makes a temporary queue or topic. Making one's own again is harmless.
 func (c *Client) CreateTemporary(to message.Destination) (err error) {
-	if err := to.Check(); err != nil || !to.IsTemporary() {
+	if err := to.Check(); err != nil || !to.IsTemporary() || message.TopicNamed(to.Name).IsPattern() {
 		return fmt.Errorf("%w: %q cannot name a temporary destination", ErrBadName, to.Name)
 	}
 	g := c.group

@@ -1,11 +1,13 @@
 package actors
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sync"
 
 	"actormq/actors/backlog"
+	"actormq/internal/message"
 )
 
 // maxTransactions bounds one connection's open transactions.
@@ -33,6 +35,14 @@ type txAck struct {
 	tag      Tag
 	box      *box // nil if no box has the message
 	slot     backlog.Slot
+	nack     *txNack // nil unless the delivery is refused
+}
+
+// txNack is what a refusal in a transaction comes to.
+type txNack struct {
+	retry bool
+	cause string
+	msg   *message.Message // for the dead letter; it has been read by the time of the commit
 }
 
 // Begin opens a local transaction. It rolls back if the client closes first.
@@ -66,16 +76,10 @@ func (tx *Tx) Publish(c *Client, request Send) error {
 		return errTxEnded
 	}
 	for _, s := range sends {
-		if tx.err == nil {
-			tx.err = s.err
-		}
-		if tx.err == nil {
-			tx.err = tx.group.stage(s.bytes())
-		}
-		if tx.err != nil {
+		if tx.err = cmp.Or(tx.err, s.err); !tx.stage(s.bytes()) {
 			return tx.err
 		}
-		tx.sends, tx.bytes = append(tx.sends, s), tx.bytes+s.bytes()
+		tx.sends = append(tx.sends, s)
 	}
 	return nil
 }
@@ -101,10 +105,40 @@ func (tx *Tx) Ack(c *Consumer, span Span) {
 		return
 	}
 	c.each(span, func(h *held) {
-		c.free(h)
-		h.state = claimed
-		tx.acks = append(tx.acks, txAck{c, h.tag, h.link.boxOrNil(), h.slot})
+		c.claim(h)
+		tx.acks = append(tx.acks, txAck{c, h.tag, h.link.boxOrNil(), h.slot, nil})
 	})
+	if span.First <= c.claimedThrough+1 { // the next cumulative one need not pass over these again
+		c.claimedThrough = max(c.claimedThrough, min(span.Last, c.lastTag))
+	}
+}
+
+// Nack adds refusals to a local transaction: as Consumer.Nack, but with the commit and in its batch.
+// The dead letters to be count against the memory quota.
+func (tx *Tx) Nack(c *Consumer, span Span, cause string) {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	if tx.ended {
+		return
+	}
+	c.each(span, func(h *held) {
+		nack := &txNack{retry: c.retries(h), cause: cause}
+		c.claim(h)
+		tx.acks = append(tx.acks, txAck{c, h.tag, h.link.boxOrNil(), h.slot, nack})
+		if h.link != nil && !nack.retry && tx.stage(int64(h.slot.Size)) {
+			c.client.readBack(h.link.box, h.slot.Pos, func(m *message.Message, err error) { nack.msg, nack.retry = m, err != nil })
+		}
+	})
+}
+
+// stage accounts for more memory, and reports whether the transaction can still commit.
+func (tx *Tx) stage(bytes int64) bool {
+	if tx.err == nil {
+		if tx.err = tx.group.stage(bytes); tx.err == nil {
+			tx.bytes += bytes
+		}
+	}
+	return tx.err == nil
 }
 
 // end takes what the transaction has gathered. It reports false if someone has already.
@@ -158,8 +192,12 @@ func (c *Client) enqueueWork(work txWork, force bool, done func(error), last *se
 
 func (c *change) commitAcks(work txWork) {
 	for _, ack := range work.acks {
-		if ack.box != nil {
+		switch {
+		case ack.box == nil:
+		case ack.nack == nil:
 			c.consume(ack.box, ack.slot)
+		case !ack.nack.retry:
+			c.discard(ack.box, &backlog.Entry{Slot: ack.slot, Msg: ack.nack.msg}, backlog.Rejected, ack.nack.cause)
 		}
 	}
 	c.afterSubmit = append(c.afterSubmit, func() { c.group.endWork(work, true, nil) })
@@ -200,15 +238,21 @@ func (g *Group) endWork(work txWork, committed bool, here *Client) {
 func (c *Consumer) endAcks(acks []txAck, committed bool) {
 	for _, ack := range acks {
 		switch h := &c.held[c.search(ack.tag)]; {
+		case committed && ack.nack != nil && ack.nack.retry:
+			c.giveBack(h, true, true)
 		case committed:
-			c.traceStep(h, settledEvent)
+			if ack.nack == nil {
+				c.traceStep(h, settledEvent)
+			} else if h.link == nil {
+				c.traceStep(h, droppedEvent)
+			}
 			if c.forget(h); h.link != nil {
 				h.link.settle(h.slot)
 			}
 		case c.closed:
 			c.giveBack(h, true, false)
 		default:
-			h.state = unsettled
+			h.state, c.claimedThrough = unsettled, min(c.claimedThrough, h.tag-1)
 		}
 	}
 	c.tidy()

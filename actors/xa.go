@@ -64,7 +64,7 @@ func (c *Client) PrepareBranch(xid string, done func(readOnly bool, err error)) 
 			work = gathered
 		}
 	} else if slices.Contains(c.PreparedBranches(), xid) {
-		c.enqueue(send{done: func(err error) { done(false, err) }})
+		c.enqueue(send{done: func(err error) { done(false, err) }, sendExtras: &sendExtras{also: func(ch *change) { ch.leans = true }}})
 		return
 	}
 	if work.err == nil && len(work.sends)+len(work.acks) == 0 {
@@ -73,8 +73,11 @@ func (c *Client) PrepareBranch(xid string, done func(readOnly bool, err error)) 
 	}
 	p := &prepared{txWork: work, user: c.login.User, stored: true}
 	c.enqueue(send{err: work.err, done: func(err error) { done(false, err) }, sendExtras: &sendExtras{
-		needsRoom: len(work.sends) > 0,
+		promised: work.sends,
 		also: func(ch *change) {
+			for _, s := range p.sends {
+				ch.expectAt(s.msg.To)
+			}
 			g.prepared[xid] = p
 			g.diskBytes += p.bytes
 			ch.batch.Put(preparedKey(xid), p.append(nil, xid))

@@ -18,6 +18,8 @@ const (
 	// A read asks for at most this much.
 	pageCount = 1024
 	pageBytes = 1 << 20
+	// Frugality is what Rules.Frugal divides those by.
+	Frugality = 16
 	// reserveAhead is how many serials past a delivery are recorded as "may have gone out".
 	reserveAhead = 4096
 	// maxDelayed stops deliveries while this many messages are waiting for a retry.
@@ -41,6 +43,7 @@ type Tail struct {
 // Rules are the settings that a Backlog obeys. They may be changed between steps.
 type Rules struct {
 	Paused        bool
+	Frugal        bool     // memory is short
 	MaxDeliveries int      // 0 for no limit
 	StaleThrough  uint64   // volatile messages up to this serial are from before a restart
 	Poisoned      Position // remove this one on sight
@@ -206,6 +209,25 @@ func (b *Backlog) Idle() bool {
 
 // Out is how many messages are with consumers, in transactions or waiting for a retry.
 func (b *Backlog) Out() int { return len(b.leases) }
+
+// Bytes is roughly the memory that the views' windows take.
+func (b *Backlog) Bytes() (bytes int64) {
+	const entryBytes = 256 // beside the message's own size
+	for _, v := range b.views {
+		for _, l := range v.lanes {
+			bytes += int64(l.bytes + len(l.ready)*entryBytes)
+		}
+	}
+	return bytes
+}
+
+// bound is what the rules make of a bound on windows or on the reads that fill them.
+func (b *Backlog) bound(usual int) int {
+	if b.Rules.Frugal {
+		return usual / Frugality
+	}
+	return usual
+}
 
 // Step hands out what it can at the time now, in epoch ms, and returns all that is to be done.
 func (b *Backlog) Step(now int64) Effects {

@@ -48,7 +48,7 @@ func (b *Backlog) Attach(c *Consumer) {
 		b.addLanes(c.view)
 		b.views = append(b.views, c.view)
 	}
-	c.view.consumers = append(c.view.consumers, c)
+	c.view.consumers, c.view.ranked = append(c.view.consumers, c), c.view.ranked || c.Priority != 0
 	at, _ := slices.BinarySearchFunc(b.consumers, c, func(a, b *Consumer) int { return cmp.Compare(a.ID, b.ID) })
 	b.consumers = slices.Insert(b.consumers, at, c)
 }

@@ -44,7 +44,7 @@ func (b *Backlog) dispatch(now int64) {
 // exhausted reports whether the view has nothing to give, and can get nothing from the store.
 func (b *Backlog) exhausted(v *view) bool {
 	return !slices.ContainsFunc(v.lanes, func(l *lane) bool {
-		return l.blocked < len(l.ready) || b.behind(v, l) && l.hasRoom()
+		return l.blocked < len(l.ready) || b.behind(v, l) && b.hasRoom(l)
 	})
 }
 
@@ -83,7 +83,7 @@ func (b *Backlog) serve(v *view, exclusive *Consumer, now int64) bool {
 	default:
 		c = owner
 	}
-	if head.GroupSequence < 0 {
+	if group != 0 && head.GroupSequence < 0 {
 		delete(b.groups, group)
 	}
 	c.hand(e, len(l.ready))
@@ -102,7 +102,7 @@ func (b *Backlog) nextLane(v *view) *lane {
 		if l.blocked < len(l.ready) {
 			return l
 		}
-		if b.behind(v, l) && l.hasRoom() {
+		if b.behind(v, l) && b.hasRoom(l) {
 			break
 		}
 	}
@@ -153,7 +153,9 @@ func (v *view) pick(exclusive *Consumer) int {
 		at := (v.turn + i) % len(v.consumers)
 		c := v.consumers[at]
 		if c.hasCredit() && (exclusive == nil || exclusive == c) && (best < 0 || c.Priority > v.consumers[best].Priority) {
-			best = at
+			if best = at; !v.ranked {
+				break
+			}
 		}
 	}
 	return best

@@ -58,7 +58,9 @@ func (r *reading) remember(e Entry) {
 	}
 }
 
-func (l *lane) hasRoom() bool { return len(l.ready) <= windowCount/2 && l.bytes <= windowBytes/2 }
+func (b *Backlog) hasRoom(l *lane) bool {
+	return len(l.ready) <= b.bound(windowCount/2) && l.bytes <= b.bound(windowBytes/2)
+}
 
 // planRead starts the next read, taking views and jobs in turn.
 func (b *Backlog) planRead() {
@@ -74,7 +76,7 @@ func (b *Backlog) planRead() {
 		}
 		if r := b.reading; r != nil {
 			b.readTurn += i + 1
-			r.trusted, r.MaxBytes = math.MaxUint64, pageBytes
+			r.trusted, r.MaxBytes = math.MaxUint64, b.bound(pageBytes)
 			read := r.Read
 			b.effects.Read = &read
 		}
@@ -86,10 +88,10 @@ func (b *Backlog) readFor(v *view) *reading {
 		return nil
 	}
 	for _, l := range v.lanes {
-		if !b.behind(v, l) || !l.hasRoom() {
+		if !b.behind(v, l) || !b.hasRoom(l) {
 			continue
 		}
-		read := Read{After: At(l.number, l.cursor), Through: At(l.number, b.end(v)), MaxCount: pageCount}
+		read := Read{After: At(l.number, l.cursor), Through: At(l.number, b.end(v)), MaxCount: b.bound(pageCount)}
 		if len(l.again) > 0 {
 			read.Only = slices.Clone(l.again[:min(len(l.again), pageCount)])
 			read.After, read.Through = read.Only[0]-1, read.Only[len(read.Only)-1]

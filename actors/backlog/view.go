@@ -20,6 +20,7 @@ type view struct {
 	filter    Filter // nil matches all
 	consumers []*Consumer
 	turn      int     // the consumer to ask first
+	ranked    bool    // some consumer has had a priority
 	lanes     []*lane // by number
 	// A browsing view has one consumer, takes nothing away, and ends at the serial until.
 	browsing bool
@@ -78,7 +79,7 @@ func (b *Backlog) offer(v *view, e *Entry) {
 			continue
 		}
 		if l.number == e.Pos.Lane() && b.wanted(v, e) {
-			if len(l.again) > 0 || len(l.ready) >= windowCount || l.bytes >= windowBytes {
+			if len(l.again) > 0 || len(l.ready) >= b.bound(windowCount) || l.bytes >= b.bound(windowBytes) {
 				continue
 			}
 			l.push(*e)

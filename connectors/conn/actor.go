@@ -6,6 +6,7 @@ import (
 	"io"
 	"sync"
 
+	"actormq/actors"
 	"actormq/actors/mail"
 )
 
@@ -14,7 +15,11 @@ const (
 	congestedBytes = 128 << 10
 	// A client that does not read is not read either, once this much of replies has piled up.
 	deafBytes = 1 << 20
+	// It is closed once this much has, since not all that it is sent is a reply.
+	maxPiledBytes = 64 << 20
 )
+
+var errDeaf = fmt.Errorf("%w: the client has left %d bytes unread", actors.ErrQuota, maxPiledBytes)
 
 // The connection's own letters.
 type (
@@ -155,6 +160,9 @@ func (c *Conn) write() {
 		if c.client != nil {
 			c.client.Group().Traffic.BytesOut.Add(int64(len(c.Out)))
 		}
+	}
+	if c.piled > maxPiledBytes {
+		c.Close(errDeaf)
 	}
 	c.Out = c.Out[:0]
 }

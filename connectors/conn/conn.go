@@ -155,10 +155,12 @@ func (c *Conn) Join(identity Identity, login actors.Login, done func(*actors.Cli
 		c.timers.endLogin()
 		done(c.client, welcome, nil)
 	}
-	var err error
-	if c.client, err = identity.Group.Connect(c.ref, (*wire)(c), login, finish); err != nil {
+	client, err := identity.Group.Connect(c.ref, (*wire)(c), login, finish)
+	if err != nil { // a client that has logged out stays, to be given the letters about its prepared transactions
 		c.ref.Send(&call{work: func() { finish(actors.Welcome{}, err) }})
+		return
 	}
+	c.client = client
 }
 
 // Logout ends the client in good order and keeps the socket, for a protocol that may log in on it again.

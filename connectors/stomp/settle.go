@@ -82,11 +82,11 @@ func (p *protocol) settle(f *frame) error {
 	switch {
 	case s.browser:
 	case nack && tx != nil:
-		tx.nack(s, tag)
+		tx.Nack(s.consumer, actors.One(tag), nackCause)
 	case nack: // of one message in either mode, as in ActiveMQ
 		s.consumer.Nack(actors.One(tag), nackCause)
 	case tx != nil:
-		tx.ack(s, span)
+		tx.Ack(s.consumer, span)
 	default:
 		s.consumer.Ack(span)
 	}

@@ -32,7 +32,7 @@ type protocol struct {
 	subscriptions map[string]*subscription // by the client's id
 	numbered      map[uint64]*subscription
 	lastNumber    uint64
-	transactions  map[string]*transaction
+	transactions  map[string]*actors.Tx
 
 	hasClientID  bool
 	leaving      bool  // nothing more is delivered

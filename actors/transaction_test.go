@@ -1,0 +1,57 @@
+package actors
+
+import (
+	"strings"
+	"testing"
+	"time"
+)
+
+// refuseFirst has a transaction refuse the first of two deliveries, acknowledge both, and send to "out".
+func refuseFirst(w *world) (*reader, *Tx) {
+	p := w.anonymous()
+	p.send("in", "1", "2")
+	r := p.read("in").expect("1", "2")
+	tx, err := p.Begin()
+	same(w, "beginning", err, nil)
+	tx.Nack(r.Consumer, One(1), "no good")
+	tx.Ack(r.Consumer, Through(2))
+	same(w, "sending", tx.Publish(p.Client, Send{Msg: text("out", "result")}), nil)
+	return r, tx
+}
+
+func TestANackIsPartOfItsTransaction(t *testing.T) {
+	w := newWorld(t, 1, Settings{})
+	r, tx := refuseFirst(w)
+	tx.Commit(r.peer.Client, r.peer.outcome("commit"))
+	r.expect()
+	same(t, "confirmed", strings.Join(r.peer.confirmed, " "), "1 2 commit")
+	same(t, "staged bytes", w.group.stagedBytes.Load(), 0)
+	w.restart()
+	w.anonymous().read("in").expect()
+	w.anonymous().read(DefaultDeadLetterQueue).expect("1")
+	w.audit()
+}
+
+func TestANackIsUndoneWithACommitThatFails(t *testing.T) {
+	w := newWorld(t, 1, Settings{Policies: []Policy{{Queue: "out", MaxCount: 1, WhenFull: Refuse}}})
+	w.anonymous().send("out", "in the way")
+	r, tx := refuseFirst(w)
+	tx.Commit(r.peer.Client, r.peer.outcome("commit"))
+	r.peer.wasRefused(ErrQuota)
+	r.peer.Close(nil)
+	w.anonymous().read(DefaultDeadLetterQueue).expect()
+	w.anonymous().read("in").expect("1+", "2+")
+	w.audit()
+}
+
+func TestANackRetriesOnlyOnceItsTransactionCommits(t *testing.T) {
+	w := newWorld(t, 1, Settings{Policies: []Policy{{Queue: "in", RetryOnNack: true}}})
+	r, tx := refuseFirst(w)
+	w.host.Run(time.Minute)
+	r.expect()
+	tx.Commit(r.peer.Client, r.peer.outcome("commit"))
+	r.expect()
+	w.host.Run(DefaultRetryDelay)
+	r.expect("1+").ackAll()
+	w.audit()
+}
