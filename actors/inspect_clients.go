@@ -91,7 +91,12 @@ func (g *Group) pasts(now int64) map[string]past {
 }
 
 // Clients yields the clients, in no order. The search also looks at users and addresses.
-func (g *Group) Clients(search Search) iter.Seq[ClientInfo] {
+func (g *Group) Clients(search Search) iter.Seq[ClientInfo] { return g.listClients(search, true) }
+
+// RecentClients is Clients without the stored sessions that have long been away, which may be millions.
+func (g *Group) RecentClients() iter.Seq[ClientInfo] { return g.listClients(nil, false) }
+
+func (g *Group) listClients(search Search, away bool) iter.Seq[ClientInfo] {
 	return func(yield func(ClientInfo) bool) {
 		now := g.now()
 		pasts := g.pasts(now)
@@ -100,21 +105,24 @@ func (g *Group) Clients(search Search) iter.Seq[ClientInfo] {
 			delete(pasts, name)
 			return info, search.finds(name, info.User, info.RemoteAddress)
 		}
-		for _, pass := range []iter.Seq[ClientInfo]{
-			briefly(g, g.sessions, func(id string, s *session) (ClientInfo, bool) {
-				if s.owner == nil && s.box == nil {
-					return ClientInfo{}, false
-				}
-				return look(id, s.owner, s)
-			}),
-			briefly(g, g.clients, func(_ uint64, c *Client) (ClientInfo, bool) {
-				if c.session != nil {
-					return ClientInfo{}, false
-				}
-				return look(c.Name(), c, nil)
-			}),
-			briefly(g, pasts, func(name string, _ past) (ClientInfo, bool) { return look(name, nil, g.sessions[name]) }),
-		} {
+		connected := briefly(g, g.clients, func(_ uint64, c *Client) (ClientInfo, bool) {
+			if c.session != nil && (away || c.session.owner != c) {
+				return ClientInfo{}, false
+			}
+			return look(c.Name(), c, c.session)
+		})
+		sessions := briefly(g, g.sessions, func(id string, s *session) (ClientInfo, bool) {
+			if s.owner == nil && s.box == nil {
+				return ClientInfo{}, false
+			}
+			return look(id, s.owner, s)
+		})
+		rest := briefly(g, pasts, func(name string, _ past) (ClientInfo, bool) { return look(name, nil, g.sessions[name]) })
+		passes := []iter.Seq[ClientInfo]{connected, rest}
+		if away {
+			passes = []iter.Seq[ClientInfo]{sessions, connected, rest}
+		}
+		for _, pass := range passes {
 			for info := range pass {
 				if !yield(info) {
 					return

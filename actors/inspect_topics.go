@@ -21,6 +21,13 @@ func (g *Group) Topics(search Search) iter.Seq[TopicInfo] {
 	return briefly(g, g.topicNames(search), func(name string, _ bool) (TopicInfo, bool) { return g.topicInfo(name), true })
 }
 
+// UsedTopics is the part of Topics that was used lately or created. It is bounded, however many subscribe.
+func (g *Group) UsedTopics() iter.Seq[TopicInfo] {
+	return briefly(g, g.topics, func(to message.Destination, _ *topic) (TopicInfo, bool) {
+		return g.topicInfo(to.Name), to.Kind == message.Topic
+	})
+}
+
 func (g *Group) topicNames(search Search) map[string]bool {
 	names := make(map[string]bool)
 	note := func(to message.Destination) {

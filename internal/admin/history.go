@@ -70,7 +70,7 @@ func (h *history) run(ctx context.Context, broker *actors.Broker) {
 		began := time.Now()
 		h.sample(broker.Groups(), began)
 		select {
-		case <-time.After(max(samplePeriod, sampleRest*time.Since(began))):
+		case <-time.After(min(max(samplePeriod, sampleRest*time.Since(began)), patience/2)):
 		case <-ctx.Done():
 			return
 		}

@@ -22,6 +22,8 @@ const (
 	meteredSubscribers = 100
 	meteredTopics      = 100
 	maxLabelBytes      = 200
+	// Past this many subscriptions and retained messages, a scrape does not look for topics that nobody has sent to.
+	manyNames = 10_000
 )
 
 func (s *Server) metrics(r *request) error {
@@ -114,7 +116,11 @@ func (m *scrape) collectGroup(g *actors.Group) {
 			subscribers.offer(*b)
 		}
 	})
-	for topic := range g.Topics(nil) {
+	listed := g.Topics(nil)
+	if g.QuotaUse().Subscriptions.Used+t.Retained > manyNames {
+		listed = g.UsedTopics()
+	}
+	for topic := range listed {
 		topics.offer(topic)
 	}
 	m.collectTotals(g, &t)

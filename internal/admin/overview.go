@@ -63,7 +63,7 @@ func (s *Server) survey(groups []*actors.Group, store *StoreInfo, now time.Time)
 		past, heldBefore := s.history.of(g), o.Totals.HeldProducers
 		g.AddTotals(&o.Totals, func(b *actors.BacklogInfo) { found.checkBacklog(b, past.trends[backlogKey{b.Kind, b.Name}]) })
 		found.checkGroup(g.Name, past.quotaUse(g), o.Totals.HeldProducers-heldBefore)
-		for c := range g.Clients(nil) {
+		for c := range g.RecentClients() {
 			found.checkClient(&c)
 		}
 		o.InPerSecond += past.last().InPerSecond
