@@ -26,6 +26,7 @@ const groupCount = 1000
 
 // BenchmarkQuietGroupBesideANoisyOne times a confirmed message, from its send to its arrival, in one of
 // 1,000 groups. Another floods a subscriber, fills its disk quota, guesses passwords and has its actors crashed.
+// calm-p99-ms is the same before the noise begins, and so the machine's own share.
 func BenchmarkQuietGroupBesideANoisyOne(b *testing.B) {
 	yaml := "groups:\n  quiet: {users: &users {app: {password: secret}}}\n  noisy: {users: *users, quota: {max_disk: 16MB}}\n"
 	for i := range groupCount - 2 {
@@ -34,6 +35,18 @@ func BenchmarkQuietGroupBesideANoisyOne(b *testing.B) {
 	broker := brokertest.Start(b, brokertest.Config(b, yaml), "--debug-faults")
 	sender := mqtt.connect(b, broker, login{user: "quiet:app"})
 	receiver := mqtt.connect(b, broker, login{user: "quiet:app", clientID: "backend", stored: true}, topic("t"))
+	measure := func(more func(done int) bool) (sorted []time.Duration) {
+		for pace := time.Tick(2 * time.Millisecond); more(len(sorted)); {
+			<-pace
+			body, start := strconv.Itoa(len(sorted)), time.Now()
+			ok(b, sender.send(topic("t"), body))
+			receiver.expect(b, body) // so nothing is lost, repeated or out of order
+			sorted = append(sorted, time.Since(start))
+		}
+		slices.Sort(sorted)
+		return sorted
+	}
+	calm := measure(func(done int) bool { return done < 1000 })
 
 	var noise sync.WaitGroup
 	ctx, stop := context.WithCancel(b.Context())
@@ -74,23 +87,16 @@ func BenchmarkQuietGroupBesideANoisyOne(b *testing.B) {
 		}
 	})
 
-	var times []time.Duration
-	for i, pace := 0, time.Tick(2*time.Millisecond); b.Loop(); i++ {
-		<-pace
-		start := time.Now()
-		ok(b, sender.send(topic("t"), strconv.Itoa(i)))
-		receiver.expect(b, strconv.Itoa(i)) // so nothing is lost, repeated or out of order
-		times = append(times, time.Since(start))
-	}
+	times := measure(func(int) bool { return b.Loop() })
 	stop()
 	noise.Wait()
 	if groups := command(b, broker, "group list --group noisy"); !strings.Contains(groups, "16 MiB of 16 MiB") || crashes == 0 {
 		b.Fatalf("after %d crashes the noisy group is not full; run for longer\n%s", crashes, groups)
 	}
-	slices.Sort(times)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(times[len(times)/2].Seconds()*1000, "p50-ms")
 	b.ReportMetric(times[len(times)*99/100].Seconds()*1000, "p99-ms")
+	b.ReportMetric(calm[len(calm)*99/100].Seconds()*1000, "calm-p99-ms")
 	b.ReportMetric(float64(crashes), "crashes")
 }
 
