@@ -106,6 +106,9 @@ func (c *Conn) MaxFrameBytes(limit int) int {
 	return limit
 }
 
+// ErrUnsettled is for a frame's handler to tell its own Read that Settled was false.
+var ErrUnsettled = errors.New("earlier sends are still on their way")
+
 // Settled reports whether all earlier sends have taken effect. Ask it before a frame that begins or ends
 // a subscription; if it is false, return from Read without using that frame, and Read is called again.
 func (c *Conn) Settled() bool {

@@ -4,6 +4,7 @@ import (
 	"github.com/mochi-mqtt/server/v2/packets"
 
 	"actormq/actors"
+	"actormq/connectors/conn"
 	"actormq/internal/message"
 )
 
@@ -91,7 +92,7 @@ func (p *protocol) publish(f frame) error {
 func (p *protocol) publishOnce(m *message.Message, id uint16) error {
 	switch confirmed, repeat := p.in.received[id]; {
 	case repeat && !p.conn.Settled():
-		return errUnsettled
+		return conn.ErrUnsettled
 	case confirmed:
 		p.client.After(func() { p.writeAck(packets.Pubrec, id) })
 		return nil
@@ -149,7 +150,7 @@ func (p *protocol) released(f frame) error {
 		}
 		p.client.AfterAcks(func() { p.writeAck(packets.Pubcomp, id) })
 	case !p.conn.Settled():
-		return errUnsettled
+		return conn.ErrUnsettled
 	default:
 		return protocolError("PUBREL came before PUBREC")
 	}

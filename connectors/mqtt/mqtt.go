@@ -25,9 +25,6 @@ const (
 	maxAliases = 128
 )
 
-// errUnsettled leaves a packet unread until the client's earlier sends have taken effect.
-var errUnsettled = errors.New("earlier sends are still on their way")
-
 // protocol is one MQTT connection.
 type protocol struct {
 	conn   *conn.Conn
@@ -56,7 +53,7 @@ func (p *protocol) Read(data []byte) (used int, err error) {
 		if size == 0 {
 			return used, err
 		}
-		if err := p.handle(f); errors.Is(err, errUnsettled) {
+		if err := p.handle(f); errors.Is(err, conn.ErrUnsettled) {
 			break
 		} else if err != nil {
 			return used, err

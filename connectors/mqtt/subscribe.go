@@ -6,6 +6,7 @@ import (
 	"github.com/mochi-mqtt/server/v2/packets"
 
 	"actormq/actors"
+	"actormq/connectors/conn"
 )
 
 // request is a SUBSCRIBE or an UNSUBSCRIBE.
@@ -23,7 +24,7 @@ type entry struct {
 // readRequest checks a whole request, so that none of a bad one takes effect.
 func (p *protocol) readRequest(f frame) (request, error) {
 	if !p.conn.Settled() {
-		return request{}, errUnsettled
+		return request{}, conn.ErrUnsettled
 	}
 	id, wanted, err := decodeFilters(f, p.level)
 	if err != nil {

@@ -16,9 +16,6 @@ import (
 	"actormq/internal/release"
 )
 
-// errUnsettled leaves a frame unread until the client's earlier sends have taken effect.
-var errUnsettled = errors.New("earlier sends are still on their way")
-
 var errNoCommonVersion = errors.New("no STOMP version in common")
 
 // protocol is one STOMP connection.
@@ -52,7 +49,7 @@ func (p *protocol) Read(data []byte) (used int, err error) {
 			err = p.handle(&p.parser.frame)
 		}
 		switch {
-		case errors.Is(err, errUnsettled):
+		case errors.Is(err, conn.ErrUnsettled):
 			p.parser.release()
 			return used, nil
 		case err != nil:
@@ -169,7 +166,7 @@ func parseHeartBeat(text string) (sends, wants time.Duration, err error) {
 
 func (p *protocol) disconnect(f *frame) error {
 	if p.leaving = true; !p.conn.Settled() {
-		return errUnsettled
+		return conn.ErrUnsettled
 	}
 	p.disconnected = true
 	p.confirm(f)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"actormq/actors"
+	"actormq/connectors/conn"
 	"actormq/internal/selector"
 )
 
@@ -45,7 +46,7 @@ func (s *subscription) key() string { return cmp.Or(s.id, s.destination) }
 
 func (p *protocol) subscribe(f *frame) (err error) {
 	if !p.conn.Settled() {
-		return errUnsettled
+		return conn.ErrUnsettled
 	}
 	destination, err := f.require("destination")
 	if err != nil {
@@ -168,7 +169,7 @@ func (p *protocol) endBrowse(s *subscription, err error) {
 // unsubscribe detaches. Given a durable subscription's name, it also deletes that.
 func (p *protocol) unsubscribe(f *frame) error {
 	if !p.conn.Settled() {
-		return errUnsettled
+		return conn.ErrUnsettled
 	}
 	id, name := f.get("id"), durableName(f)
 	var ending []*subscription
