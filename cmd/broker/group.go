@@ -148,16 +148,10 @@ func describeAsYAML(p *page, answer json.RawMessage) {
 	}
 }
 
-// listing is a list as the API pages it.
-type listing[T any] struct {
-	Items []T `json:"items"`
-	Total int `json:"total"`
-}
-
 // askAll gathers every page of a list.
-func askAll[T any](r *remote, path string) (all listing[T], err error) {
+func askAll[T any](r *remote, path string) (all admin.List[T], err error) {
 	for all.Items = []T{}; ; {
-		next, err := ask[listing[T]](r, client.Request{Path: path, Query: url.Values{"offset": {strconv.Itoa(len(all.Items))}, "limit": {"1000"}}})
+		next, err := ask[admin.List[T]](r, client.Request{Path: path, Query: url.Values{"offset": {strconv.Itoa(len(all.Items))}, "limit": {"1000"}}})
 		if all.Items, all.Total = append(all.Items, next.Items...), next.Total; err != nil || len(next.Items) == 0 || len(all.Items) >= all.Total {
 			return all, err
 		}

@@ -68,9 +68,9 @@ func (c *receiver) run(from string) error {
 		return err
 	}
 	defer response.Body.Close()
-	lines := make(chan admin.Received)
+	stream, lines := json.NewDecoder(response.Body), make(chan admin.Received)
 	go func() {
-		for stream := json.NewDecoder(response.Body); ; {
+		for {
 			var line admin.Received
 			if err := stream.Decode(&line); err != nil {
 				end(fmt.Errorf("lost the broker: %w", err))
