@@ -212,7 +212,7 @@ func (g *Group) choosePolicy(b *box) {
 
 func (c *change) saveBox(b *box) {
 	if b.kind.lasts() && !b.deleted {
-		c.batch.Put(keys.Of(keys.Box, b.id), b.boxRecord.append(nil))
+		c.batch.Put(keys.Of(keys.Box, b.id), b.append(nil))
 	}
 }
 

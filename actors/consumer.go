@@ -75,9 +75,6 @@ func (c *Consumer) Allow(count int) {
 	c.stir()
 }
 
-// Allowed is what is left of the credit from Allow.
-func (c *Consumer) Allowed() int { return c.allowed }
-
 // Drain uses the credit from Allow on what is there now, lets the rest lapse, and calls done.
 // For a browser that is when the credit is used up or, after Ended, at once.
 func (c *Consumer) Drain(done func()) {

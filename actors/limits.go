@@ -12,8 +12,31 @@ import (
 type demand struct {
 	messages, bytes int64 // for the rates
 	diskBytes       int64
+	freedBytes      int64                        // by its acknowledgements
 	perBox          map[*box][2]int64            // count and bytes, for boxes with limits
 	fresh           map[message.Destination]bool // those that it would make
+}
+
+// inBox notes messages that enter a box or leave it, and returns what that comes to so far.
+func (d *demand) inBox(b *box, count, bytes int64) (int64, int64) {
+	if d.perBox == nil {
+		d.perBox = make(map[*box][2]int64)
+	}
+	count, bytes = count+d.perBox[b][0], bytes+d.perBox[b][1]
+	d.perBox[b] = [2]int64{count, bytes}
+	return count, bytes
+}
+
+// credit takes off what a transaction consumes. Otherwise one that only moves messages on
+// would wait for room that nobody else can make.
+func (d *demand) credit(acks []txAck) {
+	for _, ack := range acks {
+		if b := ack.box; b != nil && !b.deleted && ack.nack == nil {
+			if d.freedBytes += int64(ack.slot.Size); b.policy.limited() {
+				d.inBox(b, -1, -int64(ack.slot.Size))
+			}
+		}
+	}
 }
 
 // create notes a destination that does not exist yet, or says why it may not be made.
@@ -30,6 +53,9 @@ func (d *demand) create(g *Group, to message.Destination, access Access) error {
 func (c *change) admit(from *producer, unit []send) (wait bool, err error) {
 	g := c.group
 	var d demand
+	if acks := unit[len(unit)-1].acks; acks != nil {
+		d.credit(acks)
+	}
 	for i := range unit {
 		s := &unit[i]
 		switch {
@@ -53,7 +79,7 @@ func (c *change) admit(from *producer, unit []send) (wait bool, err error) {
 		}
 	}
 	if d.diskBytes > 0 {
-		if err := g.diskFull(d.diskBytes); err != nil {
+		if err := g.diskFull(d.diskBytes - d.freedBytes); err != nil {
 			settings := g.settings.Load()
 			hopeless := settings.Quota.DiskBytes > 0 && d.diskBytes > settings.Quota.DiskBytes
 			return settings.WhenFull == Hold && !hopeless, err
@@ -96,11 +122,7 @@ func (c *change) admitOne(from *producer, s *send, d *demand, several bool) (wai
 		d.diskBytes += size
 		count, bytes := int64(1), size
 		if several && b.policy.limited() {
-			if d.perBox == nil {
-				d.perBox = make(map[*box][2]int64)
-			}
-			count, bytes = count+d.perBox[b][0], bytes+d.perBox[b][1]
-			d.perBox[b] = [2]int64{count, bytes}
+			count, bytes = d.inBox(b, count, bytes)
 		}
 		return b.policy.WhenFull == Hold, b.full(count, bytes)
 	}
@@ -171,7 +193,7 @@ func (b *box) full(count, bytes int64) error {
 
 // diskFull says why the group may not store this much more.
 func (g *Group) diskFull(bytes int64) error {
-	if quota := g.settings.Load().Quota.DiskBytes; quota > 0 && g.diskBytes+bytes > quota {
+	if quota := g.settings.Load().Quota.DiskBytes; quota > 0 && bytes > 0 && g.diskBytes+bytes > quota {
 		return fmt.Errorf("%w: the group may keep %d bytes on disk", ErrQuota, quota)
 	}
 	return g.roomForRecords()

@@ -36,6 +36,8 @@ type sendExtras struct {
 	schedule *schedule
 	// promised are sends that have to be admitted along with this one, as they will be forced later.
 	promised []send
+	// acks, on the last send of a transaction, make room for its messages.
+	acks []txAck
 	// also writes more in the batch of an accepted send; otherwise, in that of a refused one.
 	also, otherwise func(*change)
 }

@@ -121,3 +121,30 @@ func TestMemoryDoesNotFollowTheNumberOfSlowConsumers(t *testing.T) {
 		})
 	}
 }
+
+func TestAForwarderMovesMessagesOnAtTheDiskQuota(t *testing.T) {
+	w := newWorld(t, 1, Settings{Quota: Quota{DiskBytes: 3500}})
+	w.anonymous().send("in", numbers(3, 1000)...)
+	p := w.anonymous()
+	r := p.read("in").expect(numbers(3, 1000)...)
+	tx, _ := p.Begin()
+	tx.Ack(r.Consumer, One(1))
+	same(t, "sending", tx.Publish(p.Client, Send{Msg: text("out", numbers(1, 1000)[0])}), nil)
+	tx.Commit(p.Client, p.outcome("commit"))
+	r.expect()
+	same(t, "commits", len(p.confirmed), 1)
+	w.audit()
+}
+
+func TestAMessageCanGoToTheBackOfItsOwnFullQueue(t *testing.T) {
+	w := newWorld(t, 1, Settings{Policies: []Policy{{Queue: "q", MaxCount: 2}}})
+	p := w.anonymous()
+	p.send("q", "1", "2")
+	r := p.read("q").expect("1", "2")
+	tx, _ := p.Begin()
+	tx.Ack(r.Consumer, One(1))
+	same(t, "sending", tx.Publish(p.Client, Send{Msg: text("q", "1 again")}), nil)
+	tx.Commit(p.Client, p.outcome("commit"))
+	r.expect("1 again")
+	w.audit()
+}

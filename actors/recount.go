@@ -63,7 +63,7 @@ func (r *recount) read() error {
 			n.read(value)
 			n.scheduledCount, n.scheduledBytes = 0, 0
 		}},
-		{keys.Box, func(key []byte, value *pack.Reader) { r.box(key).boxRecord.read(value) }},
+		{keys.Box, func(key []byte, value *pack.Reader) { r.box(key).read(value) }},
 		{keys.Totals, func(key []byte, value *pack.Reader) { r.box(key).totals.read(value) }},
 		{keys.Dead, func(key []byte, _ *pack.Reader) { r.box(key).deleted = true }},
 		// A number that any record bears must not be given out again.
@@ -124,7 +124,7 @@ func (r *recount) settle(b *tally) {
 		return
 	case b.kind == 0:
 		b.boxRecord = boxRecord{kind: queueBox, name: fmt.Sprint("Recovered.", b.id), lastSeen: r.now}
-		r.batch.Put(keys.Of(keys.Box, b.id), b.boxRecord.append(nil))
+		r.batch.Put(keys.Of(keys.Box, b.id), b.append(nil))
 		r.notes = append(r.notes, fmt.Sprintf("box %d lost its name: its %d messages are in %s", b.id, t.count, &b.box))
 	}
 	t.Serial, t.Lanes = max(t.Serial, claimed.Serial), t.Lanes|claimed.Lanes

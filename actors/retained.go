@@ -79,7 +79,7 @@ func (c *Consumer) replay(f *filter, wanted bool) {
 		return
 	}
 	if r := c.unbegun[f.To.Name]; r != nil {
-		r.filter = f
+		r.filter, r.superseded = f, nil
 		return
 	}
 	if c.unbegun == nil {

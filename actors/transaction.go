@@ -176,6 +176,7 @@ func (tx *Tx) Commit(c *Client, done func(error)) {
 	}
 	g := tx.group
 	c.enqueueWork(work, false, done, &sendExtras{
+		acks:      work.acks,
 		also:      func(ch *change) { ch.commitAcks(work) },
 		otherwise: func(*change) { g.endWork(work, false, nil) },
 	})

@@ -74,6 +74,7 @@ func (c *Client) PrepareBranch(xid string, done func(readOnly bool, err error)) 
 	p := &prepared{txWork: work, user: c.login.User, stored: true}
 	c.enqueue(send{err: work.err, done: func(err error) { done(false, err) }, sendExtras: &sendExtras{
 		promised: work.sends,
+		acks:     work.acks,
 		also: func(ch *change) {
 			for _, s := range p.sends {
 				ch.expectAt(s.msg.To)
