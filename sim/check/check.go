@@ -199,9 +199,9 @@ func (j *judge) repeat(d *history.Delivery, earlier []*history.Delivery) {
 			j.fault(&j.Duplicated, d, why)
 			return
 		}
-		switch {
+		switch flagged := mayFollow(e, d) && d.Flagged || mayFollow(d, e) && e.Flagged; {
 		case e.Copy != d.Copy:
-		case !(mayFollow(e, d) && d.Flagged || mayFollow(d, e) && e.Flagged):
+		case !flagged:
 			unflagged = "again without the flag of a repeat"
 		case e.ID != d.ID:
 			unflagged = cmp.Or(unflagged, "again under another id")
