@@ -6,7 +6,7 @@ import (
 )
 
 // maxRestingTopics is how many topics keep their counts while their actors rest.
-const maxRestingTopics = 50_000
+const maxRestingTopics = 10_000
 
 // topic is a topic that has been used lately. The group's lock guards its counts.
 type topic struct {
