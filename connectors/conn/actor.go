@@ -63,8 +63,9 @@ func (w *wire) Congested() bool {
 type behavior Conn
 
 // outBuffers are lent to connections for one run of letters, so an idle one holds none.
+// Few are out at once, so each can be large enough for the busiest connection.
 var outBuffers = sync.Pool{New: func() any {
-	buffer := make([]byte, 0, 4<<10)
+	buffer := make([]byte, 0, congestedBytes+congestedBytes/4)
 	return &buffer
 }}
 
