@@ -36,9 +36,7 @@ func benchCommand() *cobra.Command {
 			if options.Binary, err = os.Executable(); err != nil {
 				return err
 			}
-			if options.Progress = cmd.ErrOrStderr(); len(options.Brokers) == 0 {
-				options.Brokers = bench.Installed()
-			}
+			options.Progress = cmd.ErrOrStderr()
 			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, os.Interrupt)
 			defer stop()
 			results, err := bench.Run(ctx, options)
@@ -49,7 +47,7 @@ func benchCommand() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&options.Brokers, "brokers", nil, "of actormq, activemq, mosquitto, nats and rabbitmq (default: those of the first four that are installed)")
+	flags.StringSliceVar(&options.Brokers, "brokers", nil, "of actormq, activemq, mosquitto, nats and rabbitmq (default: each workload's usual peers, if installed)")
 	flags.StringSliceVar(&options.Workloads, "workloads", bench.Names(false), "what to run")
 	flags.IntVar(&options.Runs, "runs", 3, "runs to take the median of")
 	flags.IntVar(&options.Port, "port", 24000, "first of the eight loopback ports to use")

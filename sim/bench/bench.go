@@ -22,8 +22,8 @@ const Self = "actormq"
 
 // Options say what to measure.
 type Options struct {
-	Binary    string // ActorMQ's
-	Brokers   []string
+	Binary    string   // ActorMQ's
+	Brokers   []string // nil for each workload's usual peers, as far as they are installed
 	Workloads []string
 	Runs      int
 	Port      int           // the first of eight
@@ -54,8 +54,8 @@ func (r Result) Failed() bool {
 	return r.Error != "" || slices.ContainsFunc(faults, func(name string) bool { return r.Figures[name] != 0 })
 }
 
-// Installed lists ActorMQ and the peers that this machine has.
-func Installed() []string {
+// installed lists ActorMQ and the peers that this machine has.
+func installed() []string {
 	names := []string{Self}
 	for _, peer := range [][]string{
 		{"activemq", "dpkg", "-L", "libactivemq-java"}, {"mosquitto", "dpkg", "-L", "mosquitto"}, {"nats", "nats-server", "-v"},
@@ -67,7 +67,7 @@ func Installed() []string {
 	return names
 }
 
-// Run measures each workload on each broker that it is meant for. The brokers take
+// Run measures each workload on each broker. The brokers take
 // turns within a workload, so that a slow spell of the machine falls on all of them.
 func Run(ctx context.Context, options Options) ([]Result, error) {
 	scripts, err := os.MkdirTemp("", "actormq-bench-")
@@ -88,7 +88,10 @@ func Run(ctx context.Context, options Options) ([]Result, error) {
 	for _, name := range options.Workloads {
 		w, _ := find(name)
 		runs, failures := map[string][]Figures{}, map[string]error{}
-		names := slices.DeleteFunc(slices.Clone(options.Brokers), func(name string) bool { return name != Self && !slices.Contains(w.peers, name) })
+		names := options.Brokers
+		if names == nil {
+			names = slices.DeleteFunc(installed(), func(name string) bool { return name != Self && !slices.Contains(w.peers, name) })
+		}
 		for run := 1; run <= options.Runs; run++ {
 			for _, brokerName := range names {
 				got, err := w.runOn(ctx, &broker{Options: &options, name: brokerName, scripts: scripts})

@@ -27,7 +27,7 @@ type workload struct {
 	name     string
 	run      func(*broker) (Figures, error)
 	headline string
-	peers    []string // it is run on these too
+	peers    []string // those that it is compared with, unless others are asked for
 	env      []string
 	long     bool // it runs only when asked for
 }
@@ -41,20 +41,20 @@ var (
 )
 
 func workloads() []workload {
-	activemq, mqtt, all := []string{"activemq"}, []string{"activemq", "mosquitto"}, []string{"activemq", "mosquitto", "nats"}
+	activemq, mosquitto, both := []string{"activemq"}, []string{"mosquitto"}, []string{"activemq", "mosquitto"}
 	return []workload{
-		{name: "qos1", run: qos1.throughput, headline: "per_s", peers: all},
-		{name: "queue", run: queue.throughput, headline: "per_s", peers: []string{"activemq", "rabbitmq"}},
-		{name: "fleet", run: fleet.throughput, headline: "per_s", peers: all},
-		{name: "single", run: single, headline: "per_s", peers: mqtt},
-		{name: "qos0", run: qos0.throughput, headline: "per_s", peers: all},
-		{name: "fanout", run: fanout.throughput, headline: "per_s", peers: all},
-		{name: "idle", run: idle, headline: "connects_per_s", peers: mqtt, env: []string{"ACTIVEMQ_TRANSPORT=+nio"}},
+		{name: "qos1", run: qos1.throughput, headline: "per_s", peers: both},
+		{name: "queue", run: queue.throughput, headline: "per_s", peers: activemq},
+		{name: "fleet", run: fleet.throughput, headline: "per_s", peers: mosquitto},
+		{name: "single", run: single, headline: "per_s", peers: activemq},
+		{name: "qos0", run: qos0.throughput, headline: "per_s", peers: []string{"activemq", "nats"}},
+		{name: "fanout", run: fanout.throughput, headline: "per_s", peers: []string{"nats"}},
+		{name: "idle", run: idle, headline: "connects_per_s", peers: mosquitto, env: []string{"ACTIVEMQ_TRANSPORT=+nio"}},
 		{name: "jms1", run: jms(1), headline: "per_s", peers: activemq},
 		{name: "jms16", run: jms(16), headline: "per_s", peers: activemq},
 		{name: "backlog", run: backlog, headline: "fill_per_s", peers: activemq, long: true},
 		{name: "pin", run: pin, peers: activemq, long: true},
-		{name: "crash", run: crash, peers: mqtt, long: true},
+		{name: "crash", run: crash, peers: both, long: true},
 		{name: "stalled", run: stalled, long: true},
 		{name: "selector", run: deepSelector, long: true},
 		{name: "topics", run: growth(1_000_000, manyTopics), long: true},
