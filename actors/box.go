@@ -2,8 +2,6 @@ package actors
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -256,9 +254,7 @@ func (c *change) deleteBox(b *box, why string) {
 		c.recordMany(b.String(), backlog.Deleted, b.totals.count, why)
 	}
 	if b.subscriber != nil {
-		for _, key := range slices.Sorted(maps.Keys(b.subscriber.filters)) {
-			c.removeFilter(b.subscriber, key)
-		}
+		c.removeFilters(b.subscriber)
 	}
 	b.deleted, c.freed = true, true
 	g.diskBytes -= b.totals.bytes

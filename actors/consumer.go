@@ -2,7 +2,6 @@ package actors
 
 import (
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"sync/atomic"
@@ -146,9 +145,7 @@ func (c *Consumer) Close(lastSeen Tag) {
 			g.replays.Remove(r.filter.To.Name, r)
 		}
 		if s := c.subscriber; s != nil && s.box == nil {
-			for _, key := range slices.Sorted(maps.Keys(s.filters)) {
-				ch.removeFilter(s, key)
-			}
+			ch.removeFilters(s)
 			if s.spill != nil {
 				ch.deleteBox(s.spill, "")
 			}

@@ -2,8 +2,6 @@ package actors
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 
 	"actormq/actors/backlog"
 	"actormq/internal/message"
@@ -120,8 +118,8 @@ func (c *change) resume() {
 			b.ref.Wake()
 			continue
 		}
-		for _, key := range slices.Sorted(maps.Keys(b.subscriber.filters)) {
-			if f := b.subscriber.filters[key]; f.Share != "" {
+		for _, f := range b.subscriber.filters {
+			if f.Share != "" {
 				c.joinShare(f)
 			}
 		}

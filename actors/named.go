@@ -3,8 +3,6 @@ package actors
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 )
 
@@ -82,7 +80,7 @@ func (c *Consumer) rejoin(ch *change, b *box) {
 func sameFilters(s *subscriber, filters []Filter) bool {
 	wanted := make(map[string]bool)
 	for _, f := range filters {
-		old := s.filters[f.key()]
+		old := s.filters.find(f)
 		if wanted[f.key()] = true; old == nil || old.NoLocal != f.NoLocal || old.Selector.String() != f.Selector.String() {
 			return false
 		}
@@ -113,8 +111,8 @@ func (c *Client) SubscriptionFilters(name string, global bool) (filters []Filter
 	c.group.mu.Lock()
 	defer c.group.mu.Unlock()
 	if b := c.group.subscriptions[c.subscriptionName(name, global)]; b != nil && b.belongsTo(c.login.User) {
-		for _, key := range slices.Sorted(maps.Keys(b.subscriber.filters)) {
-			filters = append(filters, b.subscriber.filters[key].Filter)
+		for _, f := range b.subscriber.filters {
+			filters = append(filters, f.Filter)
 		}
 	}
 	return filters

@@ -243,7 +243,7 @@ func (s *subscriber) grantFor(to message.Destination) (grant *backlog.Grant) {
 	if s == nil || to.IsQueue() {
 		return nil
 	}
-	if f := s.filters[to.String()]; f != nil {
+	if f := s.filters.find(Filter{To: to}); f != nil {
 		return f.grant
 	}
 	for _, f := range s.filters {

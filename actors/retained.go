@@ -154,7 +154,7 @@ func (c *Consumer) replayPage(r *replay, found []*message.Message, next []byte) 
 	})
 	g.update(nil, func(ch *change) {
 		s := f.subscriber
-		if current := s.filters[f.key()]; current == nil {
+		if s.filters.find(f.Filter) == nil {
 			found, next = nil, nil
 		}
 		for _, m := range found {

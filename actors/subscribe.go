@@ -3,8 +3,6 @@ package actors
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"actormq/internal/message"
@@ -128,8 +126,8 @@ func (c *Client) checkFilter(f Filter, shared bool) error {
 func (c *Consumer) resumeSession(b *box, ch *change) {
 	c.subscriber = b.subscriber
 	c.connect(ch, b, Filter{})
-	for _, key := range slices.Sorted(maps.Keys(b.subscriber.filters)) {
-		if f := b.subscriber.filters[key]; f.shared != nil && c.client.checkFilter(f.Filter, true) == nil {
+	for _, f := range b.subscriber.filters {
+		if f.shared != nil && c.client.checkFilter(f.Filter, true) == nil {
 			c.connect(ch, f.shared, f.Filter)
 		}
 	}
@@ -229,7 +227,7 @@ func (c *Consumer) Add(f Filter, retained Retained) (err error) {
 		return err
 	}
 	c.client.write(func(ch *change) {
-		isNew := c.subscriber == nil || c.subscriber.filters[f.key()] == nil
+		isNew := c.subscriber == nil || c.subscriber.filters.find(f) == nil
 		switch {
 		case c.subscriber != nil && c.subscriber.box != nil && c.subscriber.box.deleted:
 			err = errBoxDeleted
@@ -262,9 +260,9 @@ func (c *Consumer) addFilter(ch *change, spec Filter, retained bool) {
 func (c *Consumer) Remove(f Filter) (found bool) {
 	var shared *box
 	c.client.write(func(ch *change) {
-		if found = c.subscriber != nil && c.subscriber.filters[f.key()] != nil; found {
-			shared = c.subscriber.filters[f.key()].shared
-			ch.removeFilter(c.subscriber, f.key())
+		if found = c.subscriber != nil && c.subscriber.filters.find(f) != nil; found {
+			shared = c.subscriber.filters.find(f).shared
+			ch.removeFilter(c.subscriber.filters.find(f))
 			if b := c.subscriber.box; b != nil && b.policy.covers(f.To) {
 				ch.group.choosePolicy(b)
 			}

@@ -29,7 +29,7 @@ type Filter struct {
 	Share string
 }
 
-// key tells the filters of one subscriber apart.
+// key tells the filters of one subscriber apart in the store.
 func (f *Filter) key() string {
 	if f.Share == "" {
 		return f.To.String()
@@ -65,7 +65,7 @@ type subscriber struct {
 	box      *box
 	consumer *Consumer
 	client   string // whose sends NoLocal leaves out
-	filters  map[string]*filter
+	filters  filterSet
 	matched  int // 1 + its index in the routes being worked out
 
 	// For a plain consumer:
@@ -106,10 +106,7 @@ func grantOf(f Filter) *backlog.Grant {
 
 func (g *Group) addFilter(s *subscriber, spec Filter) *filter {
 	f := &filter{Filter: spec, subscriber: s, client: s.client, grant: grantOf(spec)}
-	if s.filters == nil {
-		s.filters = make(map[string]*filter)
-	}
-	s.filters[spec.key()] = f
+	s.filters.add(f)
 	g.subscribed++
 	if spec.Share == "" {
 		g.indexOf(spec.To).Add(spec.To.Name, f)
@@ -121,7 +118,7 @@ func (g *Group) addFilter(s *subscriber, spec Filter) *filter {
 // setFilter adds a filter, or replaces the one with its key, and stores it if the subscriber has a box.
 func (c *change) setFilter(s *subscriber, spec Filter) *filter {
 	g, key := c.group, spec.key()
-	old := s.filters[key]
+	old := s.filters.find(spec)
 	if old != nil {
 		g.dropFilter(old)
 	}
@@ -152,7 +149,7 @@ func (c *change) joinShare(f *filter) {
 }
 
 func (g *Group) dropFilter(f *filter) {
-	delete(f.subscriber.filters, f.key())
+	f.subscriber.filters.remove(f)
 	g.subscribed--
 	if f.Share == "" {
 		g.indexOf(f.To).Remove(f.To.Name, f)
@@ -160,8 +157,15 @@ func (g *Group) dropFilter(f *filter) {
 	}
 }
 
-func (c *change) removeFilter(s *subscriber, key string) {
-	f := s.filters[key]
+// removeFilters works from the end, where removing is cheap.
+func (c *change) removeFilters(s *subscriber) {
+	for len(s.filters) > 0 {
+		c.removeFilter(s.filters[len(s.filters)-1])
+	}
+}
+
+func (c *change) removeFilter(f *filter) {
+	s, key := f.subscriber, f.key()
 	c.group.dropFilter(f)
 	if f.shared != nil {
 		c.part(f.shared)

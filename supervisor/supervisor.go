@@ -21,7 +21,7 @@ const (
 	// An actor that may rest is stopped after one to two sweeps without a letter.
 	sweepEvery = 30 * time.Second
 	// A supervisor also sweeps after this many spawns, which bounds the idle actors that it keeps.
-	sweepAfterSpawns = 8192
+	sweepAfterSpawns = 4096
 )
 
 // CrashedOnRequest is the cause of a failure that Tree.Crash brought about.

@@ -174,6 +174,9 @@ func (x *index) collect(writes []commit.Write, l *leaf, pass func(slot) bool) []
 			writes = append(writes, commit.Write{Group: group})
 		}
 		w := &writes[len(writes)-1]
+		if len(w.Batch) == cap(w.Batch) { // append's own small steps would copy a large batch five times over
+			w.Batch = slices.Grow(w.Batch, max(len(l.slots), 2*len(w.Batch)))
+		}
 		w.Batch = append(w.Batch, x.entry(s))
 	}
 	return writes

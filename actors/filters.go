@@ -1,0 +1,37 @@
+package actors
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// filterSet is one subscriber's filters, in a fixed order. Most subscribers have
+// one or two, and for those a map would be a sixth of an offline session's memory.
+type filterSet []*filter
+
+func (s filterSet) search(like *Filter) (int, bool) {
+	return slices.BinarySearchFunc(s, like, func(f *filter, like *Filter) int {
+		return cmp.Or(strings.Compare(f.Share, like.Share), cmp.Compare(f.To.Kind, like.To.Kind), strings.Compare(f.To.Name, like.To.Name))
+	})
+}
+
+// find returns the filter with the same To and Share, or nil.
+func (s filterSet) find(like Filter) *filter {
+	if i, found := s.search(&like); found {
+		return s[i]
+	}
+	return nil
+}
+
+// add takes a filter that find does not know.
+func (s *filterSet) add(f *filter) {
+	i, _ := s.search(&f.Filter)
+	*s = slices.Insert(*s, i, f)
+}
+
+func (s *filterSet) remove(f *filter) {
+	if i, found := s.search(&f.Filter); found {
+		*s = slices.Delete(*s, i, i+1)
+	}
+}
