@@ -148,7 +148,8 @@ func (m *meter) show(doneBytes, totalBytes int64) {
 	m.shown = time.Now()
 	line := m.verb + ": " + humanize.IBytes(uint64(doneBytes))
 	if totalBytes > 0 {
-		line += fmt.Sprintf(" of about %s (%d%%)", humanize.IBytes(uint64(totalBytes)), min(100*doneBytes/totalBytes, 100))
+		totalBytes = max(totalBytes, doneBytes) // it is an estimate
+		line += fmt.Sprintf(" of about %s (%d%%)", humanize.IBytes(uint64(totalBytes)), 100*doneBytes/totalBytes)
 	}
 	_, _ = fmt.Fprintln(m.out, line) // the job goes on unwatched
 }
