@@ -66,8 +66,9 @@ func TestRulesCoverWillsRetainedMessagesAndStoredSessions(t *testing.T) {
 	app.expect(t, retainedPrefix+"open.x", "marker")
 
 	watcher := mqtt.connect(t, b, login{user: "root"}, topic("closed"), topic("open.will"))
+	watcher.expect(t, retainedPrefix+"closed")
 	_ = app.socket.Close()
-	watcher.expect(t, retainedPrefix+"closed", "will")
+	watcher.expect(t, "will")
 	for _, stored := range []bool{true, false} {
 		refused(t, errorOf(mqtt.try(t, b, login{user: "other", clientID: "phone", stored: stored})), denied...)
 	}
