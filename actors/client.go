@@ -75,6 +75,7 @@ type Client struct {
 	now         int64               // of this flush, once asked
 	checked     message.Destination // the last one sent to
 	lookups     fifo[lookup]        // settlements that wait for a read
+	replaying   int                 // pages of retained messages being read
 
 	writes          []func(*change) // to go in this flush's batch, with the acknowledgements
 	unwritten       bool            // some link has acknowledgements for that batch

@@ -155,8 +155,12 @@ func (c *Client) AfterAcks(done func()) {
 }
 
 func (c *Client) acksSynced() bool {
-	return c.synced == c.written && c.lookups.len() == 0 && len(c.writes) == 0 && !c.unwritten
+	return c.synced == c.written && !c.awaitsRead() && len(c.writes) == 0 && !c.unwritten
 }
+
+// awaitsRead reports whether sends and replies have to wait for a read. They wait for retained
+// messages so that the first page of those is in line before anything sent after the subscription is confirmed.
+func (c *Client) awaitsRead() bool { return c.lookups.len() > 0 || c.replaying > 0 }
 
 // idle reports whether every send so far has been finished and answered.
 func (c *Client) idle() bool {
@@ -203,13 +207,13 @@ func (c *Client) launch() {
 	}
 	if p := c.open; p != nil {
 		c.open, c.lastSize = nil, min(len(p.sends), 512)
-		if c.lookups.len() == 0 && len(c.parked) == 0 {
+		if !c.awaitsRead() && len(c.parked) == 0 {
 			c.launchOne(p)
 			return
 		}
 		c.parked, c.parkedBytes = append(c.parked, p), c.parkedBytes+p.bytes
 	}
-	if c.lookups.len() == 0 {
+	if !c.awaitsRead() {
 		for _, p := range c.parked {
 			c.launchOne(p)
 		}

@@ -130,6 +130,7 @@ func (c *Consumer) replayNext() {
 	if r.reading = true; c.unbegun[r.filter.To.Name] == r {
 		delete(c.unbegun, r.filter.To.Name)
 	}
+	c.client.replaying++
 	g.read(func(err error) {
 		var found []*message.Message
 		var next []byte
@@ -137,7 +138,7 @@ func (c *Consumer) replayNext() {
 			found, next, err = g.readRetained(r.filter.To, r.from)
 		}
 		c.client.later(func() {
-			if err != nil {
+			if c.client.replaying--; err != nil {
 				c.client.wire.Close(storeFailed(err))
 			} else if !c.closed {
 				c.replayPage(r, found, next)

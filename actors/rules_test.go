@@ -284,6 +284,20 @@ func TestARetainedMessageKeepsItsPlaceBehindASlowSocket(t *testing.T) {
 	r.expect("old", "new")
 }
 
+func TestARetainedMessageComesBeforeOneSentAfterTheSubscriptionIsConfirmed(t *testing.T) {
+	for seed := range uint64(40) {
+		w := newWorld(t, seed, Settings{})
+		sender, late := w.anonymous(), w.connect(Login{ClientID: "late", Session: &SessionOptions{Expiry: time.Duration(seed % 2)}})
+		m := text("topic://state", "retained")
+		m.Retain = true
+		sender.post(m)
+		w.settle()
+		r := late.feed("topic://state")
+		late.After(func() { sender.post(text("topic://state", "live")) })
+		r.expect("retained", "live")
+	}
+}
+
 func TestASessionPassesFromConnectionToConnection(t *testing.T) {
 	w := newWorld(t, 1, Settings{})
 	watcher := w.anonymous().read("topic://t")

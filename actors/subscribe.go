@@ -77,6 +77,7 @@ func (c *Client) Subscribe(spec Subscription) (*Consumer, error) {
 	if err != nil {
 		return nil, err
 	}
+	consumer.replayNext()
 	consumer.stir()
 	return consumer, nil
 }
@@ -240,6 +241,7 @@ func (c *Consumer) Add(f Filter, retained Retained) (err error) {
 			c.addFilter(ch, f, retained == RetainedAlways || retained == RetainedIfNew && isNew)
 		}
 	})
+	c.replayNext()
 	c.stir()
 	return err
 }
