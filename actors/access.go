@@ -49,3 +49,9 @@ func (g *Group) EvictRevoked() {
 		}
 	}
 }
+
+// UserList is an Access that knows the other users of its group.
+type UserList interface {
+	// HasUser reports whether anyone could still log in under this name. It runs under the group's lock.
+	HasUser(name string) bool
+}

@@ -32,6 +32,8 @@ type Options struct {
 	NoTrace bool
 	// DebugFaults makes a message with the property CrashProperty panic the actor that handles it.
 	DebugFaults bool
+	// MemoryBytes bounds what all groups together hold in memory; 0 for no bound.
+	MemoryBytes int64
 }
 
 // CrashProperty marks a poison message under Options.DebugFaults.

@@ -35,6 +35,11 @@ type Login struct {
 	// StopAtRefusal refuses every send after a refused one, for protocols that then close:
 	// what the client sends again is then still in order.
 	StopAtRefusal bool
+	// CannotRefuse says that the protocol has no way to refuse one send but to close. See Settings.DropDenied.
+	CannotRefuse bool
+	// Replays says that after a reconnect the client repeats the begin and the sends of its open
+	// XA branches, but not their acknowledgements.
+	Replays bool
 }
 
 // Welcome is what a client learns as its login completes.

@@ -19,7 +19,9 @@ type Delivery struct {
 	Returned bool
 	// Serial is the message's number in the consumer's own stored session, and 0 for any other message.
 	// It is the same in every delivery, so a packet id derived from it survives a crash.
-	Serial       uint64
+	Serial uint64
+	// Shared is the same for a message of an MQTT shared subscription: the subscription's number and the message's.
+	Shared       struct{ Subscription, Serial uint64 }
 	FirstOfGroup bool
 	// For a topic message:
 	Retained bool     // it comes from the retained messages
@@ -186,7 +188,7 @@ func (c *Consumer) describe(w *waiting) *Delivery {
 	d, m, grant := &c.client.delivery, w.Msg, w.Grant
 	*d = Delivery{Msg: m, Tag: c.lastTag + 1, Earlier: w.Earlier(), Returned: w.Returned, FirstOfGroup: w.FirstOfGroup}
 	if l := w.link; l != nil && l.grant != nil {
-		grant = l.grant
+		grant, d.Shared.Subscription, d.Shared.Serial = l.grant, l.box.id, w.Pos.Serial()
 	} else if l != nil && l.box.kind == sessionBox {
 		d.Serial = w.Pos.Serial()
 	}

@@ -21,6 +21,9 @@ type Settings struct {
 	// SlowSubscriberBytes is how much may wait for one subscriber before its
 	// non-persistent topic messages are dropped; 0 for DefaultSlowSubscriberBytes.
 	SlowSubscriberBytes int64
+	// DropDenied is Mosquitto's way with what a login's rules deny. A send that its protocol cannot refuse
+	// is confirmed, dropped and counted, and so is a will. A shared subscription is filtered for each member.
+	DropDenied bool
 }
 
 // Defaults for what Settings leave at zero.

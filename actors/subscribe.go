@@ -25,6 +25,9 @@ type Subscription struct {
 	Exclusive   bool
 	Priority    int
 	Retroactive bool // begin with the retained messages
+	// Releases says that the client may give back a topic's message and expect it again, so a plain
+	// subscriber's unsettled deliveries stay in memory.
+	Releases bool
 	// Prefetch is how many deliveries may be unacknowledged. With 0, credit comes from Allow alone.
 	Prefetch int
 

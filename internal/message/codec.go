@@ -7,7 +7,7 @@ const formatVersion = 1
 
 // Append appends the message in its stored form.
 func (m *Message) Append(b []byte) []byte {
-	b = append(b, formatVersion, pack.Flags(m.Persistent, m.Retain, m.FromMQTT, m.Headers != nil),
+	b = append(b, formatVersion, pack.Flags(m.Persistent, m.Retain, m.FromMQTT, m.Headers != nil, m.Head().Copy != 0),
 		m.QoS, m.Priority, byte(m.Kind), byte(m.Encoding))
 	b = m.To.Append(m.ID.Pack(b))
 	b = pack.Int(pack.Int(b, m.Timestamp), m.Expires)
@@ -17,6 +17,9 @@ func (m *Message) Append(b []byte) []byte {
 		}
 		b = pack.Int(h.Original.Append(h.ReplyTo.Append(b)), int64(h.GroupSequence))
 		b = pack.Text(h.Properties.append(b), h.Native)
+		if h.Copy != 0 {
+			b = pack.Uint(b, h.Copy)
+		}
 	}
 	return pack.Text(b, m.Body)
 }
@@ -27,8 +30,8 @@ func Read(r *pack.Reader) *Message {
 		r.Fail()
 	}
 	m := new(Message)
-	var hasHeaders bool
-	r.Flags(&m.Persistent, &m.Retain, &m.FromMQTT, &hasHeaders)
+	var hasHeaders, isCopy bool
+	r.Flags(&m.Persistent, &m.Retain, &m.FromMQTT, &hasHeaders, &isCopy)
 	m.QoS, m.Priority, m.Kind, m.Encoding = r.Byte(), r.Byte(), BodyKind(r.Byte()), Encoding(r.Byte())
 	m.ID, m.To = ReadID(r), ReadDestination(r)
 	m.Timestamp, m.Expires = r.Int(), r.Int()
@@ -39,6 +42,9 @@ func Read(r *pack.Reader) *Message {
 		}
 		h.ReplyTo, h.Original, h.GroupSequence = ReadDestination(r), ReadDestination(r), int32(r.Int())
 		h.Properties, h.Native = readProperties(r, 0), r.Bytes()
+		if isCopy {
+			h.Copy = r.Uint()
+		}
 	}
 	m.Body = r.Bytes()
 	return m

@@ -48,7 +48,10 @@ type Headers struct {
 	GroupID       string
 	GroupSequence int32 // negative closes the group
 	// Original is where a dead letter, or a virtual topic's copy, was sent.
-	Original   Destination
+	Original Destination
+	// Copy is 0 for a message as it was sent. One that the broker stores anew, as a dead letter or in
+	// a move, keeps its ids and gets a number here that no other copy in its group has.
+	Copy       uint64
 	Properties Properties
 	// Native holds what only the sender's protocol can use, in that connector's own form.
 	// Its first byte is a Protocol.
