@@ -71,6 +71,7 @@ func (c *Client) prepare(m *message.Message, copyTo *message.Destination) send {
 	} else {
 		c.producer.stamp(m, c.clock())
 		c.sent++
+		c.nameSender(m)
 	}
 	s := send{msg: m}
 	// Most clients send to one name again and again. Rights may change, so they are always asked.
@@ -89,6 +90,17 @@ func (c *Client) prepare(m *message.Message, copyTo *message.Destination) send {
 		}
 	}
 	return s
+}
+
+// nameSender sees to it that a message's user id is the broker's word, or absent.
+func (c *Client) nameSender(m *message.Message) {
+	if h := m.Headers; h != nil {
+		h.UserID = ""
+		h.Properties.Delete("JMSXUserID")
+	}
+	if user := c.login.User; user != "" && c.group.settings.Load().SetUserID {
+		m.Edit().UserID = user
+	}
 }
 
 func (s *send) extras() *sendExtras {

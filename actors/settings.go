@@ -24,6 +24,8 @@ type Settings struct {
 	// DropDenied is Mosquitto's way with what a login's rules deny. A send that its protocol cannot refuse
 	// is confirmed, dropped and counted, and so is a will. A shared subscription is filtered for each member.
 	DropDenied bool
+	// SetUserID has the broker name the sender's login in each message. What a client claims there is never passed on.
+	SetUserID bool
 }
 
 // Defaults for what Settings leave at zero.
