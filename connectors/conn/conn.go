@@ -81,6 +81,8 @@ type Conn struct {
 	overflowed bool    // deliveries stopped because Out was full
 	timers     timers
 
+	loggedRefusals uint8
+
 	loggedIn, admitting, leaving, settling bool
 	started, closed, failed                bool
 	hungUp, ended                          bool // we have closed the socket; it has no more to report
@@ -199,15 +201,30 @@ func (c *Conn) logEnd(cause error) {
 		level = zap.DebugLevel
 	}
 	if line := c.server.Log.Check(level, "connection closed"); line != nil {
-		fields := []zap.Field{zap.String("protocol", c.name), zap.String("address", c.Peer().Address), zap.String("client", clip(c.clientID))}
-		if c.client != nil {
-			fields = append(fields, zap.String("group", c.client.Group().Name))
-		}
-		if cause != nil {
-			fields = append(fields, zap.String("cause", clip(cause.Error())))
-		}
-		line.Write(fields...)
+		line.Write(c.logFields(cause)...)
 	}
+}
+
+// maxLoggedRefusals bounds the lines that one connection's refused subscriptions put in the log.
+const maxLoggedRefusals = 10
+
+// LogRefusedSubscription is for a protocol whose clients are told no cause, or seldom show it.
+func (c *Conn) LogRefusedSubscription(filter string, cause error) {
+	if c.loggedRefusals < maxLoggedRefusals {
+		c.loggedRefusals++
+		c.server.Log.Warn("subscription refused", append(c.logFields(cause), zap.String("filter", clip(filter)))...)
+	}
+}
+
+func (c *Conn) logFields(cause error) []zap.Field {
+	fields := []zap.Field{zap.String("protocol", c.name), zap.String("address", c.Peer().Address), zap.String("client", clip(c.clientID))}
+	if c.client != nil {
+		fields = append(fields, zap.String("group", c.client.Group().Name))
+	}
+	if cause != nil {
+		fields = append(fields, zap.String("cause", clip(cause.Error())))
+	}
+	return fields
 }
 
 // clip keeps a client from filling the log with one line.

@@ -130,7 +130,7 @@ func (c *connect) login() actors.Login {
 		session.Expiry = actors.Forever
 	}
 	// Before MQTT 5, closing the connection is the only way to refuse a message.
-	login := actors.Login{ClientID: c.clientID, Session: session, StopAtRefusal: c.level != v5}
+	login := actors.Login{ClientID: c.clientID, Session: session, StopAtRefusal: c.level != v5, CannotRefuse: c.level != v5}
 	if c.will != nil {
 		login.Will = &actors.Will{
 			Msg:      c.will,

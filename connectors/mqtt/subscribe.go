@@ -16,6 +16,7 @@ type request struct {
 }
 
 type entry struct {
+	text     string // as the client wrote it
 	filter   actors.Filter
 	retained actors.Retained
 	err      error // MQTT 5 refuses an invalid filter alone
@@ -39,7 +40,7 @@ func (p *protocol) readRequest(f frame) (request, error) {
 		case share != "" && s.NoLocal:
 			return request{}, protocolError("a shared subscription cannot be no-local")
 		}
-		entries[i] = entry{actors.Filter{
+		entries[i] = entry{s.Filter, actors.Filter{
 			To: pattern, Share: share, MQTT: true, QoS: s.Qos, NoLocal: s.NoLocal || p.bridge && share == "",
 			RetainAsPublished: s.RetainAsPublished || p.bridge, ID: uint32(s.Identifier),
 		}, actors.Retained(s.RetainHandling), err}
@@ -60,6 +61,7 @@ func (p *protocol) subscribe(f frame) error {
 		}
 		if codes[i] = e.filter.QoS; e.err != nil {
 			codes[i], refused = p.filterCode(e.err), e.err
+			p.conn.LogRefusedSubscription(e.text, e.err)
 		}
 	}
 	p.out.subscribing++

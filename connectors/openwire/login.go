@@ -71,7 +71,7 @@ func (p *protocol) logIn(info *codec.ConnectionInfo) {
 		p.answer(info.Header, fmt.Errorf("%w: the connection has logged in already", actors.ErrInvalid))
 		return
 	}
-	who := actors.Login{ClientID: info.ClientID, ConnectionID: info.Connection.Connection}
+	who := actors.Login{ClientID: info.ClientID, ConnectionID: info.Connection.Connection, Replays: info.FaultTolerant}
 	p.conn.Login(info.User, []byte(info.Password), who, func(client *actors.Client, _ actors.Welcome, err error) {
 		if err != nil {
 			p.answer(info.Header, err)

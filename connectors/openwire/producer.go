@@ -59,20 +59,38 @@ func (p *protocol) send(in *codec.Message) {
 	var err error
 	if request.Msg, err = importMessage(in); err == nil {
 		request.Msg.To, request.Also = in.To.Split()
+		if p.mayRepeat(in) {
+			request.Origin, request.Sequence = origin(in.ID, request.Msg.Headers.SenderID), uint64(in.ID.Sequence)
+		}
 	}
 	if in.Transaction.Kind != 0 {
 		err = p.sendWithin(in.Transaction, request, err)
 	} else if err == nil {
-		if p.resends && in.Persistent && in.ID.Text == "" && in.ID.Sequence > 0 {
-			id := request.Msg.Headers.SenderID
-			request.Origin, request.Sequence = id[:max(0, strings.LastIndexByte(id, ':'))], uint64(in.ID.Sequence)
-		}
 		p.client.Publish(request)
 		return
 	}
 	if err != nil || !request.OnlyErrors {
 		request.Done(err)
 	}
+}
+
+// mayRepeat reports whether the send has to be told from a repeat of itself. Any connection may join an XA branch and send again.
+func (p *protocol) mayRepeat(in *codec.Message) bool {
+	switch {
+	case in.ID.Producer.Kind == 0 || in.ID.Sequence <= 0:
+		return false
+	case in.Transaction.Kind != 0:
+		return in.Transaction.Kind == codec.TypeXATransactionID
+	}
+	return p.resends && in.Persistent && in.ID.Text == ""
+}
+
+// origin names a message's producer. It is cut from shown, the id's text, where that saves an allocation.
+func origin(id codec.MessageID, shown string) string {
+	if id.Text != "" {
+		return string(id.Producer.Append(nil))
+	}
+	return shown[:strings.LastIndexByte(shown, ':')]
 }
 
 var bodyKinds = map[codec.Type]message.BodyKind{
