@@ -88,6 +88,8 @@ func editGroupCommand(verb, short string, send func(name string, p patch) error)
 	quotaFlags.String("max-message-rate", "", "at most `N` messages sent a second")
 	quotaFlags.String("max-byte-rate", "", "the `size` of what is sent a second")
 	otherFlags.String("when-full", "", "the `outcome` of a send at the disk quota: hold (the default) or refuse")
+	otherFlags.String("on-denied", "", "the `outcome` of a denied send that the protocol cannot refuse: drop or disconnect")
+	otherFlags.Bool("set-user-id", false, "put the sender's login in each message's JMSXUserID")
 	otherFlags.Bool("allow-anonymous", false, "let clients in without a login, through a listener of this group")
 	otherFlags.Bool("allow-unlisted-certificates", false, "let a client certificate log in although no user has its name")
 	cmd := named(verb+" NAME", short, func(name string) error {

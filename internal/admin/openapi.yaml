@@ -682,6 +682,8 @@ components:
         policies: {type: array, items: {type: object, additionalProperties: true}}
         rules: {type: array, items: {$ref: "#/components/schemas/Rule"}}
         anonymous_rules: {type: array, items: {$ref: "#/components/schemas/Rule"}}
+        on_denied: {type: string, enum: [drop, disconnect], description: "If it is absent, disconnect."}
+        set_user_id: {type: boolean}
     User:
       type: object
       properties:

@@ -34,7 +34,23 @@ type Group struct {
 	// Rules apply to every client of the group, AnonymousRules to those without a login.
 	Rules          []Rule `json:"rules,omitempty"`
 	AnonymousRules []Rule `json:"anonymous_rules,omitempty"`
+	OnDenied       Denial `json:"on_denied,omitempty"`
+	// SetUserID has the broker name the sender's login in each message.
+	SetUserID bool `json:"set_user_id"`
 }
+
+// Denial is what follows when the rules deny a send that its protocol cannot refuse.
+// Empty means Drop in a group with an ACL file, and Disconnect in any other.
+type Denial string
+
+// The denials.
+const (
+	Drop       Denial = "drop"
+	Disconnect Denial = "disconnect"
+)
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Denial) UnmarshalText(text []byte) error { return OneOf(d, text, Drop, Disconnect) }
 
 // Declared is a group as the file declares it.
 type Declared struct {

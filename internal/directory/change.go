@@ -57,7 +57,8 @@ func (d *Directory) ChangeGroup(name string, patch []byte) (*Group, error) {
 	case FromFile:
 		record.Settings.Suspended = settings.Suspended
 		settings.Suspended = settings.Suspended && g.declared.Suspended
-		if !reflect.DeepEqual(settings, g.declared.Group) {
+		declared := state.Group
+		if declared.Suspended = g.declared.Suspended; !reflect.DeepEqual(settings, declared) {
 			return nil, conflict("group", name, inFile)
 		}
 	case FromAPI:

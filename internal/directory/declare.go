@@ -1,6 +1,7 @@
 package directory
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -115,6 +116,9 @@ func (g *Group) merged() *State {
 	default:
 		state.ACL = g.declared.ACL
 		state.AllowAnonymous = state.AllowAnonymous || g.declared.AllowAnonymous
+	}
+	if state.ACL != nil { // whoever brings Mosquitto's file has clients that count on Mosquitto's ways
+		state.OnDenied = cmp.Or(state.OnDenied, config.Drop)
 	}
 	return state
 }

@@ -83,6 +83,8 @@ func SettingsOf(g config.Group) actors.Settings {
 		WhenFull:            outcomes[g.WhenFull],
 		DuplicateWindow:     g.DuplicateWindow,
 		SlowSubscriberBytes: int64(g.SlowSubscriberBuffer),
+		DropDenied:          g.OnDenied == config.Drop,
+		SetUserID:           g.SetUserID,
 	}
 	for _, p := range g.Policies {
 		policy := actors.Policy{
