@@ -72,7 +72,7 @@ func (s *Server) receive(r *request, g *actors.Group) error {
 	if from.Selector, err = actors.ParseSelector(ask.Selector); err != nil {
 		return err
 	}
-	login := actors.Login{Protocol: "http", Transport: "tcp", Address: r.RemoteAddr, User: r.operator.Name}
+	login := actors.Login{Protocol: "http", Transport: "tcp", Address: r.RemoteAddr, User: r.operator.Name, Access: r.operator}
 	if r.TLS != nil {
 		login.Transport = "tls"
 	}
@@ -91,7 +91,7 @@ func (s *Server) receive(r *request, g *actors.Group) error {
 	for line := (Received{Receiver: id}); r.stream(line) && line.Error == ""; {
 		select {
 		case d := <-receiver.Deliveries:
-			if refusal := r.admit(admins); refusal != nil { // the login may have been revoked since
+			if refusal := r.operator.Revoked(); refusal != nil { // this delivery overtook the eviction
 				line = Received{Error: refusal.Error()}
 				break
 			}

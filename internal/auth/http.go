@@ -13,19 +13,6 @@ import (
 	"actormq/internal/password"
 )
 
-// Operator is who made an HTTP request.
-type Operator struct {
-	Name  string      // empty while the port is open
-	Role  config.Role // config.RoleAdmin or config.RoleReadOnly
-	Group string      // the only group that it may see; empty for the whole broker
-}
-
-// Sees reports whether the operator may know of the group.
-func (o Operator) Sees(group string) bool { return o.Group == "" || o.Group == group }
-
-// MayChange reports whether the operator may change what it sees.
-func (o Operator) MayChange() bool { return o.Role == config.RoleAdmin }
-
 // Refusal is why a request has no Operator. Its text is fit for the client.
 type Refusal struct {
 	Status int
@@ -38,6 +25,7 @@ func (r *Refusal) Error() string { return r.Text }
 var (
 	errNeedLogin = &Refusal{http.StatusUnauthorized, "log in as an admin"}
 	errBadLogin  = &Refusal{http.StatusUnauthorized, conn.ErrBadLogin.Error()}
+	errNoAccount = &Refusal{http.StatusUnauthorized, conn.ErrBadLogin.Error() + "; until an admin is defined, this machine may also give no login"}
 	errBusy      = &Refusal{http.StatusServiceUnavailable, conn.ErrBusy.Error()}
 	errCrossSite = &Refusal{http.StatusForbidden, "requests from other sites' pages are refused"}
 	errNotLocal  = &Refusal{http.StatusForbidden,
@@ -47,6 +35,7 @@ var (
 // Operator finds out who made a request. On a refusal it sets the headers that go with it, and leaves the reply to the caller.
 func (g *Gate) Operator(w http.ResponseWriter, r *http.Request) (Operator, *Refusal) {
 	operator, refusal := g.identify(r)
+	operator.gate = g
 	if refusal != nil && refusal.Status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", `Basic realm="ActorMQ", charset="UTF-8"`)
 	}
@@ -61,6 +50,8 @@ func (g *Gate) identify(r *http.Request) (Operator, *Refusal) {
 	if !offered && r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
 		if operator, checker := g.account(r.TLS.VerifiedChains[0][0].Subject.CommonName); checker != nil {
 			return operator.ifActive()
+		} else if !g.directory.Empty() {
+			return Operator{}, errNeedLogin
 		}
 	}
 	// Basic authentication parts name from password at the first colon, which in GROUP:USER is too early.
@@ -70,11 +61,16 @@ func (g *Gate) identify(r *http.Request) (Operator, *Refusal) {
 			operator, checker, secret = inGroup, theirs, rest
 		}
 	}
-	switch open := !g.directory.HasAdmins(); {
+	open, wrong := !g.directory.HasAdmins(), errBadLogin
+	if open && isLocal(r) {
+		wrong = errNoAccount
+	}
+	switch {
 	case checker != nil:
-	case open && isLocal(r):
-		return Operator{Role: config.RoleAdmin}, nil // whatever login a monitoring tool was set up to send
-	case open && (!offered || g.directory.Empty()):
+	// Some monitoring tools must be given a login. It is ignored while there is no user that it could mean.
+	case open && isLocal(r) && (!offered || isMonitoring(r) && g.directory.Empty()):
+		return Operator{Role: config.RoleAdmin}, nil
+	case open && !isLocal(r) && (!offered || g.directory.Empty()):
 		return Operator{}, errNotLocal
 	case !offered:
 		return Operator{}, errNeedLogin
@@ -86,8 +82,9 @@ func (g *Gate) identify(r *http.Request) (Operator, *Refusal) {
 	if err := <-verdict; errors.Is(err, conn.ErrBusy) {
 		return Operator{}, errBusy
 	} else if err != nil {
-		return Operator{}, errBadLogin
+		return Operator{}, wrong
 	}
+	operator.checker = checker
 	return operator.ifActive()
 }
 
@@ -95,7 +92,7 @@ func (g *Gate) identify(r *http.Request) (Operator, *Refusal) {
 // if there is neither, and the role is empty for a user that is suspended.
 func (g *Gate) account(login string) (Operator, *password.Checker) {
 	if admin := g.directory.Admin(login); admin != nil {
-		return Operator{login, cmp.Or(admin.Role, config.RoleAdmin), admin.Group}, admin.Checker
+		return Operator{Name: login, Role: cmp.Or(admin.Role, config.RoleAdmin), Group: admin.Group}, admin.Checker
 	}
 	groupName, name := config.SplitLogin(login, "")
 	group, err := g.directory.Group(groupName)
@@ -106,7 +103,7 @@ func (g *Gate) account(login string) (Operator, *password.Checker) {
 	if user == nil || user.Role == "" {
 		return Operator{}, nil
 	}
-	operator := Operator{groupName + ":" + name, user.Role, groupName}
+	operator := Operator{Name: groupName + ":" + name, Role: user.Role, Group: groupName}
 	if user.Suspended || group.State().Suspended {
 		operator.Role = ""
 	}
@@ -125,6 +122,10 @@ func (o Operator) ifActive() (Operator, *Refusal) {
 func isLocal(r *http.Request) bool {
 	forwarded := r.Header.Get("Forwarded") + r.Header.Get("X-Forwarded-For") + r.Header.Get("X-Real-Ip")
 	return listen.IsLoopback(r.RemoteAddr) && listen.IsLoopback(r.Host) && forwarded == ""
+}
+
+func isMonitoring(r *http.Request) bool {
+	return r.URL.Path == "/metrics" || strings.HasPrefix(r.URL.Path, "/api/jolokia") || strings.HasPrefix(r.URL.Path, "/admin/xml/")
 }
 
 // crossSite reports whether another site's page made the request. A browser would add the operator's login to it.

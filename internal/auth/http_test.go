@@ -2,13 +2,16 @@ package auth
 
 import (
 	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
 	"fmt"
 	"net/http/httptest"
 	"strings"
 	"testing"
 )
 
-type request struct{ line, from, login, headers string }
+type request struct{ line, from, login, commonName, headers string }
 
 func expectOperators(t *testing.T, g *Gate, outcomes map[request]string) {
 	t.Helper()
@@ -18,6 +21,9 @@ func expectOperators(t *testing.T, g *Gate, outcomes map[request]string) {
 		r.RemoteAddr = cmp.Or(c.from, "127.0.0.1:9")
 		if at := strings.LastIndex(c.login, " "); at >= 0 {
 			r.SetBasicAuth(c.login[:at], c.login[at+1:])
+		}
+		if c.commonName != "" {
+			r.TLS = &tls.ConnectionState{VerifiedChains: [][]*x509.Certificate{{{Subject: pkix.Name{CommonName: c.commonName}}}}}
 		}
 		for header := range strings.FieldsSeq(c.headers) {
 			name, value, _ := strings.Cut(header, "=")
@@ -43,7 +49,7 @@ const (
 func TestPortIsOpenOnlyToThisMachineUntilAnAdminExists(t *testing.T) {
 	expectOperators(t, newGate(t, parse(t, "", ""), true), map[request]string{
 		{}:                                       root,
-		{login: "admin admin"}:                   root,
+		{login: "admin admin"}:                   "401",
 		{from: stranger}:                         "403",
 		{from: stranger, login: "admin admin"}:   "403",
 		{line: "GET http://rebound.example/"}:    "403",
@@ -57,6 +63,28 @@ func TestPortIsOpenOnlyToThisMachineUntilAnAdminExists(t *testing.T) {
 		{line: post, headers: "Origin=null"}:                                                               "403",
 		{line: "GET http://127.0.0.1:8161/api/jolokia/read/x", headers: "Origin=http://keda.example"}:      root,
 	})
+}
+
+func TestALoginGivenOnLoopbackIsChecked(t *testing.T) {
+	const scrape = "GET http://localhost:8161/admin/xml/queues.jsp"
+	g := newGate(t, parse(t, "", ""), true)
+	expectOperators(t, g, map[request]string{{line: scrape, login: "admin admin"}: root})
+	must(g.directory.CreateGroup("acme", []byte(`{}`)))
+	must(g.directory.AddUser("acme", "alice", []byte(`{"password": "p", "role": "read-only"}`)))
+	must(g.directory.AddUser("acme", "device", []byte(`{"password": "p"}`)))
+	expectOperators(t, g, map[request]string{
+		{}:                                   root,
+		{login: "acme:alice p"}:              `read-only of "acme"`,
+		{login: "acme:alise p"}:              "401",
+		{login: "acme:device p"}:             "401",
+		{line: scrape, login: "admin admin"}: "401",
+		{commonName: "acme:alice"}:           `read-only of "acme"`,
+		{commonName: "acme:alise"}:           "401",
+	})
+	if err := g.directory.DeleteUser("acme", "alice"); err != nil {
+		t.Fatal(err)
+	}
+	expectOperators(t, g, map[request]string{{login: "acme:alice p"}: "401", {commonName: "acme:alice"}: "401"})
 }
 
 func TestRoles(t *testing.T) {

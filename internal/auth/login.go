@@ -49,10 +49,17 @@ func (l *Login) Revoked() error {
 		why = "the certificate names no user"
 	case l.proof == anonymously && !state.AllowAnonymous:
 		why = "a login is needed"
+	case l.current().barred:
+		why = "the user's role is read-only, and no rule of its own allows it anything"
 	default:
 		return nil
 	}
 	return fmt.Errorf("%w: %s", actors.ErrDenied, why)
+}
+
+// HasUser implements actors.UserList. A suspended user may come back, and a certificate may bear any name.
+func (l *Login) HasUser(name string) bool {
+	return l.group.User(name) != nil || l.group.State().AllowUnlistedCertificates
 }
 
 // as returns the same login under another client id.

@@ -16,6 +16,8 @@ type rights struct {
 	allow, deny []grant
 	// listedOnly refuses what no rule allows. Without it, only what a rule denies is refused.
 	listedOnly bool
+	// barred is a read-only operator with no allow rule of its own. Even to log in could end another's session.
+	barred bool
 }
 
 type grant struct {
@@ -32,23 +34,27 @@ var actionsOf = map[config.Right]uint8{
 
 // rightsOf gathers the rules for a client. The user is nil if none is listed, and the name empty if it is anonymous.
 func rightsOf(state *directory.State, user *directory.User, name, clientID string) rights {
-	sets := [][]config.Rule{state.Rules}
+	shared, own := state.Rules, []config.Rule(nil)
 	if user != nil {
-		sets = append(sets, user.Rules)
+		own = user.Rules
 	} else if name == "" {
-		sets = append(sets, state.AnonymousRules)
+		own = state.AnonymousRules
 	}
 	if state.ACL != nil {
-		sets = append(sets, state.ACL.Everyone, state.ACL.ByUser[name])
+		shared, own = slices.Concat(shared, state.ACL.Everyone), slices.Concat(own, state.ACL.ByUser[name])
 	}
 	r := rights{listedOnly: state.ACL != nil}
-	for _, rule := range slices.Concat(sets...) {
+	if user != nil && user.Role == config.RoleReadOnly {
+		shared = slices.DeleteFunc(slices.Clone(shared), isAllow)
+		r.listedOnly, r.barred = true, !slices.ContainsFunc(own, isAllow)
+	}
+	for _, rule := range slices.Concat(shared, own) {
 		pattern, exact := fillIn(rule, name, clientID)
 		g := grant{pattern: pattern}
 		for _, right := range slices.Concat(rule.Allow, rule.Deny) {
 			g.actions |= actionsOf[right]
 		}
-		if len(rule.Allow) == 0 {
+		if !isAllow(rule) {
 			r.deny = append(r.deny, g)
 		} else if r.listedOnly = true; exact {
 			r.allow = append(r.allow, g)
@@ -56,6 +62,8 @@ func rightsOf(state *directory.State, user *directory.User, name, clientID strin
 	}
 	return r
 }
+
+func isAllow(rule config.Rule) bool { return len(rule.Allow) > 0 }
 
 // fillIn replaces %u and %c. The result is not exact if a name is missing, or holds
 // a separator or wildcard: a client could choose its id to reach another's topics.

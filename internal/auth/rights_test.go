@@ -69,6 +69,38 @@ pattern write status/%c
 	expectRights(t, must(offer{user: "bob", password: "x", clientID: "b.1"}.to(g)), "read public/x no", "write status/b.1 yes", "read status/b.1 no")
 }
 
+func TestAReadOnlyUserHasOnlyItsOwnRules(t *testing.T) {
+	g := newGate(t, parse(t, `
+acl_file: acl
+rules: [{allow: all, queue: ">"}, {deny: read, topic: news.secret}]
+users:
+  viewer: {password: x, role: read-only}
+  reader: {password: x, role: read-only, rules: [{allow: read, topic: news.>}]}
+  listed: {password: x, role: read-only}
+  boss: {password: x, role: admin}
+`, "pattern readwrite #\nuser listed\ntopic write mine"), true)
+	expect(t, g, map[offer]string{{user: "viewer", password: "x"}: "denied"})
+	expectRights(t, must(offer{user: "reader", password: "x"}.to(g)), "read news/a yes", "read news/secret no", "write news/a no", "read queue://q no")
+	expectRights(t, must(offer{user: "listed", password: "x"}.to(g)), "write mine yes", "write other no", "read queue://q no")
+	expectRights(t, must(offer{user: "boss", password: "x"}.to(g)), "write other yes", "read queue://q yes")
+}
+
+func TestHasUserTellsWhoCouldStillLogIn(t *testing.T) {
+	g := newGate(t, parse(t, "users: {a: {password: x}, resting: {suspended: true}}", ""), true)
+	must(g.directory.AddUser("default", "leaving", []byte(`{"password": "x"}`)))
+	var list actors.UserList = must(offer{user: "a", password: "x"}.to(g))
+	if !list.HasUser("leaving") || !list.HasUser("resting") {
+		t.Error("a user is missing")
+	}
+	if err := g.directory.DeleteUser("default", "leaving"); err != nil || list.HasUser("leaving") {
+		t.Errorf("a deleted user is still there (%v)", err)
+	}
+	must(g.directory.ChangeGroup("default", []byte(`{"allow_unlisted_certificates": true}`)))
+	if !list.HasUser("leaving") {
+		t.Error("a certificate could still bear the name")
+	}
+}
+
 func TestRightsFollowChangesButOutliveTheirUser(t *testing.T) {
 	g := newGate(t, parse(t, "", ""), true)
 	must(g.directory.AddUser("default", "a", []byte(`{"password": "x"}`)))

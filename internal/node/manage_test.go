@@ -25,7 +25,7 @@ func TestGroupsAndUsersMadeByCommandSurviveAKill(t *testing.T) {
 	mqtt.connect(t, b, login{user: "anyone"})
 	policies := filepath.Join(t.TempDir(), "policies.yaml")
 	ok(t, os.WriteFile(policies, []byte("quota: {max_connections: 7}\npolicies:\n- {queue: short, max_count: 1, when_full: refuse}\n"), 0o600))
-	command(t, b, "group create acme --max-disk 2MB --file "+policies)
+	command(t, b, "group create acme --max-disk 2MB --on-denied drop --set-user-id --file "+policies)
 	command(t, b, "user add acme:app --password-stdin --deny write:queue://closed")
 	command(t, b, "user add acme:a/b --no-password --role read-only")
 	command(t, b, "user change acme:a/b --role none")
@@ -36,7 +36,7 @@ func TestGroupsAndUsersMadeByCommandSurviveAKill(t *testing.T) {
 	ok(t, stomp.connect(t, b, app).send(queue("short"), "kept"))
 
 	b.Restart()
-	contains(t, command(t, b, "group show acme"), "max_disk: 2097152", "max_connections: 7")
+	contains(t, command(t, b, "group show acme"), "max_disk: 2097152", "max_connections: 7", "on_denied: drop", "set_user_id: true")
 	contains(t, command(t, b, "group list"), "acme active 2 0 of 7", "of 2.0 MiB", "default active 0")
 	contains(t, command(t, b, "user list"), "acme:a/b active certificate - 0 api", "acme:app active password - 1 api")
 	if listed := command(t, b, "user list acme --json"); !strings.Contains(listed, `"total":2`) || strings.Contains(listed, "$7$") {
@@ -72,6 +72,7 @@ func TestRevokedClientsAreDisconnectedAndNoOthers(t *testing.T) {
 		{"user suspend acme:app", "user resume acme:app"},
 		{"group suspend acme", "group resume acme"},
 		{"user change acme:app --no-password", "user change acme:app --password-stdin"},
+		{"user change acme:app --role read-only", "user change acme:app --role none"},
 		{"user delete acme:app", "user add acme:app --password-stdin"},
 	} {
 		var clients []*client
