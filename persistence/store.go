@@ -31,6 +31,14 @@ type Store interface {
 	// Room returns an error wrapping ErrFull while new messages must be kept out.
 	// Submit still works then, so that consumers can drain. It is cheap enough to ask per batch.
 	Room() error
+	// RoomFor is Room for a batch with so many bytes of keys and values: it also refuses one that would
+	// not fit. A batch that it allows, and that is submitted at once, is not refused. To that end a yes
+	// for a megabyte or more keeps other large batches from that room, until the Submit or for up to
+	// a second: so ask once for each batch, after every other limit.
+	//
+	// RoomFor(-n) asks for an overdraft, for small writes that must pass a full disk. It succeeds while
+	// the disk is over its limit by less than n bytes, and the store's own margin is safe.
+	RoomFor(bytes int64) error
 	// Close commits what was submitted, and releases the files.
 	Close() error
 }
@@ -48,6 +56,9 @@ type Handle interface {
 	Submit(batch Batch, done func(Index, error))
 	// Barrier calls done once all earlier batches are synced. It syncs nothing if they are.
 	Barrier(done func(error))
+	// OnFailure has f told, once, of the handle's first failed Submit or Barrier, be its done nil or not.
+	// f runs as a callback, before that call's own. If one has failed already, f is told soon.
+	OnFailure(f func(error))
 	// Scan returns committed entries in key order. It may block on the disk.
 	// The result is empty only if the range is. The caller must not change its bytes.
 	Scan(r Range) ([]Entry, error)
@@ -55,7 +66,7 @@ type Handle interface {
 	Get(key []byte) ([]byte, error)
 }
 
-// Entry is a key and its value. A stored value is never empty.
+// Entry is a key and its value. A stored value is never empty; but see Range.PastDamage.
 type Entry struct {
 	Key, Value []byte
 }
@@ -84,6 +95,10 @@ type Range struct {
 	Limit  int    // most entries; 0 for no limit
 	// MaxBytes ends the scan after the entry whose value reaches this total; 0 for no limit.
 	MaxBytes int
+	// PastDamage is for deleting. Where a scan would fail with ErrDamaged, it yields an entry with
+	// a nil Value for each record that is or may be there. Deleting those keys clears the damage;
+	// the unreadable delivery counts of messages go with it, and are not listed.
+	PastDamage bool
 }
 
 // Each calls visit for every committed entry under prefix, reading a page at a time.

@@ -155,7 +155,7 @@ func (d *Directory) sweep(id persistence.GroupID) error {
 	if err != nil {
 		return err
 	}
-	for r := (persistence.Range{Limit: 4096, MaxBytes: 8 << 20}); !d.closed.Load(); {
+	for r := (persistence.Range{Limit: 4096, MaxBytes: 8 << 20, PastDamage: true}); !d.closed.Load(); {
 		page, err := h.Scan(r)
 		if err != nil {
 			return err

@@ -11,8 +11,10 @@ import (
 	"actormq/persistence/commit"
 )
 
-// Apply implements commit.State. It is for one caller at a time, and waits while the disk has no space.
+// Apply implements commit.State. It waits while the disk has no space.
 func (s *State) Apply(writes []commit.Write, mark commit.Mark) error {
+	s.applying.Lock()
+	defer s.applying.Unlock()
 	a := applier{state: s, view: s.view(), patient: true}
 	defer a.view.Release()
 	a.ledger, a.nextBlob = a.view.ledger, a.view.ledger.nextBlob
@@ -48,13 +50,6 @@ type applier struct {
 	dead     int64
 }
 
-// oldPack is a stored pack that a write falls into.
-type oldPack struct {
-	key     []byte
-	size    int
-	records []record
-}
-
 // applyStem sends each change to the first pack that ends at or after it, and the rest to new packs.
 func (a *applier) applyStem(group persistence.GroupID, stem []byte, changes persistence.Batch) error {
 	packs, err := a.packsFor(group, stem, changes)
@@ -69,7 +64,7 @@ func (a *applier) applyStem(group persistence.GroupID, stem []byte, changes pers
 		}
 		changes = changes[n:]
 	}
-	return a.rewrite(group, stem, oldPack{}, changes)
+	return a.rewrite(group, stem, pack{}, changes)
 }
 
 // reaching counts the changes up to a pack's last slot.
@@ -81,24 +76,21 @@ func reaching(changes persistence.Batch, last []byte) int {
 	return n
 }
 
-func (a *applier) packsFor(group persistence.GroupID, stem []byte, changes persistence.Batch) (packs []oldPack, err error) {
+func (a *applier) packsFor(group persistence.GroupID, stem []byte, changes persistence.Batch) (packs []pack, err error) {
 	prefix := packKey(group, stem)
 	if len(stem) == len(changes[0].Key) {
-		value, err := a.view.value(prefix)
-		if value == nil {
+		old, err := a.view.packAt(prefix)
+		if old.key == nil {
 			return nil, err
 		}
-		records, ok := decodePack(nil, value)
-		if !ok || len(records) == 0 {
-			return nil, a.view.unreadable(describePack(prefix))
-		}
-		return []oldPack{{key: prefix, size: len(value), records: records}}, nil
+		return []pack{old}, err
 	}
 	err = a.view.each(prefix, packKey(group, slot(changes[0].Key)), func(item *badger.Item) (_ bool, err error) {
 		_, last := splitPackKey(item.Key())
 		if n := reaching(changes, last); n > 0 {
-			old := oldPack{key: item.KeyCopy(nil)}
-			old.records, old.size, err = a.view.records(nil, item)
+			var old pack
+			old, err = a.view.pack(nil, item)
+			old.key = item.KeyCopy(nil)
 			packs, changes = append(packs, old), changes[n:]
 		}
 		return len(changes) > 0, err
@@ -107,7 +99,7 @@ func (a *applier) packsFor(group persistence.GroupID, stem []byte, changes persi
 }
 
 // rewrite replaces a pack, or nothing, with the packs that the changes make of it, in one transaction.
-func (a *applier) rewrite(group persistence.GroupID, stem []byte, old oldPack, changes persistence.Batch) error {
+func (a *applier) rewrite(group persistence.GroupID, stem []byte, old pack, changes persistence.Batch) error {
 	var records, dropped []record
 	kept, added := old.records, 0
 	for _, change := range changes {
@@ -135,11 +127,14 @@ func (a *applier) rewrite(group persistence.GroupID, stem []byte, old oldPack, c
 
 	if old.key != nil {
 		a.stage(old.key, nil)
-		a.count(-1, old.records, len(old.key)+old.size)
+		a.ledger.count(-1, old.records, len(old.key)+old.size)
 		a.dead += int64(len(old.key) + old.size)
 	}
+	if old.damaged {
+		a.ledger.guesses++
+	}
 	for _, r := range dropped {
-		for number := 0; r.isBlob() && number < r.parts(); number++ {
+		for number := 0; r.isBlob() && !r.isLost() && number < r.parts(); number++ {
 			a.stage(partKey(r.blob, number), nil)
 			a.dead += int64(min(partBytes, r.size-number*partBytes))
 		}
@@ -178,21 +173,9 @@ func (a *applier) stagePacks(group persistence.GroupID, stem []byte, records []r
 		last := records[n-1].suffix
 		key := append(packKey(group, stem), last[:min(len(last), 1)]...)
 		a.stage(key, value)
-		a.count(1, records[:n], len(key)+len(value))
+		a.ledger.count(1, records[:n], len(key)+len(value))
 		records = records[n:]
 	}
-}
-
-// count enters a pack in the ledger, or with a sign of -1 strikes it out.
-func (a *applier) count(sign int64, records []record, size int) {
-	for _, r := range records {
-		if r.isBlob() {
-			size += r.size
-		}
-	}
-	a.ledger.packs += sign
-	a.ledger.entries += sign * int64(len(records))
-	a.ledger.liveBytes += sign * int64(size)
 }
 
 func (a *applier) stage(key, value []byte) {

@@ -52,6 +52,8 @@ type State struct {
 	tableBytes atomic.Int64
 	sawDamage  atomic.Bool
 
+	applying sync.Mutex // held by whoever changes the ledger
+
 	committing           sync.Mutex
 	valueTail, indexTail tail
 

@@ -217,9 +217,11 @@ func TestValuesBehindDamageSurviveAStartAndASweep(t *testing.T) {
 		b[1000] ^= 1
 		f.must(os.WriteFile(valueLogPath(dir, 1), b, 0o600))
 	})
-	f.audit()
+	if f.audit(); len(f.findings) != 1 {
+		t.Fatalf("the audit has %d findings", len(f.findings))
+	}
 	v := f.view()
-	if _, err := v.Get(1, keys.Of(keys.Message, 1, 0)); !errors.Is(err, persistence.ErrDamaged) || len(f.findings) != 2 {
+	if _, err := v.Get(1, keys.Of(keys.Message, 1, 0)); !errors.Is(err, persistence.ErrDamaged) || len(f.findings) < 2 {
 		t.Fatalf("reading the damaged message: %v, with %d findings", err, len(f.findings))
 	}
 	v.Release()

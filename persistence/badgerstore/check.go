@@ -1,13 +1,11 @@
 package badgerstore
 
 import (
-	"bytes"
 	"os"
 
 	"github.com/dgraph-io/badger/v4"
 	"go.uber.org/zap"
 
-	"actormq/persistence"
 	"actormq/persistence/damage"
 )
 
@@ -95,33 +93,25 @@ func (s *State) audit() {
 	stride, packs := v.ledger.liveBytes/auditBytes+1, int64(0)
 	var seen int64
 	for _, table := range []byte{packTable, partTable} {
-		// Short iterations, since an open one keeps reclaimed files on the disk.
-		for start := []byte{table}; start != nil && !s.stopping(); {
-			from := start
-			start = nil
-			err := v.each([]byte{table}, from, func(item *badger.Item) (bool, error) {
-				if table == packTable {
-					packs++
-				}
-				if seen++; seen%stride == 0 {
-					if value, err := v.value(item.Key()); err != nil {
-						return false, err
-					} else if len(value) == 0 {
-						return false, v.unreadable(describeKey(item.Key()))
-					}
-				}
-				if seen%1024 == 0 {
-					start = persistence.After(bytes.Clone(item.Key()))
-				}
-				return start == nil, nil
-			})
-			if err != nil {
-				s.options.Logger.Debug("the store's audit ended early", zap.Error(err))
-				return
+		err := v.walk(table, func(item *badger.Item) error {
+			if table == packTable {
+				packs++
 			}
+			if seen++; seen%stride != 0 {
+				return nil
+			}
+			value, err := v.value(item.Key())
+			if err == nil && len(value) == 0 {
+				return v.unreadable(item.Key(), describeKey(item.Key()))
+			}
+			return err
+		})
+		if err != nil {
+			s.options.Logger.Debug("the store's audit ended early", zap.Error(err))
+			return
 		}
 	}
-	if packs != v.ledger.packs && !s.stopping() {
+	if packs != v.ledger.packs {
 		s.options.Damaged(damage.In(s.dir, "the index holds %d keys where %d were stored", packs, v.ledger.packs))
 	}
 }

@@ -104,15 +104,23 @@ func decodePack(records []record, b []byte) ([]record, bool) {
 	return records, true
 }
 
+// intactRecord is decodeRecord for bytes that Badger has not checked.
+func intactRecord(b []byte) (record, int) {
+	r, n := decodeRecord(b)
+	if n == 0 || crc32.Checksum(b[:n-crc32.Size], castagnoli) != be.Uint32(b[n-crc32.Size:]) {
+		return record{}, 0
+	}
+	return r, n
+}
+
 // siftPack returns the intact records among the bytes of a damaged pack.
 func siftPack(b []byte) (records []record) {
 	for len(b) > 0 {
-		r, n := decodeRecord(b)
-		if n > 0 && crc32.Checksum(b[:n-crc32.Size], castagnoli) == be.Uint32(b[n-crc32.Size:]) {
-			records, b = append(records, r), b[n:]
-		} else {
-			b = b[1:]
+		r, n := intactRecord(b)
+		if n > 0 {
+			records = append(records, r)
 		}
+		b = b[max(n, 1):]
 	}
 	return records
 }
@@ -124,11 +132,26 @@ type ledger struct {
 	entries   int64
 	liveBytes int64
 	nextBlob  uint64
+	// guesses counts the damaged packs that were struck out with their content unknown.
+	// Until a recount, entries and liveBytes are then estimates.
+	guesses uint64
+}
+
+// count enters a pack, or with a sign of -1 strikes it out.
+func (l *ledger) count(sign int64, records []record, size int) {
+	for _, r := range records {
+		if r.isBlob() && !r.isLost() {
+			size += r.size
+		}
+	}
+	l.packs += sign
+	l.entries += sign * int64(len(records))
+	l.liveBytes += sign * int64(size)
 }
 
 func (l ledger) encode() []byte {
 	var b []byte
-	for _, n := range []uint64{l.mark.Segment, uint64(l.mark.Applied), uint64(l.packs), uint64(l.entries), uint64(l.liveBytes), l.nextBlob} {
+	for _, n := range []uint64{l.mark.Segment, uint64(l.mark.Applied), uint64(l.packs), uint64(l.entries), uint64(l.liveBytes), l.nextBlob, l.guesses} {
 		b = be.AppendUint64(b, n)
 	}
 	return b
@@ -138,9 +161,10 @@ func decodeLedger(b []byte) (ledger, bool) {
 	if len(b) < 48 {
 		return ledger{}, false
 	}
+	b = append(b[:len(b):len(b)], make([]byte, 8)...) // format 1 has no guesses
 	at := func(i int) uint64 { return be.Uint64(b[8*i:]) }
 	return ledger{
 		mark:  commit.Mark{Segment: at(0), Applied: persistence.Index(at(1))},
-		packs: int64(at(2)), entries: int64(at(3)), liveBytes: int64(at(4)), nextBlob: at(5),
+		packs: int64(at(2)), entries: int64(at(3)), liveBytes: int64(at(4)), nextBlob: at(5), guesses: at(6),
 	}, true
 }

@@ -53,6 +53,29 @@ func (v *view) each(prefix, start []byte, visit func(*badger.Item) (bool, error)
 	return nil
 }
 
+// walk visits a whole table, unless the state is stopped. It goes by short iterations,
+// since an open one keeps reclaimed files on the disk.
+func (v *view) walk(table byte, visit func(*badger.Item) error) error {
+	for next := []byte{table}; next != nil; {
+		if v.state.stopping() {
+			return errStopping
+		}
+		from, left := next, 1024
+		next = nil
+		err := v.each([]byte{table}, from, func(item *badger.Item) (bool, error) {
+			if left--; left < 0 {
+				next = item.KeyCopy(nil)
+				return false, nil
+			}
+			return true, visit(item)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // value returns a Badger key's value: nil if there is none, and empty if it cannot be read.
 func (v *view) value(key []byte) ([]byte, error) { return v.appendValue(nil, key) }
 
@@ -79,27 +102,41 @@ func (v *view) appendValue(b, key []byte) ([]byte, error) {
 	return b, nil
 }
 
-// records decodes the pack that an iterator stands on, and returns its size as well.
-func (v *view) records(records []record, item *badger.Item) ([]record, int, error) {
+// pack is a stored pack, decoded.
+type pack struct {
+	key     []byte // nil for none; only lent, if it came from an iterator
+	size    int
+	records []record
+	damaged bool // the records are what could be salvaged
+}
+
+// pack reads the pack that an iterator stands on, and appends its records to the given ones.
+func (v *view) pack(records []record, item *badger.Item) (pack, error) {
 	value, err := item.ValueCopy(nil)
 	if err == nil && len(value) == 0 {
 		value, err = v.value(item.Key())
 	}
 	if err != nil {
-		return nil, 0, err
+		return pack{}, err
 	}
-	records, ok := decodePack(records, value)
-	if !ok || len(value) == 0 {
-		return nil, 0, v.unreadable(describePack(item.Key()))
-	}
-	return records, len(value), nil
+	return v.decode(records, item.Key(), value)
 }
 
-func (v *view) unreadable(what string) *damage.Finding {
-	finding := damage.In(v.state.dir, "%s cannot be read", what)
-	v.state.sawDamage.Store(true)
-	v.state.options.Damaged(finding)
-	return finding
+// packAt reads the pack of a record that has one to itself.
+func (v *view) packAt(key []byte) (pack, error) {
+	value, err := v.value(key)
+	if value == nil {
+		return pack{}, err
+	}
+	return v.decode(nil, key, value)
+}
+
+func (v *view) decode(records []record, key, value []byte) (pack, error) {
+	records, ok := decodePack(records, value)
+	if !ok || len(records) == 0 {
+		return v.salvage(key)
+	}
+	return pack{key: key, size: len(value), records: records}, nil
 }
 
 func describePack(key []byte) string {
@@ -125,25 +162,26 @@ func content(r record, appendPart func(b, key []byte) ([]byte, error)) ([]byte, 
 	return value, len(value) == r.size, nil
 }
 
-func (v *view) entry(group persistence.GroupID, key []byte, r record) (persistence.Entry, error) {
+// content returns the value of a pack's record, or nil and an ErrDamaged.
+func (v *view) content(p pack, key []byte, r record) ([]byte, error) {
 	value, whole, err := content(r, v.appendValue)
 	if err == nil && !whole {
-		err = v.unreadable(damage.Record(group, key))
+		return nil, v.unreadableRecord(p.key, key, r)
 	}
-	return persistence.Entry{Key: key, Value: value}, err
+	return value, err
 }
 
 func (v *view) Scan(group persistence.GroupID, r persistence.Range) ([]persistence.Entry, error) {
 	page, start := commit.Page{Range: r}, commit.Start(r)
-	var records []record
+	var p pack
 	err := v.each(packKey(group, commit.Stem(r.Prefix)), packKey(group, slot(start)), func(item *badger.Item) (_ bool, err error) {
-		if records, _, err = v.records(records[:0], item); err != nil {
+		if p, err = v.pack(p.records[:0], item); err != nil {
 			return false, err
 		}
 		_, last := splitPackKey(item.Key())
 		stem := commit.Stem(last)
-		slab := make([]byte, 0, len(records)*len(last))
-		for _, rec := range records {
+		slab := make([]byte, 0, len(p.records)*len(last))
+		for _, rec := range p.records {
 			slab = append(append(slab, stem...), rec.suffix...)
 			key := slab[len(slab)-len(stem)-len(rec.suffix) : len(slab) : len(slab)]
 			if bytes.Compare(key, start) < 0 {
@@ -152,7 +190,11 @@ func (v *view) Scan(group persistence.GroupID, r persistence.Range) ([]persisten
 			if !bytes.HasPrefix(key, r.Prefix) {
 				return false, nil
 			}
-			if entry, err := v.entry(group, key, rec); err != nil || !page.Add(entry) {
+			value, err := v.content(p, key, rec)
+			if r.PastDamage && errors.Is(err, persistence.ErrDamaged) {
+				err = nil
+			}
+			if err != nil || !page.Add(persistence.Entry{Key: key, Value: value}) {
 				return false, err
 			}
 		}
@@ -172,19 +214,11 @@ func (v *view) Get(group persistence.GroupID, key []byte) ([]byte, error) {
 		}
 		return entries[0].Value, nil
 	}
-	value, err := v.value(packKey(group, key))
-	if value == nil {
+	p, err := v.packAt(packKey(group, key))
+	if err != nil || p.key == nil {
 		return nil, err
 	}
-	records, ok := decodePack(nil, value)
-	if !ok || len(records) != 1 {
-		return nil, v.unreadable(damage.Record(group, key))
-	}
-	entry, err := v.entry(group, key, records[0])
-	if err != nil {
-		return nil, err
-	}
-	return entry.Value, nil
+	return v.content(p, key, p.records[0])
 }
 
 func (v *view) Groups() ([]persistence.GroupID, error) {

@@ -35,10 +35,17 @@ func (s *State) reclaim(pressed func() bool) {
 	if logs, err := list(s.dir, valueLog); err == nil {
 		s.deadBytes.Add(max(allocated(logs)-s.LiveBytes(), 0))
 	}
-	rested := time.Now().Add(sweepRest)
+	rested, recounted := time.Now().Add(sweepRest), time.Now()
 	for tick := 0; s.pause(reclaimTick); tick++ {
 		if tick%8 == 0 {
 			_ = s.measureTables() // the last figure serves until the next try
+		}
+		if s.books().guesses > 0 && time.Now().After(recounted) {
+			started := time.Now()
+			if err := s.recount(); err != nil && !errors.Is(err, errStopping) {
+				s.options.Logger.Warn("the store could not be recounted after damage; trying again soon", zap.Error(err))
+			}
+			recounted = time.Now().Add(max(time.Second, 4*time.Since(started)))
 		}
 		dead, short := s.deadBytes.Load(), pressed()
 		due := dead >= max(sweepBytes, s.LiveBytes()/4) || short && dead >= slackBytes ||

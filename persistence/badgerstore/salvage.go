@@ -2,7 +2,6 @@ package badgerstore
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"maps"
 	"os"
@@ -114,7 +113,7 @@ func (w *Wreck) Each(visit func(commit.Write) error) (err error) {
 			}
 		}
 	}
-	if w.counted && (packs != w.ledger.packs || entries != w.ledger.entries) {
+	if w.counted && (packs != w.ledger.packs || entries != w.ledger.entries && w.ledger.guesses == 0) {
 		w.note(damage.In(w.dir, "%d records can be read where %d were stored", entries, w.ledger.entries))
 	}
 	return nil
@@ -207,9 +206,9 @@ func (w *Wreck) appendValue(b, key []byte) ([]byte, error) {
 	if entry.bits&bitPointer == 0 {
 		return append(b, entry.value...), nil
 	}
-	pointer := func(i int) uint32 { return binary.NativeEndian.Uint32(entry.value[4*i:]) } // file, length, offset
-	path, raw := valueLogPath(w.dir, uint64(pointer(0))), make([]byte, pointer(1))
-	if w.readAt(path, raw, int64(pointer(2))) == nil {
+	p, _ := decodePointer(entry.value)
+	path, raw := valueLogPath(w.dir, uint64(p.file)), make([]byte, p.length)
+	if w.readAt(path, raw, int64(p.offset)) == nil {
 		if stored, n := decodeLogEntry(raw); n > 0 && bytes.Equal(stored.key, key) {
 			return append(b, stored.value...), nil
 		}

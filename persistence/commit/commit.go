@@ -44,9 +44,9 @@ type Options struct {
 	Host host.Host
 	// RoundBytes bounds a round, unless one batch is larger; 0 leaves it at a few megabytes.
 	RoundBytes int
-	// Room answers Store.Room, given the bytes that are submitted and not yet committed.
-	Room func(queuedBytes int64) error
-	// Admit may refuse a batch of a megabyte or more that the disk could not hold.
+	// Room answers Store.RoomFor, given the bytes that are submitted or reserved, and not yet committed.
+	Room func(batchBytes, queuedBytes int64) error
+	// Admit may refuse a batch of LargeBytes or more that the disk could not hold. Neither may block.
 	Admit func(batchBytes, queuedBytes int64) error
 	// Fatal is told, once, of the failure after which the store confirms nothing more.
 	Fatal func(error)
@@ -86,6 +86,7 @@ type Store struct {
 	ticket    uint64 // names the one task or proceed call that may take up the writer's work
 	closed    bool
 	failure   error
+	reserved  reservations
 
 	// The writer's own.
 	index  persistence.Index
@@ -121,14 +122,6 @@ func (s *Store) Open(group persistence.GroupID) (persistence.Handle, error) {
 	}
 	l.current = &handle{store: s, lane: l}
 	return l.current, nil
-}
-
-// Room implements persistence.Store.
-func (s *Store) Room() error {
-	if s.options.Room == nil {
-		return nil
-	}
-	return s.options.Room(s.queued.Load())
 }
 
 // Syncs counts the rounds committed since the store was opened.

@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"cmp"
 	"fmt"
 
 	"actormq/persistence"
@@ -8,6 +9,7 @@ import (
 
 // request is a batch, a barrier, or the refusal of either, which keeps its place in line.
 type request struct {
+	handle  *handle
 	batch   persistence.Batch
 	bytes   int
 	done    func(persistence.Index, error)
@@ -20,6 +22,9 @@ type request struct {
 func (r *request) answer(err error) {
 	if r.refusal != nil {
 		err = r.refusal
+	}
+	if err != nil {
+		r.handle.failed(err)
 	}
 	switch {
 	case r.barrier != nil:
@@ -41,9 +46,35 @@ type lane struct {
 }
 
 type handle struct {
-	store   *Store
-	lane    *lane
-	refusal error // guarded by store.mu
+	store *Store
+	lane  *lane
+
+	// Guarded by store.mu.
+	refusal   error // the outcome of every further request
+	failure   error // the first that a request was answered with
+	onFailure func(error)
+}
+
+func (h *handle) OnFailure(f func(error)) {
+	h.store.mu.Lock()
+	h.onFailure = f
+	failure := h.failure
+	h.store.mu.Unlock()
+	if failure != nil {
+		h.enqueue(request{refusal: failure})
+	}
+}
+
+// failed tells the handle's owner of its first failure.
+func (h *handle) failed(err error) {
+	h.store.mu.Lock()
+	h.failure = cmp.Or(h.failure, err)
+	tell, failure := h.onFailure, h.failure
+	h.onFailure = nil
+	h.store.mu.Unlock()
+	if tell != nil {
+		tell(failure)
+	}
 }
 
 // entryOverheadBytes weighs an entry beyond its bytes, so that a flood of deletes counts too.
@@ -56,9 +87,6 @@ func (h *handle) Submit(batch persistence.Batch, done func(persistence.Index, er
 			r.refusal = fmt.Errorf("a key of %d bytes is over the limit of %d", n, persistence.MaxKeyBytes)
 		}
 		r.bytes += len(batch[i].Key) + len(batch[i].Value) + entryOverheadBytes
-	}
-	if admit := h.store.options.Admit; admit != nil && r.bytes >= turnBytes && r.refusal == nil {
-		r.refusal = admit(int64(r.bytes), h.store.queued.Load())
 	}
 	h.enqueue(r)
 }
@@ -74,11 +102,12 @@ func (h *handle) enqueue(r request) {
 		r.refusal = h.refusal
 	case s.closed:
 		r.refusal = persistence.ErrClosed
-	default:
-		h.refusal = r.refusal
+	case r.refusal == nil:
+		r.refusal = s.admit(int64(r.bytes - entryOverheadBytes*len(r.batch)))
 	}
-	if r.refusal != nil {
+	if r.handle, h.refusal = h, r.refusal; r.refusal != nil {
 		r.batch, r.bytes = nil, 0
+		r.urgent = r.urgent || h.failure == nil || h.onFailure != nil
 	}
 	if !r.urgent && len(r.batch) == 0 {
 		return

@@ -12,6 +12,7 @@ import (
 
 	"actormq/persistence"
 	"actormq/persistence/datadir"
+	"actormq/persistence/keys"
 	"actormq/persistence/storetest"
 )
 
@@ -131,12 +132,64 @@ func TestInteropWithoutItsReserveTheStoreWaitsForSpace(t *testing.T) {
 	refused(t, data, "free at least")
 }
 
-func TestInteropBatchThatCannotFitIsRefusedAlone(t *testing.T) {
-	_, data := mount(t, "size=128m")
+func TestInteropBatchThatCannotFitIsKeptOutAlone(t *testing.T) {
+	root, data := mount(t, "size=128m")
+	must(t, os.WriteFile(filepath.Join(root, "other"), make([]byte, 48<<20), 0o600))
 	store := open(t, data, strict(t))
-	if _, err := storetest.Try(storetest.Open(t, store, 1), messages(1, 0, 1, 100<<20)); !errors.Is(err, persistence.ErrFull) {
-		t.Fatalf("a message of 100 MiB: %v", err)
+	h := storetest.Open(t, store, 1)
+	h.OnFailure(func(err error) { t.Errorf("the handle failed: %v", err) })
+	if err := store.RoomFor(40 << 20); !errors.Is(err, persistence.ErrFull) {
+		t.Fatalf("room for a message of 40 MiB: %v", err)
 	}
-	storetest.Commit(t, storetest.Open(t, store, 1), messages(1, 0, 1, 30<<20))
-	expectIntact(t, store, data, 1)
+	for n, size := range []int{100, 16 << 20, 100} {
+		storetest.Eventually(t, "there is room", func() bool { return store.RoomFor(int64(size)) == nil })
+		storetest.Commit(t, h, messages(1, uint64(n), uint64(n+1), size))
+	}
+
+	unasked, failed := storetest.Open(t, store, 2), make(chan error, 1)
+	unasked.OnFailure(func(err error) { failed <- err })
+	unasked.Submit(messages(1, 0, 1, 40<<20), nil)
+	if err := <-failed; !errors.Is(err, persistence.ErrFull) {
+		t.Fatalf("a batch that did not ask: %v", err)
+	}
+	storetest.Commit(t, h, messages(1, 3, 4, 100))
+	expectIntact(t, store, data, 4)
+}
+
+func TestInteropGroupsThatAskAtOnceAreNeverRefused(t *testing.T) {
+	const groups, size = 8, 12 << 20
+	_, data := mount(t, "size=128m")
+	store, body := open(t, data, strict(t)), storetest.Noise(1, size)
+	var stored uint64
+	for round := uint64(0); ; round++ {
+		var allowed []persistence.Handle
+		for group := range persistence.GroupID(groups) {
+			if store.RoomFor(size) == nil {
+				allowed = append(allowed, storetest.Open(t, store, group))
+			}
+		}
+		if len(allowed) == 0 {
+			break
+		}
+		for _, h := range allowed {
+			h.Submit(persistence.Batch{{Key: keys.Of(keys.Message, 1, round), Value: body}}, nil)
+		}
+		for _, h := range allowed {
+			must(t, storetest.Barrier(h))
+			stored++
+		}
+	}
+	if stored < 2 {
+		t.Fatalf("only %d messages got in", stored)
+	}
+	expectIntact(t, store, data, stored)
+}
+
+func TestInteropOverdraftEndsAtTheStoresMargin(t *testing.T) {
+	root, data := mount(t, "size=128m")
+	store := open(t, data, strict(t))
+	fillUp(t, store, 1)
+	storetest.Eventually(t, "a full disk grants an overdraft", func() bool { return store.RoomFor(-4<<20) == nil })
+	takeAll(t, root, 1<<20)
+	storetest.Eventually(t, "no overdraft is granted", func() bool { return errors.Is(store.RoomFor(-1<<40), persistence.ErrFull) })
 }

@@ -48,6 +48,9 @@ func sizesFor(limitBytes int64) sizes {
 // workBytes is what a sweep writes before it frees anything, the index aside.
 func (s sizes) workBytes() int64 { return s.logBytes + 3*s.memtableBytes }
 
+// pendingBytes is how much may be accepted and not yet in Badger: the journal's files, and one more that is queued.
+func (s sizes) pendingBytes() int64 { return 4 * s.journalBytes }
+
 // workInodes is how many files Badger may create at once, beyond one for each megabyte of index.
 const workInodes = 12
 
@@ -57,6 +60,8 @@ type guard struct {
 	limits Guard
 	sizes  sizes
 	log    *zap.Logger
+	// journaled returns the bytes that wait in the journal for a checkpoint.
+	journaled func() int64
 
 	verdict atomic.Pointer[verdict]
 	damage  atomic.Pointer[damage.Finding]
@@ -70,9 +75,10 @@ type guard struct {
 
 // verdict is the guard's last look at the disk.
 type verdict struct {
-	stats     Stats
-	roomBytes int64 // for new messages
-	refusal   error // why there is none, or would be once it is used up
+	stats      Stats
+	roomBytes  int64 // for new messages
+	spareBytes int64 // free beyond what a sweep needs, whatever the operator's limits
+	refusal    error // why there is none, or would be once it is used up
 }
 
 func newGuard(f *folder, limits Guard, log *zap.Logger) (*guard, error) {
@@ -114,27 +120,10 @@ func (g *guard) stats() Stats {
 	return stats
 }
 
-func (g *guard) room(queuedBytes int64) error {
-	if v := g.verdict.Load(); v.stats.Alarm == AlarmFull || queuedBytes > v.roomBytes+g.sizes.journalBytes {
-		return v.refusal
-	}
-	return nil
-}
-
 // pressed reports whether room is so short that every dead megabyte is worth a sweep.
 func (g *guard) pressed() bool {
 	v := g.verdict.Load()
 	return v.stats.Alarm > AlarmNone && v.roomBytes < 16*g.sizes.logBytes
-}
-
-// admit refuses a batch that would end the store: one that makes the journal grow, and has
-// no room to be there and in Badger at once.
-func (g *guard) admit(batchBytes, queuedBytes int64) error {
-	free := g.verdict.Load().stats.FreeBytes
-	if batchBytes > g.sizes.journalBytes*7/8 && 2*batchBytes+queuedBytes > free {
-		return fmt.Errorf("%w: a write of %s does not fit in the %s that are free", persistence.ErrFull, inUnits(batchBytes), inUnits(free))
-	}
-	return nil
 }
 
 // space lets Badger write, giving up the reserve if that is what it takes.
@@ -234,7 +223,7 @@ func (g *guard) look(countFiles bool) {
 
 // floorBytes is the free space that what is already accepted may need: the journal's content, and a sweep.
 func (g *guard) floorBytes() int64 {
-	return 4*g.sizes.journalBytes + g.sizes.workBytes() + g.state.FlushBytes()
+	return g.sizes.pendingBytes() + g.sizes.workBytes() + g.state.FlushBytes()
 }
 
 // reserveBytes is what draining needs if another program takes all that is free. It grows with the data.
@@ -266,6 +255,9 @@ func (g *guard) judge(disk disk) {
 	}
 	if g.starving && v.stats.Usage < 1 {
 		v.stats.Usage, cause = 1, "the store cannot create its files"
+	}
+	if !g.starving && disk.lacks(0, g.workInodes()) == "" {
+		v.spareBytes = disk.freeBytes - g.sizes.workBytes() - g.state.FlushBytes()
 	}
 	v.refusal = fmt.Errorf("%w: %s", persistence.ErrFull, cause)
 

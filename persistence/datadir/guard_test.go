@@ -3,10 +3,12 @@ package datadir_test
 import (
 	"errors"
 	"testing"
+	"time"
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
+	"actormq/internal/host"
 	"actormq/persistence"
 	"actormq/persistence/datadir"
 	"actormq/persistence/keys"
@@ -66,4 +68,36 @@ func TestMinFreeKeepsMessagesOutButNotDeletes(t *testing.T) {
 		t.Fatalf("room: %v", err)
 	}
 	storetest.Commit(t, storetest.Open(t, store, 1), storetest.Batch("acknowledged"))
+}
+
+func TestRoomForALargeBatchCountsItAndThoseAllowedBefore(t *testing.T) {
+	t.Parallel()
+	store := open(t, t.TempDir(), datadir.Options{Host: frozen{}, Guard: datadir.Guard{MaxBytes: 64 << 20}})
+	for _, ask := range []struct {
+		bytes int64
+		want  error
+	}{{60 << 20, persistence.ErrFull}, {30 << 20, nil}, {30 << 20, persistence.ErrFull}, {1000, nil}, {0, nil}} {
+		if err := store.RoomFor(ask.bytes); !errors.Is(err, ask.want) {
+			t.Fatalf("room for %d bytes: %v, want %v", ask.bytes, err, ask.want)
+		}
+	}
+}
+
+// frozen is a host whose clock stands still.
+type frozen struct{ host.Real }
+
+func (frozen) Now() time.Time { return time.Unix(1e9, 0) }
+
+func TestOverdraftIsGrantedOnAFullDiskUntilItIsUsed(t *testing.T) {
+	t.Parallel()
+	const limit, overdraft = 64 << 20, 4 << 20
+	store := open(t, t.TempDir(), datadir.Options{Guard: datadir.Guard{MaxBytes: limit}})
+	fillUp(t, store, 1)
+	h, n := storetest.Open(t, store, 1), uint64(0)
+	for ; store.RoomFor(-overdraft) == nil && n*bodyBytes < limit; n += 10 {
+		storetest.Commit(t, h, messages(2, n, n+10, bodyBytes))
+	}
+	if n*bodyBytes < overdraft/2 || n*bodyBytes > limit/2 {
+		t.Fatalf("an overdraft of %d let %d bytes in", overdraft, n*bodyBytes)
+	}
 }

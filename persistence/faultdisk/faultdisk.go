@@ -38,11 +38,15 @@ func New(seed uint64, fileBytes int) *Disk {
 	return d
 }
 
+// SetCapacity limits the bytes of keys and values that checkpoints have stored; 0 lifts the limit.
+func (d *Disk) SetCapacity(bytes int64) { d.state.SetCapacity(bytes) }
+
 // Start opens the store, recovering from the last cut if there was one.
 func (d *Disk) Start(options commit.Options) (*journal.Store, error) {
 	d.mu.Lock()
 	boot := d.boot
 	d.mu.Unlock()
+	options.Room, options.Admit = d.state.Room, d.state.Admit
 	return journal.Open(d, &state{State: d.state, disk: d, boot: boot}, options)
 }
 

@@ -90,5 +90,6 @@ func (j *journal) checkpoint(number uint64) error {
 		j.mu.Unlock()
 		rest = rest[n:]
 	}
+	j.pendingBytes.Add(-int64(seg.end - blockBytes))
 	return seg.recycle(j.label)
 }

@@ -46,6 +46,9 @@ func Open(disk Disk, state commit.State, options commit.Options) (*Store, error)
 	return s, nil
 }
 
+// PendingBytes returns the size of the frames that wait for a checkpoint.
+func (s *Store) PendingBytes() int64 { return s.journal.pendingBytes.Load() }
+
 // journal is a commit.Engine. Its locks are taken in the order of their fields.
 type journal struct {
 	host     host.Host
@@ -57,6 +60,7 @@ type journal struct {
 	// Segments up to `done` are in the state, those up to `sealed` wait for their checkpoint,
 	// and the next is the active one.
 	done, sealed atomic.Uint64
+	pendingBytes atomic.Int64
 	working      atomic.Bool // a task is running checkpoints
 	stopped      atomic.Bool // closed or failed: no file may be touched
 
@@ -154,6 +158,7 @@ func (j *journal) publish(h header) {
 	seg := j.segment(h.segment)
 	j.index.add(h.segment, seg.end+headerBytes, seg.end+headerBytes+h.payloadBytes)
 	seg.end += wholeBlocks(headerBytes + h.payloadBytes)
+	j.pendingBytes.Add(int64(wholeBlocks(headerBytes + h.payloadBytes)))
 	seg.last, j.applied = h.last, h.last
 }
 

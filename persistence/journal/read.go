@@ -66,6 +66,7 @@ func (j *journal) changes(group persistence.GroupID, r persistence.Range) (chang
 // If there are more changes, it stops at the last that it was given.
 func merge(page *commit.Page, changes []persistence.Entry, more bool, state commit.Reader, group persistence.GroupID) error {
 	r := page.Rest()
+	r.PastDamage = true // damage that a change covers is none
 	var stored []persistence.Entry
 	for ended := false; !page.Full() && (len(changes) > 0 || !more); {
 		if len(stored) == 0 && !ended {
@@ -93,7 +94,13 @@ func merge(page *commit.Page, changes []persistence.Entry, more bool, state comm
 		if order <= 0 {
 			next, changes = changes[0], changes[1:]
 		}
-		if len(next.Value) > 0 {
+		if order > 0 && next.Value == nil && !page.Range.PastDamage {
+			var err error // Get says what is wrong
+			if next.Value, err = state.Get(group, next.Key); err != nil {
+				return err
+			}
+		}
+		if len(next.Value) > 0 || order > 0 && page.Range.PastDamage {
 			page.Add(next)
 		}
 	}

@@ -1,5 +1,5 @@
 // Package memstore is a store in memory, for tests and simulation. Its syncs can be
-// held back or failed, and its disk declared full.
+// held back or failed, its disk limited or declared full, and its records damaged.
 package memstore
 
 import (
@@ -29,7 +29,7 @@ func New(h host.Host) *Store { return Open(h, NewState()) }
 // Open returns a store on the state that an earlier one left.
 func Open(h host.Host, state *State) *Store {
 	s := &Store{host: h, state: state}
-	s.Store = commit.New(&engine{State: state, store: s}, commit.Options{Host: h, Room: s.room, BeforeSync: s.beforeSync})
+	s.Store = commit.New(&engine{State: state, store: s}, commit.Options{Host: h, Room: s.room, Admit: state.Admit, BeforeSync: s.beforeSync})
 	return s
 }
 
@@ -71,20 +71,26 @@ func (s *Store) FailSyncs(err error) {
 	s.syncErr = err
 }
 
-// SetFull decides whether Room reports a full disk.
+// SetCapacity is that of the store's State.
+func (s *Store) SetCapacity(bytes int64) { s.state.SetCapacity(bytes) }
+
+// Damage is that of the store's State.
+func (s *Store) Damage(group persistence.GroupID, key []byte) bool { return s.state.Damage(group, key) }
+
+// SetFull decides whether Room reports a full disk. An overdraft is still granted.
 func (s *Store) SetFull(full bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.full = full
 }
 
-func (s *Store) room(int64) error {
+func (s *Store) room(bytes, queuedBytes int64) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.full {
+	if s.full && bytes >= 0 {
 		return persistence.ErrFull
 	}
-	return nil
+	return s.state.Room(bytes, queuedBytes)
 }
 
 // beforeSync makes each sync a task of its own, so that others can run while it is under way.

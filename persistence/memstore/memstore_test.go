@@ -75,3 +75,51 @@ func TestNothingIsConfirmedAfterAFailedSync(t *testing.T) {
 	}
 	storetest.Expect(t, storetest.Open(t, store.Crash(), 1), storetest.Model{"kept": []byte("1")})
 }
+
+func TestCapacityIsKeptAsOnADisk(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const mib = 1 << 20
+		store := memstore.New(storetest.BubbleHost{})
+		store.SetCapacity(5 * mib)
+		h := storetest.Open(t, store, 1)
+		ask := func(bytes int64, want error) {
+			t.Helper()
+			if err := store.RoomFor(bytes); !errors.Is(err, want) {
+				t.Fatalf("room for %d bytes: %v, want %v", bytes, err, want)
+			}
+		}
+		ask(3*mib, persistence.ErrFull)
+		ask(2*mib, nil)
+		ask(2*mib, persistence.ErrFull)
+		<-time.After(time.Second)
+		ask(2*mib, nil)
+		for key := range byte(6) {
+			storetest.Commit(t, h, persistence.Batch{{Key: []byte{key}, Value: make([]byte, mib-2)}})
+		}
+		ask(0, persistence.ErrFull)
+		ask(-mib/2, persistence.ErrFull)
+		ask(-mib, nil)
+		storetest.Commit(t, h, storetest.Batch("\x00", "\x01"))
+		ask(mib, persistence.ErrFull)
+		ask(mib/2, nil)
+		if _, err := storetest.Try(h, persistence.Batch{{Key: []byte("k"), Value: make([]byte, mib)}}); !errors.Is(err, persistence.ErrFull) {
+			t.Fatalf("a batch that does not fit: %v", err)
+		}
+	})
+}
+
+func TestDamagedRecordCanOnlyBeDeleted(t *testing.T) {
+	store := memstore.New(host.Real{})
+	h := storetest.Open(t, store, 1)
+	storetest.Commit(t, h, storetest.Batch("a=1", "b=2", "c=3"))
+	store.Damage(1, []byte("b"))
+	_, getErr := h.Get([]byte("b"))
+	if _, err := h.Scan(persistence.Range{}); !errors.Is(err, persistence.ErrDamaged) || !errors.Is(getErr, persistence.ErrDamaged) {
+		t.Fatalf("a scan: %v; a get: %v", err, getErr)
+	}
+	if page, err := h.Scan(persistence.Range{PastDamage: true}); err != nil || len(page) != 3 || page[1].Value != nil {
+		t.Fatalf("a scan past the damage: %q, %v", page, err)
+	}
+	storetest.Commit(t, h, storetest.Batch("b"))
+	storetest.Expect(t, h, storetest.Model{"a": []byte("1"), "c": []byte("3")})
+}

@@ -30,6 +30,7 @@ func Run(t *testing.T, disk Disk) {
 		"a lazy batch commits itself":   lazyBatchCommitsItself,
 		"a new epoch fences the old":    newEpochFencesOld,
 		"a bad batch ends its handle":   badBatchEndsHandle,
+		"a failure is told once":        failureIsToldOnce,
 		"close commits and refuses":     closeCommitsAndRefuses,
 		"a long batch is seen whole":    longBatchIsSeenWhole,
 		"a large value survives":        largeValueSurvives,
@@ -208,6 +209,37 @@ func badBatchEndsHandle(f *fixture) {
 	h = f.group(1)
 	Commit(f, h, Batch("c=1"))
 	Expect(f, h, Model{longest: []byte("1"), "c": []byte("1")})
+}
+
+func failureIsToldOnce(f *fixture) {
+	var mu sync.Mutex // held across each call: a callback run inside one would deadlock
+	told := make(chan error, 10)
+	tell := func(err error) {
+		mu.Lock()
+		defer mu.Unlock()
+		told <- err
+	}
+	h := f.group(1)
+	mu.Lock()
+	h.OnFailure(tell)
+	h.Submit(Batch("a=1"), nil)
+	h.Submit(Batch(string(make([]byte, persistence.MaxKeyBytes+1))), nil)
+	h.Submit(Batch("b=1"), nil)
+	mu.Unlock()
+	if first, later := <-told, Barrier(h); first == nil || !errors.Is(later, first) || len(told) > 0 {
+		f.Fatalf("told of %v and %d more; a barrier gets %v", first, len(told), later)
+	}
+
+	stale := f.group(1)
+	Expect(f, f.group(1), Model{"a": []byte("1")})
+	stale.Submit(Batch("c=1"), nil)
+	_ = Barrier(stale) // fails, and only then is anybody listening
+	mu.Lock()
+	stale.OnFailure(tell)
+	mu.Unlock()
+	if err := <-told; !errors.Is(err, persistence.ErrStale) {
+		f.Fatalf("a late listener is told of %v", err)
+	}
 }
 
 func closeCommitsAndRefuses(f *fixture) {
