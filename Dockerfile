@@ -14,6 +14,7 @@ USER 65532:65532
 # A container's ports are beyond loopback, so the broker starts only with users or with --allow-anonymous.
 ENV ACTORMQ_DATA=/data ACTORMQ_MQTT=:1883 ACTORMQ_STOMP=:61613 ACTORMQ_OPENWIRE=:61616 \
     ACTORMQ_AMQP=:5672 ACTORMQ_WS=:61614 ACTORMQ_HTTP=:8161
+# Cron schedules follow TZ, as in -e TZ=Europe/Berlin. For liveness, probe /livez on 8161.
 VOLUME /data
 EXPOSE 1883 61613 61616 5672 61614 8161
 ENTRYPOINT ["/broker"]

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -172,6 +173,7 @@ func listGroups(r *remote) error {
 	all, err := askAll[struct {
 		Name      string
 		Suspended bool
+		Outage    string
 		Users     int
 		Quota     map[string]use
 	}](r, "/groups")
@@ -188,7 +190,7 @@ func listGroups(r *remote) error {
 	p := newPage(r.cmd.OutOrStdout())
 	p.row("GROUP", "STATE", "USERS", "CONNECTIONS", "DESTINATIONS", "SUBSCRIPTIONS", "DISK")
 	for _, g := range all.Items {
-		p.row(g.Name, activity(g.Suspended), strconv.Itoa(g.Users), ofQuota(g.Quota["connections"], humanize.Comma),
+		p.row(g.Name, cmp.Or(note(g.Outage != "", "down"), activity(g.Suspended)), strconv.Itoa(g.Users), ofQuota(g.Quota["connections"], humanize.Comma),
 			ofQuota(g.Quota["destinations"], humanize.Comma), ofQuota(g.Quota["subscriptions"], humanize.Comma), ofQuota(g.Quota["disk_bytes"], size))
 	}
 	return p.flush()

@@ -4,6 +4,7 @@ package main
 import (
 	"fmt"
 	"os"
+	_ "time/tzdata" // so that TZ works in the image, which has no zone files
 
 	"github.com/spf13/cobra"
 

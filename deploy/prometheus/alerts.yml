@@ -7,7 +7,15 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} does not answer"
+          summary: "{{ $labels.instance }} does not answer, or is still recovering"
+
+      - alert: ActorMQGroupDown
+        expr: actormq_group_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Group {{ $labels.group }} is not running, and refuses its clients
+          description: "`broker status` gives the cause."
 
       - alert: ActorMQDiskFilling
         expr: actormq_store_usage_ratio >= 0.75 < 0.9

@@ -76,6 +76,19 @@ func (as *alarms) checkStore(s *StoreInfo) {
 	}
 }
 
+func (as *alarms) checkOutage(o actors.Outage) {
+	level, progress := warning, "The broker is loading it."
+	if o.Attempts > 0 {
+		level = critical
+		progress = fmt.Sprintf("%s failed in %s, and the broker keeps trying.", Count(int64(o.Attempts), "load"), Span(time.UnixMilli(as.now).Sub(o.Since)))
+	}
+	if o.Cause != nil {
+		progress = "The cause: " + causeOf(o) + ". " + progress
+	}
+	as.offer(Alarm{Level: level, Kind: "group-down", Group: o.Group, weight: brokerWeight,
+		Text: fmt.Sprintf("Group %s is not running, and refuses its clients. %s", o.Group, progress)})
+}
+
 func (as *alarms) checkGroup(name string, use actors.QuotaUse, heldProducers int64) {
 	for _, q := range quotas(use) {
 		share := float64(q.Used) / float64(q.Limit)

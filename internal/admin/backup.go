@@ -25,10 +25,10 @@ func (s *Server) backup(r *request) error {
 	}
 	summary, err := s.Store.Backup(impatientWriter{r.w})
 	if err != nil {
-		s.Log.Error("a backup failed", zap.String("operator", r.operator.Name), zap.Error(err))
+		s.log.Error("a backup failed", zap.String("operator", r.operator.Name), zap.Error(err))
 		panic(http.ErrAbortHandler) // the status has left, and only a broken connection still says "not whole"
 	}
-	s.Log.Info("an operator took a backup", zap.String("operator", r.operator.Name), zap.Int64("records", summary.Records), zap.Int64("bytes", summary.Bytes))
+	s.log.Info("an operator took a backup", zap.String("operator", r.operator.Name), zap.Int64("records", summary.Records), zap.Int64("bytes", summary.Bytes))
 	return nil
 }
 

@@ -6,11 +6,12 @@ import (
 	"actormq/actors"
 )
 
-// Watch samples a group on a test's own clock. What it returns takes a sample, and surveys the group then.
-func Watch(g *actors.Group) func(at time.Time) Overview {
-	s, groups := new(Server), []*actors.Group{g}
+// Watch samples the default group on a test's own clock. What it returns takes a sample, and surveys the group then.
+func Watch(current func(name string) *actors.Group) func(at time.Time) Overview {
+	s := new(Server)
 	return func(at time.Time) Overview {
-		s.history.sample(groups, at)
-		return s.survey(groups, nil, at)
+		groups := []*actors.Group{current("default")}
+		s.history.sample(groups, nil, at)
+		return s.survey(groups, nil, nil, at)
 	}
 }

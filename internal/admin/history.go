@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"actormq/actors"
+	"actormq/persistence"
 )
 
 const (
@@ -32,11 +33,12 @@ type Point struct {
 // history samples every group in the background.
 type history struct {
 	mu     sync.Mutex
-	groups map[*actors.Group]*course
+	groups map[string]*course
 }
 
 // course is one group's recent past. It never changes: each sample makes another.
 type course struct {
+	id             persistence.GroupID // a group that was deleted leaves no past to the next of its name
 	points         []Point
 	totals         actors.Totals
 	bytesPerSecond float64
@@ -65,10 +67,10 @@ func (t trend) next(b *actors.BacklogInfo, now int64) trend {
 	return t
 }
 
-func (h *history) run(ctx context.Context, broker *actors.Broker) {
+func (h *history) run(ctx context.Context, groups func() []*actors.Group, outages func() []actors.Outage) {
 	for {
 		began := time.Now()
-		h.sample(broker.Groups(), began)
+		h.sample(groups(), outages(), began)
 		select {
 		case <-time.After(min(max(samplePeriod, sampleRest*time.Since(began)), patience/2)):
 		case <-ctx.Done():
@@ -77,27 +79,30 @@ func (h *history) run(ctx context.Context, broker *actors.Broker) {
 	}
 }
 
-func (h *history) sample(groups []*actors.Group, now time.Time) {
-	fresh := make(map[*actors.Group]*course, len(groups))
+func (h *history) sample(groups []*actors.Group, outages []actors.Outage, now time.Time) {
+	fresh := make(map[string]*course, len(groups))
 	for _, g := range groups {
-		fresh[g] = h.of(g).next(g, now.UnixMilli())
+		fresh[g.Name] = h.of(g).next(g, now.UnixMilli())
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	for _, outage := range outages {
+		fresh[outage.Group] = h.groups[outage.Group]
+	}
 	h.groups = fresh
 }
 
 func (h *history) of(g *actors.Group) *course {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if c := h.groups[g]; c != nil {
+	if c := h.groups[g.Name]; c != nil && c.id == g.ID {
 		return c
 	}
 	return new(course)
 }
 
 func (c *course) next(g *actors.Group, now int64) *course {
-	next := &course{trends: make(map[backlogKey]trend)}
+	next := &course{id: g.ID, trends: make(map[backlogKey]trend)}
 	t := &next.totals
 	g.AddTotals(t, func(b *actors.BacklogInfo) {
 		if b.Pending == 0 || b.Consumers == 0 && b.Pending < notableBacklog {
@@ -111,12 +116,20 @@ func (c *course) next(g *actors.Group, now int64) *course {
 	point := Point{At: now, Pending: t.Pending, LiveBytes: t.LiveBytes, Connections: t.Connections}
 	if last := c.last(); last.At != 0 && now > last.At {
 		seconds := float64(now-last.At) / 1000
-		point.InPerSecond = float64(t.MessagesIn-c.totals.MessagesIn) / seconds
-		point.OutPerSecond = float64(t.MessagesOut-c.totals.MessagesOut) / seconds
-		next.bytesPerSecond = float64(t.BytesIn-c.totals.BytesIn) / seconds
+		point.InPerSecond = increase(c.totals.MessagesIn, t.MessagesIn) / seconds
+		point.OutPerSecond = increase(c.totals.MessagesOut, t.MessagesOut) / seconds
+		next.bytesPerSecond = increase(c.totals.BytesIn, t.BytesIn) / seconds
 	}
 	next.points = append(c.points[max(0, len(c.points)+1-keptSamples):], point) // readers of the old slice never see its end move
 	return next
+}
+
+// increase allows for a counter that began again at 0, when its group was loaded anew.
+func increase(before, now int64) float64 {
+	if now < before {
+		return float64(now)
+	}
+	return float64(now - before)
 }
 
 func (c *course) last() Point {

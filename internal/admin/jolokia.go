@@ -93,8 +93,10 @@ func (r *request) jolokia(read jolokiaRead) jolokiaAnswer {
 	} else if !strings.EqualFold(read.Type, "read") {
 		return fail(http.StatusForbidden, "java.lang.SecurityException", "only reads are served; make changes through /api/v1")
 	}
-	beans := r.beans(read.Bean)
-	if len(beans) == 0 {
+	beans, err := r.beans(read.Bean)
+	if err != nil {
+		return fail(http.StatusServiceUnavailable, "java.lang.IllegalStateException", err.Error())
+	} else if len(beans) == 0 {
 		return fail(http.StatusNotFound, "javax.management.InstanceNotFoundException", read.Bean)
 	}
 	var single string
@@ -137,8 +139,8 @@ func (b bean) only(names []string) bean {
 var beanEscapes = strings.NewReplacer(":", "_", ",", "_", "'", "_", `"`, "_", "?", "&qe;", "=", "&amp;", "*", "&ast;")
 
 // beans returns those that a name or a pattern stands for, by name.
-// The broker's name picks the group of that name, if the operator sees one.
-func (r *request) beans(name string) map[string]bean {
+// The broker's name picks the group of that name, if the operator sees one. The error is that group's outage.
+func (r *request) beans(name string) (map[string]bean, error) {
 	domain, list, _ := strings.Cut(name, ":")
 	keys := make(map[string]string)
 	for pair := range strings.SplitSeq(list, ",") {
@@ -149,22 +151,24 @@ func (r *request) beans(name string) map[string]bean {
 		keys["brokerName"] = "localhost"
 	}
 	g, err := r.groupNamed(keys["brokerName"])
-	if err != nil {
+	if statusOf(err) == http.StatusNotFound {
 		g, err = r.group()
 	}
-	if err != nil || domain != beanDomain || keys["type"] != "Broker" {
-		return nil
+	if statusOf(err) == http.StatusNotFound || domain != beanDomain || keys["type"] != "Broker" {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
 	broker := beanDomain + ":brokerName=" + keys["brokerName"]
 	switch {
 	case len(keys) == 2:
-		return map[string]bean{broker + ",type=Broker": r.brokerBean(g, keys["brokerName"])}
+		return map[string]bean{broker + ",type=Broker": r.brokerBean(g, keys["brokerName"])}, nil
 	case len(keys) == 3 && keys["service"] == "Health":
-		return map[string]bean{broker + ",service=Health,type=Broker": r.healthBean(g)}
+		return map[string]bean{broker + ",service=Health,type=Broker": r.healthBean(g)}, nil
 	case len(keys) == 4:
-		return destinationBeans(g, broker, keys["destinationType"], keys["destinationName"])
+		return destinationBeans(g, broker, keys["destinationType"], keys["destinationName"]), nil
 	}
-	return nil
+	return nil, nil
 }
 
 func destinationBeans(g *actors.Group, broker, kind, name string) map[string]bean {
@@ -230,7 +234,7 @@ func (r *request) brokerBean(g *actors.Group, name string) bean {
 
 func (r *request) healthBean(g *actors.Group) bean {
 	status := "Good"
-	if alarms := r.server.survey([]*actors.Group{g}, r.store(), time.Now()).Alarms; len(alarms) > 0 && alarms[0].Level == critical {
+	if alarms := r.server.survey([]*actors.Group{g}, nil, r.store(), time.Now()).Alarms; len(alarms) > 0 && alarms[0].Level == critical {
 		status = "Getting Worried {" + alarms[0].Text + "}"
 	}
 	return bean{"CurrentStatus": jsonOf(status)}

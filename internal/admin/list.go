@@ -61,18 +61,32 @@ func (c columns[T]) order(sort string) (func(a, b *T) int, error) {
 
 // list returns the page that a request asks for, of the items of the groups that it is about.
 func list[T any](r *request, c columns[T], items func(*actors.Group) iter.Seq[T]) (List[T], error) {
+	groups, err := r.groups()
+	if err != nil {
+		return List[T]{}, err
+	}
+	return pageOf(r, c, func(yield func(T) bool) {
+		for _, g := range groups {
+			for item := range items(g) {
+				if !yield(item) {
+					return
+				}
+			}
+		}
+	})
+}
+
+// pageOf returns the page of the items that a request asks for.
+func pageOf[T any](r *request, c columns[T], items iter.Seq[T]) (List[T], error) {
 	offset, badOffset := r.number("offset", 0, 0, math.MaxInt32)
 	limit, badLimit := r.limit()
 	order, badSort := c.order(r.param("sort"))
-	groups, badGroup := r.groups()
-	if err := cmp.Or(badOffset, badLimit, badSort, badGroup); err != nil {
+	if err := cmp.Or(badOffset, badLimit, badSort); err != nil {
 		return List[T]{}, err
 	}
 	best := ranking[T]{size: offset + limit, order: order}
-	for _, g := range groups {
-		for item := range items(g) {
-			best.offer(item)
-		}
+	for item := range items {
+		best.offer(item)
 	}
 	page := List[T]{Items: []T{}, Total: best.offered}
 	for _, item := range best.sorted()[min(offset, best.offered):] {

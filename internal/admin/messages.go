@@ -164,7 +164,8 @@ func trace(r *request) error {
 	query := actors.TraceQuery{
 		ID: r.param("id"), CorrelationID: r.param("correlation_id"), Client: r.param("client"), Destination: r.param("destination"), Limit: limit,
 	}
-	answer, until := Trace{Items: []actors.Story{}, Complete: true}, time.Now().Add(traceTime)
+	_, unsearched, _ := r.scope() // its error was groups'
+	answer, until := Trace{Items: []actors.Story{}, Complete: len(unsearched) == 0}, time.Now().Add(traceTime)
 	for _, g := range groups {
 		stories, complete, err := g.Trace(r.Context(), query, until)
 		if err != nil {

@@ -27,7 +27,7 @@ const (
 )
 
 func (s *Server) metrics(r *request) error {
-	groups, err := r.groups()
+	groups, outages, err := r.scope()
 	if err != nil {
 		return err
 	}
@@ -35,7 +35,7 @@ func (s *Server) metrics(r *request) error {
 	if store != nil {
 		registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	}
-	registry.MustRegister(&scrape{server: s, groups: groups, store: store, descriptions: make(map[string]*prometheus.Desc)})
+	registry.MustRegister(&scrape{server: s, groups: groups, outages: outages, store: store, descriptions: make(map[string]*prometheus.Desc)})
 	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(r.w, r.Request)
 	return nil
 }
@@ -44,6 +44,7 @@ func (s *Server) metrics(r *request) error {
 type scrape struct {
 	server       *Server
 	groups       []*actors.Group
+	outages      []actors.Outage
 	store        *StoreInfo
 	descriptions map[string]*prometheus.Desc
 	out          chan<- prometheus.Metric
@@ -65,8 +66,13 @@ func (m *scrape) Collect(out chan<- prometheus.Metric) {
 		whole.add("store_damaged", "1 once damage has been found.", float64(min(len(s.Damage), 1)))
 		whole.count("store_syncs_total", "Syncs of the journal.", int64(m.server.Store.Syncs()))
 	}
+	const upHelp = "1 while the group runs. At 0 it has no other series."
 	for _, g := range m.groups {
+		m.series("group", g.Name).add("group_up", upHelp, 1)
 		m.collectGroup(g)
+	}
+	for _, outage := range m.outages {
+		m.series("group", outage.Group).add("group_up", upHelp, 0)
 	}
 }
 

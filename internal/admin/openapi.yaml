@@ -14,15 +14,24 @@ info:
     Later releases may add routes, fields and values of an enumeration.
 security: [{basic: []}]
 paths:
-  /healthz:
+  /livez:
     get:
       summary: The process is alive
+      description: While the broker recovers, every other route answers 503.
       security: []
       responses:
         "200": {$ref: "#/components/responses/Text"}
-  /readyz:
+  /healthz:
     get:
       summary: The broker has recovered and is listening
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Text"}
+        "503": {$ref: "#/components/responses/Text"}
+  /readyz:
+    get:
+      summary: The broker has recovered and is listening, and every group is running
+      description: A 503 names the groups that are not running, and why, to an operator who sees them.
       security: []
       responses:
         "200": {$ref: "#/components/responses/Text"}
@@ -493,7 +502,7 @@ paths:
                 required: [items, complete]
                 properties:
                   items: {type: array, items: {$ref: "#/components/schemas/Story"}}
-                  complete: {type: boolean, description: "False if there were more than the limit, or the search of the store ran out of time."}
+                  complete: {type: boolean, description: "False if there were more than the limit, a group is not running, or the search of the store ran out of time."}
         default: {$ref: "#/components/responses/Error"}
 
 components:
@@ -591,7 +600,7 @@ components:
         in_flight: {type: integer}
         dead_letters: {type: integer, description: Pending in dead-letter queues.}
         live_bytes: {type: integer}
-        messages_in: {type: integer, description: "Since the broker started, like the next four."}
+        messages_in: {type: integer, description: "Since the group was last loaded, like the next four."}
         messages_out: {type: integer}
         bytes_in: {type: integer}
         bytes_out: {type: integer}
@@ -614,7 +623,7 @@ components:
       type: object
       properties:
         level: {type: string, enum: [info, warning, critical]}
-        kind: {type: string, enum: [disk, damage, quota, producers-held, backlog-growing, no-consumer, stuck-consumer, dead-letters, paused, slow-client, flapping-client]}
+        kind: {type: string, enum: [disk, damage, group-down, quota, producers-held, backlog-growing, no-consumer, stuck-consumer, dead-letters, paused, slow-client, flapping-client]}
         text: {type: string, description: A sentence for people.}
         group: {type: string}
         address: {type: string, description: "The queue or subscriber that it is about, if any."}
@@ -651,6 +660,7 @@ components:
         name: {type: string}
         suspended: {type: boolean}
         users: {type: integer}
+        outage: {type: string, description: "Why it is not running, and so has no figures; empty while it runs."}
         totals: {$ref: "#/components/schemas/Totals"}
         quota:
           type: object

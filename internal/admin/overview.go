@@ -3,6 +3,7 @@ package admin
 import (
 	"iter"
 	"net/http"
+	"slices"
 	"time"
 
 	"actormq/actors"
@@ -45,19 +46,22 @@ func (r *request) store() *StoreInfo {
 }
 
 func (s *Server) overview(r *request) error {
-	groups, err := r.groups()
+	groups, outages, err := r.scope()
 	if err != nil {
 		return err
 	}
-	return reply(r, http.StatusOK, s.survey(groups, r.store(), time.Now()))
+	return reply(r, http.StatusOK, s.survey(groups, outages, r.store(), time.Now()))
 }
 
-func (s *Server) survey(groups []*actors.Group, store *StoreInfo, now time.Time) Overview {
-	o := Overview{Version: release.Version, Started: s.started.UnixMilli(), Now: now.UnixMilli(), Groups: len(groups), Store: store}
+func (s *Server) survey(groups []*actors.Group, outages []actors.Outage, store *StoreInfo, now time.Time) Overview {
+	o := Overview{Version: release.Version, Started: s.started.UnixMilli(), Now: now.UnixMilli(), Groups: len(groups) + len(outages), Store: store}
 	o.Totals.Removed = map[string]int64{}
 	found := newAlarms(now)
 	if store != nil {
 		found.checkStore(store)
+	}
+	for _, outage := range outages {
+		found.checkOutage(outage)
 	}
 	for _, g := range groups {
 		past, heldBefore := s.history.of(g), o.Totals.HeldProducers
@@ -158,6 +162,8 @@ type GroupInfo struct {
 	Users     int             `json:"users"`
 	Totals    actors.Totals   `json:"totals"`
 	Quota     actors.QuotaUse `json:"quota"`
+	// Outage says why the group is not running, and so has no figures.
+	Outage string `json:"outage"`
 }
 
 var groupColumns = columns[GroupInfo]{
@@ -171,16 +177,29 @@ var groupColumns = columns[GroupInfo]{
 }
 
 func (s *Server) listGroups(r *request) error {
+	running, outages, err := r.scope()
+	if err != nil {
+		return err
+	}
+	var found []GroupInfo
 	search := r.search()
-	page, err := list(r, groupColumns, func(g *actors.Group) iter.Seq[GroupInfo] {
-		return func(yield func(GroupInfo) bool) {
-			if entry, err := s.Directory.Group(g.Name); err == nil && (search == nil || search(g.Name)) {
-				info := GroupInfo{Name: g.Name, Suspended: entry.State().Suspended, Users: entry.UserCount(), Quota: s.history.of(g).quotaUse(g)}
-				g.AddTotals(&info.Totals, nil)
-				yield(info)
-			}
+	add := func(name string, fill func(*GroupInfo)) {
+		if entry, err := s.Directory.Group(name); err == nil && (search == nil || search(name)) {
+			info := GroupInfo{Name: name, Suspended: entry.State().Suspended, Users: entry.UserCount(), Totals: actors.Totals{Removed: map[string]int64{}}}
+			fill(&info)
+			found = append(found, info)
 		}
-	})
+	}
+	for _, g := range running {
+		add(g.Name, func(info *GroupInfo) {
+			info.Quota = s.history.of(g).quotaUse(g)
+			g.AddTotals(&info.Totals, nil)
+		})
+	}
+	for _, outage := range outages {
+		add(outage.Group, func(info *GroupInfo) { info.Outage = causeOf(outage) })
+	}
+	page, err := pageOf(r, groupColumns, slices.Values(found))
 	if err != nil {
 		return err
 	}

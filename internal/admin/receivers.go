@@ -11,6 +11,7 @@ import (
 
 	"actormq/actors"
 	"actormq/internal/message"
+	"actormq/persistence"
 )
 
 // Receive asks for a receiver.
@@ -37,28 +38,28 @@ const (
 // receivers are the open ones, by group and by an id that only their own stream has been told.
 type receivers struct {
 	mu   sync.Mutex
-	open map[*actors.Group]map[string]*actors.Receiver
+	open map[persistence.GroupID]map[string]*actors.Receiver
 }
 
 func (rs *receivers) add(g *actors.Group, receiver *actors.Receiver) (id string, err error) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	if len(rs.open[g]) == maxReceivers {
+	if len(rs.open[g.ID]) == maxReceivers {
 		return "", failure(http.StatusTooManyRequests, "a group may have %d receivers", maxReceivers)
 	}
-	if rs.open[g] == nil {
-		rs.open[g] = make(map[string]*actors.Receiver)
+	if rs.open[g.ID] == nil {
+		rs.open[g.ID] = make(map[string]*actors.Receiver)
 	}
 	id = rand.Text()
-	rs.open[g][id] = receiver
+	rs.open[g.ID][id] = receiver
 	return id, nil
 }
 
 func (rs *receivers) remove(g *actors.Group, id string) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	if delete(rs.open[g], id); len(rs.open[g]) == 0 {
-		delete(rs.open, g)
+	if delete(rs.open[g.ID], id); len(rs.open[g.ID]) == 0 {
+		delete(rs.open, g.ID)
 	}
 }
 
@@ -120,7 +121,7 @@ func (s *Server) acknowledge(r *request, g *actors.Group) error {
 		return err
 	}
 	s.receivers.mu.Lock()
-	receiver := s.receivers.open[g][r.PathValue("receiver")]
+	receiver := s.receivers.open[g.ID][r.PathValue("receiver")]
 	s.receivers.mu.Unlock()
 	if receiver == nil {
 		return failure(http.StatusNotFound, "the receiver has ended, and its message has gone back")

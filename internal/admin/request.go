@@ -2,7 +2,6 @@ package admin
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,7 +9,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"time"
 
@@ -18,7 +16,6 @@ import (
 
 	"actormq/actors"
 	"actormq/internal/auth"
-	"actormq/internal/config"
 	"actormq/internal/directory"
 	"actormq/supervisor"
 )
@@ -59,28 +56,6 @@ func (r *request) number(name string, otherwise, least, most int) (int, error) {
 		return 0, failure(http.StatusBadRequest, "%s must be a whole number from %d to %d", name, least, most)
 	}
 	return n, nil
-}
-
-// groupNamed finds a running group. One that the operator may not see does not exist.
-func (r *request) groupNamed(name string) (*actors.Group, error) {
-	if g := r.server.Broker.Group(name); g != nil && r.operator.Sees(name) {
-		return g, nil
-	}
-	return nil, failure(http.StatusNotFound, "there is no group %q", name)
-}
-
-// group returns the one group that the request is about.
-func (r *request) group() (*actors.Group, error) {
-	return r.groupNamed(cmp.Or(r.param("group"), r.operator.Group, config.DefaultGroup))
-}
-
-// groups returns the group that the request names or, without one, all that the operator sees.
-func (r *request) groups() ([]*actors.Group, error) {
-	if r.param("group") != "" {
-		g, err := r.group()
-		return []*actors.Group{g}, err
-	}
-	return slices.DeleteFunc(r.server.Broker.Groups(), func(g *actors.Group) bool { return !r.operator.Sees(g.Name) }), nil
 }
 
 const (
@@ -192,7 +167,7 @@ func statusOf(err error) int {
 func (r *request) fail(err error) {
 	status := statusOf(err)
 	if status == http.StatusInternalServerError {
-		r.server.Log.Error("a request failed", zap.String("route", r.Pattern), zap.Error(err))
+		r.server.log.Error("a request failed", zap.String("route", r.Pattern), zap.Error(err))
 	}
 	_ = reply(r, status, map[string]string{"error": err.Error()}) // strings always encode
 }

@@ -14,7 +14,8 @@ var openAPI []byte
 // routes lists our own routes. A test holds openapi.yaml to it.
 func (s *Server) routes() []route {
 	routes := []route{
-		{"GET /healthz", anyone, func(r *request) error { return r.text(http.StatusOK, "ok\n") }},
+		{"GET /livez", anyone, answerOK},
+		{"GET /healthz", anyone, answerOK},
 		{"GET /readyz", anyone, s.readiness},
 		{"GET /metrics", readers, s.metrics},
 		{"GET /api/v1/openapi.yaml", readers, func(r *request) error { return r.write(http.StatusOK, "application/yaml", openAPI) }},
@@ -62,13 +63,6 @@ func (s *Server) routes() []route {
 		routes = append(routes, route{"POST /debug/actors/crash", brokerAdmins, s.crashActor})
 	}
 	return append(routes, s.directoryRoutes()...)
-}
-
-func (s *Server) readiness(r *request) error {
-	if !s.ready.Load() {
-		return r.text(http.StatusServiceUnavailable, "shutting down\n")
-	}
-	return r.text(http.StatusOK, "ok\n")
 }
 
 func (s *Server) whoAmI(r *request) error {

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -20,6 +19,7 @@ import (
 	"actormq/internal/admin/console"
 	"actormq/internal/auth"
 	"actormq/internal/directory"
+	"actormq/persistence"
 	"actormq/persistence/datadir"
 	"actormq/supervisor"
 )
@@ -31,47 +31,58 @@ type Options struct {
 	Store     *datadir.Store
 	Directory *directory.Directory
 	Gate      *auth.Gate
-	Log       *zap.Logger
+	// Outages lists the groups that are not running.
+	Outages func() []actors.Outage
 }
 
-// Server is the HTTP port of a broker that has recovered.
+// Server is the HTTP port. Until Start it has no Options, and answers only that the broker is recovering.
 type Server struct {
 	Options
-	http    *http.Server
-	started time.Time
-	ready   atomic.Bool
-	stop    context.CancelFunc
-	running sync.WaitGroup
+	log       *zap.Logger
+	http      *http.Server
+	handler   http.Handler
+	recovered chan struct{} // closed by Start
+	started   time.Time
+	closing   context.Context
+	stop      context.CancelFunc
+	running   sync.WaitGroup
 
 	history   history
 	receivers receivers
 }
 
-// Serve answers on the listeners until Close.
-func Serve(options Options, listeners ...net.Listener) *Server {
-	ctx, stop := context.WithCancel(context.Background())
-	s := &Server{Options: options, started: time.Now(), stop: stop}
-	errorLog, _ := zap.NewStdLogAt(s.Log, zap.DebugLevel) // it fails only for an unknown level
+// NewServer returns a server that listens nowhere yet.
+func NewServer(log *zap.Logger) *Server {
+	s := &Server{log: log, recovered: make(chan struct{})}
+	s.closing, s.stop = context.WithCancel(context.Background())
+	errorLog, _ := zap.NewStdLogAt(log, zap.DebugLevel) // it fails only for an unknown level
 	s.http = &http.Server{
-		Handler: s.router(), ErrorLog: errorLog, BaseContext: func(net.Listener) context.Context { return ctx },
+		Handler: http.HandlerFunc(s.serveOnceRecovered), ErrorLog: errorLog, BaseContext: func(net.Listener) context.Context { return s.closing },
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
-	}
-	s.receivers.open = make(map[*actors.Group]map[string]*actors.Receiver)
-	s.running.Go(func() { s.history.run(ctx, s.Broker) })
-	s.ready.Store(true)
-	for _, l := range listeners {
-		s.running.Go(func() {
-			if err := s.http.Serve(l); !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, net.ErrClosed) {
-				s.Log.Error("the HTTP port has stopped", zap.Error(err))
-			}
-		})
 	}
 	return s
 }
 
+// Serve answers on the listener until Close.
+func (s *Server) Serve(l net.Listener) {
+	s.running.Go(func() {
+		if err := s.http.Serve(l); !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, net.ErrClosed) {
+			s.log.Error("the HTTP port has stopped", zap.Error(err))
+		}
+	})
+}
+
+// Start opens every route. The broker must have recovered, and be listening on its other ports.
+func (s *Server) Start(options Options) {
+	s.Options, s.started = options, time.Now()
+	s.handler = s.router()
+	s.receivers.open = make(map[persistence.GroupID]map[string]*actors.Receiver)
+	s.running.Go(func() { s.history.run(s.closing, s.Broker.Groups, s.Outages) })
+	close(s.recovered)
+}
+
 // Close cancels the requests that are under way, and gives them a moment to say so.
 func (s *Server) Close() {
-	s.ready.Store(false)
 	s.stop()
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
@@ -129,8 +140,6 @@ func otherMethods(mux *http.ServeMux, r *http.Request) []string {
 
 func (s *Server) guard(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, raw *http.Request) {
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		w.Header().Set("Cache-Control", "no-store")
 		r := &request{Request: raw, w: w, server: s}
 		err := r.admit(route.access)
 		if err == nil {
@@ -139,7 +148,7 @@ func (s *Server) guard(route route) http.HandlerFunc {
 		if err != nil {
 			r.fail(err)
 		} else if route.access >= admins && r.Method != http.MethodGet && !r.unlogged {
-			s.Log.Info("an operator made a change", zap.String("operator", r.operator.Name), zap.String("request", fmt.Sprintf("%s %.500s", r.Method, r.URL.RequestURI())))
+			s.log.Info("an operator made a change", zap.String("operator", r.operator.Name), zap.String("request", fmt.Sprintf("%s %.500s", r.Method, r.URL.RequestURI())))
 		}
 	}
 }

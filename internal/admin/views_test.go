@@ -87,8 +87,7 @@ func TestClientsOnlineAndOffline(t *testing.T) {
 
 func TestAlarmsRiseAndClear(t *testing.T) {
 	b := start(t, "quota: {max_destinations: 4}")
-	g, now := b.Broker.Group("default"), time.Now()
-	survey := admin.Watch(g)
+	survey, now := admin.Watch(b.Broker.Group), time.Now()
 	after := func(d time.Duration) string {
 		now = now.Add(d)
 		var all []string
@@ -129,7 +128,7 @@ func TestAlarmsRiseAndClear(t *testing.T) {
 		b.device("twin")
 	}
 	for _, name := range []string{"a", "b"} {
-		if err := g.CreateQueue(t.Context(), name); err != nil {
+		if err := b.Broker.Group("default").CreateQueue(t.Context(), name); err != nil {
 			t.Fatal(err)
 		}
 	}

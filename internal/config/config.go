@@ -32,6 +32,7 @@ type Config struct {
 	MaxConnections int      `json:"max_connections"`
 
 	Disk        Disk      `json:"disk"`
+	Memory      Memory    `json:"memory"`
 	LogLevel    LogLevel  `json:"log_level"`
 	LogFormat   LogFormat `json:"log_format"`
 	DebugFaults bool      `json:"debug_faults"`
@@ -51,6 +52,21 @@ type Disk struct {
 	Max Size `json:"max"`
 	// MinFree is how much of the filesystem must stay free.
 	MinFree Size `json:"min_free"`
+}
+
+// Memory bounds the process. Zero leaves that to its cgroup, or to the machine.
+type Memory struct {
+	Max Size `json:"max"`
+}
+
+// LeastMemory is the smallest allowance that the broker works with.
+const LeastMemory Size = 64 << 20
+
+func (m *Memory) check() error {
+	if m.Max != 0 && m.Max < LeastMemory {
+		return at("max", fmt.Errorf("%s is too little; give %s or more, with its unit", m.Max, LeastMemory))
+	}
+	return nil
 }
 
 // Protocol is what a listener speaks.

@@ -122,7 +122,7 @@ func TestNoRouteReachesAnotherGroup(t *testing.T) {
 					}
 				}
 			}
-			if status, _ := call(t, b, "", method, path, ""); status != http.StatusUnauthorized && path != "/healthz" && path != "/readyz" {
+			if status, _ := call(t, b, "", method, path, ""); status != http.StatusUnauthorized && path != "/livez" && path != "/healthz" && path != "/readyz" {
 				t.Errorf("%s %s: %d without a login", method, path, status)
 			}
 		}

@@ -3,7 +3,7 @@ package node
 
 import (
 	"context"
-	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -33,39 +33,57 @@ type Node struct {
 	config  *config.Config // as at the start
 	log     *zap.Logger
 	sockets *listen.Server
-	http    []net.Listener
-	admin   *admin.Server // nil without an HTTP port
+	admin   *admin.Server
 	failed  chan error
 }
 
 // Start recovers the data folder and opens the listeners. Its error is one line, for the operator.
-func Start(cfg *config.Config, log *zap.Logger) (_ *Node, err error) {
-	n := &Node{config: cfg, log: log, failed: make(chan error, 1)}
+func Start(cfg *config.Config, log *zap.Logger) (*Node, error) { return start(cfg, log, datadir.Open) }
+
+type storeOpener func(dir string, options datadir.Options) (*datadir.Store, error)
+
+func start(cfg *config.Config, log *zap.Logger, open storeOpener) (_ *Node, err error) {
+	n := &Node{config: cfg, log: log, admin: admin.NewServer(log), failed: make(chan error, 1)}
 	if n.Ports, err = LoadPorts(cfg); err != nil {
 		return nil, err
 	}
-	n.Store, err = datadir.Open(cfg.Data, datadir.Options{
-		Logger: log, Host: host.Real{}, Fatal: func(err error) { n.failed <- err },
-		Guard: datadir.Guard{MinFreeBytes: int64(cfg.Disk.MinFree), MaxBytes: int64(cfg.Disk.Max)},
-	})
-	if err != nil {
+	if n.sockets, err = listen.NewServer(cfg.MaxConnections, log); err != nil {
 		return nil, err
 	}
-	n.Tree = supervisor.Start(host.Real{}, log)
-	n.Broker = actors.NewBroker(actors.Options{Host: host.Real{}, Store: n.Store, Log: log, Supervisor: n.Tree.Groups, DebugFaults: cfg.DebugFaults})
 	defer func() {
 		if err != nil {
 			_ = n.Stop(context.Background())
 		}
 	}()
-	if err := n.openGroups(); err != nil {
+	memory := memoryAllowance(cfg.Memory, log)
+	memory.limitHeap()
+	if err := n.probesDuring(func() error { return n.recoverData(open, memory.forGroups()) }); err != nil {
 		return nil, err
 	}
 	if err := n.openPorts(); err != nil {
 		return nil, err
 	}
-	n.serveHTTP()
+	if slices.ContainsFunc(n.Ports, func(p Port) bool { return p.Protocol == config.HTTP }) {
+		n.admin.Start(admin.Options{Broker: n.Broker, Tree: n.Tree, Store: n.Store, Directory: n.Directory, Gate: n.Gate, Outages: n.Broker.Outages})
+	}
+	memory.report(log)
 	return n, nil
+}
+
+func (n *Node) recoverData(open storeOpener, memoryBytes int64) (err error) {
+	cfg, log := n.config, n.log
+	n.Store, err = open(cfg.Data, datadir.Options{
+		Logger: log, Host: host.Real{}, Fatal: func(err error) { n.failed <- err },
+		Guard: datadir.Guard{MinFreeBytes: int64(cfg.Disk.MinFree), MaxBytes: int64(cfg.Disk.Max)},
+	})
+	if err != nil {
+		return err
+	}
+	n.Tree = supervisor.Start(host.Real{}, log)
+	n.Broker = actors.NewBroker(actors.Options{
+		Host: host.Real{}, Store: n.Store, Log: log, Supervisor: n.Tree.Groups, DebugFaults: cfg.DebugFaults, MemoryBytes: memoryBytes,
+	})
+	return n.openGroups()
 }
 
 // Failed yields the error of a write or sync that failed. The broker confirms nothing after it.
@@ -74,12 +92,11 @@ func (n *Node) Failed() <-chan error { return n.failed }
 // Stop closes the clients, commits what they had sent, and closes the store.
 // If ctx ends first it stops waiting for the clients; nothing confirmed is at risk.
 func (n *Node) Stop(ctx context.Context) error {
-	if n.admin != nil {
-		n.admin.Close()
-	}
-	if n.sockets != nil {
-		n.sockets.StopAccepting()
-		defer n.sockets.Close()
+	n.admin.Close()
+	n.sockets.StopAccepting()
+	defer n.sockets.Close()
+	if n.Broker == nil { // the store did not open
+		return nil
 	}
 	if n.Directory != nil {
 		n.Directory.Close()

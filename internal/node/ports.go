@@ -104,9 +104,6 @@ func (n *Node) openPorts() (err error) {
 	if err := n.guard(); err != nil {
 		return err
 	}
-	if n.sockets, err = listen.NewServer(n.config.MaxConnections, n.log); err != nil {
-		return err
-	}
 	server := &conn.Server{Host: host.Real{}, Log: n.log, Gate: n.Gate, Supervisor: n.Tree.Connections}
 	accept := func(protocol config.Protocol) listen.Accept {
 		return func(socket conn.Socket) {
@@ -119,11 +116,7 @@ func (n *Node) openPorts() (err error) {
 	}
 	for i := range n.Ports {
 		switch p := &n.Ports[i]; p.Protocol {
-		case config.HTTP:
-			var l net.Listener
-			if l, err = n.sockets.ListenHTTP(p.at); err == nil {
-				p.Address, n.http = l.Addr(), append(n.http, l)
-			}
+		case config.HTTP: // it comes last
 		case config.WebSocket:
 			p.Address, err = n.sockets.ListenWebSocket(p.at,
 				listen.WebSocketProtocols{MQTT: accept(config.MQTT), STOMP: accept(config.STOMP), AMQP: accept(config.AMQP)})
@@ -134,5 +127,5 @@ func (n *Node) openPorts() (err error) {
 			return err
 		}
 	}
-	return nil
+	return n.openHTTP()
 }

@@ -30,6 +30,7 @@ func (n *Node) Reload(cfg *config.Config) (needRestart []string, err error) {
 	for key, changed := range map[string]bool{
 		"data":            cfg.Data != old.Data,
 		"disk":            cfg.Disk != old.Disk,
+		"memory":          cfg.Memory != old.Memory,
 		"max_connections": cfg.MaxConnections != old.MaxConnections,
 		"log_format":      cfg.LogFormat != old.LogFormat,
 		"debug_faults":    cfg.DebugFaults != old.DebugFaults,

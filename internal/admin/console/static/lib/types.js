@@ -31,7 +31,7 @@
  */
 
 /**
- * @typedef {{name: string, suspended: boolean, users: number, totals: Totals, quota: Quota}} Group
+ * @typedef {{name: string, suspended: boolean, outage: string, users: number, totals: Totals, quota: Quota}} Group
  * @typedef {{
  *   connections: Use, destinations: Use, subscriptions: Use, disk_bytes: Use, memory_bytes: Use,
  *   messages_per_second: Use, bytes_per_second: Use,

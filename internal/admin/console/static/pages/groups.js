@@ -37,8 +37,13 @@ export const groupsPage = () => async () => {
 };
 
 /** @param {Group} group */
-function groupName({ name, suspended, users }) {
-  return [link("", { group: name }, name), suspended && badge("suspended", "bad"), detail(counted(users, "user"))];
+function groupName({ name, suspended, outage, users }) {
+  return [
+    link("", { group: name }, name),
+    suspended && badge("suspended", "bad"),
+    outage && badge("not running", "bad"),
+    detail(counted(users, "user"), outage),
+  ];
 }
 
 /**

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package node
+
+// resourceLimits are read only on Linux.
+func resourceLimits() []allowance { return nil }
