@@ -15,9 +15,9 @@ import (
 	"golang.org/x/term"
 
 	"actormq/actors"
+	"actormq/internal/address"
 	"actormq/internal/admin"
 	"actormq/internal/admin/client"
-	"actormq/internal/message"
 	"actormq/internal/printable"
 )
 
@@ -28,18 +28,8 @@ const (
 	addressHelp     = "An address is a queue's name, or a subscriber as `broker subscribers` lists it."
 )
 
-// destinationOf turns STOMP's and MQTT's forms into the API's.
-func destinationOf(text string) string {
-	if topic, ok := strings.CutPrefix(text, "mqtt://"); ok {
-		return message.TopicNamed(message.SwapMQTT(topic)).String()
-	}
-	for _, kind := range []string{"queue", "topic"} {
-		if name, ok := strings.CutPrefix(text, "/"+kind+"/"); ok {
-			return kind + "://" + name
-		}
-	}
-	return text
-}
+// exactly spells an address as the lists do, so that /queue/a is the queue a even beside one that is named /queue/a.
+func exactly(text string) string { return address.Parse(text, address.Queue).String() }
 
 // completeNames completes a command's first argument from the broker's lists.
 func completeNames(r *remote, paths ...string) cobra.CompletionFunc {
@@ -75,12 +65,12 @@ func browseCommand() *cobra.Command {
 	limit := flags.Int("limit", 100, "how many messages, up to 1000")
 	cmd.ValidArgsFunction = completeNames(r, "/queues", "/subscribers")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		address := destinationOf(args[0])
-		if len(args) > 1 || strings.HasPrefix(address, "topic://") {
-			return show(r, client.Request{Path: "/message", Query: url.Values{"address": {address}, "position": args[1:]}}, describeMessage)
+		at := address.Parse(args[0], address.Queue)
+		if len(args) > 1 || at.Kind == address.Topic {
+			return show(r, client.Request{Path: "/message", Query: url.Values{"address": {at.String()}, "position": args[1:]}}, describeMessage)
 		}
 		preview := cmp.Or(note(r.json, number(1<<20)), "60")
-		query := url.Values{"address": {address}, "cursor": {*after}, "selector": {*selector}, "limit": {number(*limit)}, "preview": {preview}}
+		query := url.Values{"address": {at.String()}, "cursor": {*after}, "selector": {*selector}, "limit": {number(*limit)}, "preview": {preview}}
 		return show(r, client.Request{Path: "/messages", Query: query}, describeMessages)
 	}
 	return cmd
@@ -128,7 +118,7 @@ func purgeCommand() *cobra.Command {
 	sure := cmd.Flags().BoolP("yes", "y", false, "do not ask first")
 	cmd.ValidArgsFunction = completeNames(r, "/queues", "/subscribers")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		query := url.Values{"address": {destinationOf(args[0])}}
+		query := url.Values{"address": {exactly(args[0])}}
 		if !*sure && term.IsTerminal(int(os.Stdin.Fd())) {
 			b, err := ask[actors.BacklogInfo](r, client.Request{Path: "/backlog", Query: query})
 			if err != nil {
@@ -154,8 +144,7 @@ func retryCommand() *cobra.Command {
 	flags.Int64Var(&choice.Limit, "limit", 0, "at most this many")
 	cmd.ValidArgsFunction = completeNames(r, "/queues")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		choice.Origin = destinationOf(choice.Origin)
-		query := url.Values{"address": {destinationOf(cmp.Or(strings.Join(args, ""), actors.DefaultDeadLetterQueue))}}
+		query := url.Values{"address": {exactly(cmp.Or(strings.Join(args, ""), actors.DefaultDeadLetterQueue))}}
 		return show(r, client.Request{Method: http.MethodPost, Path: "/messages/retry", Query: query, Body: choice}, describeResult("retried"))
 	}
 	return cmd

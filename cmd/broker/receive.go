@@ -54,7 +54,7 @@ func (c *receiver) run(from string) error {
 	if c.Count < 1 || c.timeout < 0 || c.raw && c.json {
 		return errors.New("--count must be 1 or more, --timeout cannot be negative, and --raw does not go with --json")
 	}
-	if c.From = destinationOf(from); c.follow {
+	if c.From = from; c.follow {
 		c.Count = 0
 	}
 	broker, err := c.connect()

@@ -97,7 +97,7 @@ func (s *sender) prepare(to string) error {
 	if s.count < 1 || s.ttl < 0 || s.delay < 0 {
 		return errors.New("--count must be 1 or more, and --ttl and --delay cannot be negative")
 	}
-	s.To, s.Persistent, s.Priority = destinationOf(to), &s.persistent, &s.priority
+	s.To, s.Persistent, s.Priority = to, &s.persistent, &s.priority
 	s.TTLMillis, s.Properties = (s.ttl + time.Millisecond - 1).Milliseconds(), make(patch)
 	if s.delay > 0 {
 		setKey(s.Properties, message.ScheduledDelay, s.delay.Milliseconds())

@@ -2,10 +2,12 @@ package admin
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"net/http"
 
 	"actormq/actors"
+	"actormq/internal/address"
 	"actormq/internal/message"
 )
 
@@ -94,6 +96,9 @@ func createQueue(r *request, g *actors.Group) error {
 	if err != nil {
 		return err
 	}
+	if queue.Name, err = targetOf(g, queue.Name, address.Queue); err != nil {
+		return err
+	}
 	if err := g.CreateQueue(r.Context(), queue.Name); err != nil {
 		return err
 	}
@@ -110,11 +115,18 @@ func createSubscriber(r *request, g *actors.Group) error {
 	if err != nil {
 		return err
 	}
-	address, err := g.CreateSubscription(r.Context(), s.ClientID, s.Name, s.Topic, s.Selector)
+	if err := address.CheckSpaces(s.ClientID); err != nil {
+		return failure(http.StatusBadRequest, "client_id: %w", err)
+	} else if err := address.CheckSpaces(s.Name); err != nil {
+		return failure(http.StatusBadRequest, "name: %w", err)
+	} else if s.Topic, err = targetOf(g, s.Topic, address.Topic); err != nil {
+		return fmt.Errorf("topic: %w", err)
+	}
+	created, err := g.CreateSubscription(r.Context(), s.ClientID, s.Name, s.Topic, s.Selector)
 	if err != nil {
 		return err
 	}
-	return replyBacklog(r, g, address, http.StatusCreated)
+	return replyBacklog(r, g, created, http.StatusCreated)
 }
 
 func pauseBacklog(r *request, g *actors.Group, address string) error {
@@ -156,6 +168,9 @@ func listTopics(r *request) error {
 func createTopic(r *request, g *actors.Group) error {
 	topic, err := decode[newDestination](r, maxRequestBytes)
 	if err != nil {
+		return err
+	}
+	if topic.Name, err = targetOf(g, topic.Name, address.Topic); err != nil {
 		return err
 	}
 	if err := g.CreateTopic(r.Context(), topic.Name); err != nil {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"actormq/actors"
+	"actormq/internal/address"
 	"actormq/internal/release"
 )
 
@@ -17,6 +18,7 @@ import (
 
 const (
 	beanDomain = "org.apache.activemq"
+	noBean     = "javax.management.InstanceNotFoundException"
 	maxReads   = 1000 // in one request
 )
 
@@ -94,10 +96,13 @@ func (r *request) jolokia(read jolokiaRead) jolokiaAnswer {
 		return fail(http.StatusForbidden, "java.lang.SecurityException", "only reads are served; make changes through /api/v1")
 	}
 	beans, err := r.beans(read.Bean)
-	if err != nil {
+	switch {
+	case statusOf(err) == http.StatusServiceUnavailable:
 		return fail(http.StatusServiceUnavailable, "java.lang.IllegalStateException", err.Error())
-	} else if len(beans) == 0 {
-		return fail(http.StatusNotFound, "javax.management.InstanceNotFoundException", read.Bean)
+	case err != nil:
+		return fail(http.StatusNotFound, noBean, read.Bean+" ("+err.Error()+")")
+	case len(beans) == 0:
+		return fail(http.StatusNotFound, noBean, read.Bean)
 	}
 	var single string
 	var names []string
@@ -139,7 +144,7 @@ func (b bean) only(names []string) bean {
 var beanEscapes = strings.NewReplacer(":", "_", ",", "_", "'", "_", `"`, "_", "?", "&qe;", "=", "&amp;", "*", "&ast;")
 
 // beans returns those that a name or a pattern stands for, by name.
-// The broker's name picks the group of that name, if the operator sees one. The error is that group's outage.
+// The broker's name picks the group of that name, if the operator sees one.
 func (r *request) beans(name string) (map[string]bean, error) {
 	domain, list, _ := strings.Cut(name, ":")
 	keys := make(map[string]string)
@@ -166,9 +171,25 @@ func (r *request) beans(name string) (map[string]bean, error) {
 	case len(keys) == 3 && keys["service"] == "Health":
 		return map[string]bean{broker + ",service=Health,type=Broker": r.healthBean(g)}, nil
 	case len(keys) == 4:
-		return destinationBeans(g, broker, keys["destinationType"], keys["destinationName"]), nil
+		return findDestinationBeans(g, broker, keys["destinationType"], keys["destinationName"])
 	}
 	return nil, nil
+}
+
+// findDestinationBeans takes the name as ActiveMQ would and, if that finds none, as an address.
+func findDestinationBeans(g *actors.Group, broker, kind, name string) (map[string]bean, error) {
+	if beans := destinationBeans(g, broker, kind, name); len(beans) > 0 {
+		return beans, nil
+	}
+	wanted := address.Kind(strings.ToLower(kind))
+	switch a := address.Parse(name, wanted); {
+	case a.Kind != wanted:
+		return nil, errWrongKind(a, wanted)
+	case a.Name != name:
+		return destinationBeans(g, broker, kind, a.Name), nil
+	default:
+		return nil, a.Check()
+	}
 }
 
 func destinationBeans(g *actors.Group, broker, kind, name string) map[string]bean {

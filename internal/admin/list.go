@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"actormq/actors"
+	"actormq/internal/address"
 	"actormq/internal/message"
 )
 
@@ -136,16 +137,20 @@ func where[T any](items iter.Seq[T], keep func(T) bool) iter.Seq[T] {
 
 func (r *request) limit() (int, error) { return r.number("limit", defaultLimit, 1, maxLimit) }
 
-// search finds names that hold the request's text in any case, as it stands or turned from MQTT's form.
+// search finds names that hold the request's text in any case, as it stands or turned from MQTT's form,
+// and with or without its prefix and the spaces around it.
 func (r *request) search() actors.Search {
 	text := strings.ToLower(r.param("search"))
 	if text == "" {
 		return nil
 	}
-	swapped := message.SwapMQTT(text)
+	forms := []string{text, message.SwapMQTT(text)}
+	if name := address.Parse(address.Trim(text), "").Name; name != "" && name != text {
+		forms = append(forms, name, message.SwapMQTT(name))
+	}
 	return func(name string) bool {
 		name = strings.ToLower(name)
-		return strings.Contains(name, text) || strings.Contains(name, swapped)
+		return slices.ContainsFunc(forms, func(form string) bool { return strings.Contains(name, form) })
 	}
 }
 

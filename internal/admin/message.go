@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"actormq/actors"
+	"actormq/internal/address"
 	"actormq/internal/body"
 	"actormq/internal/message"
 )
@@ -135,10 +137,13 @@ type NewMessage struct {
 	Properties map[string]json.RawMessage `json:"properties,omitempty"`
 }
 
-func (n *NewMessage) build(now time.Time) (m *message.Message, err error) {
+func (n *NewMessage) build(g *actors.Group, now time.Time) (m *message.Message, err error) {
 	m = &message.Message{
-		To: message.ParseDestination(n.To, message.Queue), Timestamp: now.UnixMilli(), Kind: message.TextBody,
+		Timestamp: now.UnixMilli(), Kind: message.TextBody,
 		Persistent: n.Persistent == nil || *n.Persistent, Priority: message.DefaultPriority, Retain: n.Retain,
+	}
+	if m.To, err = target(g, n.To, address.Queue); err != nil {
+		return nil, err
 	}
 	if m.Body, err = n.Bytes(); err != nil {
 		return nil, err
@@ -168,16 +173,16 @@ func (n *NewMessage) build(now time.Time) (m *message.Message, err error) {
 		m.Expires = m.Timestamp + n.TTLMillis
 	}
 	if n.Headers != (Headers{}) || len(n.Properties) > 0 {
-		err = n.fill(m.Edit())
+		err = n.fill(g, m.Edit())
 	}
 	return m, err
 }
 
-func (n *NewMessage) fill(head *message.Headers) error {
+func (n *NewMessage) fill(g *actors.Group, head *message.Headers) (err error) {
 	head.CorrelationID, head.Type, head.ContentType, head.GroupID = n.CorrelationID, n.Type, n.ContentType, n.GroupID
 	if n.ReplyTo != "" {
-		head.ReplyTo = message.ParseDestination(n.ReplyTo, message.Queue)
-		if err := head.ReplyTo.Check(); err != nil {
+		head.ReplyTo, err = target(g, n.ReplyTo, address.Queue)
+		if err := cmp.Or(err, head.ReplyTo.Check()); err != nil {
 			return failure(http.StatusBadRequest, "reply_to: %v", err)
 		}
 	}

@@ -3,11 +3,12 @@ package admin
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
-	"slices"
 	"time"
 
 	"actormq/actors"
+	"actormq/internal/address"
 	"actormq/internal/body"
 	"actormq/internal/message"
 )
@@ -56,11 +57,20 @@ func browseRetained(r *request, g *actors.Group) error {
 }
 
 func deleteRetained(r *request, g *actors.Group, topic string) error {
-	return r.done(g.DeleteRetained(r.Context(), message.ParseDestination(topic, message.Topic).Name))
+	return r.done(g.DeleteRetained(r.Context(), topic))
+}
+
+// storedAt returns the message that a request is about. Positions start again in a queue that is made anew, so an id may come with one.
+func storedAt(r *request, g *actors.Group, address string) (actors.Stored, error) {
+	stored, err := g.MessageAt(r.Context(), address, r.param("position"))
+	if id := r.param("id"); err == nil && id != "" && id != stored.Msg.PublicID() {
+		err = failure(http.StatusNotFound, "that message has left %s", address)
+	}
+	return stored, err
 }
 
 func showMessage(r *request, g *actors.Group, address string) error {
-	stored, err := g.MessageAt(r.Context(), address, r.param("position"))
+	stored, err := storedAt(r, g, address)
 	if err != nil {
 		return err
 	}
@@ -69,7 +79,7 @@ func showMessage(r *request, g *actors.Group, address string) error {
 
 // downloadBody ignores the sender's content type: a browser must never run a body as a page of this origin.
 func downloadBody(r *request, g *actors.Group, address string) error {
-	stored, err := g.MessageAt(r.Context(), address, r.param("position"))
+	stored, err := storedAt(r, g, address)
 	if err != nil {
 		return err
 	}
@@ -88,7 +98,7 @@ func send(r *request, g *actors.Group) error {
 	if err != nil {
 		return err
 	}
-	m, err := request.build(time.Now())
+	m, err := request.build(g, time.Now())
 	if err != nil {
 		return err
 	}
@@ -121,11 +131,12 @@ type Choice struct {
 
 // chosen makes a handler of an action on chosen messages.
 func chosen(act func(g *actors.Group, ctx context.Context, address, operator string, choice actors.Choice) (actors.Result, error)) func(*request) error {
-	return at("address", func(r *request, g *actors.Group, address string) error {
+	return atAddress(func(r *request, g *actors.Group, address string) error {
 		choice, err := decode[actors.Choice](r, maxRequestBytes)
 		if err != nil {
 			return err
 		}
+		choice.Origin = respell(choice.Origin)
 		result, err := act(g, r.Context(), address, r.who(), choice)
 		if err != nil {
 			return err
@@ -134,47 +145,19 @@ func chosen(act func(g *actors.Group, ctx context.Context, address, operator str
 	})
 }
 
-func move(r *request, g *actors.Group, address string) error {
+func move(r *request, g *actors.Group, from string) error {
 	choice, err := decode[Choice](r, maxRequestBytes)
 	if err != nil {
 		return err
 	}
-	result, err := g.Move(r.Context(), address, r.who(), choice.Choice, message.ParseDestination(choice.To, message.Queue))
+	to, err := target(g, choice.To, address.Queue)
+	if err != nil {
+		return fmt.Errorf("to: %w", err)
+	}
+	choice.Origin = respell(choice.Origin)
+	result, err := g.Move(r.Context(), from, r.who(), choice.Choice, to)
 	if err != nil {
 		return err
 	}
 	return reply(r, http.StatusOK, result)
-}
-
-// traceTime bounds a trace's search of the store.
-const traceTime = 15 * time.Second
-
-// Trace answers a question to the trace.
-type Trace struct {
-	Items    []actors.Story `json:"items"`
-	Complete bool           `json:"complete"`
-}
-
-func trace(r *request) error {
-	limit, badLimit := r.limit()
-	groups, badGroup := r.groups()
-	if err := cmp.Or(badLimit, badGroup); err != nil {
-		return err
-	}
-	query := actors.TraceQuery{
-		ID: r.param("id"), CorrelationID: r.param("correlation_id"), Client: r.param("client"), Destination: r.param("destination"), Limit: limit,
-	}
-	_, unsearched, _ := r.scope() // its error was groups'
-	answer, until := Trace{Items: []actors.Story{}, Complete: len(unsearched) == 0}, time.Now().Add(traceTime)
-	for _, g := range groups {
-		stories, complete, err := g.Trace(r.Context(), query, until)
-		if err != nil {
-			return err
-		}
-		answer.Items = append(answer.Items, stories...)
-		slices.SortStableFunc(answer.Items, actors.CompareStories)
-		answer.Complete = answer.Complete && complete && len(answer.Items) <= limit
-		answer.Items = answer.Items[:min(len(answer.Items), limit)]
-	}
-	return reply(r, http.StatusOK, answer)
 }

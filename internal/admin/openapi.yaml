@@ -9,6 +9,9 @@ info:
     may hold any character, so they travel in the query or the body and never in the path.
     A queue or a durable subscriber has an *address*: `queue://NAME`, `temp-queue://NAME`,
     `subscription://NAME` or `session://CLIENT-ID`. A bare name stands for a queue.
+    A topic is `topic://NAME`, or `mqtt://TOPIC` in MQTT's form. STOMP's `/queue/NAME` and `/topic/NAME` are read too.
+    A name that looks like a slip is refused with the cause, unless it exists already: one with a space
+    at either end, a comma, or an unknown or second prefix.
 
     A read-only operator may use GET alone. An operator that is bound to a group sees no other.
     Later releases may add routes, fields and values of an enumeration.
@@ -352,6 +355,7 @@ paths:
         - $ref: "#/components/parameters/group"
         - {name: address, in: query, required: true, description: "An address, or `topic://NAME` for that topic's retained message.", schema: {type: string}}
         - {name: position, in: query, description: From browsing. Not for a retained message., schema: {type: string}}
+        - {name: id, in: query, description: The answer is 404 if the message there has another id., schema: {type: string}}
       responses:
         "200": {description: The message., content: {application/json: {schema: {$ref: "#/components/schemas/Message"}}}}
         default: {$ref: "#/components/responses/Error"}

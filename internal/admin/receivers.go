@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"actormq/actors"
-	"actormq/internal/message"
+	"actormq/internal/address"
 	"actormq/persistence"
 )
 
@@ -69,7 +69,10 @@ func (s *Server) receive(r *request, g *actors.Group) error {
 	if err != nil || ask.Count < 0 {
 		return cmp.Or(err, failure(http.StatusBadRequest, "the count is negative"))
 	}
-	from := actors.Filter{To: message.ParseDestination(ask.From, message.Queue)}
+	var from actors.Filter
+	if from.To, err = target(g, ask.From, address.Queue); err != nil {
+		return err
+	}
 	if from.Selector, err = actors.ParseSelector(ask.Selector); err != nil {
 		return err
 	}

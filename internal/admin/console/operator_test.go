@@ -223,3 +223,27 @@ func TestInteropOperatorManagesTopicsAndClients(t *testing.T) {
 	b.see(at("h1", "offline"))
 	b.see(at("section", "Last disconnect"), at("dd", "operator"))
 }
+
+func TestInteropDeleteTakesOnlyTheMessageThatWasShown(t *testing.T) {
+	t.Parallel()
+	broker := brokertest.Start(t)
+	app := connect(t, broker)
+	app.send("/queue/orders", "shown")
+
+	b := open(t, broker.URL()+"/#/browse?address=orders")
+	b.click(row("shown"), link("ID:"))
+	b.see(at("pre", "shown"))
+	b.click(at("main > header", ""), button("Delete"))
+	b.see(dialog)
+	if !evaluate[bool](b, `fetch("api/v1/backlog?address=orders", {method: "DELETE"}).then((response) => response.ok)`) {
+		t.Fatal("the queue was not deleted")
+	}
+	app.send("/queue/orders", "another")
+	b.click(dialog, button("Delete"))
+	b.see(dialog, at("[role=alert]", "has left already"))
+	b.press(kb.Escape)
+	b.see(at("[role=alert]", "message has left"))
+	b.miss(at("pre", "another"))
+	b.goTo("Queues")
+	b.seeFigure("orders", "Pending", "1")
+}

@@ -9,7 +9,7 @@ import { field, input } from "../parts/form.js";
 import { quoted } from "./destinations.js";
 
 /**
- * @import { Backlog, Choice, Outcome } from "../lib/types.js"
+ * @import { Backlog, Choice, Message, Outcome } from "../lib/types.js"
  * @typedef {object} Pick Some messages of one queue or subscriber.
  * @property {api.Place} place
  * @property {Choice} choice
@@ -43,6 +43,24 @@ function report(done, outcome) {
   return text;
 }
 
+/**
+ * Picks these very messages. A position alone may be another's by now, if the queue was deleted and made anew.
+ * @param {Message[]} messages
+ * @returns {Choice}
+ */
+export const exactly = (messages) => ({ positions: messages.map((m) => m.position), ids: messages.map((m) => m.id) });
+
+/**
+ * @param {"delete" | "move" | "retry"} verb
+ * @param {api.Place} place
+ * @param {Choice} choice
+ */
+async function change(verb, place, choice) {
+  const outcome = await api.changeMessages(verb, place, choice);
+  if (choice.ids && outcome.count + outcome.in_flight + outcome.skipped === 0) throw new Error("what you picked has left already, so nothing was done");
+  return outcome;
+}
+
 /** @param {Backlog} backlog */
 export function purge(backlog) {
   ask({
@@ -62,7 +80,7 @@ export function deleteMessages(pick) {
     verb: "Delete",
     destructive: true,
     leadsTo: pick.leadsTo,
-    act: async () => report("Deleted", await api.changeMessages("delete", pick.place, pick.choice)),
+    act: async () => report("Deleted", await change("delete", pick.place, pick.choice)),
   });
 }
 
@@ -73,7 +91,7 @@ export function moveMessages(pick) {
     body: [selectorNote(pick), field("To the queue", input({ name: "to", required: true }), "It is created if need be. Messages keep their ids.")],
     verb: "Move",
     leadsTo: pick.leadsTo,
-    act: async (answer) => report("Moved", await api.changeMessages("move", pick.place, { ...pick.choice, to: answer("to") })),
+    act: async (answer) => report("Moved", await change("move", pick.place, { ...pick.choice, to: answer("to") })),
   });
 }
 
@@ -93,7 +111,7 @@ export function retryMessages(pick) {
     async act(answer) {
       const origin = answer("origin");
       const choice = { ...pick.choice, all: pick.choice.all && !origin, origin, limit: Number(answer("limit")) };
-      return report("Retried", await api.changeMessages("retry", pick.place, choice));
+      return report("Retried", await change("retry", pick.place, choice));
     },
   });
 }

@@ -2,19 +2,21 @@
 
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { nameOf, schemeOf, swapMQTT } from "../lib/names.js";
+import { nameOf, schemeOf } from "../lib/names.js";
 import { ask } from "../parts/dialog.js";
 import { checkbox, field, groupField, input, select } from "../parts/form.js";
 import { quoted } from "./destinations.js";
 
 /** @import { Answers } from "../parts/dialog.js" */
 
-/** @type {Record<string, (name: string) => string>} How each kind of name becomes an address. */
-const kinds = {
-  Queue: (name) => `queue://${name}`,
-  Topic: (name) => `topic://${name}`,
-  "MQTT topic": (name) => `topic://${swapMQTT(name)}`,
-};
+/** @type {Record<string, string>} What each kind of name gets in front. The broker reads the result, and takes a bare name for a queue. */
+const kinds = { Queue: "", Topic: "topic://", "MQTT topic": "mqtt://" };
+
+/**
+ * @param {string} name It may have been typed with its prefix.
+ * @param {string} prefix
+ */
+const addressOf = (name, prefix = "") => (name.startsWith(prefix) ? name : prefix + name);
 
 /**
  * Asks for a message, and sends it.
@@ -39,7 +41,7 @@ export function sendMessage(place, retain) {
     ],
     verb: "Send",
     async act(answer) {
-      const to = place?.address ?? kinds[answer("kind")]?.(answer("name")) ?? "";
+      const to = place?.address ?? addressOf(answer("name"), kinds[answer("kind")]);
       const { id } = await api.send(place?.group ?? answer("group"), compose(to, answer));
       return `Sent ${id}.`;
     },

@@ -119,10 +119,10 @@ export const setPaused = ({ group, address }, paused) => call("PATCH", "backlog"
 export const deleteBacklog = ({ group, address }) => call("DELETE", "backlog", { group, address });
 
 /** @type {(topic: Named) => Promise<unknown>} */
-export const deleteTopic = ({ group, name }) => call("DELETE", "topics", { group, name });
+export const deleteTopic = ({ group, name }) => call("DELETE", "topics", { group, name: `topic://${name}` });
 
 /** @type {(topic: Named) => Promise<unknown>} */
-export const clearRetained = ({ group, name }) => call("DELETE", "retained", { group, topic: name });
+export const clearRetained = ({ group, name }) => call("DELETE", "retained", { group, topic: `topic://${name}` });
 
 /** @type {(group: string, message: T.NewMessage) => Promise<{id: string}>} */
 export const send = (group, message) => call("POST", "messages", { group }, message);

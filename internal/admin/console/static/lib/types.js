@@ -81,7 +81,7 @@
  *   correlation_id: string, reply_to: string, type: string, content_type: string, group_id: string,
  *   properties: Record<string, string | number | boolean>,
  * }} NewMessage
- * @typedef {{all?: boolean, positions?: string[], selector?: string, origin?: string, limit?: number, to?: string}} Choice
+ * @typedef {{all?: boolean, positions?: string[], ids?: string[], selector?: string, origin?: string, limit?: number, to?: string}} Choice
  * @typedef {{count: number, in_flight: number, skipped: number, why_skipped: string}} Outcome
  */
 

@@ -1,7 +1,7 @@
 // One stored message: its body, headers and properties.
 
 import { clearRetained } from "../actions/destinations.js";
-import { deleteMessages, moveMessages, retryMessages } from "../actions/messages.js";
+import { deleteMessages, exactly, moveMessages, retryMessages } from "../actions/messages.js";
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { bytes, count, instant, sentence } from "../lib/format.js";
@@ -29,6 +29,7 @@ export function messagePage() {
   /** @type {(() => View) | undefined} */
   let settled;
   let chosen = "";
+  let id = param("id");
 
   /** @param {string} name */
   function choose(name) {
@@ -40,12 +41,13 @@ export function messagePage() {
     if (settled) return settled;
     const place = { group: home(), address: param("address") };
     const where = { ...place, position: param("position") };
-    const message = await api.message(where);
+    const message = await api.message({ ...where, id });
+    if (where.position) id = message.id; // the page stays with this message; a topic's follows what is retained
     const all = forms(message);
     const view = () => [
       top(place, message),
       message.failure && h("p", { class: "callout bad name" }, h("strong", {}, "Dead letter. "), sentence(message.failure)),
-      bodyCard(message, api.bodyURL(where), all, all.find((form) => form.name === chosen) ?? all[0], choose),
+      bodyCard(message, api.bodyURL({ ...where, id }), all, all.find((form) => form.name === chosen) ?? all[0], choose),
       h("div", { class: "halves" }, headers(place.group, message), properties(message)),
     ];
     if (message.body_bytes > refreshedBytes) settled = view;
@@ -65,7 +67,7 @@ function top(place, message) {
     const parents = [link("retained", { in: place.group }, "Retained")];
     return heading({ title: swapMQTT(name), parents, actions: [trace, action("Clear", clear, "bad")] });
   }
-  const pick = { place, choice: { positions: [message.position] }, leadsTo: placeHref(place) };
+  const pick = { place, choice: exactly([message]), leadsTo: placeHref(place) };
   return heading({
     title: message.id,
     parents: [listLink(list), placeLink(place)],

@@ -88,25 +88,25 @@ function storyItem(story, open) {
         correlation_id && `correlation ${correlation_id}`,
         ago(story.at))),
     h("div", {},
-      h("ul", { class: "fates" }, fates.map((fate) => h("li", {}, stepText(group, fate)))),
+      h("ul", { class: "fates" }, fates.map((fate) => h("li", {}, stepText(story, fate)))),
       events.length > 0 && h("details", { open },
         h("summary", {}, counted(events.length, "step")),
         h("ol", { class: "steps" }, events.map((event) =>
-          h("li", {}, h("time", { class: "detail" }, event.at > 0 && instant(new Date(event.at))), stepText(group, event)))))));
+          h("li", {}, h("time", { class: "detail" }, event.at > 0 && instant(new Date(event.at))), stepText(story, event)))))));
 }
 
 /**
- * @param {string} group
+ * @param {Story} story
  * @param {Step} step
  */
-function stepText(group, { state, address, position, client, detail: words }) {
+function stepText({ group, id }, { state, address, position, client, detail: words }) {
   return [
     h("span", {}, badge(state, tones[state])),
     h("div", {},
       dotted(
         address && placeLink({ group, address }),
         client && ["client ", clientLink(group, client)],
-        position && messageLink({ group, address }, position, "open the message")),
+        position && messageLink({ group, address }, position, "open the message", id)),
       detail(words)),
   ];
 }

@@ -1,6 +1,6 @@
 // The messages of a queue or a durable subscriber, a page at a time, to be picked and acted on.
 
-import { deleteMessages, moveMessages, retryMessages } from "../actions/messages.js";
+import { deleteMessages, exactly, moveMessages, retryMessages } from "../actions/messages.js";
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { bytes, count } from "../lib/format.js";
@@ -24,13 +24,16 @@ import { table } from "./table.js";
 
 const previewBytes = 160;
 
+/** @param {Message} message */
+const keyOf = ({ position, id }) => `${position} ${id}`;
+
 /**
  * Returns a loader of messages, which remembers those that are ticked. If they cannot be
  * read, as with a mistake in the selector, it says so in their place and the page stays usable.
  * @returns {(place: api.Place) => Promise<(backlog: Backlog) => View>}
  */
 export function messageBrowser() {
-  /** @type {Set<string>} Positions. Only those on the page count. */
+  /** @type {Set<string>} Keys of messages. Only those on the page count. */
   const ticked = new Set();
 
   return async (place) => {
@@ -41,7 +44,7 @@ export function messageBrowser() {
       const page = await api.messages({ ...place, selector, cursor: param("cursor"), limit: limit(), preview: previewBytes });
       searchOn(page, asked);
       return (backlog) => box(
-        toolbar(page.items.length > 0 && bulkActions(backlog, page.items.map((m) => m.position).filter((p) => ticked.has(p)), selector)),
+        toolbar(page.items.length > 0 && bulkActions(backlog, page.items.filter((m) => ticked.has(keyOf(m))), selector)),
         page.items.length > 0 ? messageTable(backlog, page.items, ticked) : nothing(page, selector),
         (page.items.length > 0 || param("cursor")) && cursorPager(page));
     } catch (error) {
@@ -74,11 +77,11 @@ function toolbar(actions) {
 /**
  * The buttons act on the ticked messages or, with none, on all that the selector matches.
  * @param {Backlog} backlog
- * @param {string[]} positions
+ * @param {Message[]} ticked
  * @param {string} selector
  */
-function bulkActions(backlog, positions, selector) {
-  const [which, choice] = positions.length > 0 ? [`${count(positions.length)} selected`, { positions }]
+function bulkActions(backlog, ticked, selector) {
+  const [which, choice] = ticked.length > 0 ? [`${count(ticked.length)} selected`, exactly(ticked)]
     : selector ? ["matching", { selector }] : ["all", { all: true }];
   const pick = { place: backlog, choice };
   return [
@@ -128,7 +131,7 @@ function messageTable(backlog, rows, ticked) {
  */
 function identity(backlog, message) {
   return [
-    h("span", { class: "mono" }, messageLink(backlog, message.position, message.id)),
+    h("span", { class: "mono" }, messageLink(backlog, message.position, message.id, message.id)),
     message.delivered_to && badge("in flight", "accent"),
     message.deliveries > 0 && badge("redelivered", "warn"),
     !message.persistent && badge("non-persistent"),
@@ -150,12 +153,12 @@ function tickColumn(rows, ticked) {
    * @param {Message[]} messages
    */
   function tickBox(label, messages) {
-    const n = messages.filter((message) => ticked.has(message.position)).length;
+    const n = messages.filter((message) => ticked.has(keyOf(message))).length;
     const checked = n === messages.length;
     function toggle() {
-      for (const { position } of messages) {
-        if (checked) ticked.delete(position);
-        else ticked.add(position);
+      for (const key of messages.map(keyOf)) {
+        if (checked) ticked.delete(key);
+        else ticked.add(key);
       }
       redraw();
     }

@@ -42,8 +42,9 @@ export const clientLink = (group, name) => name && link("client", { in: group, n
  * @param {Place} place
  * @param {string | undefined} position None for a topic's retained message.
  * @param {View} label
+ * @param {string} [id] The message's, so that the page shows no other that comes to its position.
  */
-export const messageLink = ({ group, address }, position, label) => link("message", { in: group, address, position }, label);
+export const messageLink = ({ group, address }, position, label, id) => link("message", { in: group, address, position, id }, label);
 
 /**
  * A button that leads to the trace of some messages.
