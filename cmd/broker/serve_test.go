@@ -336,3 +336,12 @@ func TestNoCrashRouteWithoutTheFlag(t *testing.T) {
 		t.Errorf("the group crashed: %+v", node)
 	}
 }
+
+// The image has no zone files.
+func TestTheBinaryHoldsTheTimeZones(t *testing.T) {
+	binary, err := os.ReadFile(brokertest.Binary(t))
+	succeed(t, err)
+	if !strings.Contains(string(binary), "Asia/Kathmandu") {
+		t.Error("it does not")
+	}
+}
