@@ -48,6 +48,9 @@ func checkConfig(cmd *cobra.Command, files []string) error {
 	if err := node.CheckExposure(ports, cfg.Groups[config.DefaultGroup].Group); err != nil && users == 0 && len(cfg.Groups) == 1 {
 		p.line("warning: unless the data folder holds a user, %v", err)
 	}
+	for _, warning := range cfg.Warnings(nil) {
+		p.line("warning: %s", warning)
+	}
 	p.line("the configuration is valid (groups: %d, users: %d, admins: %d)", len(cfg.Groups), users, len(cfg.Admins))
 	return p.flush()
 }

@@ -21,6 +21,7 @@ import (
 	"actormq/internal/admin"
 	"actormq/internal/admin/client"
 	"actormq/internal/config"
+	"actormq/internal/printable"
 )
 
 func init() { commands = append(commands, groupCommand) }
@@ -74,6 +75,9 @@ func groupPath(name string) string { return "/groups/" + url.PathEscape(name) }
 
 func sendGroup(r *remote, method, path string, body patch, done string) error {
 	return show(r, client.Request{Method: method, Path: path, Body: body}, func(p *page, g admin.GroupSettings) {
+		for _, warning := range g.Warnings() {
+			r.cmd.PrintErrln("warning:", printable.Line(warning))
+		}
 		p.line("%s the group %s", done, g.Name)
 	})
 }

@@ -44,6 +44,9 @@ type Config struct {
 	Admins map[string]Admin `json:"admins"`
 	// AdminPassword adds the admin "admin" to Admins.
 	AdminPassword string `json:"admin_password"`
+
+	warnings    []string
+	strayAdmins []strayAdmin
 }
 
 // Disk guards the data folder's filesystem. Zero leaves a figure to the store.

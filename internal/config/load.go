@@ -64,13 +64,14 @@ func Load(flags *pflag.FlagSet, getenv func(string) string) (*Config, error) {
 		}
 		maps.Copy(where, l.sources)
 	}
-	c := new(Config)
-	if err := decode(merged.Raw(), reflect.ValueOf(c).Elem()); err != nil {
+	c, written := new(Config), merged.Raw()
+	if err := decode(written, reflect.ValueOf(c).Elem()); err != nil {
 		return nil, where.explain(err)
 	}
 	if err := c.complete(where); err != nil {
 		return nil, where.explain(err)
 	}
+	c.review(written, where)
 	return c, nil
 }
 

@@ -149,3 +149,17 @@ func TestAllowAnonymousBesideUsers(t *testing.T) {
 		refused(t, errorOf(p.try(t, b, login{user: "app", password: "wrong"})), badLogin...)
 	})
 }
+
+func TestTheCheckTheLogAndTheCommandsWarn(t *testing.T) {
+	t.Parallel()
+	flag := brokertest.Config(t, "policies: [{queue: a, dead_letter_queue: off}]")
+	const warning = "policies.1.dead_letter_queue: this is no switch"
+	contains(t, must(run(t, "", "config", "check", flag)), "actormq.yaml:1: "+warning, "the configuration is valid")
+	b := brokertest.Start(t, flag)
+	contains(t, b.Log(), warning)
+	contains(t, command(t, b, "group create acme --file "+strings.TrimPrefix(flag, "--config=")), "warning: "+warning)
+	log := reload(t, b, flag, "admins: {right: {password: x, group: acme}, wrong: {password: x, group: amce}}")
+	if contains(t, log, `admins.wrong.group: there is no group "amce"`); strings.Contains(log, "admins.right") {
+		t.Error(log)
+	}
+}

@@ -67,6 +67,7 @@ func start(cfg *config.Config, log *zap.Logger, open storeOpener) (_ *Node, err 
 		n.admin.Start(admin.Options{Broker: n.Broker, Tree: n.Tree, Store: n.Store, Directory: n.Directory, Gate: n.Gate, Outages: n.Broker.Outages})
 	}
 	memory.report(log)
+	n.warnOf(cfg)
 	return n, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"actormq/internal/config"
+	"actormq/internal/printable"
 )
 
 // Reload puts a new configuration's groups, users, admins and certificates in force, or on an error
@@ -26,6 +27,7 @@ func (n *Node) Reload(cfg *config.Config) (needRestart []string, err error) {
 			fresh = slices.Delete(fresh, i, i+1)
 		}
 	}
+	n.warnOf(cfg)
 	old := n.config
 	for key, changed := range map[string]bool{
 		"data":            cfg.Data != old.Data,
@@ -42,6 +44,17 @@ func (n *Node) Reload(cfg *config.Config) (needRestart []string, err error) {
 	}
 	slices.Sort(needRestart)
 	return needRestart, nil
+}
+
+// warnOf logs what the configuration most likely does not mean.
+func (n *Node) warnOf(cfg *config.Config) {
+	stored := func(group string) bool {
+		_, err := n.Directory.Group(group)
+		return err == nil
+	}
+	for _, warning := range cfg.Warnings(stored) {
+		n.log.Warn(printable.Line(warning))
+	}
 }
 
 func sameButForCertificates(a, b config.Listener) bool {
