@@ -150,7 +150,9 @@ type brokenSocket struct {
 	change func([]byte) []byte
 }
 
-func (s brokenSocket) Write(p []byte) int { return s.Socket.Write(s.change(p)) }
+func (s brokenSocket) Write(p []byte, splices ...conn.Splice) int {
+	return s.Socket.Write(s.change(conn.Joined(p, splices...)))
+}
 
 func writing(change func([]byte) []byte) tampering {
 	return tampering{socket: func(s conn.Socket) conn.Socket { return brokenSocket{s, change} }}

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"bytes"
 	"io"
 
 	"actormq/connectors/conn"
@@ -50,13 +49,13 @@ func (s *socket) Consumed() {
 }
 
 // Write implements conn.Socket.
-func (s *socket) Write(p []byte) (waiting int) {
+func (s *socket) Write(p []byte, splices ...conn.Splice) (waiting int) {
 	switch {
 	case !s.boot.alive() || s.clientTold || len(p) == 0:
 	case s.paused:
-		s.unsent = append(s.unsent, p...)
+		s.unsent = append(s.unsent, conn.Joined(p, splices...)...)
 	default:
-		s.far.Received(bytes.Clone(p))
+		s.far.Received(conn.Joined(p, splices...))
 	}
 	return max(len(s.unsent)-kernelBytes, 0)
 }

@@ -45,7 +45,6 @@ type connection struct {
 
 	sessions     map[uint16]*session
 	links        int
-	partialBytes int // of messages that are still arriving
 	transactions map[uint64]*transaction
 	declared     uint64
 
@@ -132,15 +131,6 @@ func (c *connection) Closing(cause error) {
 	w := c.frame(0, amqpdata.Close)
 	writeError(&w.Writer, cause)
 	c.write(&w)
-}
-
-// reserve accounts for more, or less, memory held for messages that span frames.
-func (c *connection) reserve(bytes int) error {
-	if err := c.client.Reserve(c.partialBytes + bytes); err != nil {
-		return err
-	}
-	c.partialBytes += bytes
-	return nil
 }
 
 func (c *connection) now() int64 { return c.conn.Now().UnixMilli() }

@@ -15,10 +15,11 @@ const (
 	keptScratchBytes = 4 << 10
 )
 
-// outgoing is a message on its way to the client. It outlasts its delivery only if the session's window closes.
+// outgoing is a message on its way to the client. It outlasts its delivery if the session's window closes, or the socket fills.
 type outgoing struct {
 	from    *consumer // nil if there is none
 	id      uint32
+	begun   bool
 	payload encoded // what has yet to be written
 }
 
@@ -43,8 +44,8 @@ func (c *consumer) deliver(d *actors.Delivery) actors.Answer {
 	c.nextDelivery++
 	c.deliveryCount++
 	c.credit--
-	c.outgoing = outgoing{c, id, payload}
-	if c.writeOutgoing(); c.outgoing.from != nil {
+	c.outgoing = outgoing{from: c, id: id, payload: payload}
+	if c.writeOutgoing(); c.outgoing.from != nil && cap(payload[0]) <= keptScratchBytes {
 		c.outgoing.payload[0] = bytes.Clone(c.outgoing.payload[0]) // other sessions use the scratch too
 	}
 	if c.presettled {
@@ -55,9 +56,15 @@ func (c *consumer) deliver(d *actors.Delivery) actors.Answer {
 	return actors.Held
 }
 
-// writeOutgoing writes as many frames of the message as the window allows.
+// writeOutgoing writes as many frames of the message as the window and the socket allow.
+// It waits for the socket because small frames have to be copied, and a large message makes many.
 func (s *session) writeOutgoing() {
 	for out := &s.outgoing; out.from != nil && s.window > 0; {
+		if out.begun && s.conn.Congested() {
+			s.awaitSocket()
+			return
+		}
+		out.begun = true
 		part := out.payload.take(s.frameBytes - transferBytes)
 		more := out.payload.size() > 0
 		var tag [4]byte
@@ -69,7 +76,8 @@ func (s *session) writeOutgoing() {
 		w.Uint(0)
 		w.Bool(out.from.presettled)
 		w.Bool(more)
-		s.write(&w, part[:]...)
+		head := append(w.finish(part.size()), part[0]...)
+		s.conn.Out = append(s.conn.AppendBody(head, part[1]), part[2]...)
 		s.window--
 		s.nextOutgoing++
 		if !more {
@@ -78,7 +86,17 @@ func (s *session) writeOutgoing() {
 	}
 }
 
-// encoded is a message in three pieces, so that a stored body is copied only into the output.
+func (s *session) awaitSocket() {
+	if !s.awaitsSocket {
+		s.awaitsSocket = true
+		s.conn.AfterCongestion(func() {
+			s.awaitsSocket = false
+			s.resume()
+		})
+	}
+}
+
+// encoded is a message in three pieces, so that the body, which is the second, need not be copied.
 type encoded [3][]byte
 
 func (e *encoded) size() int { return len(e[0]) + len(e[1]) + len(e[2]) }

@@ -143,8 +143,7 @@ func writeDeadLetter(w *amqpdata.Writer, bare []byte, added message.Properties) 
 // content is the body of a message from another protocol.
 type content struct {
 	kind  message.BodyKind
-	bytes []byte
-	items message.Properties
+	bytes []byte // of a map or a stream, its whole section
 }
 
 // contentOf gives a malformed body as the bytes that came.
@@ -152,7 +151,7 @@ func contentOf(m *message.Message) content {
 	c := content{kind: m.Kind}
 	var err error
 	if m.Kind == message.MapBody || m.Kind == message.StreamBody {
-		c.items, err = body.Items(m)
+		c.bytes, err = body.Shared(m, body.AMQPForm, func() ([]byte, error) { return itemsSection(m) })
 	} else {
 		c.bytes, err = body.Bytes(m)
 	}
@@ -163,6 +162,18 @@ func contentOf(m *message.Message) content {
 		c.kind = message.BytesBody
 	}
 	return c
+}
+
+func itemsSection(m *message.Message) ([]byte, error) {
+	items, err := body.Items(m)
+	section, kind := amqpdata.Sequence, message.List
+	if m.Kind == message.MapBody {
+		section, kind = amqpdata.AMQPValue, message.Map
+	}
+	w := amqpdata.Writer{B: make([]byte, 0, len(m.Body)+len(m.Body)/4)}
+	w.Describe(section)
+	w.Value(message.Value{Kind: kind, Items: items})
+	return w.B, err
 }
 
 // exportForeign makes of another protocol's message what a JMS client would have sent over AMQP.
@@ -185,12 +196,7 @@ func exportForeign(w *amqpdata.Writer, m *message.Message) encoded {
 	case message.TextBody:
 		w.Describe(amqpdata.AMQPValue)
 		w.BeginString(len(c.bytes))
-	case message.MapBody:
-		w.Describe(amqpdata.AMQPValue)
-		w.Value(message.Value{Kind: message.Map, Items: c.items})
-	case message.StreamBody:
-		w.Describe(amqpdata.Sequence)
-		w.Value(message.Value{Kind: message.List, Items: c.items})
+	case message.MapBody, message.StreamBody:
 	case message.NoBody:
 		w.Describe(amqpdata.AMQPValue)
 		w.Null()

@@ -40,7 +40,7 @@ func TestBodiesAsOtherProtocolsSeeThem(t *testing.T) {
 		{typed(javaObjectType, "\xac\xed"), message.ObjectBody, "\xac\xed"},
 	} {
 		payload, _ := c.sent.MarshalBinary()
-		m, err := importMessage(payload, message.QueueNamed("q"), at1000)
+		m, err := importMessage(payload, message.QueueNamed("q"), at1000, bytes.Clone)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -70,7 +70,7 @@ func TestAnEnvelopeSurvivesAMQP(t *testing.T) {
 		if err := new(amqp.Message).UnmarshalBinary(payload); err != nil {
 			t.Fatal(err)
 		}
-		got, err := importMessage(payload, message.Destination{}, at1000)
+		got, err := importMessage(payload, message.Destination{}, at1000, bytes.Clone)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -74,13 +74,10 @@ func beginFrame(b []byte, channel uint16, kind amqpdata.Descriptor) frameWriter 
 	return w
 }
 
-// finish returns the buffer, with the frame at its end.
-func (w *frameWriter) finish(payload ...[]byte) []byte {
+// finish returns the buffer, with the frame at its end. A payload of this size has to follow.
+func (w *frameWriter) finish(payloadBytes int) []byte {
 	w.Close(w.fields)
-	for _, part := range payload {
-		w.B = append(w.B, part...)
-	}
-	binary.BigEndian.PutUint32(w.B[w.start:], uint32(len(w.B)-w.start))
+	binary.BigEndian.PutUint32(w.B[w.start:], uint32(len(w.B)-w.start+payloadBytes))
 	return w.B
 }
 
@@ -89,7 +86,7 @@ func (c *connection) frame(channel uint16, kind amqpdata.Descriptor) frameWriter
 	return beginFrame(c.conn.Out, channel, kind)
 }
 
-func (c *connection) write(w *frameWriter, payload ...[]byte) { c.conn.Out = w.finish(payload...) }
+func (c *connection) write(w *frameWriter) { c.conn.Out = w.finish(0) }
 
 func (c *connection) beat() {
 	c.conn.Out = append(c.conn.Out, 0, 0, 0, frameHeaderBytes, frameHeaderBytes/4, amqpFrame, 0, 0)

@@ -1,74 +1,33 @@
 package amqp_test
 
 import (
-	"io"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/Azure/go-amqp"
-	"go.uber.org/zap"
-	"go.uber.org/zap/zaptest/observer"
 
 	"actormq/actors"
 	connector "actormq/connectors/amqp"
-	"actormq/connectors/conn"
+	"actormq/connectors/conn/conntest"
 	"actormq/internal/body/amqpdata"
-	"actormq/internal/host/seeded"
-	"actormq/persistence/memstore"
-	"actormq/supervisor"
 )
-
-// simulated is one connection to a broker in memory, whose clock the test moves.
-type simulated struct {
-	host   *seeded.Host
-	logs   *observer.ObservedLogs
-	events conn.Events
-	out    []byte
-	closed bool
-}
-
-func simulate(t *testing.T) *simulated {
-	core, logs := observer.New(zap.WarnLevel)
-	s, log := &simulated{host: seeded.New(1), logs: logs}, zap.New(core)
-	tree := supervisor.Start(s.host, log)
-	group, err := actors.NewBroker(actors.Options{Host: s.host, Store: memstore.New(s.host), Log: log, Supervisor: tree.Groups}).OpenGroup("g", 1, actors.Settings{})
-	must(t, err)
-	server := &conn.Server{Host: s.host, Log: log, Gate: conn.OpenGate{Group: group}, Supervisor: tree.Connections}
-	server.Serve("amqp", s, connector.New)
-	s.host.Run(time.Millisecond)
-	return s
-}
-
-func (s *simulated) Start(events conn.Events) { s.events = events }
-func (s *simulated) Consumed()                {}
-func (s *simulated) Close()                   { s.closed = true }
-func (s *simulated) Peer() conn.Peer          { return conn.Peer{} }
-
-func (s *simulated) Write(p []byte) int {
-	s.out = append(s.out, p...)
-	return 0
-}
-
-func (s *simulated) feed(data []byte) {
-	s.events.Received(data)
-	s.host.Run(20 * time.Millisecond)
-}
 
 var opening = slices.Concat([]byte(amqpHeader), frameOf(list(amqpdata.Open, "c")), frameOf(list(amqpdata.Begin, nil, 0, 100, 100)))
 
 func TestASilentConnectionIsClosed(t *testing.T) {
-	s := simulate(t)
-	s.feed(opening)
+	broker := conntest.Simulate(t, actors.Settings{})
+	s := broker.Dial(connector.New)
+	s.Send(opening)
 	for range 4 {
-		s.host.Run(29 * time.Second)
-		s.feed([]byte{0, 0, 0, 8, 2, 0, 0, 0})
+		broker.Host.Run(29 * time.Second)
+		s.Send([]byte{0, 0, 0, 8, 2, 0, 0, 0})
 	}
-	same(t, "closed while it beats", s.closed, false)
-	s.out = nil
-	s.host.Run(40 * time.Second)
-	same(t, "closed", s.closed, true)
-	v, _, err := amqpdata.Parse(s.out[8:])
+	same(t, "closed while it beats", s.Closed, false)
+	s.In = nil
+	broker.Host.Run(40 * time.Second)
+	same(t, "closed", s.Closed, true)
+	v, _, err := amqpdata.Parse(s.In[8:])
 	must(t, err)
 	same(t, "the error", reply{Value: v}.text(0, 0), "amqp:resource-limit-exceeded")
 }
@@ -93,16 +52,17 @@ func FuzzConnection(f *testing.F) {
 		frameOf(list(amqpdata.Transfer, 4, 2), command(list(amqpdata.Discharge, id, false))...),
 		frameOf(list(amqpdata.End)), frameOf(list(amqpdata.Close))))
 	f.Fuzz(func(t *testing.T, first, second []byte) {
-		s := simulate(t)
+		broker := conntest.Simulate(t, actors.Settings{})
+		s := broker.Dial(connector.New)
 		for _, data := range [][]byte{opening, first, second} {
-			s.feed(data)
+			s.Send(data)
 		}
-		s.events.Closed(io.EOF)
-		s.host.Run(time.Second)
-		for _, line := range s.logs.FilterMessage("actor failed").All() {
+		s.HangUp()
+		broker.Host.Run(time.Second)
+		for _, line := range broker.Logs.FilterMessage("actor failed").All() {
 			t.Fatal(line.ContextMap())
 		}
-		for out := s.out[len(amqpHeader):]; len(out) > 0; {
+		for out := s.In[len(amqpHeader):]; len(out) > 0; {
 			size := int(out[1])<<16 | int(out[2])<<8 | int(out[3])
 			_, payload, err := amqpdata.Parse(out[8:size])
 			must(t, err)

@@ -1,7 +1,6 @@
 package amqp
 
 import (
-	"bytes"
 	"cmp"
 	"mime"
 	"strings"
@@ -33,15 +32,15 @@ var scheduleAnnotations = map[string]string{
 }
 
 // importMessage keeps the bare message as it came, and shows what it says in the envelope.
-// Without a destination, the message's own "to" counts. now gives the time in epoch ms.
-func importMessage(payload []byte, to message.Destination, now func() int64) (*message.Message, error) {
+// Without a destination, the message's own "to" counts. now gives the time in epoch ms, and keep makes bytes the message's own.
+func importMessage(payload []byte, to message.Destination, now func() int64, keep func([]byte) []byte) (*message.Message, error) {
 	sections, err := amqpdata.ReadSections(payload)
 	if err != nil {
 		return nil, fail(decodeError, "malformed message: %v", err)
 	}
 	header := sections.Header.Items()
 	m := &message.Message{
-		To: to, Body: bytes.Clone(sections.Bare), Encoding: message.AMQPSections, QoS: 1,
+		To: to, Body: keep(sections.Bare), Encoding: message.AMQPSections, QoS: 1,
 		Persistent: header.Bool(), Priority: uint8(min(header.Uint(message.DefaultPriority), 9)),
 	}
 	if ttl := header.Uint(0); ttl > 0 {

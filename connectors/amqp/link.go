@@ -120,7 +120,7 @@ func (l *link) attachFrame(a *attach, ours *terminus) []byte {
 		w.Skip(3)
 		w.Ulong(message.MaxBytes)
 	}
-	return w.finish()
+	return w.finish(0)
 }
 
 // createTemporary makes a dynamic node, which ends with the link.

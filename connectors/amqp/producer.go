@@ -1,6 +1,8 @@
 package amqp
 
 import (
+	"bytes"
+
 	"actormq/actors"
 	"actormq/internal/body/amqpdata"
 	"actormq/internal/message"
@@ -27,9 +29,21 @@ type arrival struct {
 	begun         bool
 	id            uint32
 	settled       bool
-	transactionID []byte // nil if it is in none
-	payload       []byte // the frames so far
+	transactionID []byte   // nil if it is in none
+	pieces        [][]byte // the frames so far, if there is more than one
+	bytes         int
 	refusal       error
+}
+
+// gather copies a frame's payload. Pieces of a bounded size spare copying all that came before, again and again.
+func (a *arrival) gather(payload []byte) {
+	const pieceBytes = 64 << 10
+	if last := len(a.pieces) - 1; last >= 0 && len(a.pieces[last])+len(payload) <= pieceBytes {
+		a.pieces[last] = append(a.pieces[last], payload...)
+	} else {
+		a.pieces = append(a.pieces, bytes.Clone(payload))
+	}
+	a.bytes += len(payload)
 }
 
 func (p *producer) open(a *attach) (t terminus, err error) {
@@ -134,13 +148,12 @@ func (p *producer) take(t *transfer, payload []byte) error {
 		fields := state.Items()
 		a.transactionID = append([]byte{}, fields.Bytes()...)
 	}
-	if len(a.payload)+len(payload) > message.MaxBytes {
+	if a.bytes+len(payload) > message.MaxBytes {
 		return fail(messageTooLarge, "a message is over the limit of %d bytes", message.MaxBytes)
 	}
-	if (t.more || a.payload != nil) && a.refusal == nil {
-		if a.refusal = p.reserve(len(payload)); a.refusal == nil {
-			a.payload = append(a.payload, payload...)
-			payload = a.payload
+	if (t.more || a.pieces != nil) && a.refusal == nil {
+		if a.refusal = p.conn.Reserve(len(payload)); a.refusal == nil {
+			a.gather(payload)
 		}
 	}
 	if t.more && !t.aborted {
@@ -156,20 +169,30 @@ func (p *producer) take(t *transfer, payload []byte) error {
 }
 
 func (p *producer) endArrival() (a arrival) {
-	if a, p.arriving = p.arriving, (arrival{}); len(a.payload) > 0 {
-		_ = p.reserve(-len(a.payload)) // giving back cannot fail
-	}
+	a, p.arriving = p.arriving, arrival{}
+	_ = p.conn.Reserve(-a.bytes) // giving back cannot fail
 	return a
 }
 
+// arrived takes a whole delivery, given its last frame's payload.
 func (p *producer) arrived(a *arrival, payload []byte) {
+	keep := bytes.Clone
+	if a.pieces != nil && a.refusal == nil {
+		payload, a.pieces = bytes.Join(a.pieces, nil), nil
+		keep = func(bare []byte) []byte {
+			if len(bare) < a.bytes-a.bytes/8 { // it would keep much else in memory
+				return bytes.Clone(bare)
+			}
+			return bare
+		}
+	}
 	if p.coordinates {
 		p.control(a, payload)
 		return
 	}
 	request, err := actors.Send{}, a.refusal
 	if err == nil {
-		request, err = p.request(payload)
+		request, err = p.request(payload, keep)
 	}
 	s := send{p, a.id, a.settled}
 	switch {
@@ -184,8 +207,8 @@ func (p *producer) arrived(a *arrival, payload []byte) {
 	}
 }
 
-func (p *producer) request(payload []byte) (actors.Send, error) {
-	m, err := importMessage(payload, p.to, p.now)
+func (p *producer) request(payload []byte, keep func([]byte) []byte) (actors.Send, error) {
+	m, err := importMessage(payload, p.to, p.now, keep)
 	switch {
 	case err != nil:
 		return actors.Send{}, err

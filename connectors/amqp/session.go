@@ -24,7 +24,8 @@ type session struct {
 	nextDelivery uint32
 	unsettled    map[uint32]delivery // by delivery id
 	outgoing     outgoing            // the message being written
-	stalled      []*consumer         // those that wait for the window
+	stalled      []*consumer         // those that wait for the window, or for that message
+	awaitsSocket bool
 
 	closed bool // all but an end is ignored
 	ended  bool // our end has been written

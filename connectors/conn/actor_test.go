@@ -21,7 +21,7 @@ func (s *deafSocket) Start(Events) {}
 func (s *deafSocket) Consumed()    {}
 func (s *deafSocket) Close()       { s.closed = true }
 func (s *deafSocket) Peer() Peer   { return Peer{} }
-func (s *deafSocket) Write(p []byte) int {
+func (s *deafSocket) Write(p []byte, _ ...Splice) int {
 	s.waiting += len(p)
 	return s.waiting
 }

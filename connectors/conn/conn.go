@@ -25,7 +25,7 @@ const (
 // Its methods, and every callback that it registers, run on the connection's actor.
 type Protocol interface {
 	// Read is given all input not yet used, and says how much of it was whole frames that it has
-	// dealt with. It copies what it keeps. It returns early, before the next frame, once
+	// dealt with. It copies what it keeps, a body with Conn.Keep. It returns early, before the next frame, once
 	// Conn.Paused is true. An error closes the connection.
 	Read(data []byte) (used int, err error)
 	// Closing is the last chance to write: the protocol's own error frame, if it has one for
@@ -37,6 +37,13 @@ type Protocol interface {
 type Flusher interface {
 	// Flush appends them to Out, which is about to be written.
 	Flush()
+}
+
+// Refuser is a Protocol that can refuse one large message and go on. A client that is cut off instead may send it again for ever.
+type Refuser interface {
+	// Refuse is given the start of a frame that there is no room for, or for which Read has returned ErrTooLarge.
+	// It answers the frame and returns its whole length, which is skipped. With 0 the connection closes.
+	Refuse(start []byte, cause error) (frameBytes int)
 }
 
 // Server makes connection actors.
@@ -74,18 +81,16 @@ type Conn struct {
 	client   *actors.Client
 	clientID string
 
-	input      input
-	outBuffer  *[]byte // Out's, from the pool
-	unsent     int     // bytes waiting in the socket
-	piled      int     // bytes written since it was last empty
-	overflowed bool    // deliveries stopped because Out was full
-	timers     timers
+	input input
+	output
+	timers timers
 
+	reserved       int // of the group's memory quota
 	loggedRefusals uint8
 
-	loggedIn, admitting, leaving, settling bool
-	started, closed, failed                bool
-	hungUp, ended                          bool // we have closed the socket; it has no more to report
+	loggedIn, admitting, leaving, settling, resting bool
+	started, closed, failed                         bool
+	hungUp, ended                                   bool // we have closed the socket; it has no more to report
 }
 
 // Peer describes the other end.
@@ -97,8 +102,26 @@ func (c *Conn) ID() uint64 { return c.id }
 // Now is the broker's time.
 func (c *Conn) Now() time.Time { return c.server.Host.Now() }
 
-// Paused reports whether Read has to stop: the connection is closed, or a login is under way.
-func (c *Conn) Paused() bool { return c.closed || c.admitting }
+// Paused reports whether Read has to stop: the connection is closed, a login is under way, or PauseFor was called.
+func (c *Conn) Paused() bool { return c.closed || c.admitting || c.resting }
+
+// PauseFor stops reading for a time. Read is then given again what it has not used.
+func (c *Conn) PauseFor(d time.Duration) {
+	c.resting = true
+	c.AfterFunc(d, func() { c.resting = false })
+}
+
+// Reserve accounts for more memory held on the client's behalf, or for less, against its group's quota.
+func (c *Conn) Reserve(bytes int) error {
+	if bytes == 0 || !c.loggedIn || c.closed {
+		return nil
+	}
+	if err := c.client.Reserve(c.reserved + bytes); err != nil {
+		return err
+	}
+	c.reserved += bytes
+	return nil
+}
 
 // MaxFrameBytes is the size that a frame may announce: LoginBytes until the login, then limit.
 func (c *Conn) MaxFrameBytes(limit int) int {
@@ -174,6 +197,7 @@ func (c *Conn) Logout() {
 	if c.client != nil {
 		c.client.Close(nil)
 		c.admitting, c.leaving, c.loggedIn = true, true, false
+		c.reserved, c.charged, c.input.charged = 0, 0, 0
 		c.timers.beginLogin(c)
 	}
 }

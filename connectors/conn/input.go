@@ -3,6 +3,7 @@ package conn
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"actormq/internal/message"
 )
@@ -10,8 +11,10 @@ import (
 const (
 	// maxPartialBytes is a backstop behind each protocol's own limit on a frame.
 	maxPartialBytes = message.MaxBytes + 16<<20
-	// A partial frame counts against the group's memory quota from this size on.
+	// A frame that is partly received, or partly sent, counts against the group's memory quota from this size on.
 	chargedBytes = 256 << 10
+	// readBytes is the most that a socket reads at once, and so what may follow the end of a frame.
+	readBytes = 64 << 10
 )
 
 // ErrTooLarge says that a frame is over a limit.
@@ -19,12 +22,28 @@ var ErrTooLarge = errors.New("the frame is too large")
 
 // input is what has been received and not yet used.
 type input struct {
-	lent    [][]byte // the socket's own slices; while it waits for them, it reads no more
-	partial []byte   // what the protocol has been shown and has left
-	stopped bool     // partial may hold whole frames, because reading paused
-	blocked bool     // there is input that may not be read yet
-	charged bool
-	end     error // the peer has gone, after this input
+	lent     [][]byte // the socket's own slices; while it waits for them, it reads no more
+	partial  []byte   // what the protocol has been shown and has left
+	stopped  bool     // partial may hold whole frames, because reading paused
+	blocked  bool     // there is input that may not be read yet
+	charged  int      // of partial, against the quota
+	expected int      // the length of the frame that partial starts with, if the protocol has said
+	skip     int      // what is still to come of a refused frame
+	end      error    // the peer has gone, after this input
+}
+
+// Expect is for Read to give the whole length of a frame that it has only the start of.
+func (c *Conn) Expect(frameBytes int) { c.input.expected = frameBytes }
+
+// Keep returns a body within Read's data as bytes that will not change. A large one
+// has been gathered in a buffer of its own, and takes that over. Any other is copied.
+func (c *Conn) Keep(body []byte) []byte {
+	if size := cap(c.input.partial); size >= chargedBytes && len(body) >= size-size/8 {
+		return slices.Clip(body)
+	}
+	kept := make([]byte, len(body))
+	copy(kept, body)
+	return kept
 }
 
 func (in *input) add(c *Conn, data []byte) {
@@ -79,11 +98,15 @@ func (in *input) giveBack(c *Conn) {
 }
 
 func (in *input) feed(c *Conn, data []byte) {
+	skipped := min(in.skip, len(data))
+	in.skip, data = in.skip-skipped, data[skipped:]
 	own := len(in.partial) > 0
 	if own {
+		in.grow(len(data))
 		in.partial = append(in.partial, data...)
 		data = in.partial
 	}
+	in.expected = 0
 	used, err := c.protocol.Read(data)
 	switch rest := data[used:]; {
 	case len(rest) == 0:
@@ -92,12 +115,30 @@ func (in *input) feed(c *Conn, data []byte) {
 		in.partial = append([]byte(nil), rest...)
 	}
 	in.stopped = len(in.partial) > 0 && (c.Paused() || c.settling)
+	noRoom := errors.Is(err, ErrTooLarge)
 	if err == nil && !in.stopped {
 		err = in.check(c)
+		noRoom = err != nil
 	}
-	if err != nil {
+	if err != nil && (!noRoom || !in.refuse(c, err)) {
 		c.Close(err)
 	}
+}
+
+// grow makes room for more of a large frame. Doubling copies each byte about once, the last step
+// fits the frame, and a client that announces much and sends little gets little.
+func (in *input) grow(more int) {
+	needed, size := len(in.partial)+more, in.expected+readBytes
+	if needed <= cap(in.partial) || needed < chargedBytes {
+		return
+	}
+	if size < needed {
+		size = min(2*needed, max(needed, maxPartialBytes))
+	}
+	for size/2 > needed {
+		size /= 2
+	}
+	in.partial = append(make([]byte, 0, size), in.partial...)
 }
 
 // check bounds what a client can make the broker hold with a frame that it never finishes.
@@ -106,12 +147,26 @@ func (in *input) check(c *Conn) error {
 	if limit := c.MaxFrameBytes(maxPartialBytes); size > limit {
 		return fmt.Errorf("%w: the limit is %d bytes", ErrTooLarge, limit)
 	}
-	if size < chargedBytes {
+	if size < chargedBytes || !c.loggedIn {
 		size = 0
 	}
-	if c.loggedIn && (size > 0 || in.charged) {
-		in.charged = size > 0
-		return c.client.Reserve(size)
+	err := c.Reserve(size - in.charged)
+	if err == nil {
+		in.charged = size
 	}
-	return nil
+	return err
+}
+
+// refuse has the protocol answer the partial frame, whose rest is then dropped as it comes.
+func (in *input) refuse(c *Conn, cause error) bool {
+	refuser, can := c.protocol.(Refuser)
+	if !can || !c.loggedIn || c.closed {
+		return false
+	}
+	frameBytes := refuser.Refuse(in.partial, cause)
+	if frameBytes < len(in.partial) {
+		return false
+	}
+	in.skip, in.partial, in.stopped = frameBytes-len(in.partial), nil, false
+	return in.check(c) == nil
 }

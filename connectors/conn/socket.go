@@ -9,13 +9,28 @@ type Socket interface {
 	// Consumed says that the oldest slice given to Events.Received is no longer in use.
 	// A socket stops reading while a bounded number of slices are, which is what slows a producer.
 	Consumed()
-	// Write sends p, copying what cannot leave at once. It returns how many bytes are now
-	// waiting; if any are, Events.Drained follows when they have left.
-	Write(p []byte) (waiting int)
+	// Write sends p with the splices in their places. It copies what of p cannot leave at once, and never a body.
+	// It returns how many bytes are now waiting; if any are, Events.Drained follows when they have left.
+	Write(p []byte, splices ...Splice) (waiting int)
 	// Close sends what is waiting, for a bounded time, and ends the connection.
 	Close()
 	// Peer describes the other end.
 	Peer() Peer
+}
+
+// Splice is a message's body, which belongs before the byte At of what is written. It never changes.
+type Splice struct {
+	At   int
+	Body []byte
+}
+
+// Joined returns a copy of p with the splices in their places.
+func Joined(p []byte, splices ...Splice) (joined []byte) {
+	from := 0
+	for _, s := range splices {
+		joined, from = append(append(joined, p[from:s.At]...), s.Body...), s.At
+	}
+	return append(joined, p[from:]...)
 }
 
 // Events is how a Socket reports. Calls come from any goroutine, Received and Closed in order.

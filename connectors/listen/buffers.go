@@ -1,9 +1,6 @@
 package listen
 
-import (
-	"bytes"
-	"sync"
-)
+import "sync"
 
 // A chunk holds one read. There are several sizes so that a crowd of
 // clients that each sent a few bytes does not hold 64 KiB apiece.
@@ -62,16 +59,4 @@ func (l *loans) freeOldest() {
 	l.chunks[l.first] = nil
 	l.first = (l.first + 1) % maxLent
 	l.count--
-}
-
-// backlogs hold what could not be written at once.
-var backlogs = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
-func newBacklog() *bytes.Buffer { return backlogs.Get().(*bytes.Buffer) }
-
-func freeBacklog(b *bytes.Buffer) {
-	if b != nil && b.Cap() <= 1<<20 {
-		b.Reset()
-		backlogs.Put(b)
-	}
 }

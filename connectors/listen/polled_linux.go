@@ -1,7 +1,6 @@
 package listen
 
 import (
-	"bytes"
 	"io"
 	"net"
 	"sync"
@@ -23,9 +22,9 @@ type polledSocket struct {
 	// not wait out a send in order to read. Take it first. To change a field that
 	// is marked "both", hold both; to read it, either.
 	writing  sync.Mutex
-	fd       int           // both; -1 once released
-	backlog  *bytes.Buffer // both; nil if nothing waits
-	deadline *time.Timer   // both; set by Close
+	fd       int         // both; -1 once released
+	backlog  *backlog    // both; nil if nothing waits
+	deadline *time.Timer // both; set by Close
 
 	mu       sync.Mutex
 	events   conn.Events
@@ -124,23 +123,42 @@ func (s *polledSocket) Consumed() {
 	}
 }
 
-func (s *polledSocket) Write(p []byte) int {
+func (s *polledSocket) Write(p []byte, splices ...conn.Splice) int {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	if s.fd < 0 || s.deadline != nil {
+	switch {
+	case s.fd < 0 || s.deadline != nil:
 		return 0
-	}
-	if s.backlog == nil {
+	case s.backlog != nil:
+		s.backlog.add(p, splices)
+		return s.backlog.size
+	case len(splices) == 0:
 		if p = p[s.send(p):]; len(p) == 0 {
 			return 0
 		}
-		s.mu.Lock()
-		s.backlog = newBacklog()
-		s.watch()
-		s.mu.Unlock()
 	}
-	s.backlog.Write(p)
-	return s.backlog.Len()
+	rest := newBacklog()
+	if rest.add(p, splices); len(splices) > 0 && s.sendAll(rest) {
+		rest.free()
+		return 0
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.backlog = rest
+	s.watch()
+	return rest.size
+}
+
+// sendAll sends as much as the kernel takes, and reports whether that was all.
+func (s *polledSocket) sendAll(b *backlog) bool {
+	for b.size > 0 {
+		piece, _ := b.first()
+		sent := s.send(piece)
+		if b.discard(sent); sent < len(piece) {
+			return false
+		}
+	}
+	return true
 }
 
 // send returns how many bytes are done with. On a broken connection that is
@@ -161,11 +179,8 @@ func (s *polledSocket) send(p []byte) int {
 func (s *polledSocket) flush() {
 	var drained conn.Events
 	s.locked(func() {
-		if s.backlog == nil {
-			return
-		}
-		if s.backlog.Next(s.send(s.backlog.Bytes())); s.backlog.Len() == 0 {
-			freeBacklog(s.backlog)
+		if s.backlog != nil && s.sendAll(s.backlog) {
+			s.backlog.free()
 			s.backlog, drained = nil, s.events
 			s.settle()
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/pires/go-proxyproto"
 	"go.uber.org/zap"
 
+	"actormq/connectors/conn"
 	"actormq/internal/testcert"
 )
 
@@ -164,6 +165,17 @@ func TestWebSocketServesEachProtocolItsOwnWay(t *testing.T) {
 		kind, got, err := ws.ReadMessage()
 		if err != nil || string(got) != want || (kind == websocket.BinaryMessage) != (i == 2) {
 			t.Fatalf("message %d is %q of kind %d: %v", i, got, kind, err)
+		}
+	}
+
+	const head, receipt = "MESSAGE\n\n", "RECEIPT\n\n" + stompEnd
+	text, binary := strings.Repeat("é", 50_000), strings.Repeat("\xff\x00", 50_000)
+	broker.Write([]byte("\n"+head+stompEnd+receipt+head+stompEnd+receipt),
+		conn.Splice{At: 1 + len(head), Body: []byte(text)}, conn.Splice{At: 1 + len(head+stompEnd+receipt+head), Body: []byte(binary)})
+	for i, want := range []string{"\n", head + text + stompEnd, receipt, head + binary + stompEnd, receipt} {
+		kind, got, err := ws.ReadMessage()
+		if err != nil || string(got) != want || (kind == websocket.BinaryMessage) != (i == 3) {
+			t.Fatalf("message %d is %.40q of kind %d: %v", i, got, kind, err)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/netip"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -175,6 +176,23 @@ func TestWhatCannotLeaveIsCopiedAndDrainedFollows(t *testing.T) {
 		must(io.ReadFull(client, got))
 		await(t, broker.drained)
 		if !bytes.Equal(got, sent) {
+			t.Fatal("the bytes differ")
+		}
+	})
+}
+
+func TestABodyIsSentFromWhereItLies(t *testing.T) {
+	eachTransport(t, func(t *testing.T, broker *owner, client stream) {
+		first, second := noise(32<<20), noise(70_000)
+		frames, splices := []byte("<a><b>"), []conn.Splice{{At: 2, Body: first}, {At: 5, Body: second}}
+		broker.Write([]byte("before"))
+		broker.Write(frames, splices...)
+		broker.Write(frames, splices[1])
+		second[0]++ // no socket takes the first body whole, so only a copy could miss this
+		broker.Write([]byte("after"))
+		want := slices.Concat([]byte("before"), conn.Joined(frames, splices...), conn.Joined(frames, splices[1]), []byte("after"))
+		got := make([]byte, len(want))
+		if must(io.ReadFull(client, got)); !bytes.Equal(got, want) {
 			t.Fatal("the bytes differ")
 		}
 	})

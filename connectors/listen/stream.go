@@ -1,7 +1,6 @@
 package listen
 
 import (
-	"bytes"
 	"io"
 	"net"
 	"sync"
@@ -13,6 +12,8 @@ import (
 // stream is a blocking connection that can end its sending side alone.
 type stream interface {
 	io.ReadWriter
+	// Send writes a backlog.
+	Send(*backlog) error
 	// CloseWrite tells the peer that nothing more follows.
 	CloseWrite() error
 	// Abort releases the connection at once, and ends any Read or Write.
@@ -21,6 +22,8 @@ type stream interface {
 
 // netStream is a TCP connection, perhaps under a PROXY header and TLS.
 type netStream struct{ net.Conn }
+
+func (s netStream) Send(b *backlog) error { return b.writeTo(s.Write) }
 
 func (s netStream) CloseWrite() error {
 	for layer := s.Conn; layer != nil; layer = beneath(layer) {
@@ -61,9 +64,9 @@ type streamSocket struct {
 	mayRead  sync.Cond
 	events   conn.Events
 	lent     loans
-	backlog  *bytes.Buffer // not yet taken by the writer
-	waiting  int           // the backlog and what the writer holds
-	deadline *time.Timer   // set by Close
+	backlog  *backlog    // not yet taken by the writer
+	waiting  int         // the backlog and what the writer holds
+	deadline *time.Timer // set by Close
 	// The stream is released when both are done.
 	readDone, writeDone bool
 }
@@ -131,10 +134,10 @@ func (s *streamSocket) Consumed() {
 	s.mayRead.Signal()
 }
 
-func (s *streamSocket) Write(p []byte) int {
+func (s *streamSocket) Write(p []byte, splices ...conn.Splice) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(p) == 0 || s.deadline != nil {
+	if len(p)+len(splices) == 0 || s.deadline != nil {
 		return s.waiting
 	}
 	if s.backlog == nil {
@@ -143,21 +146,20 @@ func (s *streamSocket) Write(p []byte) int {
 	if s.waiting == 0 {
 		go s.write()
 	}
-	s.backlog.Write(p)
-	s.waiting += len(p)
+	s.waiting += s.backlog.add(p, splices)
 	return s.waiting
 }
 
 func (s *streamSocket) write() {
 	s.mu.Lock()
 	for s.backlog != nil {
-		batch := s.backlog
+		batch, size := s.backlog, s.backlog.size
 		s.backlog = nil
 		s.mu.Unlock()
-		_, _ = s.stream.Write(batch.Bytes()) // the reader reports a broken stream, after what it still holds
+		_ = s.stream.Send(batch) // the reader reports a broken stream, after what it still holds
 		s.mu.Lock()
-		s.waiting -= batch.Len()
-		freeBacklog(batch)
+		s.waiting -= size
+		batch.free()
 	}
 	events, closing := s.events, s.deadline != nil
 	s.mu.Unlock()

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -152,6 +153,48 @@ func (s *webStream) Write(p []byte) (written int, err error) {
 		written += len(message)
 	}
 	return written, nil
+}
+
+// Send keeps a STOMP frame in one message even if its body lies apart. The other protocols
+// may be cut anywhere, and some MQTT clients cannot read a fragmented message.
+func (s *webStream) Send(b *backlog) error {
+	if !s.stomp {
+		return b.writeTo(s.Write)
+	}
+	frames := b.take()
+	for b.size > 0 { // frames ends in a head, and its body comes next
+		head := bytes.TrimLeft(frames[bytes.LastIndexByte(frames, 0)+1:], "\n")
+		if _, err := s.Write(frames[:len(frames)-len(head)]); err != nil {
+			return err
+		}
+		body, rest := b.take(), b.take()
+		if err := s.writeFragments(head, body, rest[:len(stompEnd)]); err != nil {
+			return err
+		}
+		frames = rest[len(stompEnd):]
+	}
+	_, err := s.Write(frames)
+	return err
+}
+
+// stompEnd is how the broker ends a frame.
+const stompEnd = "\x00\n"
+
+func (s *webStream) writeFragments(parts ...[]byte) error {
+	kind := websocket.TextMessage
+	if slices.ContainsFunc(parts, func(part []byte) bool { return !utf8.Valid(part) }) {
+		kind = websocket.BinaryMessage
+	}
+	message, err := s.ws.NextWriter(kind)
+	if err != nil {
+		return err
+	}
+	for _, part := range parts {
+		if _, err := message.Write(part); err != nil {
+			return err
+		}
+	}
+	return message.Close()
 }
 
 // stompFrameLength measures the heart-beat or frame, as the broker writes them, at the start of p.

@@ -49,7 +49,7 @@ func BenchmarkReadPublish(b *testing.B) {
 		f, _, _ := split(data, maxPacketBytes)
 		_ = pub.decode(f, v311)
 		to, _ := in.destination(&pub)
-		if _, err := pub.message(to, 0); err != nil {
+		if _, err := pub.message(to, 0, bytes.Clone); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -100,7 +100,7 @@ func decodeConnect(f frame) (c connect, err error) {
 			return c, err
 		}
 		will := publish{qos: params.WillQos, retain: params.WillRetain, properties: willBlock, payload: params.WillPayload}
-		c.will, err = will.message(to, 0)
+		c.will, err = will.message(to, 0, bytes.Clone)
 		return c, err
 	}
 	return c, nil

@@ -75,7 +75,7 @@ func messageOf(f frame, l level, now int64) (*message.Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p.message(to, now)
+	return p.message(to, now, bytes.Clone)
 }
 
 var decodeCases = []struct {

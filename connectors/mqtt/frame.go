@@ -51,24 +51,30 @@ func protocolError(why string) error {
 // split takes the first packet off data; size is 0 while it is incomplete.
 // A packet of more than limit bytes is refused as soon as its length is known.
 func split(data []byte, limit int) (f frame, size int, err error) {
+	headerBytes, size, err := measure(data, limit)
+	if size == 0 || size > len(data) {
+		return f, 0, err
+	}
+	return frame{data[0], data[headerBytes:size:size]}, size, nil
+}
+
+// measure reads the first packet's fixed header; size is 0 while that is incomplete.
+func measure(data []byte, limit int) (headerBytes, size int, err error) {
 	length := 0
 	for i := 1; i < len(data); i++ {
 		length |= int(data[i]&0x7f) << (7 * (i - 1))
 		if data[i] >= 0x80 {
 			if i == 4 {
-				return f, 0, malformed("its length takes more than four bytes")
+				return 0, 0, malformed("its length takes more than four bytes")
 			}
 			continue
 		}
 		if size = i + 1 + length; size > limit {
-			return f, 0, violation(packets.ErrPacketTooLarge, "a packet of %d bytes is over the limit of %d", size, limit)
+			return 0, 0, violation(packets.ErrPacketTooLarge, "a packet of %d bytes is over the limit of %d", size, limit)
 		}
-		if size > len(data) {
-			break
-		}
-		return frame{data[0], data[i+1 : size : size]}, size, nil
+		return i + 1, size, nil
 	}
-	return f, 0, nil
+	return 0, 0, nil
 }
 
 // checkFlags checks the low bits of the first byte (MQTT-2.1.3-1).

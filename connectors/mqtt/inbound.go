@@ -1,6 +1,8 @@
 package mqtt
 
 import (
+	"fmt"
+
 	"github.com/mochi-mqtt/server/v2/packets"
 
 	"actormq/actors"
@@ -66,11 +68,17 @@ func (p *protocol) publish(f frame) error {
 	if err != nil {
 		return err
 	}
+	if len(pub.payload) > message.MaxBytes {
+		if p.refuse(&pub, errLargePayload) {
+			return nil
+		}
+		return violation(packets.ErrPacketTooLarge, "a payload is over the limit of %d bytes", message.MaxBytes)
+	}
 	var now int64
 	if len(pub.properties) > 0 {
 		now = p.conn.Now().UnixMilli()
 	}
-	m, err := pub.message(to, now)
+	m, err := pub.message(to, now, p.conn.Keep)
 	if err != nil {
 		return err
 	}
@@ -86,6 +94,35 @@ func (p *protocol) publish(f frame) error {
 		return p.publishOnce(m, id)
 	}
 	return nil
+}
+
+var errLargePayload = fmt.Errorf("%w: a payload may have %d bytes", actors.ErrQuota, message.MaxBytes)
+
+// Refuse implements conn.Refuser.
+func (p *protocol) Refuse(start []byte, cause error) (packetBytes int) {
+	headerBytes, size, _ := measure(start, maxPacketBytes) // Read has checked it
+	f := frame{start[0], start[headerBytes:]}
+	var pub publish
+	if f.kind() != packets.Publish || pub.decode(f, p.level) != nil {
+		return 0
+	}
+	if _, err := p.in.destination(&pub); err != nil || !p.refuse(&pub, cause) { // it may set an alias
+		return 0
+	}
+	return size
+}
+
+// refuse answers a message that is not published, in its turn. It reports false if the protocol has no such answer.
+func (p *protocol) refuse(pub *publish, cause error) bool {
+	kind, id := packets.Puback, pub.id
+	if pub.qos == 2 {
+		kind = packets.Pubrec
+	}
+	if _, repeat := p.in.received[id]; p.level != v5 || pub.qos == 0 || pub.qos == 2 && repeat {
+		return false
+	}
+	p.client.After(func() { p.confirm(kind, id, cause) })
+	return true
 }
 
 // publishOnce takes a QoS 2 message, unless its packet id shows it to be a repeat (MQTT-4.3.3-10).

@@ -14,15 +14,10 @@ import (
 // groupProperty is the user property that names a message group, as it does in JMS.
 const groupProperty = "JMSXGroupID"
 
-// message copies a PUBLISH into an envelope. Its expiry counts from now, in epoch ms.
-func (p *publish) message(to message.Destination, now int64) (*message.Message, error) {
-	if len(p.payload) > message.MaxBytes {
-		return nil, violation(packets.ErrPacketTooLarge, "a payload is over the limit of %d bytes", message.MaxBytes)
-	}
-	body := make([]byte, len(p.payload))
-	copy(body, p.payload)
+// message copies a PUBLISH into an envelope, the payload with keep. Its expiry counts from now, in epoch ms.
+func (p *publish) message(to message.Destination, now int64, keep func([]byte) []byte) (*message.Message, error) {
 	m := &message.Message{
-		To: to, Body: body, Priority: message.DefaultPriority,
+		To: to, Body: keep(p.payload), Priority: message.DefaultPriority,
 		Persistent: p.qos > 0, Retain: p.retain, QoS: p.qos, FromMQTT: true,
 	}
 	for prop := range p.properties.all() {

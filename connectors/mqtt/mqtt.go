@@ -51,6 +51,8 @@ func (p *protocol) Read(data []byte) (used int, err error) {
 		}
 		f, size, err := split(data[used:], p.conn.MaxFrameBytes(maxPacketBytes))
 		if size == 0 {
+			_, size, _ = measure(data[used:], maxPacketBytes)
+			p.conn.Expect(size)
 			return used, err
 		}
 		if err := p.handle(f); errors.Is(err, conn.ErrUnsettled) {

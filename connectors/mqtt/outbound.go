@@ -152,7 +152,7 @@ func (p *protocol) writePublish(d *actors.Delivery, id uint16) bool {
 	if p.level == v5 {
 		b = append(appendVarint(b, len(block)), block...)
 	}
-	p.conn.Out = append(b, payload...)
+	p.conn.Out = p.conn.AppendBody(b, payload)
 	if alias != 0 && !aliasKnown {
 		if p.out.aliases == nil {
 			p.out.aliases = make(map[message.Destination]uint16)

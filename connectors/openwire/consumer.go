@@ -62,8 +62,9 @@ func (c *consumer) deliver(d *actors.Delivery) actors.Answer {
 	dispatch, start := p.export.fill(d, p.dialect), len(p.conn.Out)
 	p.lastSequence++
 	dispatch.Consumer, dispatch.Message.ID.BrokerSequence = c.id, p.lastSequence
-	if p.write(dispatch); len(p.conn.Out)-start > maxFrameBytes { // converting can make a body larger
-		p.conn.Out = p.conn.Out[:start]
+	p.write(dispatch)
+	if _, err := codec.FrameSize(p.conn.Out[start:], maxFrameBytes); err != nil { // converting can make a body larger
+		p.conn.Retract(start)
 		return actors.Skipped
 	}
 	c.ledger.add(dispatch.Message.ID, d)

@@ -88,20 +88,34 @@ func (e *exporter) fillContent(out *codec.Message, m *message.Message, dialect j
 		}
 		return nil
 	case m.Kind == message.MapBody || m.Kind == message.StreamBody:
-		items, err := body.Items(m)
-		if m.Kind == message.MapBody {
-			e.content = javadata.AppendMap(e.content[:0], items, dialect)
-		} else {
-			e.content = javadata.AppendStream(e.content[:0], items)
-		}
-		out.Content = e.content
-		return err
+		return e.convert(out, m, dialect, func(b []byte) ([]byte, error) {
+			items, err := body.Items(m)
+			if m.Kind == message.MapBody {
+				return javadata.AppendMap(b, items, dialect), err
+			}
+			return javadata.AppendStream(b, items), err
+		})
 	}
 	content, err := body.Bytes(m)
-	if out.Content = content; m.Kind == message.TextBody {
-		e.content = javadata.AppendLongText(e.content[:0], content)
-		out.Content = e.content
+	switch {
+	case err != nil || m.Kind != message.TextBody:
+		out.Content = content
+		return err
+	case javadata.IsModified(content):
+		out.Content, out.BareText = content, true
+		return nil
 	}
+	return e.convert(out, m, dialect, func(b []byte) ([]byte, error) { return javadata.AppendLongText(b, content), nil })
+}
+
+// convert fills in content that has to be made. A large one is shared, and release will not keep it as scratch.
+func (e *exporter) convert(out *codec.Message, m *message.Message, dialect javadata.Dialect, appendTo func([]byte) ([]byte, error)) (err error) {
+	form := body.OpenWireForm
+	if dialect == javadata.PlainUTF8 {
+		form = body.OpenWireJavaForm
+	}
+	e.content, err = body.Shared(m, form, func() ([]byte, error) { return appendTo(e.content[:0]) })
+	out.Content = e.content
 	return err
 }
 

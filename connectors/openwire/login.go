@@ -80,8 +80,9 @@ func (p *protocol) logIn(info *codec.ConnectionInfo) {
 			return
 		}
 		p.login = login{
-			client: client, id: info.Connection, clientID: info.ClientID, resends: info.FaultTolerant, sendFailed: p.report,
-			consumers: make(map[endpoint]*consumer), windowed: make(map[endpoint]bool), transactions: make(map[int64]*actors.Tx),
+			client: client, id: info.Connection, clientID: info.ClientID, resends: info.FaultTolerant,
+			sendFailed: func(err error) { p.answerOrClose(codec.Header{}, err) },
+			consumers:  make(map[endpoint]*consumer), windowed: make(map[endpoint]bool), transactions: make(map[int64]*actors.Tx),
 		}
 		// A transaction manager takes connections with one broker id for one resource. Only those of one group are.
 		p.introduce(client.Group().InstanceID())

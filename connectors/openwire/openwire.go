@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 
 	"actormq/actors"
 	"actormq/connectors/conn"
@@ -57,7 +58,7 @@ func endpointOf(id codec.ID) endpoint { return endpoint{id.Session, id.Value} }
 // New starts the protocol on a new connection.
 func New(c *conn.Conn) conn.Protocol {
 	start := c.Now().UnixNano()
-	p := &protocol{conn: c, codec: codec.Codec{Version: codec.NewestVersion}, firstSequence: start + 1, lastSequence: start}
+	p := &protocol{conn: c, codec: codec.Codec{Version: codec.NewestVersion, AppendContent: c.AppendBody}, firstSequence: start + 1, lastSequence: start}
 	p.write(&codec.WireFormatInfo{Version: codec.NewestVersion, Options: offer})
 	return p
 }
@@ -67,8 +68,12 @@ func (p *protocol) Read(data []byte) (used int, err error) {
 	defer p.codec.Release()
 	for !p.conn.Paused() {
 		size, err := codec.FrameSize(data[used:], p.conn.MaxFrameBytes(maxFrameBytes))
-		if err != nil || size == 0 || size > len(data)-used {
-			return used, err
+		if err != nil {
+			return used, p.misfit(data[used:], err)
+		}
+		if size == 0 || size > len(data)-used {
+			p.conn.Expect(size)
+			return used, nil
 		}
 		command, err := p.codec.Decode(data[used : used+size])
 		if err != nil {
@@ -83,6 +88,20 @@ func (p *protocol) Read(data []byte) (used int, err error) {
 		}
 	}
 	return used, nil
+}
+
+// largestFrameBytes is the most that a client can state.
+const largestFrameBytes = math.MaxInt32 - 4
+
+// misfit says what to do about a frame of a wrong size. Of a message that is too large, enough is awaited to refuse it.
+func (p *protocol) misfit(start []byte, err error) error {
+	switch size, _ := codec.FrameSize(start, largestFrameBytes); {
+	case size == 0 || p.client == nil || !codec.StartsMessage(start):
+		return err
+	case len(start) < codec.StartBytes:
+		return nil
+	}
+	return fmt.Errorf("%w: %w", conn.ErrTooLarge, errLargeMessage)
 }
 
 // changesSubscriptions reports whether a command has to wait for the sends before it.
@@ -184,11 +203,21 @@ func (p *protocol) answer(request codec.Header, err error) {
 	}
 }
 
+// answerOrClose gives no answer after a failure of the broker's own. Nobody knows then whether
+// the request took effect, and a failover client makes it again on its next connection.
+func (p *protocol) answerOrClose(request codec.Header, err error) {
+	if errors.Is(err, actors.ErrInternal) {
+		p.conn.Close(err)
+	} else {
+		p.answer(request, err)
+	}
+}
+
 // confirm is answer, once the acknowledgements and subscriptions so far are on disk. It does not wait
 // for sends: one session's producer, held at a limit, must not stop the consumer that would make room.
 func (p *protocol) confirm(request codec.Header, err error) {
 	if err != nil {
-		p.answer(request, err)
+		p.answerOrClose(request, err)
 	} else if request.ResponseRequired {
 		p.client.AfterAcks(func() { p.answer(request, nil) })
 	}

@@ -45,24 +45,48 @@ func (p *protocol) addProducer(info *codec.ProducerInfo) error {
 	return nil
 }
 
+var errLargeMessage = fmt.Errorf("%w: a message may have %d bytes", actors.ErrQuota, message.MaxBytes)
+
 func (p *protocol) send(in *codec.Message) {
-	request := actors.Send{Done: p.sendFailed, OnlyErrors: true}
-	if header := in.Header; header.ResponseRequired {
-		request.Done, request.OnlyErrors = func(err error) { p.answer(header, err) }, false
-	} else if p.windowed[endpointOf(in.ID.Producer)] {
-		ack := &codec.ProducerAck{Producer: in.ID.Producer, Bytes: int32(windowOverheadBytes + len(in.Content) + len(in.Properties))}
-		request.Done, request.OnlyErrors = func(err error) {
-			p.answer(header, err)
-			p.write(ack)
-		}, false
-	}
+	request := p.sendRequest(in, len(in.Content)+len(in.Properties))
 	var err error
-	if request.Msg, err = importMessage(in); err == nil {
+	if request.Msg, err = importMessage(in, p.conn.Keep); err == nil {
 		request.Msg.To, request.Also = in.To.Split()
 		if p.mayRepeat(in) {
 			request.Origin, request.Sequence = origin(in.ID, request.Msg.Headers.SenderID), uint64(in.ID.Sequence)
 		}
 	}
+	p.publish(in, request, err)
+}
+
+// Refuse implements conn.Refuser.
+func (p *protocol) Refuse(start []byte, cause error) (frameBytes int) {
+	defer p.codec.Release()
+	if in, ok := p.codec.DecodeStart(start); ok {
+		frameBytes, _ = codec.FrameSize(start, largestFrameBytes) // Read has checked it
+		p.publish(in, p.sendRequest(in, min(frameBytes, largestFrameBytes-windowOverheadBytes)), cause)
+	}
+	return frameBytes
+}
+
+// sendRequest returns a request that will answer a message of this size as its producer expects.
+func (p *protocol) sendRequest(in *codec.Message, bytes int) actors.Send {
+	header := in.Header
+	switch {
+	case header.ResponseRequired:
+		return actors.Send{Done: func(err error) { p.answerOrClose(header, err) }}
+	case p.windowed[endpointOf(in.ID.Producer)]:
+		ack := &codec.ProducerAck{Producer: in.ID.Producer, Bytes: int32(windowOverheadBytes + bytes)}
+		return actors.Send{Done: func(err error) {
+			p.answerOrClose(header, err)
+			p.write(ack)
+		}}
+	}
+	return actors.Send{Done: p.sendFailed, OnlyErrors: true}
+}
+
+// publish passes a request on or, given an error, refuses it.
+func (p *protocol) publish(in *codec.Message, request actors.Send, err error) {
 	if in.Transaction.Kind != 0 {
 		err = p.sendWithin(in.Transaction, request, err)
 	} else if err == nil {
@@ -101,9 +125,9 @@ var bodyKinds = map[codec.Type]message.BodyKind{
 
 // importMessage copies a message into the envelope, all but its destination.
 // Its original destination is left out: only the broker says where a dead letter came from.
-func importMessage(in *codec.Message) (*message.Message, error) {
+func importMessage(in *codec.Message, keep func([]byte) []byte) (*message.Message, error) {
 	if len(in.Content)+len(in.Properties) > message.MaxBytes {
-		return nil, fmt.Errorf("%w: a message may have %d bytes", actors.ErrQuota, message.MaxBytes)
+		return nil, errLargeMessage
 	}
 	properties, err := readProperties(in.Properties)
 	if err != nil {
@@ -126,7 +150,7 @@ func importMessage(in *codec.Message) (*message.Message, error) {
 	if m.Headers = &both.headers; in.ID.Producer.Kind != 0 {
 		m.Headers.SenderID = in.ID.String()
 	}
-	importBody(m, in)
+	importBody(m, in, keep)
 	if len(properties) > 0 {
 		liftProperties(m)
 	}
@@ -148,7 +172,7 @@ func readProperties(b []byte) (message.Properties, error) {
 var blobMark = []byte{byte(message.OpenWire), byte(codec.TypeBlobMessage)}
 
 // importBody stores a body as Plain where that takes no conversion, so that every protocol can read it for free.
-func importBody(m *message.Message, in *codec.Message) {
+func importBody(m *message.Message, in *codec.Message, keep func([]byte) []byte) {
 	content := in.Content
 	switch {
 	case in.Kind == codec.TypeBlobMessage:
@@ -167,7 +191,9 @@ func importBody(m *message.Message, in *codec.Message) {
 			m.Encoding = message.OpenWireData
 		}
 	}
-	m.Body = bytes.Clone(content)
+	if content != nil {
+		m.Body = keep(content)
+	}
 }
 
 // liftProperties moves what the envelope has a field for out of the properties.

@@ -44,9 +44,12 @@ func (e *encoder) number(name string, n int64) {
 	e.out = append(strconv.AppendInt(append(append(e.out, name...), ':'), n, 10), '\n')
 }
 
-// end appends the body and returns the buffer. A newline follows the NUL, as from ActiveMQ.
+// frameEnd has a newline after the NUL, as from ActiveMQ.
+const frameEnd = "\x00\n"
+
+// end appends the body and returns the buffer.
 func (e *encoder) end(body []byte) []byte {
-	return append(append(append(e.out, '\n'), body...), 0, '\n')
+	return append(append(append(e.out, '\n'), body...), frameEnd...)
 }
 
 // needsCare marks the bytes that cannot always be written as they are.

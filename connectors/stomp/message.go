@@ -56,7 +56,7 @@ func (p *protocol) send(f *frame) error {
 
 // readMessage copies a SEND into an envelope.
 func (p *protocol) readMessage(f *frame) (*message.Message, error) {
-	m := &message.Message{Body: bytes.Clone(f.body), QoS: 1, Priority: message.DefaultPriority}
+	m := &message.Message{Body: p.conn.Keep(f.body), QoS: 1, Priority: message.DefaultPriority}
 	_, sized := f.lookup("content-length")
 	if kind := f.get("amq-msg-type"); (kind == "text" || kind != "bytes" && !sized) && utf8.Valid(m.Body) {
 		m.Kind = message.TextBody
@@ -178,7 +178,7 @@ func (p *protocol) writeMessage(s *subscription, d *actors.Delivery) {
 	if (m.Kind == message.MapBody || m.Kind == message.StreamBody) && m.Head().ContentType == "" {
 		e.header("content-type", "application/json")
 	}
-	p.conn.Out = e.end(content)
+	p.conn.Out = append(p.conn.AppendBody(append(e.out, '\n'), content), frameEnd...)
 }
 
 func (p *protocol) writeHeaders(e *encoder, h *message.Headers, browsing bool) {

@@ -55,6 +55,7 @@ func (p *protocol) Read(data []byte) (used int, err error) {
 		case err != nil:
 			p.fault, p.faultReceipt, p.leaving = err, p.parser.frame.get("receipt"), true
 		case !complete:
+			p.conn.Expect(p.parser.headBytes + p.parser.bodyBytes + 1)
 			return used + size, nil
 		default:
 			used += size

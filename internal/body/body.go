@@ -12,12 +12,16 @@ import (
 var errNoItems = errors.New("the body is neither a map nor a stream")
 
 // Bytes returns the body as a protocol without body types shows it: bytes as they are, text as
-// UTF-8, an object as Java serialized it, a map or a stream as JSON. The result may share m.Body.
+// UTF-8, an object as Java serialized it, a map or a stream as JSON. The result may be shared, and must not change.
 // An error means that the sender's body is malformed, or inflates past message.MaxBytes.
 func Bytes(m *message.Message) ([]byte, error) {
 	if m.Encoding == message.Plain {
 		return m.Body, nil
 	}
+	return Shared(m, plainForm, func() ([]byte, error) { return convert(m) })
+}
+
+func convert(m *message.Message) ([]byte, error) {
 	if hasItems(m) {
 		items, err := Items(m)
 		if err != nil {

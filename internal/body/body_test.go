@@ -5,7 +5,10 @@ import (
 	"compress/zlib"
 	"errors"
 	"math"
+	"runtime"
+	"strings"
 	"testing"
+	"time"
 
 	"actormq/internal/body/javadata"
 	"actormq/internal/message"
@@ -70,5 +73,25 @@ func TestInflationIsBounded(t *testing.T) {
 	}
 	if _, err := inflate(m, size-1); !errors.Is(err, errInflated) {
 		t.Errorf("past the limit: got %v", err)
+	}
+}
+
+func TestALargeConversionIsSharedWhileItIsInUse(t *testing.T) {
+	text := strings.Repeat("🚀", SharedBytes)
+	read := func(text string) []byte { // as if from disk, anew for each reader
+		return Shown(&message.Message{Kind: message.TextBody, Encoding: message.OpenWireData, Body: javadata.AppendLongText(nil, text)})
+	}
+	first, second, other := read(text), read(text), read(text[4:]+"🛰")
+	if &first[0] != &second[0] || string(second) != text || !bytes.HasSuffix(other, []byte("🛰")) {
+		t.Fatalf("got %p, %p and %p", first, second, other)
+	}
+	for kept, deadline := true, time.Now().Add(30*time.Second); kept; {
+		if runtime.GC(); time.Now().After(deadline) {
+			t.Fatal("a conversion outlasts its use")
+		}
+		kept = false
+		for range conversions.Range {
+			kept = true
+		}
 	}
 }

@@ -25,10 +25,14 @@ const sizeBytes = 4
 type Codec struct {
 	// Version is NewestVersion or lower. It does not affect WireFormatInfo.
 	Version int
+	// AppendContent, if not nil, stands in for append where a message's content is written.
+	// It may leave the content out of the buffer, to send it some other way.
+	AppendContent func(b, content []byte) []byte
 
 	reading bool
 	in      javadata.Reader
 	out     []byte
+	leftOut int // of the frame being written, by AppendContent
 
 	// The two commands that make up most traffic are decoded in place.
 	message Message
@@ -50,6 +54,9 @@ func FrameSize(b []byte, limit int) (int, error) {
 	}
 	return sizeBytes + int(size), nil
 }
+
+// StartsMessage reports whether b may be the start of a message's frame.
+func StartsMessage(b []byte) bool { return len(b) <= sizeBytes || Type(b[sizeBytes]).isMessage() }
 
 // Decode reads one whole frame. The command is valid until the next call, and its byte slices point into the frame.
 func (c *Codec) Decode(frame []byte) (Command, error) {
@@ -79,16 +86,30 @@ func (c *Codec) Decode(frame []byte) (Command, error) {
 	return command, nil
 }
 
+// DecodeStart reads a message from the start of its frame, as far as its transaction. It reports false for any other frame.
+func (c *Codec) DecodeStart(start []byte) (*Message, bool) {
+	c.reading, c.in = true, *javadata.NewReader(start)
+	c.in.Take(sizeBytes)
+	m := &Message{Kind: Type(c.in.Byte())}
+	m.Header.fields(c)
+	m.route(c, &m.ID.Producer)
+	return m, m.Kind.isMessage() && c.in.Err() == nil
+}
+
+// StartBytes is enough for DecodeStart: three names of the greatest length, and what stands between them.
+const StartBytes = 3<<16 + 1<<10
+
 // Release drops every reference to the frames decoded so far.
 func (c *Codec) Release() { c.in, c.message = javadata.Reader{}, Message{} }
 
 // Append appends a command's frame.
 func (c *Codec) Append(b []byte, command Command) []byte {
 	b, start := javadata.OpenBlock(b)
-	c.reading, c.out = false, append(b, byte(command.Type()))
+	c.reading, c.out, c.leftOut = false, append(b, byte(command.Type())), 0
 	command.fields(c)
 	b, c.out = c.out, nil
-	return javadata.CloseBlock(b, start)
+	binary.BigEndian.PutUint32(b[start-sizeBytes:], uint32(len(b)-start+c.leftOut))
+	return b
 }
 
 func (c *Codec) bool(p *bool) {
@@ -189,6 +210,26 @@ func (c *Codec) block(p *[]byte) {
 	default:
 		c.out = append(javadata.AppendInt32(c.out, int32(len(*p))), *p...)
 	}
+}
+
+// content is block for a message's body. Bare text gets the length that a text message's content starts with.
+func (c *Codec) content(p *[]byte, bareText bool) {
+	switch {
+	case !c.present(*p != nil || bareText):
+		return
+	case c.reading:
+		*p = c.in.Block()
+		return
+	case bareText:
+		c.out = javadata.AppendInt32(c.out, int32(4+len(*p)))
+	}
+	if c.out = javadata.AppendInt32(c.out, int32(len(*p))); c.AppendContent == nil {
+		c.out = append(c.out, *p...)
+		return
+	}
+	end := len(c.out) + len(*p)
+	c.out = c.AppendContent(c.out, *p)
+	c.leftOut += end - len(c.out)
 }
 
 // object starts a nested object of a type from first to last, and reports whether it is not null.

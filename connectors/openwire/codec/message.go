@@ -24,6 +24,7 @@ type Message struct {
 	Timestamp     int64
 	Expires       int64
 	Content       []byte
+	BareText      bool // for writing: Content is text without its length
 	Compressed    bool
 	Properties    []byte  // a primitive map
 	Data          Command // what an advisory is about
@@ -36,9 +37,7 @@ func (x *Message) Type() Type { return x.Kind }
 func (x *Message) fields(c *Codec) {
 	x.Header.fields(c)
 	producer := x.ID.Producer
-	c.id(&producer)
-	c.destination(&x.To)
-	c.transactionID(&x.Transaction)
+	x.route(c, &producer)
 	c.destination(&x.Original)
 	c.messageID(&x.ID)
 	c.transactionID(new(TransactionID)) // the original one
@@ -51,7 +50,7 @@ func (x *Message) fields(c *Codec) {
 	c.destination(&x.ReplyTo)
 	c.int64(&x.Timestamp)
 	c.name(&x.JMSType)
-	c.block(&x.Content)
+	c.content(&x.Content, x.BareText)
 	c.block(&x.Properties)
 	c.data(&x.Data)
 	c.id(new(ID)) // target consumer
@@ -71,6 +70,12 @@ func (x *Message) fields(c *Codec) {
 		c.text(&x.Blob.MimeType)
 		c.unused(1) // deleted by the broker
 	}
+}
+
+func (x *Message) route(c *Codec, producer *ID) {
+	c.id(producer)
+	c.destination(&x.To)
+	c.transactionID(&x.Transaction)
 }
 
 // Blob says where a blob message's content is kept. The broker never goes there.

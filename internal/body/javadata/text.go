@@ -14,6 +14,16 @@ const strayByte = 0xdc00
 // AppendText appends UTF-8 text as modified UTF-8. A byte that is not UTF-8 becomes U+FFFD.
 func AppendText[T string | []byte](b []byte, text T) []byte { return encode(b, text, false) }
 
+// IsModified reports whether text is the same in UTF-8 and in modified UTF-8.
+func IsModified(text []byte) bool {
+	for _, c := range text {
+		if c == 0 || c >= 0xf0 {
+			return false
+		}
+	}
+	return utf8.Valid(text)
+}
+
 // AppendBinaryText is AppendText for any bytes: BinaryText gets them back.
 func AppendBinaryText(b []byte, text string) []byte { return encode(b, text, true) }
 
