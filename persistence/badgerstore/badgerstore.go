@@ -5,6 +5,7 @@ package badgerstore
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -43,10 +44,11 @@ type State struct {
 	db      *badger.DB
 	dir     string
 	options Options
-	logger  *logger
 
-	stop       chan struct{}
-	stopOnce   sync.Once
+	healthy    context.Context // ends with the first failure
+	fail       context.CancelCauseFunc
+	wanted     context.Context // ends with that, or with Stop
+	stop       context.CancelFunc
 	background sync.WaitGroup
 	deadBytes  atomic.Int64 // deleted since the last sweep
 	tableBytes atomic.Int64
@@ -92,7 +94,9 @@ func Open(dir string, o Options) (*State, error) {
 }
 
 func open(dir string, o Options) (*State, error) {
-	s := &State{dir: dir, options: o, logger: &logger{log: o.Logger}, stop: make(chan struct{}), pins: map[uint64]int{}}
+	s := &State{dir: dir, options: o, pins: map[uint64]int{}}
+	s.healthy, s.fail = context.WithCancelCause(context.Background())
+	s.wanted, s.stop = context.WithCancel(s.healthy)
 	if err := s.measureTables(); err != nil {
 		return nil, err
 	}
@@ -101,7 +105,7 @@ func open(dir string, o Options) (*State, error) {
 	}
 	// With two levels, every flush merges into the last, which drops tombstones and tells
 	// the value log what is dead. Versions are ours, so that reads never wait for a sync.
-	db, err := badger.OpenManaged(badger.DefaultOptions(dir).WithLogger(s.logger).WithMetricsEnabled(false).
+	db, err := badger.OpenManaged(badger.DefaultOptions(dir).WithLogger(logger{o.Logger, s.fail}).WithMetricsEnabled(false).
 		WithSyncWrites(true).WithDetectConflicts(false).
 		WithValueThreshold(valueThreshold).WithValueLogFileSize(o.LogBytes).WithVerifyValueChecksum(true).
 		WithMemTableSize(o.MemtableBytes).WithNumMemtables(4).
@@ -168,35 +172,30 @@ func (s *State) space(bytes int64) error {
 // pause waits, and reports whether the state is still wanted.
 func (s *State) pause(d time.Duration) bool {
 	select {
-	case <-s.stop:
+	case <-s.wanted.Done():
 		return false
 	case <-time.After(d):
 		return true
 	}
 }
 
-func (s *State) stopping() bool {
-	select {
-	case <-s.stop:
-		return true
-	default:
-		return false
-	}
-}
+func (s *State) stopping() bool { return s.wanted.Err() != nil }
 
 // Stop ends the work in the background, and makes Apply return ErrFull rather than wait for space.
-func (s *State) Stop() { s.stopOnce.Do(func() { close(s.stop) }) }
+func (s *State) Stop() { s.stop() }
 
-// Close implements commit.State.
+// Close implements commit.State. Closing flushes, but everything is durable without that, as after a crash.
 func (s *State) Close() error {
 	s.Stop()
 	s.background.Wait()
+	if err := s.failure(); err != nil {
+		return err
+	}
 	if err := s.space(0); err != nil {
-		// Closing flushes. Everything is durable without that, as after a crash.
 		s.options.Logger.Warn("the store is left unflushed, for lack of space", zap.Error(err))
 		return nil
 	}
-	return s.db.Close()
+	return cmp.Or(s.await(s.db.Close), s.failure())
 }
 
 // commit makes the writes in one durable transaction, and shows them to readers together with
@@ -225,7 +224,7 @@ func (s *State) commitLocked(next *ledger, entries ...persistence.Entry) error {
 
 // write is one transaction at a version. After one that failed in Badger, all fail.
 func (s *State) write(version uint64, entries []persistence.Entry) (err error) {
-	if err := s.logger.syncFailure(); err != nil {
+	if err := s.failure(); err != nil {
 		return err
 	}
 	valueBytes, indexBytes := logBytes(entries)
@@ -236,7 +235,6 @@ func (s *State) write(version uint64, entries []persistence.Entry) (err error) {
 		return err
 	}
 	txn := s.db.NewTransactionAt(s.version, true)
-	defer txn.Discard()
 	for _, entry := range entries {
 		if entry.Value == nil {
 			err = txn.Delete(entry.Key)
@@ -244,43 +242,10 @@ func (s *State) write(version uint64, entries []persistence.Entry) (err error) {
 			err = txn.Set(entry.Key, entry.Value)
 		}
 		if err != nil {
+			txn.Discard()
 			return err
 		}
 	}
 	// Badger does not sync the folder for the log files that it starts.
-	if err := cmp.Or(txn.CommitAt(version, nil), s.logger.syncFailure(), SyncPath(s.dir)); err != nil {
-		s.logger.failure.CompareAndSwap(nil, &err)
-		return err
-	}
-	return nil
+	return s.must(cmp.Or(s.await(func() error { return txn.CommitAt(version, nil) }), SyncPath(s.dir)))
 }
-
-// logger passes Badger's complaints on, and catches the failed sync that Badger only logs.
-type logger struct {
-	log     *zap.Logger
-	failure atomic.Pointer[error]
-}
-
-func (l *logger) syncFailure() error {
-	if err := l.failure.Load(); err != nil {
-		return *err
-	}
-	return nil
-}
-
-func (l *logger) Errorf(format string, args ...any) {
-	text := firstLine(fmt.Sprintf(format, args...))
-	if strings.Contains(format, "curlf sync") {
-		err := errors.New(text)
-		l.failure.CompareAndSwap(nil, &err)
-	}
-	l.log.Error("Badger reports an error", zap.String("cause", text))
-}
-
-func (l *logger) Warningf(format string, args ...any) {
-	l.log.Warn("Badger warns", zap.String("cause", firstLine(fmt.Sprintf(format, args...))))
-}
-
-func (*logger) Infof(string, ...any) {}
-
-func (*logger) Debugf(string, ...any) {}

@@ -268,11 +268,19 @@ func TestAuditFindsAKeyThatBadgerLost(t *testing.T) {
 	}
 }
 
-func TestASyncThatBadgerOnlyLogsFailsTheWrite(t *testing.T) {
-	f := newFixture(t)
-	f.logger.Errorf("Error while curlf sync: %v\n", errors.New("input/output error"))
-	if err := f.Apply(nil, commit.Mark{Segment: 1}); err == nil || f.Mark().Segment != 0 {
-		t.Fatalf("the checkpoint went through: %v", err)
+func TestAFailureThatBadgerOnlyLogsFailsTheWrite(t *testing.T) {
+	for _, line := range []string{"Error while curlf sync: %v\n", "While running doCompact: %v\n", "writeRequests: %v"} {
+		t.Run(line, func(t *testing.T) {
+			s, err := Create(t.TempDir(), Options{Logger: zap.NewNop(), LogBytes: 4 << 20, MemtableBytes: 2 << 20})
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer s.db.Close()
+			s.db.Opts().Logger.Warningf(line, errors.New("input/output error"))
+			if err := s.Apply(nil, commit.Mark{Segment: 1}); err == nil || s.Mark().Segment != 0 || s.Close() == nil {
+				t.Fatalf("the checkpoint went through: %v", err)
+			}
+		})
 	}
 }
 

@@ -123,7 +123,7 @@ func (s *State) merge() error {
 		return err
 	}
 	// Badger syncs its counts of dead bytes only when it closes.
-	return errors.Join(SyncPath(filepath.Join(s.dir, discardFile)), s.measureTables())
+	return errors.Join(s.must(SyncPath(filepath.Join(s.dir, discardFile))), s.measureTables())
 }
 
 // settle waits until no flush or merge is under way or due.
@@ -134,7 +134,7 @@ func (s *State) settle() error {
 			return err
 		}
 		if !s.pause(10 * time.Millisecond) {
-			return errStopping
+			return cmp.Or(s.failure(), errStopping)
 		}
 	}
 }
@@ -210,8 +210,8 @@ func (s *State) collect(log numbered, liveBytes int64, buffer []byte) ([]byte, e
 	if err != nil {
 		return buffer, err
 	}
-	if err := s.db.RunValueLogGC(math.SmallestNonzeroFloat64); err != nil {
+	if err := s.await(func() error { return s.db.RunValueLogGC(math.SmallestNonzeroFloat64) }); err != nil {
 		return buffer, err
 	}
-	return buffer, errors.Join(s.logger.syncFailure(), SyncPath(s.dir))
+	return buffer, s.must(SyncPath(s.dir))
 }

@@ -114,6 +114,7 @@ func (f *folder) open(name string, options Options) (*Store, error) {
 	if err != nil {
 		return nil, cmp.Or(err, state.Close())
 	}
+	state.OnFailure(store.Fail)
 	g.journaled = store.PendingBytes
 	if store.TornBytes > 0 {
 		options.Logger.Warn("cut off the journal's last write, which was never finished", zap.Int("bytes", store.TornBytes))
