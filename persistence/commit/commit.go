@@ -72,6 +72,7 @@ type Store struct {
 	syncs   atomic.Uint64
 	queued  atomic.Int64 // the weight of the requests that are not yet answered
 
+	reads    readGate
 	reading  sync.RWMutex // held by readers, so that the engine is not closed under them
 	released bool         // the engine is closed
 
@@ -101,6 +102,7 @@ func New(engine Engine, options Options) *Store {
 	options.RoundBytes = min(cmp.Or(options.RoundBytes, mostRoundBytes), mostRoundBytes)
 	s := &Store{engine: engine, options: options, index: engine.Applied(), lanes: map[persistence.GroupID]*lane{}}
 	s.rested.L = &s.mu
+	s.reads.groups = map[persistence.GroupID]readers{}
 	return s
 }
 

@@ -128,7 +128,7 @@ func (h *handle) enqueue(r request) {
 }
 
 func (h *handle) Scan(r persistence.Range) (entries []persistence.Entry, err error) {
-	err = h.store.WhileOpen(func() error {
+	err = h.store.Read(h.lane.group, func() error {
 		entries, err = h.store.engine.Scan(h.lane.group, r)
 		return err
 	})
@@ -136,19 +136,9 @@ func (h *handle) Scan(r persistence.Range) (entries []persistence.Entry, err err
 }
 
 func (h *handle) Get(key []byte) (value []byte, err error) {
-	err = h.store.WhileOpen(func() error {
+	err = h.store.Read(h.lane.group, func() error {
 		value, err = h.store.engine.Get(h.lane.group, key)
 		return err
 	})
 	return value, err
-}
-
-// WhileOpen runs a read of the engine, which is not closed meanwhile, or returns ErrClosed.
-func (s *Store) WhileOpen(read func() error) error {
-	s.reading.RLock()
-	defer s.reading.RUnlock()
-	if s.released {
-		return persistence.ErrClosed
-	}
-	return read()
 }

@@ -155,7 +155,7 @@ func (s *Store) Snapshot() *Snapshot {
 // Each visits every entry, a page at a time, in the order of groups and then of keys.
 func (s *Snapshot) Each(visit func(commit.Write) error) error {
 	var groups []persistence.GroupID
-	err := s.store.WhileOpen(func() (err error) {
+	err := s.store.Read(persistence.System, func() (err error) {
 		groups, err = s.state.Groups()
 		return err
 	})
@@ -176,7 +176,7 @@ func (s *Snapshot) eachOf(group persistence.GroupID, visit func(commit.Write) er
 	r, changes := persistence.Range{Limit: 4096, MaxBytes: 1 << 20}, s.changes[group]
 	for {
 		page := commit.Page{Range: r}
-		err := s.store.WhileOpen(func() error { return merge(&page, changes, false, s.state, group) })
+		err := s.store.Read(group, func() error { return merge(&page, changes, false, s.state, group) })
 		if err != nil || len(page.Entries) == 0 {
 			return err
 		}
