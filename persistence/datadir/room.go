@@ -32,8 +32,8 @@ func (g *guard) room(bytes, queuedBytes int64) error {
 // overdraft counts from the most that ordinary batches can pass a limit by: what the journal
 // holds and what is queued when the alarm rings.
 func (g *guard) overdraft(v *verdict, bytes, queuedBytes int64) error {
-	pending := queuedBytes + g.journaled()
-	if g.room(0, queuedBytes) == nil || pending < v.spareBytes && pending-v.roomBytes-g.sizes.pendingBytes() < bytes {
+	safe, over := queuedBytes+g.journaled() < v.spareBytes, queuedBytes-v.roomBytes-g.sizes.pendingBytes()
+	if g.room(0, queuedBytes) == nil || safe && over < bytes {
 		return nil
 	}
 	return v.refusal
