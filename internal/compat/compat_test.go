@@ -2,12 +2,16 @@ package compat
 
 import (
 	"archive/tar"
+	"bytes"
 	"compress/gzip"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"actormq/internal/brokertest"
@@ -30,12 +34,21 @@ type exhibit struct {
 
 // formats says what each format's fixture holds. Once released, a list may gain no exhibit and lose no check.
 var formats = map[int][]exhibit{
-	1: {
-		groupsAndUsers, backlog, largeBodies, deliveryCounts, deadLetters, operatorsWork, duplicates, schedules,
-		stompHeaders, openWireMessages, amqpMessages, mqttMessages, handshakes, sharedSubscription, delayedWill,
-		preparedBranch, presence, damagedRecord, unfinishedChores, journalTail,
-	},
+	1: format1,
+	2: slices.Concat(format1, []exhibit{}),
 }
+
+var format1 = []exhibit{
+	groupsAndUsers, backlog, largeBodies, deliveryCounts, deadLetters, operatorsWork, duplicates, schedules,
+	stompHeaders, openWireMessages, amqpMessages, mqttMessages, handshakes, sharedSubscription, delayedWill,
+	preparedBranch, presence, damagedRecord, unfinishedChores,
+}
+
+// released is the latest format that a release has written. The fixture of a later one may still be replaced.
+const released = 1
+
+// exhibits returns what a format's fixture holds, in the order of writing.
+func exhibits(format int) []exhibit { return append(slices.Clip(formats[format]), journalTail) }
 
 const folderFile, backupFile = "data.tar.gz", "backup.gz"
 
@@ -51,15 +64,47 @@ func TestEveryFormatStillOpens(t *testing.T) {
 				t.Parallel()
 				w, data := &world{T: t}, t.TempDir()
 				unpack(w, fixture(format), data)
+				before := digest(data)
 				w.contains(w.run(nil, "store", "verify", "--data", data), "no damage")
+				w.equal("the files after verify", digest(data), before)
 				w.broker = brokertest.StartIn(t, data, "--allow-anonymous")
-				for _, e := range formats[format] {
+				w.equal("the folder's format", string(must(os.ReadFile(filepath.Join(data, "FORMAT")))), fmt.Sprintln("ActorMQ data format", datadir.Format))
+				for _, e := range exhibits(format) {
 					t.Run(e.name, func(t *testing.T) { e.check(&world{t, w.broker}) })
 				}
 				w.equal("the exit status", w.broker.Stop(), 0)
 				w.contains(w.run(nil, "store", "verify", "--data", data), "no damage")
 			})
 		}
+	}
+}
+
+// digest returns the checksum of each file in a folder.
+func digest(dir string) map[string]uint32 {
+	sums, files := map[string]uint32{}, os.DirFS(dir)
+	must(0, fs.WalkDir(files, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			sums[path] = crc32.ChecksumIEEE(must(fs.ReadFile(files, path)))
+		}
+		return err
+	}))
+	return sums
+}
+
+func TestEveryFormatCanBeRepaired(t *testing.T) {
+	for format := 1; format <= datadir.Format; format++ {
+		t.Run(fmt.Sprint(format), func(t *testing.T) {
+			t.Parallel()
+			w, data := &world{T: t}, t.TempDir()
+			unpackFolder(w, fixture(format), data)
+			for _, path := range must(filepath.Glob(filepath.Join(data, "store", "state", "*.vlog"))) {
+				w.ok(os.WriteFile(path, bytes.ReplaceAll(must(os.ReadFile(path)), []byte("order 400 "), []byte("order 4x0 ")), 0o600))
+			}
+			w.run(nil, "store", "repair", "--data", data)
+			w.contains(w.run(nil, "store", "verify", "--data", data), "no damage")
+			w.broker = brokertest.StartIn(t, data, "--allow-anonymous")
+			w.stomp().holds("/queue/orders", slices.Concat(orders(51, 300), orders(301, 400), orders(401, 600), []string{tailBody})...)
+		})
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"flag"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -21,7 +20,7 @@ import (
 	"actormq/persistence/storetest"
 )
 
-var write = flag.Bool("write", false, "write the fixture of the current format, which must not exist yet")
+var write = flag.Bool("write", false, "write the fixture of the current format, which must not be released yet")
 
 // TestCurrentFixtureHoldsEveryKind fails when a kind of record is added without a new fixture.
 func TestCurrentFixtureHoldsEveryKind(t *testing.T) {
@@ -51,11 +50,11 @@ func TestCurrentFixtureHoldsEveryKind(t *testing.T) {
 }
 
 func writeFixture(w *world, fixture string) {
-	if _, err := os.Stat(fixture); !errors.Is(err, fs.ErrNotExist) {
-		w.Fatalf("%s exists, and a released fixture is never written again", fixture)
+	if datadir.Format <= released {
+		w.Fatalf("%s is released, and is never written again", fixture)
 	}
 	w.broker = brokertest.Start(w, "--allow-anonymous", "--debug-faults", brokertest.Config(w, "disk: {max: 64MB}"))
-	data, exhibits := w.broker.Data, formats[datadir.Format]
+	data, exhibits := w.broker.Data, exhibits(datadir.Format)
 	for _, e := range exhibits {
 		if e.early != nil {
 			w.Log("early:", e.name)

@@ -19,7 +19,7 @@ import (
 // checksum that runs on from the previous block's, so that none can be left out or moved.
 const (
 	backupPrefix = "ActorMQ backup format "
-	backupFormat = 1
+	backupFormat = Format
 
 	entriesBlock = 'E' // group, count, then pairs of key and value
 	endBlock     = 'Z' // the last batch's index, and the number of entries

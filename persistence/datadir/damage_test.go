@@ -57,7 +57,7 @@ func crashedFolder(t *testing.T) (string, storetest.Model) {
 	}
 	crashed := t.TempDir()
 	must(t, os.CopyFS(filepath.Join(crashed, "store"), os.DirFS(filepath.Join(dir, "store"))))
-	must(t, os.WriteFile(filepath.Join(crashed, "FORMAT"), []byte("ActorMQ data format 1\n"), 0o600))
+	must(t, os.WriteFile(filepath.Join(crashed, "FORMAT"), formatLine(1), 0o600))
 	return crashed, model
 }
 

@@ -110,7 +110,12 @@ func (f *folder) open(name string, options Options) (*Store, error) {
 	if options.SyncDelay != nil {
 		front.BeforeSync = commit.Delay(options.Host, options.SyncDelay)
 	}
-	store, err := journal.Open(journal.Folder{Path: f.path(name, journalDir)}, state, front)
+	store, err := journal.OpenAfter(journal.Folder{Path: f.path(name, journalDir)}, state, front, func() error {
+		if name != storeDir {
+			return nil // it gets its format when it is installed
+		}
+		return f.writeFormat()
+	})
 	if err != nil {
 		return nil, cmp.Or(err, state.Close())
 	}

@@ -2,6 +2,7 @@ package datadir_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -56,12 +57,12 @@ func TestFolderIsRefused(t *testing.T) {
 
 	format := filepath.Join(dir, "FORMAT")
 	refused(t, filepath.Join(format, "data"), "cannot write to the data folder")
-	must(t, os.WriteFile(format, []byte("ActorMQ data format 2\n"), 0o600))
-	refused(t, dir, "format 2, which is newer")
+	must(t, os.WriteFile(format, formatLine(datadir.Format+1), 0o600))
+	refused(t, dir, fmt.Sprintf("format %d, which is newer", datadir.Format+1))
 	if _, err := datadir.Repair(dir, leaveAsItIs, nil); err == nil {
 		t.Fatal("a newer format was repaired")
 	}
-	must(t, os.WriteFile(format, []byte("ActorMQ data format 1\n"), 0o600))
+	must(t, os.WriteFile(format, formatLine(datadir.Format), 0o600))
 	must(t, os.Rename(filepath.Join(dir, "store"), filepath.Join(dir, "store.restoring")))
 	refused(t, dir, "restore into")
 	must(t, os.RemoveAll(filepath.Join(dir, "store.restoring")))

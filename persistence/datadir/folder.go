@@ -16,7 +16,7 @@ import (
 )
 
 // Format is the version of the data folder that this broker writes, and the newest that it reads.
-const Format = 1
+const Format = 2
 
 // The names in a data folder. A store is built under one of the unfinished names, and renamed when whole.
 const (
@@ -97,12 +97,18 @@ func (f *folder) checkFormat() error {
 	return nil
 }
 
+// writeFormat durably gives the folder this broker's format. It overwrites the file, which needs no
+// free space; from an earlier format one digit changes, so a power cut leaves the one or the other.
 func (f *folder) writeFormat() error {
-	path := f.path(formatFile)
-	if err := os.WriteFile(path, fmt.Appendf(nil, "%s%d\n", formatPrefix, Format), 0o600); err != nil {
+	file, err := os.OpenFile(f.path(formatFile), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
 		return err
 	}
-	return badgerstore.SyncPath(path)
+	n, err := fmt.Fprintf(file, "%s%d\n", formatPrefix, Format)
+	if err == nil {
+		err = cmp.Or(file.Truncate(int64(n)), file.Sync())
+	}
+	return cmp.Or(err, file.Close())
 }
 
 // install makes a store that was built under an unfinished name the folder's own.

@@ -62,6 +62,9 @@ func lockExisting(dir string) (*folder, error) {
 
 func (f *folder) repair(mend Mend, progress Progress) (Report, error) {
 	if !f.has(storeDir) { // an earlier repair was interrupted between its two renames
+		if err := f.checkFormat(); err != nil && !errors.Is(err, persistence.ErrDamaged) {
+			return Report{}, err
+		}
 		if err := f.install(repairing); err != nil {
 			return Report{}, err
 		}
@@ -85,7 +88,8 @@ func (f *folder) repair(mend Mend, progress Progress) (Report, error) {
 	if err != nil {
 		return report, fmt.Errorf("the store was left as it is, since a repaired copy could not be built: %w", err)
 	}
-	if err := os.MkdirAll(f.path(damagedDir), 0o700); err != nil {
+	// From here on, an earlier broker must not finish the repair: the copy may hold records that it does not know.
+	if err := cmp.Or(f.writeFormat(), os.MkdirAll(f.path(damagedDir), 0o700)); err != nil {
 		return report, err
 	}
 	kept, err := os.MkdirTemp(f.path(damagedDir), time.Now().UTC().Format("2006-01-02T150405Z-"))
