@@ -216,6 +216,7 @@ func (g *guard) look(countFiles bool) {
 			g.log.Debug("cannot set the reserve aside", zap.Error(err))
 		}
 		disk.freeBytes -= g.reserve.bytes - before
+		g.usage.allocatedBytes += g.reserve.bytes - before
 	}
 	g.starving = g.starving && (disk.lacks(g.floorBytes(), g.workInodes()) != "" || lacksDescriptors(g.folder.lock) != "")
 	g.judge(disk)
@@ -244,11 +245,13 @@ func (g *guard) judge(disk disk) {
 			v.stats.Usage, cause = usage, what
 		}
 	}
-	v.roomBytes = disk.freeBytes - g.floorBytes() - g.limits.MinFreeBytes - max(g.reserveBytes()-g.reserve.bytes, 0)
+	owed := max(g.reserveBytes()-g.reserve.bytes, 0) // the reserve takes this at the next look
+	v.roomBytes = disk.freeBytes - g.floorBytes() - g.limits.MinFreeBytes - owed
 	consider(max(disk.usedBytes, 1), v.roomBytes, inUnits(disk.freeBytes)+" are free")
 	if limit := g.limits.MaxBytes; limit > 0 {
-		v.roomBytes = min(v.roomBytes, limit-g.usage.allocatedBytes)
-		consider(g.usage.allocatedBytes, limit-g.usage.allocatedBytes, fmt.Sprintf("the store takes %s of its %s", inUnits(g.usage.allocatedBytes), inUnits(limit)))
+		used := g.usage.allocatedBytes + owed
+		v.roomBytes = min(v.roomBytes, limit-used)
+		consider(used, limit-used, fmt.Sprintf("the store takes %s of its %s", inUnits(used), inUnits(limit)))
 	}
 	if disk.totalInodes > 0 {
 		consider(disk.totalInodes-disk.freeInodes, disk.freeInodes-2*g.workInodes(), fmt.Sprintf("%d inodes are free", disk.freeInodes))
