@@ -166,7 +166,8 @@ var amqpSubscribe = append(amqpAttach(1, amqpdata.Source), amqpFrame(amqpdata.Fl
 
 func amqpLogin(frameBytes uint32) func(*conntest.Simulation) *conntest.Wire {
 	open := amqpFrame(amqpdata.Open, nil, func(w *amqpdata.Writer) {
-		w.Skip(2)
+		w.String("container")
+		w.Null()
 		w.Uint(frameBytes)
 	})
 	begin := amqpFrame(amqpdata.Begin, nil, func(w *amqpdata.Writer) {

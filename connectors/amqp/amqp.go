@@ -5,6 +5,8 @@ package amqp
 import (
 	"errors"
 	"io"
+	"maps"
+	"slices"
 
 	"actormq/actors"
 	"actormq/connectors/conn"
@@ -31,6 +33,7 @@ const (
 	awaitOpen
 	opened
 	closing // the client has said close
+	over    // nothing may follow the broker's close
 )
 
 // connection is the conn.Protocol.
@@ -45,6 +48,7 @@ type connection struct {
 
 	sessions     map[uint16]*session
 	links        int
+	retries      int // of the frame that is being read
 	transactions map[uint64]*transaction
 	declared     uint64
 
@@ -77,7 +81,7 @@ func (c *connection) Read(data []byte) (used int, err error) {
 	return used, err
 }
 
-// readFrame uses nothing if the frame is not whole, or has to wait for earlier sends.
+// readFrame uses nothing if the frame is not whole, or has to wait.
 func (c *connection) readFrame(data []byte) (used int, err error) {
 	var f frame
 	if used, err = f.read(data); used == 0 || f.empty {
@@ -94,7 +98,10 @@ func (c *connection) readFrame(data []byte) (used int, err error) {
 	case f.kind != amqpdata.Transfer && f.kind != amqpdata.Disposition && f.kind != amqpdata.Flow && !c.conn.Settled():
 		return 0, nil
 	}
-	return used, c.dispatch(&f)
+	if err = c.dispatch(&f); errors.Is(err, errLater) {
+		return 0, nil
+	}
+	return used, err
 }
 
 func (c *connection) dispatch(f *frame) error {
@@ -102,7 +109,11 @@ func (c *connection) dispatch(f *frame) error {
 	case amqpdata.Begin:
 		return c.begin(f)
 	case amqpdata.Close:
-		c.phase = closing
+		if c.phase = closing; f.fields.Next().IsNull() {
+			for _, channel := range slices.Sorted(maps.Keys(c.sessions)) {
+				c.sessions[channel].leave()
+			}
+		}
 		c.client.AfterAcks(func() { c.conn.Close(nil) })
 		return nil
 	case amqpdata.Attach, amqpdata.Flow, amqpdata.Transfer, amqpdata.Disposition, amqpdata.Detach, amqpdata.End:
@@ -131,6 +142,17 @@ func (c *connection) Closing(cause error) {
 	w := c.frame(0, amqpdata.Close)
 	writeError(&w.Writer, cause)
 	c.write(&w)
+	c.phase = over
+}
+
+// closesFor closes the connection, and reports true, if the error is a failure of the broker's own.
+// Clients take any other answer as final, though the request may have taken effect, and may succeed next time.
+func (c *connection) closesFor(err error) bool {
+	internal := errors.Is(err, actors.ErrInternal)
+	if internal {
+		c.conn.Close(err)
+	}
+	return internal
 }
 
 func (c *connection) now() int64 { return c.conn.Now().UnixMilli() }

@@ -52,11 +52,13 @@ func (c *connection) writeAcceptance() {
 
 // refuse rejects the delivery. The only way to tell of a settled one is to end its link.
 func (s send) refuse(cause error) {
-	if s.settled {
+	switch {
+	case s.from.closesFor(cause):
+	case s.settled:
 		s.from.fail(cause)
-		return
+	default:
+		s.answer(func(w *amqpdata.Writer) { writeOutcome(w, cause) })
 	}
-	s.answer(func(w *amqpdata.Writer) { writeOutcome(w, cause) })
 }
 
 func (s send) answer(writeState func(*amqpdata.Writer)) { s.answerThrough(s.id, writeState) }

@@ -24,9 +24,10 @@ type consumer struct {
 	releases        bool // the default outcome does not count as a delivery
 	maxMessageBytes int  // 0 for no limit
 
-	durable  string // the subscription that closing the link deletes
-	global   bool
-	lookedUp bool // it was attached by name alone, which is how JMS unsubscribes
+	durable       string // the subscription that closing the link deletes
+	global        bool
+	unsubscribing bool // the client has closed the link
+	lookedUp      bool // it was attached by name alone, which is how JMS unsubscribes
 
 	draining  bool
 	waiting   bool // it is among the session's stalled
@@ -58,7 +59,7 @@ func (c *consumer) open(a *attach) (t terminus, err error) {
 	if priority, ok := a.properties.Get("priority").Integer(); ok {
 		spec.Priority = int(int32(priority))
 	}
-	spec.Deliver, spec.Ended = c.deliver, c.ended
+	spec.Deliver, spec.Ended, spec.Releases = c.deliver, c.ended, a.senderMode != senderSettles
 	if c.source, err = c.client.Subscribe(spec); err == nil && spec.Durable {
 		c.durable, c.global = spec.Name, spec.Global
 	}
@@ -199,6 +200,23 @@ func (c *consumer) resume() {
 		c.drained()
 	}
 	c.source.Resume()
+}
+
+// leave is for a client that ends the link in good order. What it has not settled by then was only
+// prefetched, and counts as no delivery: JMS clients say so themselves of what the application has had.
+func (c *consumer) leave() {
+	if c.source == nil || c.released {
+		return
+	}
+	if c.held > 0 {
+		for _, d := range c.unsettled {
+			if d.to == c && d.rolledBack {
+				c.source.Redelivered(actors.One(d.tag))
+			}
+		}
+	}
+	c.releases = true
+	c.release()
 }
 
 func (c *consumer) stop() {

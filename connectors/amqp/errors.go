@@ -51,6 +51,7 @@ var conditions = [...]struct {
 	cause     error
 	condition condition
 }{
+	{actors.ErrInternal, connectionForced}, // the one condition after which every client reconnects
 	{actors.ErrInvalid, invalidField}, {actors.ErrBadSelector, invalidField}, {actors.ErrBadName, invalidField},
 	{actors.ErrClientIDInUse, invalidField}, {actors.ErrNotFound, notFound}, {actors.ErrInUse, resourceLocked},
 	{actors.ErrDenied, unauthorized}, {conn.ErrBadLogin, unauthorized},

@@ -66,8 +66,11 @@ func exportNative(w *amqpdata.Writer, m *message.Message) encoded {
 		w.Copy(annotations)
 	}
 	rest := m.Body
-	if added := deadLetterProperties(h); added != nil {
-		rest = writeDeadLetter(w, m.Body, added)
+	if added := deadLetterProperties(h); added != nil || h.UserID != "" {
+		if sections, err := amqpdata.ReadSections(m.Body); err == nil {
+			rewriteBare(w, &sections, h.UserID, added)
+			rest = sections.Body
+		}
 	}
 	var tail amqpdata.Writer
 	if !footer.IsNull() {
@@ -108,36 +111,6 @@ func deadLetterProperties(h *message.Headers) (added message.Properties) {
 	}
 	added.Set(originProperty, message.StringValue(h.Original.String()))
 	return added
-}
-
-// writeDeadLetter writes a bare message up to its body, which it returns. The application properties
-// gain the added ones, and the expiry time goes: JMS clients would drop the letter unseen.
-func writeDeadLetter(w *amqpdata.Writer, bare []byte, added message.Properties) []byte {
-	sections, err := amqpdata.ReadSections(bare)
-	if err != nil {
-		return bare
-	}
-	if !sections.Properties.IsNull() {
-		const expiryField = 8
-		list := w.Fields(amqpdata.Properties)
-		for i, fields := 0, sections.Properties.Items(); fields.More(); i++ {
-			if v := fields.Next(); i == expiryField {
-				w.Null()
-			} else {
-				w.Copy(v)
-			}
-		}
-		w.Close(list)
-	}
-	w.Describe(amqpdata.ApplicationProperties)
-	entries := w.Map()
-	copyEntries(w, sections.ApplicationProperties, func(key amqpdata.Value) bool {
-		_, replaced := added.Get(string(key.Bytes()))
-		return replaced
-	})
-	w.Entries(added)
-	w.Close(entries)
-	return sections.Body
 }
 
 // content is the body of a message from another protocol.
@@ -191,6 +164,9 @@ func exportForeign(w *amqpdata.Writer, m *message.Message) encoded {
 	if properties := applicationProperties(m); len(properties) > 0 {
 		w.Describe(amqpdata.ApplicationProperties)
 		w.Value(message.Value{Kind: message.Map, Items: properties})
+	}
+	if body.IsNullText(m) {
+		c.kind = message.NoBody
 	}
 	switch c.kind {
 	case message.TextBody:

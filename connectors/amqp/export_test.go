@@ -56,13 +56,14 @@ func TestAnEnvelopeSurvivesAMQP(t *testing.T) {
 		{Kind: message.TextBody, Body: []byte("text")},
 		{Kind: message.BytesBody, Body: []byte{0, 0xff}},
 		{Kind: message.NoBody},
+		{Kind: message.TextBody, Encoding: message.OpenWireData}, // null text
 		{Kind: message.MapBody, Encoding: message.OpenWireData, Body: javadata.AppendMap(nil, items, javadata.ModifiedUTF8)},
 		{Kind: message.StreamBody, Encoding: message.OpenWireData, Body: javadata.AppendStream(nil, items)},
 	} {
 		sent.To, sent.Timestamp, sent.Expires, sent.Persistent, sent.Priority, sent.QoS = message.TopicNamed("t"), 500, 9000, true, 7, 1
 		sent.Headers = &message.Headers{
 			SenderID: "ID:a:1:1:1:1", CorrelationID: "c", ReplyTo: message.Destination{Kind: message.TempQueue, Name: "r"},
-			Type: "order", ContentType: "x/y", UserID: "ann", GroupID: "g", GroupSequence: -1,
+			Type: "order", ContentType: "x/y", GroupID: "g", GroupSequence: -1,
 			Properties: append(items, message.Property{Name: contentEncodingProperty, Value: message.StringValue("gzip")}),
 		}
 		pieces := exportMessage(nil, &actors.Delivery{Msg: &sent}, at1000)
@@ -74,7 +75,7 @@ func TestAnEnvelopeSurvivesAMQP(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if !bytes.Equal(body.Shown(got), body.Shown(&sent)) {
+		if !bytes.Equal(body.Shown(got), body.Shown(&sent)) || body.IsNullText(got) != body.IsNullText(&sent) {
 			t.Errorf("got the body %q, want %q", body.Shown(got), body.Shown(&sent))
 		}
 		if got.Body, got.Encoding, got.Headers.Native = sent.Body, sent.Encoding, nil; !reflect.DeepEqual(*got, sent) {
@@ -107,6 +108,30 @@ func TestCorrelationDataComesBackFromAMQP(t *testing.T) {
 		id, _, _ := amqpdata.Parse(w.B)
 		if got := (&message.Headers{CorrelationID: jmsCorrelationID(id)}).CorrelationData(); got != data {
 			t.Errorf("%q came back as %q", data, got)
+		}
+	}
+}
+
+func TestOnlyTheBrokerNamesTheUser(t *testing.T) {
+	subject := "kept"
+	for _, sent := range []*amqp.Message{
+		{Value: "m", Properties: &amqp.MessageProperties{UserID: []byte("admin"), Subject: &subject}},
+		{Value: "m", Properties: &amqp.MessageProperties{MessageID: "id"}, ApplicationProperties: map[string]any{userProperty: "admin", "n": "kept"}},
+		{Value: "kept"},
+	} {
+		payload, _ := sent.MarshalBinary()
+		m, err := importMessage(payload, message.QueueNamed("q"), at1000, bytes.Clone)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, user := range []string{m.Head().UserID, "ann"} {
+			m.Edit().UserID = user
+			pieces, got := exportMessage(nil, &actors.Delivery{Msg: m}, at1000), new(amqp.Message)
+			out := bytes.Join(pieces[:], nil)
+			err := got.UnmarshalBinary(out)
+			if err != nil || bytes.Contains(out, []byte("admin")) || !bytes.Contains(out, []byte("kept")) || user != "" && string(got.Properties.UserID) != user {
+				t.Errorf("for the user %q, got %q (%v)", user, out, err)
+			}
 		}
 	}
 }

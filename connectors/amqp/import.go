@@ -3,6 +3,7 @@ package amqp
 import (
 	"cmp"
 	"mime"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -40,7 +41,7 @@ func importMessage(payload []byte, to message.Destination, now func() int64, kee
 	}
 	header := sections.Header.Items()
 	m := &message.Message{
-		To: to, Body: keep(sections.Bare), Encoding: message.AMQPSections, QoS: 1,
+		To: to, Encoding: message.AMQPSections, QoS: 1,
 		Persistent: header.Bool(), Priority: uint8(min(header.Uint(message.DefaultPriority), 9)),
 	}
 	if ttl := header.Uint(0); ttl > 0 {
@@ -57,6 +58,13 @@ func importMessage(payload []byte, to message.Destination, now func() int64, kee
 		m.Edit().Native = w.B
 	}
 	m.Kind = bodyKind(&sections, m.Head().ContentType)
+	if claimsUser(&sections, m.Head()) {
+		var w amqpdata.Writer
+		rewriteBare(&w, &sections, "", nil)
+		m.Body = slices.Concat(w.B, sections.Body)
+	} else {
+		m.Body = keep(sections.Bare)
+	}
 	return m, nil
 }
 
@@ -81,7 +89,7 @@ func liftProperties(m *message.Message, sections *amqpdata.Sections) error {
 	}
 	h, fields := m.Edit(), sections.Properties.Items()
 	h.SenderID = jmsMessageID(fields.Of(amqpdata.Ubyte, amqpdata.Symbol))
-	h.UserID = strings.ToValidUTF8(string(fields.Bytes()), string(utf8.RuneError))
+	fields.Bytes() // the user id, which is only a claim
 	if to := fields.Bytes(); m.To.IsZero() {
 		m.To = addressed(string(to), sections.Annotations.Get(destinationAnnotation))
 	}
@@ -142,6 +150,9 @@ func bodyKind(sections *amqpdata.Sections, contentType string) message.BodyKind 
 	}
 	switch sections.FirstBodyValue().Type() {
 	case amqpdata.Null:
+		if kind, _ := sections.Annotations.Get(typeAnnotation).Integer(); kind == int64(jmsTypes[message.TextBody]) {
+			return message.TextBody
+		}
 		return message.NoBody
 	case amqpdata.Binary:
 		return message.BytesBody

@@ -1,6 +1,10 @@
 package amqp
 
 import (
+	"errors"
+	"time"
+
+	"actormq/actors"
 	"actormq/internal/body/amqpdata"
 	"actormq/internal/message"
 )
@@ -69,8 +73,6 @@ func (s *session) attach(f *frame) error {
 		s.end(fail(limitExceeded, "a connection may have %d links", maxLinks))
 		return nil
 	}
-	s.handles[l.handle] = l
-	s.links++
 	if a.receives {
 		l.role = &consumer{link: l}
 	} else {
@@ -82,6 +84,11 @@ func (s *session) attach(f *frame) error {
 // answer refuses a link as 2.6.3 has it: an attach without a terminus, and then a detach.
 func (l *link) answer(a *attach) error {
 	ours, refusal := l.role.open(a)
+	if l.awaitsRelease(refusal) {
+		return errLater
+	}
+	l.handles[l.handle] = l
+	l.links++
 	if refusal != nil {
 		ours = terminus{}
 	}
@@ -136,8 +143,28 @@ func (l *link) createTemporary(t *terminus) error {
 	return nil
 }
 
+// A subscription may be held by a connection whose end has yet to be noticed, so it is asked for again for a while.
+const (
+	inUseRetries = 50
+	inUsePause   = 20 * time.Millisecond
+)
+
+// errLater says that the frame has had no effect yet, and is to be read again.
+var errLater = errors.New("the frame has to wait")
+
+// awaitsRelease reports whether a request that came to this is to be tried again, and then pauses reading.
+func (c *connection) awaitsRelease(err error) bool {
+	if !errors.Is(err, actors.ErrInUse) || c.retries == inUseRetries {
+		c.retries = 0
+		return false
+	}
+	c.retries++
+	c.conn.PauseFor(inUsePause)
+	return true
+}
+
 func (s *session) detach(f *frame) error {
-	handle, closed := f.fields.MandatoryUint(), f.fields.Bool()
+	handle, closed, failed := f.fields.MandatoryUint(), f.fields.Bool(), !f.fields.Next().IsNull()
 	if err := malformed("detach", &f.fields); err != nil {
 		return err
 	}
@@ -145,14 +172,21 @@ func (s *session) detach(f *frame) error {
 	if l == nil {
 		return nil
 	}
+	c, receives := l.role.(*consumer)
+	if receives && closed && !l.released {
+		c.unsubscribing = true
+	}
+	if receives && !failed {
+		c.leave()
+	}
+	var err error
+	if l.release(); receives && c.unsubscribing {
+		if err = c.unsubscribe(); s.awaitsRelease(err) {
+			return errLater
+		}
+	}
 	delete(s.handles, handle)
 	s.links--
-	var err error
-	if c, ok := l.role.(*consumer); ok && closed && !l.released {
-		l.release()
-		err = c.unsubscribe()
-	}
-	l.release()
 	l.writeDetach(closed, err)
 	return nil
 }
@@ -182,6 +216,9 @@ func (l *link) fail(cause error) {
 }
 
 func (l *link) writeDetach(closed bool, cause error) {
+	if l.closesFor(cause) {
+		return
+	}
 	l.inTurn(func() {
 		if !l.speaks() {
 			return
@@ -196,7 +233,7 @@ func (l *link) writeDetach(closed bool, cause error) {
 }
 
 // speaks reports whether the client knows the link to be attached.
-func (l *link) speaks() bool { return l.attached && !l.detached && !l.ended }
+func (l *link) speaks() bool { return l.attached && !l.detached && !l.ended && l.phase != over }
 
 func (l *link) writeFlow(drained bool) {
 	if !l.speaks() {

@@ -115,6 +115,10 @@ func (c *connection) authenticatePlain(response []byte) {
 }
 
 func (c *connection) authenticated(identity conn.Identity, err error) {
+	if errors.Is(err, actors.ErrInternal) || errors.Is(err, actors.ErrShutdown) {
+		c.conn.Close(err) // Proton takes every outcome but success for a wrong password, and stops reconnecting
+		return
+	}
 	w := c.frame(0, amqpdata.SASLOutcome)
 	switch {
 	case err == nil:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/Azure/go-amqp"
 
+	"actormq/internal/body/amqpdata"
 	"actormq/internal/brokertest"
 )
 
@@ -42,7 +43,20 @@ func testOutcomes(t *testing.T, b *brokertest.Broker) {
 	must(t, r.ModifyMessage(c.ctx, again(0, false), nil))
 	must(t, r.ModifyMessage(c.ctx, again(0, false), &amqp.ModifyMessageOptions{DeliveryFailed: true}))
 	again(1, false)
+	for _, leave := range []func() error{
+		func() error { return r.Close(c.ctx) }, func() error { return c.session.Close(c.ctx) }, func() error { return c.conn.Close() },
+	} {
+		must(t, leave()) // in good order, which counts no delivery
+		c = dial(t, b.AMQP, nil)
+		r = c.receiver("outcomes", nil)
+		again(1, false)
+	}
 	must(t, r.Close(c.ctx))
+	dying := dialRaw(t, b.AMQP, 0)
+	dying.attachReceiver(0, "outcomes")
+	dying.flow(wideOpen, 0, 0, 1, false)
+	dying.expect(amqpdata.Transfer)
+	must(t, dying.conn.Close())
 	r = c.receiver("outcomes", nil)
 	must(t, r.AcceptMessage(c.ctx, again(2, false)))
 	must(t, r.Close(c.ctx))

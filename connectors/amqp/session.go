@@ -66,6 +66,9 @@ func (s *session) frame(kind amqpdata.Descriptor) frameWriter {
 func (s *session) dispatch(f *frame) error {
 	switch {
 	case f.kind == amqpdata.End:
+		if f.fields.Next().IsNull() {
+			s.leave()
+		}
 		s.end(nil)
 		delete(s.sessions, s.channel)
 	case s.closed:
@@ -81,6 +84,15 @@ func (s *session) dispatch(f *frame) error {
 		return s.detach(f)
 	}
 	return nil
+}
+
+// leave is consumer.leave for all.
+func (s *session) leave() {
+	for _, handle := range slices.Sorted(maps.Keys(s.handles)) {
+		if c, ok := s.handles[handle].role.(*consumer); ok {
+			c.leave()
+		}
+	}
 }
 
 // end detaches every link without closing it, so durable subscriptions stay.

@@ -94,11 +94,12 @@ func (p *producer) discharge(s send, fields *amqpdata.Items) error {
 		return nil
 	}
 	tx.work.Commit(p.client, func(err error) {
-		if err != nil {
+		switch {
+		case err == nil:
+			tx.finish(func() { answer(nil) })
+		case !p.closesFor(err):
 			tx.undo()
 			answer(fail(rolledBack, "the transaction was rolled back: %v", err))
-		} else {
-			tx.finish(func() { answer(nil) })
 		}
 	})
 	return nil

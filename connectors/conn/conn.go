@@ -85,7 +85,8 @@ type Conn struct {
 	output
 	timers timers
 
-	reserved       int // of the group's memory quota
+	reserved       int   // of the group's memory quota
+	verdict        error // from CloseAfter
 	loggedRefusals uint8
 
 	loggedIn, admitting, leaving, settling, resting bool
@@ -208,7 +209,9 @@ func (c *Conn) Close(cause error) {
 	if c.closed {
 		return
 	}
-	c.closed = true
+	if c.closed = true; c.verdict != nil {
+		cause = c.verdict
+	}
 	c.timers.stop()
 	c.logEnd(cause)
 	if c.protocol != nil && !c.failed {
@@ -217,6 +220,12 @@ func (c *Conn) Close(cause error) {
 	if c.client != nil {
 		c.client.Close(cause)
 	}
+}
+
+// CloseAfter is Close with a delay. If the connection ends sooner, the log still has this cause.
+func (c *Conn) CloseAfter(delay time.Duration, cause error) {
+	c.verdict = cause
+	c.AfterFunc(delay, func() { c.Close(cause) })
 }
 
 func (c *Conn) logEnd(cause error) {

@@ -11,8 +11,11 @@ import (
 	"actormq/internal/message"
 )
 
-// groupProperty is the user property that names a message group, as it does in JMS.
-const groupProperty = "JMSXGroupID"
+// User properties that mean what they do in JMS. Only the broker sets the second.
+const (
+	groupProperty = "JMSXGroupID"
+	userProperty  = "JMSXUserID"
+)
 
 // message copies a PUBLISH into an envelope, the payload with keep. Its expiry counts from now, in epoch ms.
 func (p *publish) message(to message.Destination, now int64, keep func([]byte) []byte) (*message.Message, error) {
@@ -50,6 +53,9 @@ func setProperty(m *message.Message, p property, now int64) (err error) {
 	case packets.PropCorrelationData:
 		m.Edit().CorrelationID = string(p.value)
 	case packets.PropUser:
+		if string(p.name) == userProperty {
+			break
+		}
 		h, name, value := m.Edit(), string(p.name), string(p.value)
 		h.Properties = append(h.Properties, message.Property{Name: name, Value: message.StringValue(value)})
 		if name == groupProperty && h.GroupID == "" {
@@ -87,6 +93,9 @@ func appendMessageProperties(b []byte, m *message.Message, payload []byte, now i
 	}
 	if h.GroupID != "" && !m.FromMQTT {
 		b = appendUserProperty(b, groupProperty, h.GroupID)
+	}
+	if h.UserID != "" {
+		b = appendUserProperty(b, userProperty, h.UserID)
 	}
 	return b
 }

@@ -2,6 +2,7 @@ package mqtt
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/mochi-mqtt/server/v2/packets"
 
@@ -13,9 +14,14 @@ import (
 const (
 	// maxInFlight bounds the unacknowledged deliveries of a client that states no lower Receive Maximum.
 	maxInFlight = 1024
-	// serialIDs is how many packet ids are derived from a stored session's serial numbers, and so are
-	// the same after a reconnect or a crash. Its other deliveries take theirs from the range above.
-	serialIDs = 1<<15 - 1
+)
+
+// A stored session's packet ids come in three ranges, in this order. Those that are
+// derived from serial numbers are the same after a reconnect or a crash (MQTT-4.4.0-1).
+const (
+	serialIDs = 1<<15 - 1                             // for the session's own messages
+	spareIDs  = 4 * maxInFlight                       // for retained messages, which have no serial
+	sharedIDs = math.MaxUint16 - serialIDs - spareIDs // for those of shared subscriptions
 )
 
 // flight is a delivery whose handshake is unfinished.
@@ -59,21 +65,37 @@ func (out *outbound) endFlight(id uint16) {
 }
 
 // packetID picks a delivery's id. It returns 0 if the delivery has to wait for an acknowledgement.
-func (out *outbound) packetID(serial uint64, stored bool) uint16 {
+func (out *outbound) packetID(d *actors.Delivery, stored bool) uint16 {
+	fixed := fixedID(d, stored)
 	for len(out.flights) < int(out.window) {
-		id := uint16((serial-1)%serialIDs + 1)
-		if serial == 0 {
+		id := fixed
+		switch {
+		case fixed != 0:
+		case stored:
+			out.lastID = out.lastID%spareIDs + 1
+			id = serialIDs + out.lastID
+		default:
 			out.lastID = out.lastID%serialIDs + 1
-			if id = out.lastID; stored {
-				id += serialIDs
-			}
+			id = out.lastID
 		}
 		if _, taken := out.flights[id]; !taken {
 			return id
 		}
-		if serial != 0 {
+		if fixed != 0 {
 			break
 		}
+	}
+	return 0
+}
+
+// fixedID returns the id that a delivery must have, or 0 if any will do.
+func fixedID(d *actors.Delivery, stored bool) uint16 {
+	const stride = 17_719 // sharedIDs over the golden ratio, which starts subscriptions far apart
+	switch shared := d.Shared; {
+	case d.Serial != 0:
+		return uint16((d.Serial-1)%serialIDs + 1)
+	case stored && shared.Subscription != 0:
+		return uint16(serialIDs + spareIDs + 1 + (shared.Subscription*stride+shared.Serial)%sharedIDs)
 	}
 	return 0
 }
@@ -100,7 +122,7 @@ func (p *protocol) openConsumer() (err error) {
 func (p *protocol) deliver(d *actors.Delivery) actors.Answer {
 	var id uint16
 	if d.QoS > 0 {
-		id = p.out.packetID(d.Serial, p.stored)
+		id = p.out.packetID(d, p.stored)
 	}
 	switch {
 	case p.out.subscribing > 0 || d.QoS > 0 && id == 0:

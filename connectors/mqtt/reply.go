@@ -17,6 +17,7 @@ var reasons = [...]struct {
 	cause            error
 	later, atConnect packets.Code
 }{
+	{actors.ErrInternal, packets.ErrUnspecifiedError, packets.ErrServerUnavailable},
 	{conn.ErrBadLogin, packets.ErrNotAuthorized, packets.ErrBadUsernameOrPassword},
 	{conn.ErrBusy, packets.ErrServerBusy, packets.ErrServerBusy},
 	{conn.ErrSilent, packets.ErrKeepAliveTimeout, packets.ErrServerBusy},

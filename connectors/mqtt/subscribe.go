@@ -59,6 +59,9 @@ func (p *protocol) subscribe(f frame) error {
 		if e.err == nil {
 			e.err = p.out.consumer.Add(e.filter, e.retained)
 		}
+		if errors.Is(e.err, actors.ErrInternal) { // a client does not ask again for what is refused
+			return e.err
+		}
 		if codes[i] = e.filter.QoS; e.err != nil {
 			codes[i], refused = p.filterCode(e.err), e.err
 			p.conn.LogRefusedSubscription(e.text, e.err)

@@ -175,17 +175,29 @@ func TestAliasesFromTheBroker(t *testing.T) {
 func TestPacketIDsOfAStoredSessionDoNotMeet(t *testing.T) {
 	out := outbound{window: 3}
 	take := func(serial uint64) uint16 {
-		id := out.packetID(serial, true)
+		id := out.packetID(&actors.Delivery{Serial: serial}, true)
 		if id != 0 {
 			out.setFlight(id, flight{awaits: packets.Puback})
 		}
 		return id
 	}
 	got := fmt.Sprint(take(1), take(0), take(1+serialIDs))
-	out.lastID = serialIDs // wrapped around
+	out.lastID = spareIDs // wrapped around
 	if got += " " + fmt.Sprint(take(0), take(2)); got != "1 32768 0 32769 0" {
 		t.Errorf("got ids %s", got)
 	}
+}
+
+func TestASharedMessageKeepsItsPacketID(t *testing.T) {
+	store, address := serve(t, actors.Settings{})
+	keeper := dial(t, address, connectKeeper, "82 0001 '$share/g/t' 01").expect("20 0000", "90 0001 01")
+	dial(t, address, connectPublisher, "32 't' 0001 61", "32 't' 0002 62").expect("20 0000", "40 0001", "40 0002")
+	first, _ := keeper.next()
+	second, _ := keeper.next()
+	keeper.send(fmt.Sprintf("40 %x", first.body[3:5]), "c0").expect("d0")
+	again := fmt.Sprintf("3a %x", second.body)
+	dial(t, address, connectKeeper).expect("20 0100", again)
+	dial(t, conntest.Serve(t, New, store.Crash(), actors.Settings{}), connectKeeper).expect("20 0100", again)
 }
 
 // Whatever a client does, each of its connections ends and no actor fails.

@@ -3,6 +3,7 @@ package openwire
 import (
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"actormq/actors"
@@ -26,14 +27,76 @@ func TestAcknowledgementsAndWhatAClosedConsumerGivesBack(t *testing.T) {
 	got := p.expect("0", "1", "2")
 	p.post(ackOf(codec.AckDelivered, got...))
 	got = append(got, p.expect("3", "4", "5")...)
-	poison := ackOf(codec.AckPoison, got[2])
-	poison.Cause = codec.Exception{Class: "java.lang.Throwable", Text: "six tries"}
 	p.post(ackOf(codec.AckIndividual, got[1]))
-	p.post(poison)
+	p.post(poisonOf(got[2], "six tries"))
 	p.call(&codec.RemoveInfo{Object: consumer, LastDelivered: got[3].Message.ID.BrokerSequence})
 	p.holds("ActiveMQ.DLQ", "2")
 	p.consume("q", 10)
 	wantRedeliveries(t, p.expect("0", "3", "4", "5"), 1, 1, 0, 0)
+}
+
+// A client that sorts by priority has had the first and the third.
+func TestARangeThatDoesNotFitItsCountIsRefused(t *testing.T) {
+	p := connect(t, start(t), "a")
+	p.send("q", "9", "0", "9", "expired", "last")
+	consumer := p.consume("q", 10)
+	got := p.expect("9", "0", "9", "expired", "last")
+	p.refused("that range holds 3", ackOf(codec.AckStandard, got[0], got[2]))
+	p.refused("that range holds 3", ackOf(codec.AckPoison, got[0], got[2]))
+	p.refused("that range holds 2", ackOf(codec.AckStandard, got[1], got[0], got[2]))
+	p.post(ackOf(codec.AckStandard, got[2], got[1]))
+	if e := next[*codec.ConnectionError](p).Exception; !strings.Contains(e.Text, "Unmatched acknowledge") {
+		t.Errorf("a reversed range got %+v", e)
+	}
+	tx := p.localTransaction()
+	p.within(tx, ackOf(codec.AckStandard, got[0], got[2]))
+	p.refused("TransactionRolledBackException", step(tx, codec.CommitOnePhase))
+	p.post(ackOf(codec.AckExpired, got[3]))
+	p.call(ackOf(codec.AckStandard, got[2], got[4]))
+	p.call(&codec.RemoveInfo{Object: consumer})
+	p.holds("q", "9", "0")
+}
+
+func TestADeadLetterNamesTheThrowable(t *testing.T) {
+	p := connect(t, start(t), "a")
+	p.send("q", "m")
+	p.consume("q", 1)
+	p.post(poisonOf(p.expect("m")[0], "six tries"))
+	p.consume("ActiveMQ.DLQ", 1)
+	if cause, _ := must(readProperties(p.expect("m")[0].Message.Properties)).Get(message.FailureCause); cause.Text != "java.lang.Throwable: six tries" {
+		t.Errorf("got %q", cause.Text)
+	}
+}
+
+func poisonOf(d *codec.MessageDispatch, cause string) *codec.MessageAck {
+	ack := ackOf(codec.AckPoison, d)
+	ack.Cause = codec.Exception{Class: "java.lang.Throwable", Text: cause}
+	return ack
+}
+
+func TestASuppressedDuplicateIsSettledOnlyIfItIsDoneWith(t *testing.T) {
+	for name, c := range map[string]struct {
+		kind codec.AckKind
+		left []string
+	}{"automatic": {codec.AckStandard, nil}, "individual": {codec.AckIndividual, []string{"again"}}} {
+		t.Run(name, func(t *testing.T) {
+			address := start(t)
+			old := connect(t, address, "a")
+			old.send("q", "again")
+			old.consume("q", 1)
+			old.expect("again")
+			p := connect(t, address, "a")
+			p.serial = old.serial
+			p.send("q", "never seen", "next")
+			consumer := p.consume("q", 1)
+			p.post(poisonOf(p.expect("again")[0], duplicateCause))
+			p.post(poisonOf(p.expect("never seen")[0], duplicateCause))
+			p.post(ackOf(c.kind, p.expect("next")...))
+			p.call(&codec.RemoveInfo{Object: consumer})
+			p.holds("q", c.left...)
+			p.holds("ActiveMQ.DLQ", "never seen")
+		})
+	}
 }
 
 func TestRollbacksInTheClientAreCountedOnce(t *testing.T) {

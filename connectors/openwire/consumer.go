@@ -10,18 +10,23 @@ import (
 	"actormq/actors"
 	"actormq/connectors/openwire/codec"
 	"actormq/internal/host"
+	"actormq/internal/message"
 	"actormq/internal/selector"
 )
 
 // consumer is a JMS consumer or browser.
 type consumer struct {
 	*actors.Consumer
-	protocol *protocol
-	id       codec.ID
-	browser  bool
-	prefetch int
-	ledger   ledger
-	pull     *pull // the one not yet answered
+	protocol   *protocol
+	id         codec.ID
+	browser    bool
+	prefetch   int
+	ledger     ledger
+	duplicates duplicates
+	pull       *pull // the one not yet answered
+
+	lastTimeoutMillis   int64 // of a pull
+	severalDestinations bool
 }
 
 // pull is a request for one message. The client has no timer of its own, and waits for an answer.
@@ -47,11 +52,14 @@ func (p *protocol) addConsumer(info *codec.ConsumerInfo) error {
 	if c.browser {
 		spec.Ended = func(error) { c.sendNothing() }
 	}
+	c.duplicates.harmless = info.OptimizedAcknowledge
+	c.severalDestinations = len(parts) > 1 || parts[0].IsPattern()
 	for _, from := range parts {
 		spec.Filters = append(spec.Filters, actors.Filter{To: from, Selector: condition, NoLocal: info.NoLocal, QoS: 1})
 	}
 	if c.Consumer, err = p.client.Subscribe(spec); err == nil {
-		p.consumers[key] = c
+		stored := !c.browser && (spec.Durable || slices.ContainsFunc(parts, message.Destination.IsQueue))
+		p.consumers[key], c.ledger = c, ledger{holds: c.Holds, firstSequence: p.firstSequence, stored: stored}
 	}
 	return err
 }
@@ -59,7 +67,7 @@ func (p *protocol) addConsumer(info *codec.ConsumerInfo) error {
 func (c *consumer) deliver(d *actors.Delivery) actors.Answer {
 	p := c.protocol
 	defer p.export.release()
-	dispatch, start := p.export.fill(d, p.dialect), len(p.conn.Out)
+	dispatch, start := p.export.fill(d, c.messageID(d.Msg), p.dialect), len(p.conn.Out)
 	p.lastSequence++
 	dispatch.Consumer, dispatch.Message.ID.BrokerSequence = c.id, p.lastSequence
 	p.write(dispatch)
@@ -86,6 +94,7 @@ func (p *protocol) pull(request *codec.MessagePull) {
 		return
 	}
 	c.endPull()
+	c.lastTimeoutMillis = request.TimeoutMillis
 	if c.Allow(1); c.browser || request.TimeoutMillis == 0 { // to a browser, nothing means the end
 		return
 	}

@@ -3,6 +3,7 @@ package openwire
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"actormq/actors"
 	"actormq/connectors/conn"
@@ -21,6 +22,7 @@ var exceptionClasses = []struct {
 	cause error
 	class string
 }{
+	{actors.ErrInternal, "javax.jms.JMSException"},
 	{errRolledBack, "javax.jms.TransactionRolledBackException"},
 	{errMalformed, "javax.jms.MessageFormatException"},
 	{conn.ErrBadLogin, "java.lang.SecurityException"},
@@ -31,6 +33,14 @@ var exceptionClasses = []struct {
 	{actors.ErrNotFound, "javax.jms.InvalidDestinationException"},
 	{actors.ErrQuota, "javax.jms.ResourceAllocationException"},
 	{conn.ErrBusy, "javax.jms.ResourceAllocationException"},
+}
+
+func (p *protocol) exceptionFor(err error) codec.Exception {
+	exception := exceptionFor(err)
+	if p.jakarta {
+		exception.Class = strings.Replace(exception.Class, "javax.jms.", "jakarta.jms.", 1)
+	}
+	return exception
 }
 
 func exceptionFor(err error) codec.Exception {

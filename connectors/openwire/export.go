@@ -31,10 +31,10 @@ var messageTypes = [...]codec.Type{
 }
 
 // fill describes a delivery. What it returns is valid until release.
-func (e *exporter) fill(d *actors.Delivery, dialect javadata.Dialect) *codec.MessageDispatch {
+func (e *exporter) fill(d *actors.Delivery, id codec.MessageID, dialect javadata.Dialect) *codec.MessageDispatch {
 	m, h := d.Msg, d.Msg.Head()
 	e.dispatch = codec.MessageDispatch{Redeliveries: int32(d.Earlier), Message: codec.Message{
-		Kind: messageTypes[m.Kind], ID: e.id(m), To: readable(m.To), Original: readable(h.Original), ReplyTo: readable(h.ReplyTo),
+		Kind: messageTypes[m.Kind], ID: id, To: readable(m.To), Original: readable(h.Original), ReplyTo: readable(h.ReplyTo),
 		GroupID: h.GroupID, GroupSequence: h.GroupSequence, FirstOfGroup: d.FirstOfGroup,
 		CorrelationID: h.CorrelationID, JMSType: h.Type, UserID: h.UserID,
 		Persistent: m.Persistent, Priority: m.Priority, Timestamp: m.Timestamp, Expires: m.Expires,
@@ -64,23 +64,10 @@ func (e *exporter) release() {
 	}
 }
 
-// id is the sender's own if it has JMS's shape. Otherwise the broker's identifies the message, and the sender's is shown.
-func (e *exporter) id(m *message.Message) codec.MessageID {
-	senderID := m.Head().SenderID
-	if id, ok := codec.ParseMessageID(senderID); ok {
-		return id
-	}
-	if sender := (message.ID{Run: m.ID.Run, Producer: m.ID.Producer}); sender != e.sender || e.producer.Kind == 0 {
-		e.sender = sender
-		e.producer = codec.ID{Kind: codec.TypeProducerID, Connection: string(sender.AppendConnection(nil)), Session: 1, Value: 1}
-	}
-	return codec.MessageID{Text: senderID, Producer: e.producer, Sequence: int64(m.ID.Sequence)}
-}
-
 func (e *exporter) fillContent(out *codec.Message, m *message.Message, dialect javadata.Dialect) error {
 	asItCame := m.Encoding == message.OpenWireData || m.Encoding == message.OpenWireZlib
 	switch {
-	case m.Kind == message.NoBody:
+	case m.Kind == message.NoBody || !asItCame && body.IsNullText(m):
 		return nil
 	case asItCame && (dialect == javadata.ModifiedUTF8 || !misread(m)):
 		if len(m.Body) > 0 {

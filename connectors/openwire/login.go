@@ -1,10 +1,13 @@
 package openwire
 
 import (
+	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"actormq/actors"
+	"actormq/connectors/conn"
 	"actormq/connectors/openwire/codec"
 	"actormq/internal/body/javadata"
 	"actormq/internal/message"
@@ -44,7 +47,8 @@ func (p *protocol) negotiate(info *codec.WireFormatInfo) error {
 	}
 	p.greeted, p.codec.Version = true, min(int(info.Version), codec.NewestVersion)
 	if provider, _ := options.Get("ProviderName"); provider.Text == "ActiveMQ" { // the Java client
-		p.dialect = javadata.PlainUTF8
+		version, _ := options.Get("ProviderVersion")
+		p.dialect, p.jakarta = javadata.PlainUTF8, strings.HasPrefix(version.Text, "6.0.") // later ones translate the names
 	}
 	agreed := func(name string, ours time.Duration) time.Duration {
 		theirs, _ := options.Get(name)
@@ -74,9 +78,7 @@ func (p *protocol) logIn(info *codec.ConnectionInfo) {
 	who := actors.Login{ClientID: info.ClientID, ConnectionID: info.Connection.Connection, Replays: info.FaultTolerant}
 	p.conn.Login(info.User, []byte(info.Password), who, func(client *actors.Client, _ actors.Welcome, err error) {
 		if err != nil {
-			p.answer(info.Header, err)
-			p.refused = true
-			p.conn.Close(err)
+			p.refuseLogin(info, err)
 			return
 		}
 		p.login = login{
@@ -88,6 +90,27 @@ func (p *protocol) logIn(info *codec.ConnectionInfo) {
 		p.introduce(client.Group().InstanceID())
 		p.answer(info.Header, nil)
 	})
+}
+
+// A failover client reconnects the moment that its socket closes, and heeds no answer to a login that it repeats.
+// So the socket stays open for a time: after a refusal, and after a failure that will pass.
+const (
+	refusalDelay = 2 * time.Second
+	retryDelay   = 500 * time.Millisecond
+)
+
+func (p *protocol) refuseLogin(info *codec.ConnectionInfo, err error) {
+	p.refused = true
+	switch passing := errors.Is(err, actors.ErrInternal) || errors.Is(err, actors.ErrShutdown) || errors.Is(err, conn.ErrBusy); {
+	case !info.FaultTolerant:
+		p.answer(info.Header, err)
+		p.conn.Close(err)
+	case passing: // an answer would fail the application's first connect
+		p.conn.CloseAfter(retryDelay, err)
+	default:
+		p.answer(info.Header, err)
+		p.conn.CloseAfter(refusalDelay, err)
+	}
 }
 
 // remove closes a connection, a session, a consumer or a producer, with all that it holds.

@@ -25,7 +25,8 @@ type protocol struct {
 	conn    *conn.Conn
 	codec   codec.Codec
 	greeted bool // the peer's WireFormatInfo has come
-	refused bool // a response has told the peer why the connection closes
+	refused bool // its login, so nothing more is read or said
+	jakarta bool // it knows JMS's exceptions only by their jakarta.jms names
 	dialect javadata.Dialect
 
 	// Every dispatch takes the next number as its BrokerSequence. They start from the
@@ -48,6 +49,8 @@ type login struct {
 	windowed     map[endpoint]bool // the producers that need ProducerAcks
 	transactions map[int64]*actors.Tx
 	sendFailed   func(error)
+	// acksIndividually says that one of its sessions has shown itself to be INDIVIDUAL_ACKNOWLEDGE.
+	acksIndividually bool
 }
 
 // endpoint names a consumer or a producer within its connection.
@@ -65,6 +68,9 @@ func New(c *conn.Conn) conn.Protocol {
 
 // Read implements conn.Protocol.
 func (p *protocol) Read(data []byte) (used int, err error) {
+	if p.refused {
+		return len(data), nil
+	}
 	defer p.codec.Release()
 	for !p.conn.Paused() {
 		size, err := codec.FrameSize(data[used:], p.conn.MaxFrameBytes(maxFrameBytes))
@@ -195,7 +201,7 @@ func (p *protocol) write(command codec.Command) { p.conn.Out = p.codec.Append(p.
 func (p *protocol) answer(request codec.Header, err error) {
 	switch {
 	case err != nil && request.ResponseRequired:
-		p.write(&codec.Response{Kind: codec.TypeExceptionResponse, CorrelationID: request.CommandID, Exception: exceptionFor(err)})
+		p.write(&codec.Response{Kind: codec.TypeExceptionResponse, CorrelationID: request.CommandID, Exception: p.exceptionFor(err)})
 	case err != nil:
 		p.report(err)
 	case request.ResponseRequired:
@@ -224,7 +230,7 @@ func (p *protocol) confirm(request codec.Header, err error) {
 }
 
 func (p *protocol) report(err error) {
-	p.write(&codec.ConnectionError{Exception: exceptionFor(err), Connection: p.id})
+	p.write(&codec.ConnectionError{Exception: p.exceptionFor(err), Connection: p.id})
 }
 
 // Closing implements conn.Protocol. Where a failover client should just reconnect, it is told nothing.
@@ -232,7 +238,8 @@ func (p *protocol) Closing(cause error) {
 	for _, c := range p.consumers {
 		c.endPull()
 	}
-	routine := cause == nil || errors.Is(cause, io.EOF) || errors.Is(cause, actors.ErrShutdown) || errors.Is(cause, actors.ErrTakenOver)
+	routine := cause == nil || errors.Is(cause, io.EOF) || errors.Is(cause, actors.ErrShutdown) || errors.Is(cause, actors.ErrTakenOver) ||
+		p.resends && errors.Is(cause, actors.ErrInternal)
 	if !routine && !p.refused {
 		p.report(cause)
 	}

@@ -197,3 +197,40 @@ func TestAQueueInUseCannotBeDestroyed(t *testing.T) {
 	p.call(destroy)
 	p.holds("q")
 }
+
+func TestCopiesDifferOnTheWireAndShowOneID(t *testing.T) {
+	const shown = "ID:sender:1:1:1"
+	c := &consumer{protocol: &protocol{codec: codec.Codec{Version: codec.NewestVersion}, login: login{resends: true}}, severalDestinations: true}
+	seen := make(map[codec.MessageID]string)
+	for name, change := range map[string]func(*message.Message){
+		"as sent":              func(*message.Message) {},
+		"composite":            func(m *message.Message) { m.To.Name = "other" },
+		"virtual":              func(m *message.Message) { m.Headers.Original = message.TopicNamed("VirtualTopic.a") },
+		"another virtual":      func(m *message.Message) { m.Headers.Original = message.TopicNamed("VirtualTopic.b") },
+		"moved":                func(m *message.Message) { m.Headers.Copy = 1 },
+		"moved again":          func(m *message.Message) { m.Headers.Copy = 2 },
+		"forwarded":            func(m *message.Message) { m.Encoding, m.ID.Sequence = message.AMQPSections, 2 },
+		"forwarded again":      func(m *message.Message) { m.Encoding, m.ID.Sequence = message.AMQPSections, 3 },
+		"forwarded, with text": func(m *message.Message) { m.Headers.Native, m.ID.Sequence = aliasMark, 4 },
+	} {
+		m := &message.Message{ID: message.ID{Run: 1, Producer: 1, Sequence: 1}, To: message.QueueNamed("q"), Headers: &message.Headers{SenderID: shown}}
+		change(m)
+		id := c.messageID(m)
+		if id.String() != shown || id != c.messageID(m.Clone()) {
+			t.Errorf("%s shows %s, and then %+v", name, id, c.messageID(m))
+		}
+		if id.Text = ""; seen[id] != "" {
+			t.Errorf("%s and %s are both %s", name, seen[id], id)
+		}
+		seen[id] = name
+	}
+}
+
+func TestEachClientIsToldExceptionsThatItCanLoad(t *testing.T) {
+	address := start(t)
+	for version, want := range map[string]string{"5.17.2": "javax.jms.", "6.0.1": "jakarta.jms."} {
+		p := dial(t, address).greet(message.Property{Name: "ProviderVersion", Value: message.StringValue(version)})
+		p.call(&codec.ConnectionInfo{Connection: p.id(codec.TypeConnectionID, 0)})
+		p.refused(want+"InvalidDestinationException", p.text("a.>", ""))
+	}
+}

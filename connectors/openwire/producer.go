@@ -124,7 +124,7 @@ var bodyKinds = map[codec.Type]message.BodyKind{
 }
 
 // importMessage copies a message into the envelope, all but its destination.
-// Its original destination is left out: only the broker says where a dead letter came from.
+// Its user and original destination are left out: only the broker says who sent it, and where a dead letter came from.
 func importMessage(in *codec.Message, keep func([]byte) []byte) (*message.Message, error) {
 	if len(in.Content)+len(in.Properties) > message.MaxBytes {
 		return nil, errLargeMessage
@@ -142,13 +142,16 @@ func importMessage(in *codec.Message, keep func([]byte) []byte) (*message.Messag
 			Priority: uint8(min(max(int8(in.Priority), 0), 9)), Kind: bodyKinds[in.Kind],
 		},
 		message.Headers{
-			CorrelationID: in.CorrelationID, ReplyTo: in.ReplyTo, Type: in.JMSType, UserID: in.UserID,
+			CorrelationID: in.CorrelationID, ReplyTo: in.ReplyTo, Type: in.JMSType,
 			GroupID: in.GroupID, GroupSequence: in.GroupSequence, Properties: properties,
 		},
 	}
 	m := &both.Message
 	if m.Headers = &both.headers; in.ID.Producer.Kind != 0 {
 		m.Headers.SenderID = in.ID.String()
+	}
+	if in.ID.Text != "" {
+		m.Headers.Native = aliasMark
 	}
 	importBody(m, in, keep)
 	if len(properties) > 0 {

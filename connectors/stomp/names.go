@@ -25,7 +25,7 @@ type names struct {
 func (n *names) parse(client *actors.Client, text string) (message.Destination, error) {
 	for kind := message.Queue; kind <= message.TempTopic; kind++ {
 		if name, ok := strings.CutPrefix(text, prefixes[kind]); ok {
-			return message.Destination{Kind: kind, Name: strings.Clone(name)}, nil
+			return message.Destination{Kind: kind, Name: strings.Clone(name)}.Normal(), nil
 		}
 	}
 	switch {

@@ -212,7 +212,7 @@ func (p *protocol) fail(cause error, receipt string) {
 func (p *protocol) Closing(cause error) {
 	switch {
 	case cause == nil || errors.Is(cause, io.EOF):
-	case errors.Is(cause, p.fault):
+	case errors.Is(cause, p.fault) && !errors.Is(cause, actors.ErrInternal): // naming a receipt would say that its frame had no effect
 		p.writeError(cause, p.faultReceipt)
 	default:
 		p.writeError(cause, "")

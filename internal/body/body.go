@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"actormq/internal/body/amqpdata"
 	"actormq/internal/message"
 )
 
@@ -52,6 +53,18 @@ func Items(m *message.Message) (message.Properties, error) {
 	default:
 		return nil, unknownEncoding(m)
 	}
+}
+
+// IsNullText reports whether the message is a JMS TextMessage whose text is null, which is not the same as empty.
+func IsNullText(m *message.Message) bool {
+	switch {
+	case m.Kind != message.TextBody || m.Encoding == message.Plain:
+		return false
+	case m.Encoding == message.AMQPSections:
+		sections, err := amqpdata.ReadSections(m.Body)
+		return err == nil && sections.FirstBodyValue().IsNull()
+	}
+	return len(m.Body) == 0
 }
 
 func hasItems(m *message.Message) bool {

@@ -41,10 +41,18 @@ func TopicNamed(name string) Destination { return Destination{Topic, name} }
 func ParseDestination(text string, bare DestinationKind) Destination {
 	for kind := Queue; kind <= TempTopic; kind++ {
 		if name, ok := strings.CutPrefix(text, schemes[kind]); ok {
-			return Destination{kind, name}
+			return Destination{kind, name}.Normal()
 		}
 	}
-	return Destination{bare, text}
+	return Destination{bare, text}.Normal()
+}
+
+// Normal drops what repeats a last ">", as ActiveMQ does: "a.>.>" is "a.>".
+func (d Destination) Normal() Destination {
+	for !d.IsTemporary() && (d.Name == ">.>" || strings.HasSuffix(d.Name, ".>.>")) {
+		d.Name = d.Name[:len(d.Name)-len(".>")]
+	}
+	return d
 }
 
 // String gives what ParseDestination reads.
@@ -79,7 +87,7 @@ const MaxParts = 256
 // accepted. Without a part, first has no name, which is refused in its turn.
 func (d Destination) Split() (first Destination, others []Destination) {
 	if strings.IndexByte(d.Name, ',') < 0 {
-		return d, nil
+		return d.Normal(), nil
 	}
 	for name := range strings.SplitSeq(d.Name, ",") {
 		switch part := ParseDestination(strings.TrimSpace(name), d.Kind); {

@@ -69,6 +69,14 @@ func TestTheMQTTSwapLosesNothing(t *testing.T) {
 	})
 }
 
+func TestARepeatedLastWildcardCountsOnce(t *testing.T) {
+	for name, want := range map[string]string{"a.*.>.>": "a.*.>", ">.>.>": ">", "a>.>": "a>.>", "a.>.b": "a.>.b"} {
+		if got, part := ParseDestination("topic://"+name, Queue), TopicNamed(name).Parts()[0]; got.Name != want || part != got {
+			t.Errorf("%q: got %q and %q", name, got, part)
+		}
+	}
+}
+
 func TestBadNames(t *testing.T) {
 	for _, name := range []string{"", "a.>.b", ">.a", "a\x00", "\xff", strings.Repeat("x", MaxNameBytes+1)} {
 		if QueueNamed(name).Check() == nil {

@@ -108,7 +108,7 @@ class Checks(unittest.TestCase):
     def test_every_part_of_a_message_arrives(self):
         sent = Message(
             body={"list": [1, 2.5, None, proton.char("x"), proton.decimal64(7)], symbol("id"): uuid.uuid4()}, durable=True, priority=7,
-            id=ulong(9), correlation_id=uuid.uuid4(), user_id=b"ann", subject="s", reply_to="r", content_encoding="e",
+            id=ulong(9), correlation_id=uuid.uuid4(), subject="s", reply_to="r", content_encoding="e",
             creation_time=5, group_id="g", group_sequence=3, reply_to_group_id="rg",
             properties={"short": proton.short(-1), "at": proton.timestamp(5), "raw": b"\0"}, annotations={symbol("x-opt-a"): 1})
         self.sender(self.queue).send(sent)

@@ -15,6 +15,18 @@ import org.apache.activemq.command.ActiveMQQueue;
 /** Acknowledgement modes, local transactions and redelivery. */
 final class AckChecks extends Kit {
     static void define() {
+        check("ack-range-in-priority-order-is-refused", t -> {
+            Session out = t.auto();
+            MessageProducer p = out.createProducer(t.queue("q"));
+            for (int priority : new int[] {9, 0, 9}) p.send(message(out, "" + priority), DeliveryMode.PERSISTENT, priority, 0);
+            Connection c = t.connect("jms.messagePrioritySupported=true", "jms.sendAcksAsync=false");
+            MessageConsumer consumer = session(c, Session.CLIENT_ACKNOWLEDGE).createConsumer(t.queue("q"));
+            eventually("all are prefetched", () -> ((org.apache.activemq.ActiveMQMessageConsumer) consumer).getMessageSize() == 3);
+            refused("a range around an unseen message", JMSException.class, expect(consumer, "9", "9")::acknowledge);
+            c.close();
+            t.holds(t.queue("q"), List.of("9", "0", "9"));
+        });
+
         check("ack-auto", t -> {
             send(t.auto(), t.queue("q"), PERSISTENT, numbers(0, 10));
             Connection c = t.connect();
@@ -145,7 +157,7 @@ final class AckChecks extends Kit {
             same("JMSMessageID", poison.getJMSMessageID(), dead.getJMSMessageID());
             same("original destination", t.queue("q"), ((org.apache.activemq.command.Message) dead).getOriginalDestination());
             String cause = dead.getStringProperty("dlqDeliveryFailureCause");
-            that(cause != null && cause.contains("redelivery policy"), "dlqDeliveryFailureCause should give the client's reason: " + cause);
+            that(cause != null && cause.startsWith("java.lang.Throwable: ") && cause.contains("redelivery policy"), "dlqDeliveryFailureCause should give the client's reason: " + cause);
             t.holds(t.queue("q"), List.of());
         });
 

@@ -125,6 +125,8 @@ type ConsumerInfo struct {
 	Exclusive        bool
 	Retroactive      bool
 	Priority         byte // signed
+	// OptimizedAcknowledge is set only in an AUTO_ACKNOWLEDGE session, which then acknowledges in batches.
+	OptimizedAcknowledge bool
 }
 
 // Type implements Command.
@@ -148,7 +150,9 @@ func (x *ConsumerInfo) fields(c *Codec) {
 	c.byte(&x.Priority)
 	c.unusedIDs()
 	c.networkOnly() // bridge filter
-	c.unused(3)     // network subscription, optimized acknowledge, no range acks
+	c.unused(1)     // network subscription
+	c.bool(&x.OptimizedAcknowledge)
+	c.unused(1) // no range acks
 	c.unusedIDs()
 }
 

@@ -134,6 +134,14 @@ func (c *Codec) destination(p *message.Destination) {
 // Exception is a Java throwable without its stack trace. Without a class it is null.
 type Exception struct{ Class, Text string }
 
+// String is what Java's toString gives.
+func (e Exception) String() string {
+	if e.Class == "" || e.Text == "" {
+		return e.Class + e.Text
+	}
+	return e.Class + ": " + e.Text
+}
+
 func (c *Codec) exception(p *Exception) {
 	if c.present(p.Class != "") {
 		c.text(&p.Class)
