@@ -41,8 +41,9 @@ func revoked(access Access) error {
 
 // EvictRevoked closes the connections whose logins have been withdrawn. One that is still on its way in is refused.
 func (g *Group) EvictRevoked() {
+	defer g.contain()
 	g.mu.Lock()
-	defer g.mu.Unlock()
+	defer g.unlock()
 	for _, c := range sortedByID(g.clients) {
 		if cause := revoked(c.login.Access); cause != nil {
 			c.evict(cause)
@@ -54,4 +55,10 @@ func (g *Group) EvictRevoked() {
 type UserList interface {
 	// HasUser reports whether anyone could still log in under this name. It runs under the group's lock.
 	HasUser(name string) bool
+}
+
+// knows is false for a user who has been deleted, and whose sessions and subscriptions are therefore anyone's to replace.
+func knows(access Access, user string) bool {
+	list, ok := access.(UserList)
+	return !ok || user == "" || list.HasUser(user)
 }

@@ -1,7 +1,6 @@
 package actors
 
 import (
-	"fmt"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -39,6 +38,10 @@ type box struct {
 	progress     backlog.Progress
 	policy       *Policy
 	subscriber   *subscriber               // what feeds it from topics; nil in most queues
+	plain        *subscriber               // whose overflow it is
+	reserved     amount                    // admitted, and not yet stored
+	names        nameCost                  // what its name and its will are charged
+	shedding     bool                      // its actor has been told that overflow has to give way
 	links        []*link                   // its consumers
 	members      int                       // open links, and the stored sessions that share it
 	pinned       map[backlog.Position]bool // acknowledged in a transaction prepared before this run
@@ -52,9 +55,8 @@ type box struct {
 	out   atomic.Int64 // messages with consumers, as its actor last saw
 	// These belong to the box's actor, from one incarnation to the next.
 	alarm       alarm
-	suspect     backlog.Position // the message in hand at the last panic
-	strikes     int
-	windowBytes int64 // its part of the group's
+	strikes     map[backlog.Position]int // the panics that messages have caused
+	windowBytes int64                    // its part of the group's
 }
 
 // boxRecord is what is stored about a box itself.
@@ -76,6 +78,7 @@ type totals struct {
 	backlog.Tail
 	count, bytes                 int64
 	volatileCount, volatileBytes int64
+	saved, volatileSaved         int64 // how much of those bytes is in shared messages
 	consumed, expired, dropped   int64
 	deadLettered                 int64
 	nextExpiry                   int64 // no message expires before this; 0 if none does
@@ -96,14 +99,14 @@ type inbox struct {
 const inboxBytes = 8 << 20
 
 // arrive tells the box's actor of committed messages. A resting one is woken only if it has to act.
-func (b *box) arrive(t *touched) {
+func (b *box) arrive(t *touched, shrink uint) {
 	if !t.review && !b.ref.Awake() {
 		return
 	}
 	in := &b.inbox
 	in.mu.Lock()
 	switch {
-	case in.bytes >= inboxBytes:
+	case in.bytes >= inboxBytes>>shrink:
 	case in.entries == nil:
 		in.entries, in.bytes = t.added, t.bytes
 	default:
@@ -166,15 +169,16 @@ func (c *change) createBox(kind boxKind, name, user string) *box {
 func (g *Group) register(id uint64, record boxRecord) *box {
 	b := &box{id: id, boxRecord: record}
 	g.boxes[id] = b
+	g.chargeNames(b)
 	keep := func() mail.Behavior { return &keeper{group: g, box: b} }
 	if !b.kind.isQueue() && b.kind != spillBox {
-		b.subscriber = &subscriber{box: b, client: b.name}
+		b.subscriber = &subscriber{box: b, rank: id, client: b.name}
 	}
 	switch b.kind {
 	case queueBox:
 		b.ref, g.queues[b.name] = g.ref.Child("queue", "queues", b.name, keep), b
 		if topic, ok := virtualTopicOf(b.name); ok {
-			b.subscriber = &subscriber{box: b}
+			b.subscriber = &subscriber{box: b, rank: id}
 			g.addFilter(b.subscriber, Filter{To: topic})
 		}
 	case tempQueueBox:
@@ -184,7 +188,7 @@ func (g *Group) register(id uint64, record boxRecord) *box {
 		b.ref, s.box = s.ref, b
 		g.subscribed++
 	case spillBox:
-		b.ref = g.ref.Child("subscription", "subscriptions", b.name, keep)
+		b.ref, g.spills = g.ref.Child("subscription", "subscriptions", b.name, keep), append(g.spills, b)
 	default:
 		b.ref, g.subscriptions[b.name] = g.ref.Child("subscription", "subscriptions", b.name, keep), b
 	}
@@ -211,7 +215,20 @@ func (g *Group) choosePolicy(b *box) {
 func (c *change) saveBox(b *box) {
 	if b.kind.lasts() && !b.deleted {
 		c.batch.Put(keys.Of(keys.Box, b.id), b.append(nil))
+		c.group.chargeNames(b)
 	}
+}
+
+// chargeNames brings what the box's record is charged up to date.
+func (g *Group) chargeNames(b *box) {
+	g.charge(b.names, -1)
+	switch b.names = costOfName(b.name).plus(costOfWill(b.will)); {
+	case b.deleted:
+		b.names = nameCost{}
+	case !b.kind.lasts():
+		b.names = b.names.onlyInMemory()
+	}
+	g.charge(b.names, +1)
 }
 
 // queue returns the lasting queue with this name, making it if need be.
@@ -227,23 +244,6 @@ func (c *change) queue(name string) *box {
 	return b
 }
 
-// mayCreate says why one more destination may not be made.
-func (g *Group) mayCreate(to message.Destination, access Access) error {
-	if !allows(access, Create, to) {
-		return fmt.Errorf("%w to create %s", ErrDenied, to)
-	}
-	return g.roomForDestinations(1)
-}
-
-func (g *Group) roomForDestinations(more int) error {
-	if quota := g.settings.Load().Quota.Destinations; quota > 0 && g.destinations()+more > quota {
-		return fmt.Errorf("%w: the group may have %d destinations", ErrQuota, quota)
-	}
-	return nil
-}
-
-func (g *Group) destinations() int { return len(g.queues) + len(g.temporaries) + len(g.retained) }
-
 // deleteBox removes a box at once, and leaves its messages to the janitor.
 func (c *change) deleteBox(b *box, why string) {
 	g := c.group
@@ -257,7 +257,8 @@ func (c *change) deleteBox(b *box, why string) {
 		c.removeFilters(b.subscriber)
 	}
 	b.deleted, c.freed = true, true
-	g.diskBytes -= b.totals.bytes
+	g.forgetBytes(b)
+	g.chargeNames(b)
 	delete(g.boxes, b.id)
 	switch b.kind {
 	case queueBox:
@@ -267,7 +268,9 @@ func (c *change) deleteBox(b *box, why string) {
 	case sessionBox:
 		g.sessions[b.name].box = nil
 		g.subscribed--
-	case tempQueueBox, spillBox:
+	case spillBox:
+		g.spills = without(g.spills, b)
+	case tempQueueBox:
 	}
 	for _, l := range b.links {
 		l.consumer.client.ref.Send(&boxDeleted{link: l})

@@ -8,11 +8,12 @@ package actors
 
 import (
 	"fmt"
-	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -36,53 +37,134 @@ type Options struct {
 	MemoryBytes int64
 }
 
-// CrashProperty marks a poison message under Options.DebugFaults.
-const CrashProperty = "ActorMQCrash"
+// Under Options.DebugFaults, a message with one of these properties causes a panic.
+const (
+	CrashProperty      = "ActorMQCrash"      // in the topic, queue or subscription that handles it
+	GroupCrashProperty = "ActorMQCrashGroup" // in its group, under the lock and half stored
+)
 
 // Broker is the set of open groups. Its methods are safe for concurrent use.
 type Broker struct {
 	Options
 	run       uint64 // sets this run's message ids apart from all others
 	producers atomic.Uint64
+	memory    memoryPool
+	selecting turns
 
 	mu     sync.Mutex
-	groups map[string]*Group
+	groups map[string]*slot
+}
+
+// slot is an open group's place, which outlasts its failures. The broker's mutex guards it.
+type slot struct {
+	name     string
+	id       persistence.GroupID
+	settings Settings
+	traffic  *Traffic
+	group    *Group // nil during an outage
+	outage   Outage
+	streak   int // failures with no calm spell between
+}
+
+// Outage is a group that is not running, because it failed or could not be loaded. The broker keeps trying to load it.
+type Outage struct {
+	Group string
+	Since time.Time
+	Cause error
+	// Attempts counts the loads that have failed. It is 0 while the first is under way.
+	Attempts int
 }
 
 // NewBroker returns a broker with no groups.
 func NewBroker(options Options) *Broker {
-	return &Broker{Options: options, run: uint64(options.Host.Now().UnixMilli()), groups: make(map[string]*Group)}
+	b := &Broker{Options: options, run: uint64(options.Host.Now().UnixMilli()), selecting: newBrokerTurns(), groups: make(map[string]*slot)}
+	b.memory.bound = options.MemoryBytes
+	return b
 }
 
-// OpenGroup loads a group from the store and starts its actors. It blocks on the disk.
+// OpenGroup loads a group from the store and starts its actors. It blocks on the disk. If it fails, the broker
+// keeps trying until CloseGroup. A group that fails later is loaded again, as another Group: ask Group for it each time.
 func (b *Broker) OpenGroup(name string, id persistence.GroupID, settings Settings) (*Group, error) {
-	if b.Group(name) != nil {
+	s := &slot{name: name, id: id, settings: settings, traffic: new(Traffic)}
+	b.mu.Lock()
+	_, taken := b.groups[name]
+	if !taken {
+		b.groups[name] = s
+	}
+	b.mu.Unlock()
+	if taken {
 		return nil, fmt.Errorf("group %q is %w", name, ErrInUse)
 	}
-	handle, err := b.Store.Open(id)
+	g, err := b.load(s)
 	if err != nil {
 		return nil, fmt.Errorf("group %q: %w", name, err)
 	}
-	g := newGroup(b, name, id, handle, settings)
-	if err := g.load(); err != nil {
-		return nil, fmt.Errorf("group %q: %w", name, err)
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.groups[name] = g
 	return g, nil
 }
 
-// Group returns the open group with this name, or nil.
+// Configure puts new settings in force for a group, running or not, and reports whether it is open.
+func (b *Broker) Configure(name string, settings Settings) bool {
+	b.mu.Lock()
+	s := b.groups[name]
+	if s == nil {
+		b.mu.Unlock()
+		return false
+	}
+	g := s.group
+	s.settings = settings
+	b.mu.Unlock()
+	if g != nil && !reflect.DeepEqual(settings, g.Settings()) {
+		g.Configure(settings)
+	}
+	return true
+}
+
+// CloseGroup stops a group's actors, or the attempts to load it. Drain it first. Its data stays.
+func (b *Broker) CloseGroup(name string) {
+	b.mu.Lock()
+	var g *Group
+	if s := b.groups[name]; s != nil {
+		g, s.group = s.group, nil
+		delete(b.groups, name)
+	}
+	b.mu.Unlock()
+	if g != nil {
+		g.stop()
+	}
+}
+
+// Group returns the running group with this name, or nil.
 func (b *Broker) Group(name string) *Group {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.groups[name]
+	if s := b.groups[name]; s != nil {
+		return s.group
+	}
+	return nil
 }
 
-// Groups returns the open groups, by name.
-func (b *Broker) Groups() []*Group {
+// Groups returns the running groups, by name.
+func (b *Broker) Groups() (groups []*Group) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return slices.SortedFunc(maps.Values(b.groups), func(a, b *Group) int { return strings.Compare(a.Name, b.Name) })
+	for _, s := range b.groups {
+		if s.group != nil {
+			groups = append(groups, s.group)
+		}
+	}
+	slices.SortFunc(groups, func(a, b *Group) int { return strings.Compare(a.Name, b.Name) })
+	return groups
+}
+
+// Outages lists the groups that are not running, by name.
+func (b *Broker) Outages() (outages []Outage) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, s := range b.groups {
+		if s.group == nil && s.outage.Cause != nil {
+			outages = append(outages, s.outage)
+		}
+	}
+	slices.SortFunc(outages, func(a, b Outage) int { return strings.Compare(a.Group, b.Group) })
+	return outages
 }

@@ -18,6 +18,9 @@ type change struct {
 	boxes           []touched
 	subscribers     []*subscriber // plain ones with copies staged
 	copies          []*copies     // for them, once the change is sealed
+	stored          []reference   // the shared messages that it stores
+	references      []reference   // to earlier ones
+	work            int64         // of its fan-outs; see demand
 	afterSubmit     []func()      // run still under the lock
 	countersChanged bool
 	leans           bool // its outcome rests on an earlier batch, which may not be synced yet
@@ -39,7 +42,13 @@ type touched struct {
 // on the store's goroutine.
 func (g *Group) update(done func(error), build func(*change)) {
 	g.mu.Lock()
-	defer g.mu.Unlock()
+	defer g.unlock()
+	if err := g.err(); err != nil {
+		if done != nil {
+			g.host.Go(func() { done(err) })
+		}
+		return
+	}
 	c := &change{group: g, now: g.now()}
 	build(c)
 	c.seal()
@@ -54,33 +63,34 @@ func (c *change) seal() {
 		b := t.box
 		b.touch, t.tail = 0, b.totals.Tail
 		if b.totals.count == 0 {
-			g.diskBytes -= b.totals.bytes // not zero only if a damaged record hid its size
-			b.totals.bytes, b.totals.nextExpiry, b.tooOld = 0, 0, false
+			g.forgetBytes(b) // any are left only if a damaged record hid its size
+			b.totals.nextExpiry, b.tooOld = 0, false
 		}
 		if b.kind.lasts() && !b.deleted {
 			c.reserve(totalsBytes)
 			c.batch.Put(c.key(keys.Totals, b.id), c.cut(b.totals.append(c.arena)))
 		}
 	}
-	for _, s := range c.subscribers {
-		c.copies = append(c.copies, s.takeStaged(g))
-	}
-	if c.countersChanged {
+	c.sealCopies()
+	if c.sealReferences(); c.countersChanged {
 		c.batch.Put(keys.Of(keys.Group), g.counters.append(nil))
 	}
 	if c.freed {
-		g.retryHeldSoon()
+		g.retrySoon()
 	}
+	g.memory.setCatalog(g.catalogBytes())
 }
 
 // submit hands the sealed change to the store.
 func (c *change) submit(done func(error)) {
-	follows := done != nil || c.litter || c.scheduled || len(c.copies) > 0
+	follows := done != nil || c.litter || c.scheduled || len(c.copies) > 0 || c.work > 0
 	for i := range c.boxes {
 		follows = follows || c.boxes[i].added != nil
 	}
 	batch := c.batch
 	c.batch, c.arena = nil, nil
+	c.group.writingWork += c.work
+	c.group.memory.add(inbound, c.work)
 	switch {
 	case follows && len(batch) > 0:
 		c.group.store.Submit(batch, func(_ persistence.Index, err error) { c.committed(done, err) })
@@ -100,8 +110,19 @@ func (c *change) submitted() {
 
 // committed tells everyone whom the change concerns.
 func (c *change) committed(done func(error), err error) {
+	g, work := c.group, c.work
+	defer g.contain()
 	if err == nil {
 		c.announce()
+	}
+	if work > 0 {
+		g.memory.add(inbound, -work)
+		g.host.Go(func() {
+			g.view(func() {
+				g.writingWork -= work
+				g.retrySoon()
+			})
+		})
 	}
 	if done != nil {
 		done(storeFailed(err))
@@ -110,12 +131,10 @@ func (c *change) committed(done func(error), err error) {
 
 func (c *change) announce() {
 	// These go first: they are older than what the same change put in a subscriber's overflow.
-	for _, letter := range c.copies {
-		letter.consumer.client.ref.Send(letter)
-	}
+	c.sendCopies()
 	for i := range c.boxes {
 		if t := &c.boxes[i]; t.added != nil {
-			t.box.arrive(t)
+			t.box.arrive(t, c.group.memory.pressure().shrink())
 		}
 	}
 	if c.litter {
@@ -124,6 +143,20 @@ func (c *change) announce() {
 	if c.scheduled {
 		c.group.scheduler.Send(&nudge{})
 	}
+}
+
+func (c *change) sealCopies() {
+	for _, s := range c.subscribers {
+		c.copies = append(c.copies, s.takeStaged(c.group))
+	}
+	c.subscribers = nil
+}
+
+func (c *change) sendCopies() {
+	for _, letter := range c.copies {
+		letter.consumer.client.ref.Send(letter)
+	}
+	c.copies = nil
 }
 
 // reserve makes room for n more bytes in the arena.
@@ -154,8 +187,9 @@ func (c *change) touch(b *box) *touched {
 	return &c.boxes[b.touch-1]
 }
 
-// add stores a message in a box. sharedBody is 0, or what shareBody gave for its body.
-func (c *change) add(b *box, m *message.Message, grant *backlog.Grant, sharedBody uint64) {
+// add stores a copy of a message in a box.
+func (c *change) add(b *box, from *source, grant *backlog.Grant) {
+	m := b.copyOf(from.msg)
 	lane := backlog.LaneOf(message.DefaultPriority)
 	if b.policy.Prioritize {
 		lane = backlog.LaneOf(m.Priority)
@@ -167,46 +201,45 @@ func (c *change) add(b *box, m *message.Message, grant *backlog.Grant, sharedBod
 	// So it must not outlive a crash, whatever its message was sent as.
 	volatile := !m.Persistent || b.kind == sessionBox && grant != nil && min(m.QoS, grant.QoS) == 0
 	e := backlog.Entry{Msg: m, Grant: grant, Arrived: c.now, Slot: backlog.Slot{
-		Pos: backlog.At(lane, totals.Serial), SharedBody: sharedBody, Size: int32(size), Volatile: volatile,
+		Pos: backlog.At(lane, totals.Serial), Size: int32(size), Volatile: volatile,
 	}}
+	stub := c.share(from, &e.Slot)
 	c.count(b, e.Slot, +1)
 
 	t := c.touch(b)
-	t.added, t.bytes = append(t.added, e), t.bytes+size
+	t.added, t.bytes = append(t.added, e), t.bytes+e.Footprint()
 	t.review = t.review || b.policy.limited()
 	if m.Expires != 0 {
 		t.review = t.review || totals.nextExpiry == 0 || m.Expires < totals.nextExpiry
 		totals.nextExpiry, b.newExpiry = sooner(totals.nextExpiry, m.Expires), sooner(b.newExpiry, m.Expires)
 	}
-	if sharedBody != 0 {
-		size -= len(m.Body)
-		c.batch.Put(c.key(keys.BodyUse, sharedBody, b.id), []byte{1})
-	}
-	c.reserve(size + entryOverheadBytes)
-	c.batch.Put(c.key(keys.Message, b.id, uint64(e.Pos)), c.cut(appendEntry(c.arena, &e)))
+	c.reserve(int(e.DiskBytes()) + entryOverheadBytes)
+	c.batch.Put(c.key(keys.Message, b.id, uint64(e.Pos)), c.cut(appendEntry(c.arena, &e, stub)))
 }
 
 // count enters a message in the totals, or with a sign of -1 takes it out.
 func (c *change) count(b *box, slot backlog.Slot, sign int64) {
-	bytes := sign * int64(slot.Size)
+	bytes, saved := sign*int64(slot.Size), sign*int64(slot.Saved)
 	b.totals.count += sign
 	b.totals.bytes += bytes
-	c.group.diskBytes += bytes
+	b.totals.saved += saved
+	if c.group.diskBytes += bytes - saved; b.kind == spillBox {
+		c.group.overflowBytes += bytes
+	}
 	if slot.Volatile {
 		b.totals.volatileCount += sign
 		b.totals.volatileBytes += bytes
+		b.totals.volatileSaved += saved
 	}
 }
 
-// shareBody stores a body once for this many boxes, if that is worth it, and returns its id or 0.
-func (c *change) shareBody(body []byte, boxes int) uint64 {
-	if len(body) < 1<<10 || len(body)*(boxes-1) < 4<<10 {
-		return 0
+// forgetBytes takes a box's messages off the group's figures.
+func (g *Group) forgetBytes(b *box) {
+	t := &b.totals
+	if g.diskBytes -= t.bytes - t.saved; b.kind == spillBox {
+		g.overflowBytes -= t.bytes
 	}
-	c.group.counters.bodies++
-	c.countersChanged = true
-	c.batch.Put(c.key(keys.Body, c.group.counters.bodies), body)
-	return c.group.counters.bodies
+	t.bytes, t.saved = 0, 0
 }
 
 // consume removes a message that a consumer has acknowledged.
@@ -235,10 +268,8 @@ func (c *change) erase(boxID uint64, slot backlog.Slot) {
 	if slot.Returns > 0 || slot.Returned {
 		c.batch.Delete(returnsKey(boxID, slot.Pos))
 	}
-	if slot.SharedBody != 0 {
-		c.batch.Delete(c.key(keys.BodyUse, slot.SharedBody, boxID))
-		c.batch.Put(c.key(keys.BodyFreed, slot.SharedBody, boxID), []byte{1})
-		c.litter = true
+	if slot.Shared != 0 {
+		c.refer(slot.Shared, -1)
 	}
 }
 

@@ -2,6 +2,7 @@ package actors
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -82,9 +83,6 @@ const (
 	sweepRest = 50 * time.Microsecond
 )
 
-func (p *Policy) limited() bool { return p.MaxBytes > 0 || p.MaxCount > 0 || p.MaxAge > 0 }
-func (p *Policy) trims() bool   { return p.WhenFull == DropOldest || p.WhenFull == DeadLetter }
-
 // review takes up the box's settings, starts what is due, and sets the alarm for the rest.
 func (k *keeper) review() {
 	b := k.box
@@ -160,26 +158,34 @@ func (k *keeper) planSweep(now int64) int64 {
 // planTrim holds the box to its policy's limits, from the oldest message on. It returns when to look again.
 func (k *keeper) planTrim(now int64) int64 {
 	b, p := k.box, k.policy
-	if k.chores.trimming || !p.limited() || b.totals.count == 0 {
+	if k.chores.trimming {
 		return 0
 	}
-	var extraCount, extraBytes int64
+	var extraCount, extraBytes, shedBytes int64
+	if b.shedding {
+		shedBytes = int64(math.Ceil(k.group.overflowExcess(k.group.wantedBytes) * float64(b.totals.bytes)))
+		b.shedding = shedBytes > 0
+	}
+	if !p.limited() && !b.shedding || b.totals.count == 0 {
+		return 0
+	}
+	trims := p.trims() || b.kind == spillBox
 	if p.trims() && p.MaxCount > 0 {
 		extraCount = b.totals.count - p.MaxCount
 	}
 	if p.trims() && p.MaxBytes > 0 {
 		extraBytes = b.totals.bytes - p.MaxBytes
 	}
-	if extraCount <= 0 && extraBytes <= 0 && (p.MaxAge == 0 || now < k.chores.ageCheckAt) {
+	if extraBytes = max(extraBytes, shedBytes); extraCount <= 0 && extraBytes <= 0 && (p.MaxAge == 0 || now < k.chores.ageCheckAt) {
 		return k.chores.ageCheckAt
 	}
 	oldest := now
 	t := &task{box: b}
-	t.job.PageCount = int(max(extraCount, 0)) + 8
+	t.job.PageCount = int(max(extraCount, extraBytes*b.totals.count/max(b.totals.bytes, 1), 0)) + 8
 	t.job.Visit = func(e *backlog.Entry, free bool) (backlog.Reason, backlog.Next) {
 		old := p.MaxAge > 0 && now-e.Arrived >= p.MaxAge.Milliseconds()
 		switch over := extraCount > 0 || extraBytes > 0; {
-		case !p.trims() || !old && !over:
+		case !trims || !old && !over:
 			oldest = min(oldest, e.Arrived)
 			return backlog.Kept, backlog.NextLane
 		case !free:
@@ -195,6 +201,9 @@ func (k *keeper) planTrim(now int64) int64 {
 	t.ended = func() {
 		k.chores.trimming, k.chores.ageCheckAt = false, 0
 		pause := now + chorePause.Milliseconds()
+		if shedBytes > 0 {
+			k.group.update(nil, func(c *change) { b.shedding, k.group.wantedBytes, c.freed = false, 0, true })
+		}
 		if p.MaxAge > 0 {
 			due := oldest + p.MaxAge.Milliseconds()
 			k.chores.ageCheckAt = max(due, pause)

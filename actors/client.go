@@ -93,6 +93,7 @@ type Client struct {
 	reports      []*link     // those with news for their box
 	delivery     Delivery    // reused for each
 	transactions []*Tx
+	sealed       map[string]*Tx // those of them that replay prepared branches
 	temporaries  []message.Destination
 	watchTemps   func(message.Destination, bool)
 	reserved     int64
@@ -108,6 +109,7 @@ type Client struct {
 	closing, left bool
 	expiry        time.Duration
 	lateWill      *Will
+	storedWill    *message.Message
 }
 
 type clientState uint8
@@ -124,7 +126,8 @@ const (
 // After an error, from either, the connection must be closed.
 func (g *Group) Connect(ref *mail.Ref, wire Wire, login Login, done func(Welcome, error)) (*Client, error) {
 	if login.Will != nil {
-		if err := checkSend(login.Will.Msg.To, login.Access); err != nil {
+		err := checkSend(login.Will.Msg.To, login.Access)
+		if err != nil && (!errors.Is(err, ErrDenied) || !g.settings.Load().DropDenied) {
 			return nil, fmt.Errorf("the will: %w", err)
 		}
 	}
@@ -133,19 +136,54 @@ func (g *Group) Connect(ref *mail.Ref, wire Wire, login Login, done func(Welcome
 	if login.ClientID == "" {
 		c.producer.name = cmp.Or(login.ConnectionID, "connection-"+strconv.FormatUint(c.producer.id, 10))
 	}
-	if err := g.enter(c); err != nil {
-		return nil, err
+	if login.Will != nil {
+		c.nameSender(login.Will.Msg)
 	}
-	if c.session == nil {
-		ref.Send(&welcome{})
+	if err := c.tryToEnter(firstContestWait); err != nil {
+		return nil, err
 	}
 	return c, nil
 }
 
-func (g *Group) enter(c *Client) error {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if err := cmp.Or(g.closing, revoked(c.login.Access)); err != nil {
+// A login that another connection is in the way of is tried again after this wait, which doubles
+// up to the last. The client may have closed that one just now, and its end is then on the way.
+const firstContestWait, lastContestWait = 2 * time.Millisecond, 512 * time.Millisecond
+
+func (c *Client) tryToEnter(wait time.Duration) error {
+	g := c.group
+	err := c.try(c.enter)
+	if _, contest := errors.AsType[contested](err); contest && wait <= lastContestWait {
+		g.broker.Host.AfterFunc(wait, func() {
+			c.later(func() {
+				if c.state != claiming {
+					return
+				}
+				if err := c.tryToEnter(2 * wait); err != nil {
+					c.welcome(&welcome{err: err})
+				}
+			})
+		})
+		return nil
+	}
+	switch {
+	case err != nil || c.session != nil:
+	case c.login.Will == nil:
+		c.ref.Send(&welcome{})
+	default:
+		g.store.Barrier(func(err error) { c.ref.Send(&welcome{err: storeFailed(err)}) })
+	}
+	return err
+}
+
+// names is what the client's own are charged.
+func (c *Client) names() nameCost { return costOfName(c.Name()).onlyInMemory() }
+
+func (c *Client) enter(ch *change) error {
+	g, names := c.group, c.names()
+	if c.login.Will != nil {
+		names = names.plus(costOfWill(c.login.Will.Msg))
+	}
+	if err := cmp.Or(g.closing, revoked(c.login.Access), g.memory.roomFor(names.memory), g.overDiskQuotaBy(names.disk, overdraftBytes)); err != nil {
 		return err
 	}
 	// A device that replaces its own dead connection must get in even at the quota.
@@ -158,8 +196,11 @@ func (g *Group) enter(c *Client) error {
 		if err := g.claim(c); err != nil {
 			return err
 		}
+	} else {
+		c.storeWill(ch)
 	}
 	g.clients[c.producer.id] = c
+	g.charge(c.names(), +1)
 	g.Traffic.Logins.Add(1)
 	return nil
 }
@@ -173,7 +214,7 @@ func (c *Client) Name() string { return c.producer.name }
 // Reserve accounts for memory that the connection holds on the client's behalf, such as a
 // large frame in part, against the group's quota. Each call replaces the last.
 func (c *Client) Reserve(bytes int) error {
-	if err := c.group.stage(int64(bytes) - c.reserved); err != nil {
+	if err := c.group.memory.stage(int64(bytes) - c.reserved); err != nil {
 		return err
 	}
 	c.reserved = int64(bytes)
@@ -204,6 +245,9 @@ func storeFailed(err error) error {
 
 // Receive takes a letter that came to the connection's actor.
 func (c *Client) Receive(letter mail.Letter) {
+	if c.group.err() != nil {
+		return // the flush closes the connection
+	}
 	switch m := letter.(type) {
 	case *copies:
 		m.consumer.takeCopies(m.items)
@@ -254,6 +298,13 @@ func (c *Client) welcome(m *welcome) {
 
 // Flush does what the letters and calls since the last one have left to do.
 func (c *Client) Flush() {
+	if err := c.group.err(); err != nil {
+		if c.state != gone {
+			c.state = gone
+			c.wire.Close(err)
+		}
+		return
+	}
 	c.deliver()
 	c.flushWrites()
 	c.launch()
@@ -285,10 +336,15 @@ func (c *Client) Close(cause error) {
 	}
 	g, wasConnected, sending := c.group, c.state == connected, !c.idle()
 	c.state = parting
-	g.mu.Lock()
-	c.closing, c.cause = true, cause
-	g.tempWatchers = without(g.tempWatchers, c)
-	g.mu.Unlock()
+	if g.err() != nil {
+		c.state = gone
+		return
+	}
+	g.view(func() {
+		c.closing, c.cause = true, cause
+		g.tempWatchers = without(g.tempWatchers, c)
+	})
+	c.clearHarmlessMarks()
 	for _, tx := range slices.Clone(c.transactions) {
 		tx.Rollback()
 	}
@@ -315,9 +371,9 @@ func (c *Client) Close(cause error) {
 // giveUp refuses the sends that wait at a limit, now or later. None of them was confirmed.
 func (c *Client) giveUp() {
 	c.group.mu.Lock()
-	defer c.group.mu.Unlock()
+	defer c.group.unlock()
 	c.producer.gaveUp = true
-	c.group.retryHeldSoon()
+	c.group.retrySoon()
 }
 
 func (c *Client) leave() {
@@ -335,7 +391,13 @@ func (c *Client) leave() {
 		for _, to := range c.temporaries {
 			ch.deleteTemporary(to)
 		}
-		c.left = true
+		if c.left = true; g.clients[c.producer.id] != c { // it never got in
+			return
+		}
+		if c.lateWill == nil {
+			c.deleteWill(ch)
+		}
+		g.charge(c.names(), -1)
 		c.noteDeparture(ch.now)
 		delete(g.clients, c.producer.id)
 		if c.session != nil {
@@ -343,7 +405,7 @@ func (c *Client) leave() {
 		}
 	})
 	g.mu.Lock()
-	defer g.mu.Unlock()
+	defer g.unlock()
 	g.checkDrained()
 }
 

@@ -1,78 +1,93 @@
 package actors
 
 import (
-	"cmp"
-	"fmt"
+	"errors"
 
 	"actormq/actors/backlog"
 	"actormq/internal/message"
 	"actormq/persistence"
 )
 
-// spillBytes is how much a plain subscriber may be owed before its persistent messages wait on disk.
-const spillBytes = 4 << 20
-
-// fairShareBytes is what a plain subscriber may be owed even when the group is at its memory quota.
-const fairShareBytes = 256 << 10
-
-// commit writes a routed parcel as one batch. If a send has to wait at a limit, it writes
-// those before it, holds the rest, and reports false.
+// commit writes a routed parcel, as one batch unless its fan-out is too much for one. It reports false if
+// a send has to wait: those before it are written, and the group carries on with the rest when it can.
 func (g *Group) commit(p *parcel) (whole bool) {
-	written, whole := g.write(p)
-	if written != nil {
-		written.finish(nil)
+	for {
+		finished, progress := g.write(p)
+		if finished != nil {
+			finished.finish(g.err())
+		}
+		if progress != moreToWrite {
+			return progress == allWritten
+		}
 	}
-	return whole
 }
 
-// write returns the parcel if it needed no sync.
-func (g *Group) write(p *parcel) (finished *parcel, whole bool) {
+// progress is how far one batch has taken a parcel.
+type progress uint8
+
+const (
+	allWritten  progress = iota
+	moreToWrite          // the batch is full
+	mustWait
+	mustHold
+	inSteps // its first unit has begun a fan-out in steps
+)
+
+// write takes sends off the parcel for one batch. It returns them if they needed no sync.
+func (g *Group) write(p *parcel) (finished *parcel, _ progress) {
 	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.reroute(p)
-	from := p.from
-	c := &change{group: g, now: g.now()}
-	taken := c.takeSends(p)
-	if c.seal(); taken == 0 && len(p.sends) > 0 {
-		g.hold(p)
-		return nil, false
+	defer g.unlock()
+	if g.err() != nil {
+		return p, allWritten
 	}
-	if whole = taken == len(p.sends); !whole {
-		rest := p
-		p = rest.split(taken)
-		g.hold(rest)
-	} else if from.held.Load() {
+	g.dropStaleRouting(p)
+	from, c := p.from, &change{group: g, now: g.now()}
+	taken, progress := c.takeSends(p)
+	if progress != mustHold && (taken > 0 || progress != mustWait) && from.held.Load() {
 		from.held.Store(false)
 	}
-	// A part is finished by the store, or the rest could be retried and answered before it.
-	if whole && len(c.batch) == 0 && !c.leans && from.writing.Load() == 0 && (p.covers == 0 || !p.replies) {
+	part := p
+	if progress != allWritten {
+		part = p.split(taken)
+	}
+	switch progress {
+	case inSteps:
+		g.fanOut.unit, g.fanOut.rest = part, p
+		c.stepFanOut()
+		return nil, progress
+	case mustWait, mustHold:
+		if g.wait(p, progress == mustHold); taken == 0 {
+			return nil, progress
+		}
+	case allWritten, moreToWrite:
+	}
+	c.seal()
+	// What precedes a wait is finished by the store, or the rest could be retried and answered before it.
+	if progress <= moreToWrite && len(c.batch) == 0 && !c.leans && from.writing.Load() == 0 && (part.covers == 0 || !part.replies) {
 		c.submitted()
 		c.announce() // under the lock, so that all subscribers see one order
-		return p, whole
+		return part, progress
 	}
-	from.writing.Add(1)
-	c.submit(func(err error) {
-		p.finish(err)
-		from.writing.Add(-1)
-	})
-	return nil, whole
+	c.submitFor(part)
+	return nil, progress
 }
 
-// reroute looks again where a subscription has come or gone since the parcel passed its topics.
-// So a subscription begins and ends at one exact point in the group's order.
-func (g *Group) reroute(p *parcel) {
+// submitFor submits the sealed change, and finishes the parcel after the sync.
+func (c *change) submitFor(p *parcel) {
+	p.from.writing.Add(1)
+	c.submit(func(err error) {
+		p.finish(err)
+		p.from.writing.Add(-1)
+	})
+}
+
+// dropStaleRouting has sends routed again if a subscription has come or gone since the parcel passed
+// its topics. So a subscription begins and ends at one exact point in the group's order.
+func (g *Group) dropStaleRouting(p *parcel) {
 	version := g.version.Load()
-	if p.version == 0 || p.version == version {
-		return
-	}
-	var last *topic
-	var routing *routing
-	for i := range p.sends {
-		if s := &p.sends[i]; s.topic != nil {
-			if s.topic != last {
-				last, routing = s.topic, g.routingOf(s.topic.to)
-			}
-			s.routing = routing.of(s.msg, p.from.name)
+	if p.version != 0 && p.version != version {
+		for i := range p.sends {
+			p.sends[i].routing = nil
 		}
 	}
 	p.version = version
@@ -80,89 +95,176 @@ func (g *Group) reroute(p *parcel) {
 
 // split takes the first n sends off the parcel.
 func (p *parcel) split(n int) *parcel {
-	head := &parcel{from: p.from, covers: p.covers, failed: p.failed}
-	for _, s := range p.sends[:n] {
-		head.add(s)
+	head := &parcel{from: p.from, sends: p.sends[:n:n], covers: p.covers, failed: p.failed}
+	for i := range head.sends {
+		head.count(&head.sends[i])
 	}
-	p.sends, p.bytes, p.next = p.sends[n:], p.bytes-head.bytes, 0
+	p.sends, p.bytes, p.next = p.sends[n:], p.bytes-head.bytes, max(p.next-n, 0)
 	return head
 }
 
-// takeSends accepts or refuses sends, a run of joined ones at a time, until one has to wait.
-func (c *change) takeSends(p *parcel) (taken int) {
-	from := p.from
+// takeSends accepts or refuses sends, a unit at a time, until one has to wait or the batch is full.
+func (c *change) takeSends(p *parcel) (taken int, _ progress) {
+	g, from := c.group, p.from
 	for taken < len(p.sends) {
 		end := taken + 1
 		for end < len(p.sends) && p.sends[end].joined {
 			end++
 		}
-		unit := p.sends[taken:end]
-		wait, err := c.admit(from, unit)
-		if wait && !from.gaveUp && !unit[0].noWait {
-			break
-		}
-		if wait && from.gaveUp { // its client will send it again, and nothing may have passed it by then
-			from.refusal = err
-		}
-		for i := range unit {
-			if s := &unit[i]; err == nil {
-				c.accept(from, s, p.sends[taken+i:])
-			} else {
-				c.refuse(from, s, err)
-				p.failed = true
+		unit, d := p.sends[taken:end], demand{}
+		err := c.admit(from, unit, &d)
+		switch {
+		case err == nil && d.work > 0 && taken > 0 && c.work+d.work > g.stepBytes():
+			g.rates.giveBack(d.metered)
+			return taken, moreToWrite
+		case err == nil && d.work > g.stepBytes():
+			c.beginFanOut(from, unit, &d)
+			return end, inSteps
+		case err == nil:
+			c.work += d.work
+			for i := range unit {
+				c.accept(from, &unit[i], p.sends[taken+i:])
 			}
+		case errors.Is(err, errNotYet):
+			return taken, mustWait
+		case holds(err) && !from.gaveUp && !unit[0].noWait:
+			return taken, mustHold
+		default:
+			c.refuse(from, unit, err)
+			p.failed = true
 		}
 		taken = end
 	}
-	return taken
+	return taken, allWritten
 }
 
-func (c *change) refuse(from *producer, s *send, err error) {
-	s.err = err
-	if s.otherwise != nil {
-		s.otherwise(c)
+func (c *change) refuse(from *producer, unit []send, err error) {
+	if holds(err) && from.gaveUp { // its client will send it again, and nothing may have passed it by then
+		from.refusal = err
 	}
-	if s.msg != nil {
-		c.group.trace.sent(c.now, s.msg, from.name, refusedEvent, 0)
-		if from.client != nil && from.client.login.StopAtRefusal {
-			from.refusal = err
+	for i := range unit {
+		s := &unit[i]
+		if s.err, s.routing = err, nil; s.otherwise != nil {
+			s.otherwise(c, err)
+		}
+		if s.msg != nil {
+			c.group.trace.sent(c.now, s.msg, from.name, refusedEvent, 0)
+			if from.client != nil && from.client.login.StopAtRefusal && s.exempt == 0 {
+				from.refusal = err
+			}
 		}
 	}
 }
 
 // accept writes one admitted send. coming starts with it, and is a hint for sizing.
 func (c *change) accept(from *producer, s *send, coming []send) {
-	g, m := c.group, s.msg
-	if m != nil {
-		kind, copies := sentEvent, 1
+	if s.msg != nil {
 		if c.batch == nil && (s.routing == nil || s.routing.boxes > 0) {
 			c.expect(coming)
 		}
-		switch {
-		case s.repeat || !c.noteSeen(s):
-			kind, copies, c.leans = repeatEvent, 0, true
-		case s.poison:
-			c.record(m.To.String(), m, backlog.Poison, "", c.deadLetter(nil, m, backlog.Poison, ""))
-		case s.schedule != nil:
-			kind = scheduledEvent
-			c.expectAt(m.To)
-			c.schedule(m, s.schedule)
-		case m.To.Kind == message.Queue:
-			c.add(c.queue(m.To.Name), m, nil, 0)
-		case m.To.Kind == message.TempQueue:
-			if t := g.temporaries[m.To]; t != nil {
-				c.add(t.box, m, nil, 0)
-			} else {
-				c.record(m.To.String(), m, backlog.Deleted, "the temporary queue is gone", "")
-			}
-		default:
-			copies = c.fanOut(s, len(coming))
+		if c.begin(from, s) {
+			c.group.trace.sent(c.now, s.msg, from.name, sentEvent, c.makeCopies(from, s, len(coming)))
 		}
-		g.trace.sent(c.now, m, from.name, kind, copies)
+		s.routing = nil
 	}
 	if s.also != nil {
 		s.also(c)
 	}
+}
+
+// begin does all that an admitted message calls for but make its copies, and reports whether it is to have any.
+func (c *change) begin(from *producer, s *send) bool {
+	g, m := c.group, s.msg
+	switch {
+	case s.denied != nil:
+		c.record("client://"+from.name, m, backlog.Denied, s.denied.Error(), "")
+	case s.repeat || !c.noteSeen(s):
+		s.repeat, c.leans = true, true
+		g.trace.sent(c.now, m, from.name, repeatEvent, 0)
+	case s.poison:
+		c.record(m.To.String(), m, backlog.Poison, "", c.deadLetter(nil, &backlog.Entry{Msg: m}, backlog.Poison, ""))
+		g.trace.sent(c.now, m, from.name, sentEvent, 1)
+	case s.schedule != nil:
+		c.expectAt(m.To)
+		c.schedule(m, s.schedule)
+		g.trace.sent(c.now, m, from.name, scheduledEvent, 1)
+	case s.unretained:
+		c.record(m.To.String(), m, backlog.OverLimit, "a will was delivered, but the group has no room for one more retained topic", "")
+	case m.To.Kind != message.Topic:
+	case m.Retain:
+		c.retain(m)
+	case g.replaying > 0:
+		c.overtake(m.To.Name, nil)
+	}
+	if g.broker.DebugFaults {
+		crashGroupIfAsked(m)
+	}
+	return s.denied == nil && !s.repeat && !s.poison && s.schedule == nil
+}
+
+// makeCopies gives a message to its queue or to its topic's subscribers, and returns their number.
+func (c *change) makeCopies(from *producer, s *send, coming int) (copies int) {
+	g, m := c.group, s.msg
+	if m.To.IsQueue() {
+		c.enqueue(&source{msg: m, bodyOf: s.bodyOf})
+		return 1
+	}
+	r := s.routing
+	if r == nil {
+		r = g.narrow(g.routingOf(m.To), m, from.name)
+	}
+	src, room := source{msg: m, share: s.share}, min(coming, 1+(64<<10)/max(len(r.routes), 1), 256)
+	if !s.share {
+		src.bodyOf = s.bodyOf
+	}
+	for i := range r.routes {
+		if c.give(r.routes[i].subscriber, &src, r.routes[i].grant, s.exempt == overdraw, room) {
+			copies++
+		}
+	}
+	s.topic.count(copies)
+	return copies
+}
+
+// enqueue stores a message in the queue that it was sent to, and returns that.
+func (c *change) enqueue(from *source) *box {
+	m := from.msg
+	b := c.group.queueAt(m.To)
+	if b == nil && m.To.Kind == message.Queue {
+		b = c.queue(m.To.Name)
+	}
+	if b == nil {
+		c.record(m.To.String(), m, backlog.Deleted, "the temporary queue is gone", "")
+	} else {
+		c.add(b, from, nil)
+	}
+	return b
+}
+
+// give makes one subscriber's copy of a topic message, and reports whether it had room for it.
+// room is a hint of how many more copies the change may have for that subscriber.
+func (c *change) give(to *subscriber, from *source, grant *backlog.Grant, overdraw bool, room int) bool {
+	m := from.msg
+	switch {
+	case !m.Persistent && c.tooSlow(to, from, overdraw):
+		c.dropSlow(to, m, backlog.Slow)
+		return false
+	case to.box != nil:
+		c.add(to.box, from, grant)
+	case m.Persistent && c.group.overflows(to):
+		return c.addOverflow(to, from, grant)
+	default:
+		c.stage(to, m, grant, room)
+	}
+	return true
+}
+
+// stage has a copy sent straight to a plain subscriber.
+func (c *change) stage(to *subscriber, m *message.Message, grant *backlog.Grant, room int) {
+	if to.staged == nil {
+		c.subscribers, to.staged = append(c.subscribers, to), make([]topicCopy, 0, room)
+	}
+	to.staged, to.stagedBytes = append(to.staged, topicCopy{m, grant}), to.stagedBytes+copyBytes(m)
 }
 
 // expectAt makes the queue, if it is one, of a message that comes later and cannot be refused then.
@@ -175,104 +277,12 @@ func (c *change) expectAt(to message.Destination) {
 // expect sizes the batch for sends that each store one copy.
 func (c *change) expect(sends []send) {
 	const maxArena = 1 << 20
-	bytes := totalsBytes
-	for i := 0; i < len(sends) && bytes < maxArena; i++ {
-		if m := sends[i].msg; m != nil {
-			bytes += m.Size() + entryOverheadBytes
+	bytes, count := totalsBytes, 0
+	for ; count < len(sends) && bytes < maxArena; count++ {
+		if s := &sends[count]; s.msg != nil && !s.share && len(s.msg.Body) < largeBytes {
+			bytes += s.msg.Size() + entryOverheadBytes
 		}
 	}
-	c.batch = make(persistence.Batch, 0, len(sends)+1)
+	c.batch = make(persistence.Batch, 0, count+1)
 	c.reserve(bytes)
-}
-
-// fanOut gives each of a topic message's subscribers its copy, and returns their number.
-func (c *change) fanOut(s *send, coming int) (copies int) {
-	m, size := s.msg, copyBytes(s.msg)
-	if m.Retain && m.To.Kind == message.Topic {
-		c.retain(m)
-	}
-	var sharedBody uint64
-	if m.Persistent {
-		sharedBody = c.shareBody(m.Body, s.routing.boxes)
-	}
-	for _, r := range s.routing.routes {
-		switch to := r.subscriber; {
-		case !m.Persistent && !s.force && c.tooSlow(to, m):
-			c.dropSlow(to, m)
-			continue
-		case to.box != nil && to.box.kind == queueBox:
-			virtual := m.Clone()
-			virtual.To, virtual.Edit().Original = to.box.destination(), m.To
-			c.add(to.box, virtual, nil, sharedBody)
-		case to.box != nil:
-			c.add(to.box, m, r.grant, sharedBody)
-		case m.Persistent && c.group.spilling(to):
-			c.add(c.spillOf(to), m, r.grant, 0)
-		default:
-			if to.staged == nil {
-				c.subscribers = append(c.subscribers, to)
-				to.staged = make([]topicCopy, 0, min(coming, 1+(64<<10)/len(s.routing.routes), 256))
-			}
-			to.staged, to.stagedBytes = append(to.staged, topicCopy{m, r.grant}), to.stagedBytes+size
-		}
-		copies++
-	}
-	s.topic.enqueued++
-	s.topic.dequeued += int64(copies)
-	return copies
-}
-
-// spilling reports whether a plain subscriber's persistent messages go to disk.
-// Once they do, they go on doing so until it has caught up, which keeps their order.
-func (g *Group) spilling(s *subscriber) bool {
-	return s.spill != nil && s.spill.totals.count > 0 || g.owes(s, spillBytes)
-}
-
-// owes reports whether a plain subscriber is owed more than limit or, at the group's memory quota, than its share.
-func (g *Group) owes(s *subscriber, limit int64) bool {
-	owed := s.owedBytes.Load() + s.stagedBytes
-	return owed > fairShareBytes && (owed > limit || g.owedBytes.Load() > g.memoryQuota())
-}
-
-func (c *change) spillOf(s *subscriber) *box {
-	if s.spill == nil {
-		s.spill = c.createBox(spillBox, fmt.Sprintf("$overflow/%s/%d", s.client, c.group.counters.boxes+1), "")
-		s.consumer.client.ref.Send(&offer{consumer: s.consumer, box: s.spill})
-	}
-	return s.spill
-}
-
-// tooSlow reports whether a subscriber is so far behind that a non-persistent message is dropped.
-func (c *change) tooSlow(s *subscriber, m *message.Message) bool {
-	g := c.group
-	if s.box == nil {
-		return g.owes(s, g.slowBytes())
-	}
-	size := int64(m.Size())
-	return s.box.totals.volatileBytes > g.slowBytes() || s.box.full(1, size) != nil || g.diskFull(size) != nil
-}
-
-func (g *Group) slowBytes() int64 {
-	return cmp.Or(g.settings.Load().SlowSubscriberBytes, DefaultSlowSubscriberBytes)
-}
-
-func (c *change) dropSlow(s *subscriber, m *message.Message) {
-	const recordEveryMillis = 1000
-	name := s.client
-	if s.box != nil {
-		s.box.totals.dropped++
-	} else {
-		s.consumer.client.dropped.Add(1)
-	}
-	c.group.counters.removed[backlog.Slow]++
-	c.group.trace.step(c.now, m.ID, droppedEvent, name, s.box)
-	if s.unrecordedDrops++; c.now-s.dropRecordedAt >= recordEveryMillis {
-		where := "client://" + name
-		if s.box != nil {
-			where = s.box.String()
-			c.touch(s.box)
-		}
-		c.storeRemoval(removalOf(where, m, backlog.Slow), s.unrecordedDrops)
-		s.unrecordedDrops, s.dropRecordedAt = 0, c.now
-	}
 }

@@ -21,18 +21,27 @@ const maxHeld = 1 << 20
 type Consumer struct {
 	client     *Client
 	spec       Subscription
-	subscriber *subscriber // its topic filters, unless it is a named subscription
-	links      []*link     // changed under the group's lock, for operators to read
+	subscriber *subscriber    // its topic filters, unless it is a named subscription
+	links      []*link        // changed under the group's lock, for operators to read
+	linkOf     map[*box]*link // the same, once there are many
+	wide       atomic.Bool    // there are
 	patterns   []*queuePattern
-	replays    []*replay
-	unbegun    map[string]*replay // those of replays that have read nothing yet, by pattern
+	replays    []*replay // in the order of sending; some may have ended
 	// queueFilters is its share of the group's subscriptions that no subscriber accounts for.
 	queueFilters int
+	queueNames   nameCost // what those are charged
 
 	waiting         fifo[waiting]     // from boxes, and retained messages
 	direct          fifo[[]topicCopy] // straight from topics
-	held            []held            // by tag; some may be settled
-	holes           int               // settled ones in held
+	released        []*keptCopy       // direct ones that the client gave back, in their first order
+	waitingBytes    int64             // the memory of waiting, and of the kept copies
+	chargedBytes    int64             // as the group's figure has it
+	credit          credit
+	drains          uint64 // so far
+	undrained       int    // links whose Dry handover is due
+	marks, marked   uint64 // see markUnflaggable: how many batches of marks were written, and are on disk
+	held            []held // by tag; some may be settled
+	holes           int    // settled ones in held
 	lastTag         Tag
 	receivedThrough Tag   // none up to here counts against the prefetch
 	claimedThrough  Tag   // none up to here is unsettled
@@ -43,13 +52,40 @@ type Consumer struct {
 	drained         func()
 	inFlight        atomic.Int32 // unsettled deliveries at the last flush, for operators
 
-	stirred, ended, closed bool
+	stirred, replaying, ended, closed bool
 }
 
 // waiting is a message that has yet to go on the wire.
 type waiting struct {
 	backlog.Entry
-	link *link // nil if no box has it
+	link *link  // nil if no box has it
+	mark uint64 // it may go once Consumer.marked has reached this
+}
+
+// keptCopy is a plain subscriber's message that its client may give back.
+type keptCopy struct {
+	topicCopy
+	first   Tag // of its first delivery
+	returns int32
+}
+
+// wait puts a message that no box has in line.
+func (c *Consumer) wait(e backlog.Entry) {
+	c.waiting.push(waiting{Entry: e})
+	c.waitingBytes += int64(e.Footprint())
+}
+
+// passOver notes that a message of waiting is there no longer.
+func (c *Consumer) passOver(w *waiting) {
+	if c.waitingBytes -= int64(w.Footprint()); w.link != nil {
+		c.credit.passedBytes += int64(w.Size)
+	}
+}
+
+// charge brings the group's figure up to date.
+func (c *Consumer) charge() {
+	c.client.group.memory.add(queued, c.waitingBytes-c.chargedBytes)
+	c.chargedBytes = c.waitingBytes
 }
 
 // stir has the consumer looked at in the next flush.
@@ -78,12 +114,19 @@ func (c *Consumer) Allow(count int) {
 // For a browser that is when the credit is used up or, after Ended, at once.
 func (c *Consumer) Drain(done func()) {
 	c.drained = done
-	for _, l := range c.links {
-		if !c.spec.Browse && !l.draining {
-			l.draining, l.news.drain = true, true
-		}
+	if c.stir(); c.spec.Browse {
+		return
 	}
-	c.stir()
+	c.drains++
+	c.client.group.view(func() {
+		for _, l := range c.links {
+			if l.drained(); l.box.totals.count > 0 {
+				l.drain, l.news.drain = c.drains, c.drains
+				c.undrained++
+				l.touch()
+			}
+		}
+	})
 }
 
 // room is how many more deliveries the client will take.
@@ -125,14 +168,19 @@ func (c *Consumer) Close(lastSeen Tag) {
 		return
 	}
 	c.closed = true
-	c.each(Span{1, AllSeen}, func(h *held) { c.giveBack(h, h.tag <= lastSeen, false) })
-	for _, l := range slices.Clone(c.links) {
-		c.disconnect(l)
-	}
+	c.each(Span{1, AllSeen}, func(h *held) {
+		if h.exclusive {
+			c.remove(h, backlog.Undeliverable, "its QoS 2 handshake began with a member whose session has ended")
+		} else {
+			c.giveBack(h, h.tag <= lastSeen, false)
+		}
+	})
+	c.disconnect(slices.Clone(c.links)...)
 	for ; c.direct.len() > 0; c.direct.pop() {
 		c.repay(*c.direct.first())
 	}
-	c.waiting = fifo[waiting]{}
+	c.waiting, c.released, c.waitingBytes = fifo[waiting]{}, nil, 0
+	c.charge()
 	client := c.client
 	client.write(func(ch *change) {
 		client.consumers = without(client.consumers, c)
@@ -141,8 +189,9 @@ func (c *Consumer) Close(lastSeen Tag) {
 		for _, p := range c.patterns {
 			g.queuePatterns.Remove(p.filter.To.Name, p)
 		}
+		g.charge(c.queueNames, -1)
 		for _, r := range c.replays {
-			g.replays.Remove(r.filter.To.Name, r)
+			r.reader = nil
 		}
 		if s := c.subscriber; s != nil && s.box == nil {
 			ch.removeFilters(s)

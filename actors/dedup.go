@@ -41,6 +41,22 @@ func (w *window) has(id fingerprint, number uint64) bool {
 	return e != nil && number <= e.Value.(*sighting).number
 }
 
+// number returns 0 for a fingerprint that is not remembered.
+func (w *window) number(id fingerprint) uint64 {
+	if e := w.byID[id]; e != nil {
+		return e.Value.(*sighting).number
+	}
+	return 0
+}
+
+func (w *window) forget(c *change, kind keys.Kind, id fingerprint) {
+	if e := w.byID[id]; e != nil {
+		w.order.Remove(e)
+		delete(w.byID, id)
+		c.batch.Delete(append(keys.Of(kind), id[:]...))
+	}
+}
+
 func (w *window) push(s *sighting) {
 	if w.byID == nil {
 		w.byID = make(map[fingerprint]*list.Element)
@@ -58,9 +74,7 @@ func (w *window) note(c *change, kind keys.Kind, size int, id fingerprint, numbe
 	}
 	c.batch.Put(append(keys.Of(kind), id[:]...), pack.Uint(pack.Uint([]byte{recordVersion}, number), w.clock))
 	for w.order.Len() > size {
-		oldest := w.order.Remove(w.order.Front()).(*sighting)
-		delete(w.byID, oldest.id)
-		c.batch.Delete(append(keys.Of(kind), oldest.id[:]...))
+		w.forget(c, kind, w.order.Front().Value.(*sighting).id)
 	}
 }
 

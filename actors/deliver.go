@@ -57,7 +57,7 @@ func (c *Consumer) repay(items []topicCopy) {
 		bytes += copyBytes(item.msg)
 	}
 	c.subscriber.owedBytes.Add(-bytes)
-	c.client.group.owedBytes.Add(-bytes)
+	c.client.group.memory.add(queued, -bytes)
 }
 
 // deliver serves the stirred consumers. Those that the socket has no room for stay stirred,
@@ -82,8 +82,9 @@ func (c *Client) deliver() {
 
 func (c *Consumer) pump(now int64) {
 	before := c.sent
-	if c.pumpDirect(now) {
-		for c.waiting.len() > 0 && c.offer(c.waiting.first(), now) {
+	if c.pumpReleased(now) && c.pumpDirect(now) {
+		for c.waiting.len() > 0 && c.offer(c.waiting.first(), nil, now) {
+			c.passOver(c.waiting.first())
 			c.waiting.pop()
 		}
 	}
@@ -91,18 +92,34 @@ func (c *Consumer) pump(now int64) {
 	c.client.delivered.Add(c.sent - before)
 	c.inFlight.Store(int32(len(c.held) - c.holes))
 	congested := c.client.wire.Congested()
-	if congested && (c.waiting.len()+c.direct.len()+len(c.replays) > 0) {
+	if congested && !c.empty() {
 		c.stir()
 	}
 	if c.prefetch == 0 && c.allowed == 0 && !c.spec.Browse {
 		c.returnSurplus()
 	}
-	for _, l := range c.links {
-		l.inFlight.Store(int32(l.out))
-		l.touch()
-	}
 	c.replayNext()
 	c.checkEnds()
+	c.charge()
+	c.refill()
+}
+
+func (c *Consumer) empty() bool {
+	return c.waiting.len()+c.direct.len()+len(c.released)+len(c.replays) == 0
+}
+
+// pumpReleased reports whether all that the client gave back has gone again.
+func (c *Consumer) pumpReleased(now int64) bool {
+	for ; len(c.released) > 0; c.released = c.released[1:] {
+		kept := c.released[0]
+		w := waiting{Entry: backlog.Entry{Msg: kept.msg, Grant: kept.grant, Slot: backlog.Slot{Returns: kept.returns, Returned: true}}}
+		if !c.offer(&w, kept, now) {
+			return false
+		}
+		c.waitingBytes -= copyBytes(kept.msg)
+	}
+	c.released = nil
+	return true
 }
 
 // pumpDirect reports whether all direct copies have gone. They are older than any on disk.
@@ -111,7 +128,7 @@ func (c *Consumer) pumpDirect(now int64) bool {
 	for c.direct.len() > 0 {
 		items, n := c.direct.first(), 0
 		for ; n < len(*items); n++ {
-			if w.Msg, w.Grant = (*items)[n].msg, (*items)[n].grant; !c.offer(&w, now) {
+			if w.Msg, w.Grant = (*items)[n].msg, (*items)[n].grant; !c.offer(&w, nil, now) {
 				break
 			}
 		}
@@ -125,9 +142,10 @@ func (c *Consumer) pumpDirect(now int64) bool {
 }
 
 // offer passes a message to the connector, and reports whether it has stopped waiting.
-func (c *Consumer) offer(w *waiting, now int64) bool {
+// kept is nil unless the client has had it before.
+func (c *Consumer) offer(w *waiting, kept *keptCopy, now int64) bool {
 	client, m := c.client, w.Msg
-	if c.room() <= 0 || client.wire.Congested() {
+	if c.room() <= 0 || w.mark > c.marked || client.wire.Congested() {
 		return false
 	}
 	switch access := client.login.Access; {
@@ -139,7 +157,10 @@ func (c *Consumer) offer(w *waiting, now int64) bool {
 			client.later(func() { client.wire.Close(fmt.Errorf("%w to read %s", ErrDenied, m.To)) })
 			return false
 		}
-		c.pass(w, backlog.Denied)
+		c.decline(w, backlog.Denied)
+		return true
+	case w.mark != 0 && w.Suspect && w.Returns > 0: // it may have gone out before a crash
+		c.decline(w, backlog.Undeliverable)
 		return true
 	}
 	d := c.describe(w)
@@ -153,19 +174,16 @@ func (c *Consumer) offer(w *waiting, now int64) bool {
 	case answer == NotNow:
 		return false
 	case answer == Skipped:
-		c.pass(w, backlog.Undeliverable)
+		c.decline(w, backlog.Undeliverable)
 		return true
 	case answer == Held:
-		c.hold(w)
+		c.hold(w, kept, d.QoS == 2 && w.link != nil && w.link.grant != nil)
 	case w.link != nil && !c.spec.Browse:
 		w.link.consume(w.Slot)
 	}
 	c.sent++
 	if c.prefetch == 0 {
 		c.allowed--
-	}
-	if w.link != nil {
-		w.link.passed += uint64(w.Size)
 	}
 	if (w.link != nil || m.Persistent) && !c.spec.Browse {
 		kind := deliveredEvent
@@ -208,11 +226,22 @@ func (c *Consumer) adopt(l *link, e backlog.Entry) {
 			ch.discard(l.box, &e, backlog.Deleted, "its session was deleted")
 			return
 		}
+		if l.box.deleted {
+			e.Shared = 0 // the janitor may have let go of it
+		}
+		ch.add(own, sourceFrom(e.Slot, e.Msg), grant)
 		ch.consume(l.box, e.Slot)
-		ch.add(own, e.Msg, grant, 0)
 	})
-	l.passed += uint64(e.Size)
 	l.settle(e.Slot)
+}
+
+// decline passes on a message that this consumer cannot take, if its box may have others that can.
+func (c *Consumer) decline(w *waiting, reason backlog.Reason) {
+	if l := w.link; l != nil && !c.spec.Browse && (l.grant != nil || l.box.kind.isQueue() || c.spec.Shared) {
+		l.giveBack(returned{slot: w.Slot, declined: reason})
+	} else {
+		c.pass(w, reason)
+	}
 }
 
 // pass removes a waiting message that is not to be delivered.
@@ -226,7 +255,7 @@ func (c *Consumer) pass(w *waiting, reason backlog.Reason) {
 		}
 		return
 	}
-	if l.passed += uint64(e.Size); !c.spec.Browse {
+	if !c.spec.Browse {
 		client.writes = append(client.writes, func(ch *change) { ch.discard(l.box, &e, reason, "") })
 		l.settle(e.Slot)
 	}
@@ -236,8 +265,8 @@ func (c *Consumer) pass(w *waiting, reason backlog.Reason) {
 func (c *Consumer) returnSurplus() {
 	c.waiting.removeFunc(func(w waiting) bool {
 		if w.link != nil {
-			w.link.passed += uint64(w.Size)
-			w.link.giveBack(w.Slot, false)
+			c.passOver(&w)
+			w.link.giveBack(returned{slot: w.Slot})
 		}
 		return w.link != nil
 	})
@@ -248,14 +277,13 @@ func (c *Consumer) checkEnds() {
 	if c.drained == nil && (!c.spec.Browse || c.ended) {
 		return
 	}
-	empty := c.waiting.len()+c.direct.len()+len(c.replays) == 0
-	if c.spec.Browse && !c.ended && empty && !slices.ContainsFunc(c.links, func(l *link) bool { return !l.dry }) {
+	dry := c.empty() && c.undrained == 0
+	if c.spec.Browse && !c.ended && dry {
 		if c.ended = true; c.spec.Ended != nil {
 			c.spec.Ended(nil)
 		}
 	}
-	finished := empty && c.ended == c.spec.Browse || c.allowed == 0
-	if done := c.drained; done != nil && finished && !slices.ContainsFunc(c.links, func(l *link) bool { return l.draining }) {
+	if done := c.drained; done != nil && (dry || c.allowed == 0) {
 		c.allowed, c.drained = 0, nil
 		done()
 	}

@@ -65,7 +65,7 @@ func (g *Group) publishFigures() {
 
 func (g *Group) figureSends() (sends []send) {
 	g.mu.Lock()
-	defer g.mu.Unlock()
+	defer g.unlock()
 	f, now, wanted := &g.figures, g.now(), false
 	if f.soon, f.timer = false, nil; g.closing != nil {
 		return nil
@@ -77,7 +77,7 @@ func (g *Group) figureSends() (sends []send) {
 		if slices.ContainsFunc(routes, func(r route) bool { return r.subscriber.box == nil || len(r.subscriber.box.links) > 0 }) {
 			m := &message.Message{To: to, Body: []byte(figure.value), Kind: message.TextBody, Priority: message.DefaultPriority}
 			g.system.stamp(m, now)
-			sends = append(sends, send{msg: m, force: true})
+			sends = append(sends, send{msg: m, exempt: overdraw, noWait: true})
 		}
 	}
 	if wanted {
@@ -97,7 +97,7 @@ func (g *Group) measure(now int64) []figure {
 	all := []figure{{"version", "ActorMQ version " + release.Version}, {"uptime", strconv.FormatInt((now-started)/1000, 10) + " seconds"}}
 	minutes := float64(max(now-max(g.figures.at, started), 1)) / 60_000
 	g.figures.at = now
-	t, connected := &g.Traffic, int64(len(g.clients))
+	t, connected := g.Traffic, int64(len(g.clients))
 	for _, n := range []struct {
 		name, loadName string
 		value          int64

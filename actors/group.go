@@ -1,17 +1,15 @@
 package actors
 
 import (
-	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 
 	"actormq/actors/mail"
-	"actormq/internal/host"
 	"actormq/internal/message"
 	"actormq/persistence"
 )
@@ -27,28 +25,40 @@ type Group struct {
 	ID   persistence.GroupID
 
 	broker    *Broker
-	host      host.Host
+	slot      *slot
+	started   time.Time
+	host      *tasks
 	log       *zap.Logger
 	store     persistence.Handle
 	ref       *mail.Ref
 	scheduler *mail.Ref
 	janitor   *mail.Ref
 	system    *producer // sends on the broker's own behalf
+	scheduled *producer // sends what has fallen due
 	trace     trace
 	settings  atomic.Pointer[Settings]
 	// version counts changes to the subscription index.
-	version atomic.Uint64
-	// Each of these is bounded by the memory quota.
-	owedBytes    atomic.Int64 // waiting for plain subscribers
-	inboundBytes atomic.Int64 // sent and not yet committed
-	stagedBytes  atomic.Int64 // in open transactions and half-read frames
-	windowBytes  atomic.Int64 // in the windows of boxes
+	version   atomic.Uint64
+	memory    memory
+	records   recordCache
+	selecting turns
+	failure   atomic.Pointer[failure]
+	failed    chan struct{} // closed with it
 	// Traffic is counted by the connections.
-	Traffic Traffic
+	Traffic *Traffic
 
 	mu            sync.Mutex
 	counters      counters
 	diskBytes     int64 // live bytes of all kinds
+	reservedBytes int64 // admitted, and not yet stored
+	overflowBytes int64 // the sizes of the messages in spills
+	wantedBytes   int64 // the most that a send has waited for them to give up
+	spills        []*box
+	folded        uint64 // the janitor has folded the reference log up to here
+	writingWork   int64  // of the fan-outs in batches that are not yet synced
+	fanOut        *fanOut
+	lastWide      lastWide
+	announcing    bool // the wills and presence events of the last run's clients are yet to be published
 	clients       map[uint64]*Client
 	sessions      map[string]*session
 	boxes         map[uint64]*box
@@ -65,14 +75,16 @@ type Group struct {
 	retained      map[string]int32 // sizes, by topic
 	retainedBytes int64
 	replays       message.Tree[*replay]
+	replaying     int             // their number
+	readsAhead    map[string]bool // retained messages being read for them out of turn; false once it has changed
 	seenIDs       window
 	seenSends     window
-	branches      map[string]*Tx // open XA branches
-	prepared      map[string]*prepared
+	seenXids      window
+	branches      map[string]*branch
 	dead          []uint64 // boxes for the janitor
 	nextDue       int64    // of the scheduled messages, as far as the scheduler has been told
 	jobRequests   []*jobRequest
-	held          heldParcels
+	waiting       waitingParcels
 	rates         rates
 	figures       figures
 	closing       error // why it takes no more clients
@@ -86,10 +98,11 @@ type Traffic struct {
 	Logins                  atomic.Int64
 }
 
-func newGroup(b *Broker, name string, id persistence.GroupID, store persistence.Handle, settings Settings) *Group {
+func newGroup(b *Broker, s *slot, store persistence.Handle) *Group {
 	g := &Group{
-		Name: name, ID: id, broker: b, host: b.Host, log: b.Log.With(zap.String("group", name)), store: store,
-		ref:           b.Supervisor.Child("group", "", name, nil),
+		Name: s.name, ID: s.id, Traffic: s.traffic, broker: b, slot: s, log: b.Log.With(zap.String("group", s.name)), store: store,
+		selecting: newGroupTurns(), failed: make(chan struct{}),
+		ref:           b.Supervisor.Child("group", "", s.name, nil),
 		clients:       make(map[uint64]*Client),
 		sessions:      make(map[string]*session),
 		boxes:         make(map[uint64]*box),
@@ -98,13 +111,15 @@ func newGroup(b *Broker, name string, id persistence.GroupID, store persistence.
 		temporaries:   make(map[message.Destination]*temporary),
 		topics:        make(map[message.Destination]*topic),
 		retained:      make(map[string]int32),
-		branches:      make(map[string]*Tx),
-		prepared:      make(map[string]*prepared),
+		readsAhead:    make(map[string]bool),
+		branches:      make(map[string]*branch),
 	}
-	g.settings.Store(&settings)
+	g.host = &tasks{Host: b.Host, group: g}
+	g.memory.open(&b.memory)
+	g.setSettings(s.settings)
 	g.version.Store(1)
-	g.trace.off = b.NoTrace
-	g.system = g.newProducer(nil, "broker")
+	g.trace.off, g.trace.memory = b.NoTrace, &g.memory
+	g.system, g.scheduled = g.newProducer(nil, "broker"), g.newProducer(nil, "broker")
 	g.scheduler = g.ref.Child("scheduler", "", "scheduler", func() mail.Behavior { return &scheduler{group: g} })
 	g.janitor = g.ref.Child("janitor", "", "janitor", func() mail.Behavior { return &janitor{group: g} })
 	return g
@@ -112,17 +127,9 @@ func newGroup(b *Broker, name string, id persistence.GroupID, store persistence.
 
 func (g *Group) now() int64 { return g.host.Now().UnixMilli() }
 
-func (g *Group) memoryQuota() int64 {
-	return cmp.Or(g.settings.Load().Quota.MemoryBytes, DefaultMemoryBytes)
-}
-
-// stage accounts for memory that a client makes the broker hold; a negative n gives it back.
-func (g *Group) stage(n int64) error {
-	if quota := g.memoryQuota(); g.stagedBytes.Add(n) > quota && n > 0 {
-		g.stagedBytes.Add(-n)
-		return fmt.Errorf("%w: the group's open transactions and large messages may take %d bytes of memory", ErrQuota, quota)
-	}
-	return nil
+func (g *Group) setSettings(settings Settings) {
+	g.settings.Store(&settings)
+	g.memory.setQuota(settings.Quota.MemoryBytes)
 }
 
 // Settings returns what is in force. The caller must not change its policies.
@@ -130,8 +137,12 @@ func (g *Group) Settings() Settings { return *g.settings.Load() }
 
 // Configure puts new settings in force, without disturbing any client.
 func (g *Group) Configure(settings Settings) {
+	defer g.contain()
+	g.broker.mu.Lock()
+	g.slot.settings = settings
+	g.broker.mu.Unlock()
 	g.update(nil, func(c *change) {
-		g.settings.Store(&settings)
+		g.setSettings(settings)
 		for _, b := range sortedByID(g.boxes) {
 			g.choosePolicy(b)
 		}
@@ -143,7 +154,7 @@ func (g *Group) Configure(settings Settings) {
 // pick runs under the group's lock.
 func (g *Group) Evict(cause error, pick func(*Login) bool) (count int) {
 	g.mu.Lock()
-	defer g.mu.Unlock()
+	defer g.unlock()
 	for _, c := range sortedByID(g.clients) {
 		if pick(&c.login) {
 			c.evict(cause)
@@ -156,10 +167,10 @@ func (g *Group) Evict(cause error, pick func(*Login) bool) (count int) {
 // Drain refuses new clients and closes the present ones, for this cause.
 // It calls done when the last has left, with all that it had sent committed.
 func (g *Group) Drain(cause error, done func()) {
-	g.mu.Lock()
-	g.closing, g.onClosed = cause, append(g.onClosed, done)
-	g.checkDrained()
-	g.mu.Unlock()
+	g.view(func() {
+		g.closing, g.onClosed = cause, append(g.onClosed, done)
+		g.checkDrained()
+	})
 	g.Evict(cause, func(*Login) bool { return true })
 }
 
@@ -172,19 +183,23 @@ func (g *Group) checkDrained() {
 	}
 }
 
-// Close stops the actors of a drained group, and removes it from the broker. Its data stays.
+// Close is Broker.CloseGroup.
 func (g *Group) Close() {
-	g.ref.Retire()
-	g.broker.mu.Lock()
-	defer g.broker.mu.Unlock()
-	if g.broker.groups[g.Name] == g {
-		delete(g.broker.groups, g.Name)
+	if g.broker.Group(g.Name) == g {
+		g.broker.CloseGroup(g.Name)
 	}
+}
+
+// stop ends the group's actors and timers.
+func (g *Group) stop() {
+	g.ref.Retire()
+	g.host.stop()
+	g.memory.close()
 }
 
 // read runs work where it may block on the disk, once all earlier writes are committed.
 func (g *Group) read(work func(error)) {
-	g.store.Barrier(func(err error) { g.host.Go(func() { work(err) }) })
+	g.store.Barrier(func(err error) { g.host.read(func() { work(err) }) })
 }
 
 // sortedByID lists a map's values in an order that is the same in every run.

@@ -32,23 +32,26 @@ func briefly[K comparable, V, T any](g *Group, table map[K]V, look func(K, V) (T
 		var found []T
 		hand := func() bool { return !slices.ContainsFunc(found, func(item T) bool { return !yield(item) }) }
 		g.mu.Lock()
+		defer g.mu.Unlock() // a look changes nothing, so its panic does the group no harm
+		unlocked := func() bool {
+			g.mu.Unlock()
+			defer g.mu.Lock()
+			defer runtime.Gosched()
+			return hand()
+		}
 		looked, since := 0, g.host.Now()
 		for key, value := range table {
 			if item, ok := look(key, value); ok {
 				found = append(found, item)
 			}
 			if looked++; looked%stride == 0 && g.host.Now().Sub(since) > patience {
-				g.mu.Unlock()
-				if !hand() {
+				if !unlocked() {
 					return
 				}
-				runtime.Gosched()
-				g.mu.Lock()
 				found, since = found[:0], g.host.Now()
 			}
 		}
-		g.mu.Unlock()
-		hand()
+		unlocked()
 	}
 }
 
@@ -197,23 +200,13 @@ func (b *box) owner() string {
 	return ""
 }
 
-func (s *Settings) takesDeadLetters(queue string) bool {
-	for i := range s.Policies {
-		start, end, varies := strings.Cut(s.Policies[i].DeadLetterQueue, "{name}")
-		if queue == start && !varies || varies && strings.HasPrefix(queue, start) && strings.HasSuffix(queue, end) {
-			return true
-		}
-	}
-	return queue == DefaultDeadLetterQueue
-}
-
 // Locate returns the backlog's address, without the cost of Describe.
 func (info *BacklogInfo) Locate() string { return info.box.String() }
 
 // ListFilters returns a subscriber's filters, without the cost of Describe.
 func (info *BacklogInfo) ListFilters() []FilterInfo {
 	info.group.mu.Lock()
-	defer info.group.mu.Unlock()
+	defer info.group.unlock()
 	return info.box.subscriber.filterInfos()
 }
 
@@ -247,28 +240,31 @@ func (f *Filter) info() FilterInfo {
 
 // Backlog describes the queue or subscriber at an address. It blocks on the disk.
 func (g *Group) Backlog(address string) (BacklogInfo, error) {
-	g.mu.Lock()
-	b, err := g.boxAt(address)
-	if err != nil {
-		g.mu.Unlock()
-		return BacklogInfo{}, err
-	}
-	info := g.backlogInfo(b)
-	info.Attached = []ConsumerInfo{}
-	for _, l := range b.links[:min(len(b.links), maxListed)] {
-		if c := l.consumer; l.consumes() {
-			info.Attached = append(info.Attached, ConsumerInfo{c.client.Name(), l.filter.Selector.String(), c.spec.Prefetch, l.inFlight.Load()})
+	var info BacklogInfo
+	var err error
+	g.view(func() {
+		var b *box
+		if b, err = g.boxAt(address); err != nil {
+			return
 		}
+		info = g.backlogInfo(b)
+		info.Attached = []ConsumerInfo{}
+		for _, l := range b.links[:min(len(b.links), maxListed)] {
+			if c := l.consumer; l.consumes() {
+				info.Attached = append(info.Attached, ConsumerInfo{c.client.Name(), l.filter.Selector.String(), c.spec.Prefetch, l.inFlight.Load()})
+			}
+		}
+	})
+	if err == nil {
+		info.Describe()
 	}
-	g.mu.Unlock()
-	info.Describe()
-	return info, nil
+	return info, err
 }
 
 // QueueFigures returns what is known of a lasting queue without reading the disk.
 func (g *Group) QueueFigures(name string) (info BacklogInfo, exists bool) {
 	g.mu.Lock()
-	defer g.mu.Unlock()
+	defer g.unlock()
 	if b := g.queues[name]; b != nil {
 		return g.backlogInfo(b), true
 	}

@@ -69,9 +69,8 @@ type past struct {
 }
 
 func (g *Group) pasts(now int64) map[string]past {
-	g.mu.Lock()
-	departures := g.departures.snapshot()
-	g.mu.Unlock()
+	var departures []departure
+	g.view(func() { departures = g.departures.snapshot() })
 	pasts := make(map[string]past)
 	for _, d := range departures {
 		p := pasts[d.client]
@@ -203,9 +202,7 @@ func (info *ClientInfo) addConnection(c *Client, now int64) {
 func (g *Group) ClientNamed(name string) (ClientInfo, error) {
 	for info := range g.Clients(func(text string) bool { return text == name }) {
 		if info.Name == name {
-			g.mu.Lock()
-			info.Subscriptions = g.subscriptionsOf(&info)
-			g.mu.Unlock()
+			g.view(func() { info.Subscriptions = g.subscriptionsOf(&info) })
 			return info, nil
 		}
 	}

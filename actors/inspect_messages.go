@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,6 @@ import (
 
 	"actormq/actors/backlog"
 	"actormq/internal/message"
-	"actormq/internal/pack"
 	"actormq/internal/selector"
 	"actormq/persistence"
 	"actormq/persistence/keys"
@@ -55,13 +55,18 @@ func ParseSelector(text string) (*selector.Selector, error) {
 	return s, nil
 }
 
-// await starts work that calls back, and waits for its outcome or the end of ctx.
-func await(ctx context.Context, start func(done func(error))) error {
+// await starts work that calls back, and waits for its outcome, the end of ctx or the group's failure.
+func (g *Group) await(ctx context.Context, start func(done func(error))) error {
 	outcome := make(chan error, 1)
-	start(func(err error) { outcome <- err })
+	func() {
+		defer g.contain()
+		start(func(err error) { outcome <- err })
+	}()
 	select {
 	case err := <-outcome:
 		return err
+	case <-g.failed:
+		return errGroupFailed
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -82,20 +87,20 @@ func (b *box) extent() extent {
 
 // extentAt finds a box, and waits until the store has all that it counts.
 func (g *Group) extentAt(ctx context.Context, address string) (x extent, err error) {
-	g.mu.Lock()
-	b, err := g.boxAt(address)
-	if err == nil {
-		x = b.extent()
-	}
-	g.mu.Unlock()
+	g.view(func() {
+		var b *box
+		if b, err = g.boxAt(address); err == nil {
+			x = b.extent()
+		}
+	})
 	if err != nil {
 		return x, err
 	}
-	return x, await(ctx, g.store.Barrier)
+	return x, g.await(ctx, g.store.Barrier)
 }
 
 // scan visits a box's messages after a position, in the order of delivery, until visit says
-// otherwise. It leaves shared bodies unread, and changes nothing. It blocks on the disk.
+// otherwise. It changes nothing. It blocks on the disk.
 func (g *Group) scan(x extent, after backlog.Position, firstPage int, visit func(*backlog.Entry) backlog.Next) error {
 	for lane := after.Lane(); lane < backlog.Lanes && x.count > 0; lane++ {
 		if x.tail.Lanes&(1<<lane) == 0 {
@@ -111,13 +116,12 @@ func (g *Group) scan(x extent, after backlog.Position, firstPage int, visit func
 }
 
 func (g *Group) scanLane(x extent, r persistence.Range, visit func(*backlog.Entry) backlog.Next) (backlog.Next, error) {
-	var e backlog.Entry
 	for {
 		page, err := g.store.Scan(r)
 		if err != nil || len(page) == 0 {
 			return backlog.NextLane, err
 		}
-		for _, record := range page {
+		for i, record := range page {
 			pos := backlog.Position(keys.Number(record.Key, 1))
 			if pos.Serial() > x.tail.Serial {
 				return backlog.NextLane, nil
@@ -125,7 +129,14 @@ func (g *Group) scanLane(x extent, r persistence.Range, visit func(*backlog.Entr
 			if len(record.Key) > keys.MessageKeyBytes {
 				continue
 			}
-			if e = readEntry(pos, record.Value); e.Msg == nil || e.Volatile && pos.Serial() <= x.staleThrough {
+			e, err := g.completeEntry(x.box, readEntry(pos, record.Value))
+			if err == nil {
+				err = g.scanReturns(x.box, &e.Slot, page[i+1:])
+			}
+			if err != nil {
+				return backlog.Finish, err
+			}
+			if e.Msg == nil || e.Volatile && pos.Serial() <= x.staleThrough {
 				continue
 			}
 			if next := visit(&e); next != backlog.NextMessage {
@@ -136,11 +147,24 @@ func (g *Group) scanLane(x extent, r persistence.Range, visit func(*backlog.Entr
 	}
 }
 
+// scanReturns fills in a message's count of deliveries, which is the next record of its page if it has one.
+func (g *Group) scanReturns(b *box, slot *backlog.Slot, rest []persistence.Entry) (err error) {
+	var value []byte
+	if len(rest) == 0 {
+		value, err = g.store.Get(returnsKey(b.id, slot.Pos))
+	} else if key := rest[0].Key; len(key) > keys.MessageKeyBytes && keys.Number(key, 1) == uint64(slot.Pos) {
+		value = rest[0].Value
+	}
+	if value != nil {
+		setReturns(slot, value)
+	}
+	return err
+}
+
 // oldest returns when the oldest message of a box arrived, or 0. It blocks on the disk.
 func (g *Group) oldest(b *box) (arrived int64, err error) {
-	g.mu.Lock()
-	x := b.extent()
-	g.mu.Unlock()
+	var x extent
+	g.view(func() { x = b.extent() })
 	err = g.scan(x, 0, 1, func(e *backlog.Entry) backlog.Next {
 		arrived = sooner(arrived, e.Arrived)
 		return backlog.NextLane
@@ -175,7 +199,7 @@ func (g *Group) Browse(ctx context.Context, address, cursor string, filter *sele
 			page.Next = formatPosition(after)
 			return backlog.Finish
 		}
-		if after, looked = e.Pos, looked+1; filter.Matches(e.Msg, 1) {
+		if after, looked = e.Pos, looked+1; g.selects(filter, e.Msg, int(e.Returns)+1) {
 			found, bytes = append(found, *e), bytes+int(e.Size)
 		}
 		return backlog.NextMessage
@@ -183,34 +207,23 @@ func (g *Group) Browse(ctx context.Context, address, cursor string, filter *sele
 	if err != nil {
 		return page, err
 	}
-	page.Total = x.count
-	page.Messages, err = g.complete(x.box, found)
-	return page, err
+	page.Total, page.Messages = x.count, g.describe(x.box, found)
+	return page, nil
 }
 
-// complete reads the rest of what is known of scanned messages.
-func (g *Group) complete(b *box, entries []backlog.Entry) ([]Stored, error) {
+func (g *Group) describe(b *box, entries []backlog.Entry) []Stored {
 	holders := g.trace.holders(b)
-	list := make([]Stored, 0, len(entries))
-	for _, e := range entries {
-		returns, err := g.store.Get(returnsKey(b.id, e.Pos))
-		if err == nil && e.SharedBody != 0 {
-			e.Msg.Body, err = g.store.Get(keys.Of(keys.Body, e.SharedBody))
-		}
-		if err != nil {
-			return nil, err
-		}
-		if e.SharedBody == 0 || e.Msg.Body != nil { // else it was consumed just now
-			list = append(list, Stored{e.Msg, formatPosition(e.Pos), e.Arrived, int(pack.NewReader(returns).Uint()), holders[e.Msg.ID]})
-		}
+	list := make([]Stored, len(entries))
+	for i, e := range entries {
+		list[i] = Stored{e.Msg, formatPosition(e.Pos), e.Arrived, int(e.Returns), holders[e.Msg.ID]}
 	}
-	return list, nil
+	return list
 }
 
 // MessageAt returns the message at a position or, for a topic, its retained one. It blocks on the disk.
 func (g *Group) MessageAt(ctx context.Context, address, position string) (Stored, error) {
 	if to := message.ParseDestination(address, message.Queue); to.Kind == message.Topic {
-		if err := await(ctx, g.store.Barrier); err != nil {
+		if err := g.await(ctx, g.store.Barrier); err != nil {
 			return Stored{}, err
 		}
 		return g.retainedAt(to)
@@ -224,16 +237,16 @@ func (g *Group) MessageAt(ctx context.Context, address, position string) (Stored
 		return Stored{}, err
 	}
 	value, err := g.store.Get(keys.Of(keys.Message, x.box.id, uint64(pos)))
-	var found []Stored
-	if e := readEntry(pos, value); e.Msg != nil {
-		found, err = g.complete(x.box, []backlog.Entry{e})
-	}
 	if err != nil {
 		return Stored{}, err
-	} else if len(found) == 0 {
+	}
+	e, err := g.completeEntry(x.box, readEntry(pos, value))
+	if err = cmp.Or(err, g.scanReturns(x.box, &e.Slot, nil)); err != nil {
+		return Stored{}, err
+	} else if e.Msg == nil {
 		return Stored{}, fmt.Errorf("%w: that message has left %s", ErrNotFound, x.box)
 	}
-	return found[0], nil
+	return g.describe(x.box, []backlog.Entry{e})[0], nil
 }
 
 func (g *Group) retainedAt(topic message.Destination) (Stored, error) {
@@ -266,7 +279,7 @@ func (g *Group) BrowseRetained(ctx context.Context, cursor string, search Search
 		}
 	}
 	keep()
-	if err := await(ctx, g.store.Barrier); err != nil {
+	if err := g.await(ctx, g.store.Barrier); err != nil {
 		return page, err
 	}
 	bytes := 0

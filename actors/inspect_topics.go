@@ -54,7 +54,7 @@ func (g *Group) topicNames(search Search) map[string]bool {
 // Topic describes one topic, and reports whether anything is known of it.
 func (g *Group) Topic(name string) (info TopicInfo, known bool) {
 	g.mu.Lock()
-	defer g.mu.Unlock()
+	defer g.unlock()
 	info = g.topicInfo(name)
 	return info, info.Retained || info.Consumers > 0 || g.topics[message.TopicNamed(name)] != nil
 }

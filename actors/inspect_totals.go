@@ -38,15 +38,19 @@ func (g *Group) AddCounts(t *Totals) {
 		t.Removed = make(map[string]int64)
 	}
 	g.mu.Lock()
-	defer g.mu.Unlock()
+	defer g.unlock()
 	t.Connections += int64(len(g.clients))
 	t.Topics += int64(len(g.topics))
 	t.Retained += int64(len(g.retained))
 	t.RetainedBytes += g.retainedBytes
 	t.Scheduled += g.counters.scheduledCount
 	t.ScheduledBytes += g.counters.scheduledBytes
-	t.PreparedTransactions += int64(len(g.prepared))
-	t.HeldProducers += int64(len(g.held.parcels))
+	for _, b := range g.branches {
+		if b.storedBytes > 0 || b.state == branchPrepared {
+			t.PreparedTransactions++
+		}
+	}
+	t.HeldProducers += g.heldProducers()
 	t.LiveBytes += g.diskBytes
 	for reason := backlog.Kept + 1; reason < backlog.Reasons; reason++ {
 		t.Removed[reason.String()] += g.counters.removed[reason]
@@ -96,13 +100,13 @@ type QuotaUse struct {
 func (g *Group) QuotaUse() QuotaUse {
 	quota := g.settings.Load().Quota
 	g.mu.Lock()
-	defer g.mu.Unlock()
+	defer g.unlock()
 	return QuotaUse{
 		Connections:       Use{int64(len(g.clients)), int64(quota.Connections)},
 		Destinations:      Use{int64(g.destinations()), int64(quota.Destinations)},
 		Subscriptions:     Use{int64(g.subscribed), int64(quota.Subscriptions)},
 		DiskBytes:         Use{g.diskBytes, quota.DiskBytes},
-		MemoryBytes:       Use{max(g.owedBytes.Load(), g.inboundBytes.Load(), g.stagedBytes.Load()), g.memoryQuota()},
+		MemoryBytes:       Use{g.memory.used(), g.memory.quota.Load()},
 		MessagesPerSecond: Use{Limit: quota.MessagesPerSecond},
 		BytesPerSecond:    Use{Limit: quota.BytesPerSecond},
 	}

@@ -101,9 +101,7 @@ func (g *Group) Trace(ctx context.Context, query TraceQuery, until time.Time) (s
 // recall follows the leads in the window and in the stored removals.
 func (q *inquiry) recall() error {
 	g := q.group
-	g.mu.Lock()
-	q.sends = g.trace.sends.snapshot()
-	g.mu.Unlock()
+	g.view(func() { q.sends = g.trace.sends.snapshot() })
 	q.steps = g.trace.recentSteps()
 	for i := range q.sends {
 		s := &q.sends[i]
@@ -116,7 +114,7 @@ func (q *inquiry) recall() error {
 		}
 		q.follow(s.id, s.at, places[s.box]|clue(byID, s.id == q.id)|clue(byClient, s.client == clip(q.Client)))
 	}
-	if err := await(q.ctx, g.store.Barrier); err != nil {
+	if err := g.await(q.ctx, g.store.Barrier); err != nil {
 		return err
 	}
 	return persistence.Each(g.store, keys.Of(keys.Removal), func(entry persistence.Entry) error {
@@ -378,16 +376,16 @@ func (q *inquiry) extentsBehind(places []string) (extents []extent) {
 		}
 	}
 	for _, place := range places {
-		g.mu.Lock()
-		if to := message.ParseDestination(place, message.Queue); to.IsQueue() {
-			b, _ := g.boxAt(place)
-			add(b)
-		} else {
-			for _, r := range g.routingOf(to).routes {
-				add(cmp.Or(r.subscriber.box, r.subscriber.spill))
+		g.view(func() {
+			if to := message.ParseDestination(place, message.Queue); to.IsQueue() {
+				b, _ := g.boxAt(place)
+				add(b)
+			} else {
+				for _, r := range g.routingOf(to).routes {
+					add(cmp.Or(r.subscriber.box, r.subscriber.spill))
+				}
 			}
-		}
-		g.mu.Unlock()
+		})
 	}
 	// Of a broadcast's many copies, the one that was asked about comes first.
 	if i := slices.IndexFunc(extents, func(x extent) bool { return q.cluesOfPlace(x.box.String())&q.wanted != 0 }); i > 0 {

@@ -1,9 +1,10 @@
 package actors
 
 import (
+	"fmt"
+
 	"actormq/actors/backlog"
 	"actormq/actors/mail"
-	"actormq/internal/message"
 	"actormq/internal/pack"
 	"actormq/persistence/keys"
 )
@@ -22,27 +23,39 @@ type keeper struct {
 	backlog *backlog.Backlog
 	policy  *Policy
 
-	consumers map[*link]*backlog.Consumer // nil for one that has closed
-	links     map[*backlog.Consumer]*link
+	consumers map[*link]*consumer
 	awaited   map[*link]bool
 	tasks     map[*backlog.Job]*task
 	chores    chores
+	wide      bool // a consumer that it has had reads many boxes
+}
+
+// consumer is a link as its box's actor sees it.
+type consumer struct {
+	backlog.Consumer
+	linkCredit
+	drain uint64 // the last that was asked for
 }
 
 // Start implements mail.Behavior.
 func (k *keeper) Start() {
 	g, b := k.group, k.box
 	g.mu.Lock()
-	defer g.mu.Unlock()
+	defer g.unlock()
 	k.backlog = backlog.New(b.totals.Tail, b.progress, b.totals.count == 0 && !b.totals.hasStale)
 	k.backlog.Rules.StaleThrough = b.staleThrough
-	if b.strikes >= poisonStrikes {
-		k.backlog.Rules.Poisoned = b.suspect
+	for pos, strikes := range b.strikes {
+		if strikes >= poisonStrikes {
+			if k.backlog.Rules.Poisoned == nil {
+				k.backlog.Rules.Poisoned = make(map[backlog.Position]bool)
+			}
+			k.backlog.Rules.Poisoned[pos] = true
+		}
 	}
 	for pos := range b.pinned {
 		k.backlog.Hold(nil, pos, 0)
 	}
-	k.consumers, k.links = make(map[*link]*backlog.Consumer), make(map[*backlog.Consumer]*link)
+	k.consumers = make(map[*link]*consumer)
 	for _, l := range b.links {
 		if k.awaited == nil {
 			k.awaited = make(map[*link]bool)
@@ -96,13 +109,19 @@ func (k *keeper) stop() {
 // account enters the size of the box's windows in the group's total.
 func (k *keeper) account(bytes int64) {
 	if b := k.box; bytes != b.windowBytes {
-		k.group.windowBytes.Add(bytes - b.windowBytes)
+		k.group.memory.add(queued, bytes-b.windowBytes)
 		b.windowBytes = bytes
 	}
 }
 
-// frugal reports whether the group's boxes have filled its memory quota, and must keep less at hand.
-func (g *Group) frugal() bool { return g.windowBytes.Load() > g.memoryQuota() }
+// shrink is how far the box keeps less at hand than usual: when memory is short, or it is one of many that share a consumer.
+func (k *keeper) shrink() uint {
+	pressure := k.group.memory.pressure()
+	if k.wide {
+		pressure = max(pressure, tight)
+	}
+	return pressure.shrink()
+}
 
 func (k *keeper) attach(m *attach) {
 	l := m.link
@@ -110,32 +129,28 @@ func (k *keeper) attach(m *attach) {
 		return
 	}
 	delete(k.awaited, l)
-	var c *backlog.Consumer
-	if !m.closed {
-		spec := &l.consumer.spec
-		c = &backlog.Consumer{ID: l.serial, Exclusive: spec.Exclusive, Priority: spec.Priority, Browser: spec.Browse, Sent: m.sent}
-		if k.group.broker.DebugFaults {
-			c.Filter = faultyFilter{l.filter}
-		} else if l.filter.Selector != nil {
-			c.Filter = l.filter.Selector
-		}
-		k.backlog.Attach(c)
-		k.links[c] = l
-		if m.browsed != 0 {
-			c.ResumeBrowse(m.browsed)
-		}
+	spec := &l.consumer.spec
+	c := &consumer{linkCredit: linkCredit{link: l, heard: m.returns}}
+	c.Consumer = backlog.Consumer{ID: l.serial, Credit: c, Exclusive: spec.Exclusive, Priority: spec.Priority, Browser: spec.Browse}
+	if l.filter.Selector != nil || k.group.broker.DebugFaults {
+		c.Filter = consumerFilter{k.group, l.filter.Selector}
 	}
-	k.consumers[l] = c
+	k.consumers[l], k.wide = c, l.consumer.wide.Load() && (k.wide || len(k.consumers) == 0)
+	k.backlog.Attach(&c.Consumer)
+	if m.closed {
+		k.backlog.Close(&c.Consumer, nil)
+	} else if spec.Browse && m.browsed != 0 {
+		c.ResumeBrowse(m.browsed)
+	}
 	for _, held := range m.held {
-		k.backlog.Hold(c, held.pos, held.group)
+		k.backlog.Hold(&c.Consumer, held.pos, held.group)
 	}
 }
 
 func (k *keeper) report(m *report) {
-	c, known := k.consumers[m.link]
-	finished := m.detach && len(m.keep) == 0
-	if !known { // it is for a predecessor; the answer to our reattach will cover it
-		if finished {
+	c := k.consumers[m.link]
+	if c == nil { // it is for a predecessor; the answer to our reattach will cover it
+		if m.finished {
 			delete(k.awaited, m.link)
 		}
 		return
@@ -143,29 +158,39 @@ func (k *keeper) report(m *report) {
 	for _, pos := range m.settled {
 		k.backlog.Settle(pos)
 	}
+	k.takeBack(c, m.returned)
+	if m.wake {
+		c.Wake()
+	}
+	if m.drain != 0 {
+		c.drain = m.drain
+		c.Drain()
+	}
+	if m.finished {
+		k.backlog.Detach(&c.Consumer)
+		delete(k.consumers, m.link)
+	} else if m.close {
+		k.backlog.Close(&c.Consumer, m.keep)
+	}
+}
+
+func (k *keeper) takeBack(c *consumer, messages []returned) {
 	var exhausted []uint64
-	for _, r := range m.returned {
+	for _, r := range messages {
 		var notBefore int64
-		if k.exhausts(r.slot) {
+		switch {
+		case r.declined != backlog.Kept:
+			k.backlog.Decline(&c.Consumer, r.slot, r.declined)
+			continue
+		case k.exhausts(r.slot):
 			exhausted = append(exhausted, r.slot.Pos.Serial())
-		} else if r.retry {
+		case r.retry:
 			notBefore = k.group.now() + k.policy.retryDelay(int(r.slot.Returns)).Milliseconds()
 		}
-		k.backlog.Return(c, r.slot, notBefore)
+		k.backlog.Return(&c.Consumer, r.slot, notBefore)
 	}
+	c.heard += int64(len(messages))
 	k.giveUpOn(exhausted)
-	switch {
-	case c == nil:
-	case m.detach:
-		k.backlog.Detach(c, m.keep)
-		delete(k.links, c)
-		k.consumers[m.link] = nil
-	case !m.draining || m.drain || c.Draining(): // else the credit crossed the drain's end
-		c.Grant(m.credit, m.draining)
-	}
-	if finished {
-		delete(k.consumers, m.link)
-	}
 }
 
 func (k *keeper) unpin(m *unpin) {
@@ -191,7 +216,7 @@ func (k *keeper) takeInbox() {
 // Flush implements mail.Behavior. It is the only place where the Backlog's effects happen.
 func (k *keeper) Flush() {
 	b := k.box
-	k.backlog.Rules.Frugal = k.group.frugal()
+	k.backlog.Rules.Shrink = k.shrink()
 	k.takeInbox()
 	if len(k.awaited) > 0 {
 		return
@@ -206,8 +231,9 @@ func (k *keeper) Flush() {
 	k.account(k.backlog.Bytes())
 	b.out.Store(int64(k.backlog.Out()))
 	for _, h := range effects.Handovers {
-		l := k.links[h.To]
-		l.consumer.client.ref.Send(&handover{link: l, entries: h.Entries, dry: h.Dry})
+		c := h.To.Credit.(*consumer)
+		c.unsent = amount{}
+		c.link.consumer.client.ref.Send(&handover{link: c.link, entries: h.Entries, dry: h.Dry, starved: h.Starved, woken: h.Woken, drain: c.drain})
 	}
 	if effects.Read != nil {
 		k.read(*effects.Read)
@@ -233,6 +259,9 @@ func (k *keeper) store(effects *backlog.Effects) {
 		}
 		for i := range effects.Removals {
 			r := &effects.Removals[i]
+			if delete(b.strikes, r.Pos); r.Reason == backlog.Poison {
+				delete(k.backlog.Rules.Poisoned, r.Pos)
+			}
 			if t := k.tasks[r.Job]; t != nil {
 				t.remove(c, b, r)
 			} else {
@@ -250,11 +279,13 @@ func (k *keeper) store(effects *backlog.Effects) {
 func (k *keeper) read(r backlog.Read) {
 	k.group.read(func(err error) {
 		var page backlog.Page
-		if err == nil {
+		if err == nil { // it may have waited behind many others, which have filled the memory
+			r.MaxBytes = min(r.MaxBytes, creditWindowBytes>>k.group.memory.pressure().shrink())
 			page, err = k.group.readPage(k.box, r)
 		}
 		k.box.ref.Send(&resume{actor: k, work: func() {
 			if err != nil {
+				k.abandon(fmt.Errorf("%w: %s cannot be read: %w", ErrInternal, k.box, err))
 				panic(err) // the successor tries again, after a backoff
 			}
 			k.backlog.Loaded(page)
@@ -265,29 +296,17 @@ func (k *keeper) read(r backlog.Read) {
 // Failed implements mail.Mourner.
 func (k *keeper) Failed(inHand mail.Letter) {
 	if b := k.box; k.backlog != nil && k.backlog.InHand != 0 {
-		if b.suspect != k.backlog.InHand {
-			b.suspect, b.strikes = k.backlog.InHand, 0
+		const maxSuspects = 4096
+		if b.strikes == nil || len(b.strikes) >= maxSuspects {
+			b.strikes = make(map[backlog.Position]int)
 		}
-		b.strikes++
+		b.strikes[k.backlog.InHand]++
+	}
+	for l, c := range k.consumers {
+		l.consumer.credit.add(c.unsent)
 	}
 	if t, ok := inHand.(*task); ok && k.tasks[&t.job] == nil {
 		t.done(t.count, errInterrupted)
 	}
 	k.abandon(errInterrupted)
-}
-
-// faultyFilter is a consumer's selector, with the panic of Options.DebugFaults.
-type faultyFilter struct{ Filter }
-
-func (f faultyFilter) String() string { return f.Selector.String() }
-
-func (f faultyFilter) Matches(m *message.Message, deliveryCount int) bool {
-	crashIfAsked(m)
-	return f.Selector.Matches(m, deliveryCount)
-}
-
-func crashIfAsked(m *message.Message) {
-	if _, asked := m.Head().Properties.Get(CrashProperty); asked {
-		panic("crashed on a message that asked for it")
-	}
 }

@@ -32,7 +32,7 @@ type (
 		mail.Stamp
 		link    *link
 		answers *keeper
-		sent    backlog.Credit
+		returns int64 // of the link's, how many it is not to wait for
 		held    []heldSlot
 		browsed backlog.Position
 		closed  bool // what it holds is in transactions
@@ -43,11 +43,11 @@ type (
 		link     *link
 		settled  []backlog.Position // the consumer has submitted their removal
 		returned []returned
-		credit   backlog.Credit
-		drain    bool // begin one
-		draining bool // one was asked for, and its end has not been seen
-		detach   bool
-		keep     []backlog.Position // at a detach, what is in transactions
+		wake     bool   // there is credit again
+		drain    uint64 // if not 0, begin the drain with this number
+		close    bool
+		keep     []backlog.Position // at the close, what is in transactions
+		finished bool               // it is closed, and holds nothing
 	}
 	// unpin ends a transaction that was prepared before the broker started.
 	unpin struct {
@@ -68,6 +68,8 @@ type heldSlot struct {
 type returned struct {
 	slot  backlog.Slot
 	retry bool // after the policy's delay
+	// declined, unless it is Kept, says why this consumer cannot take it.
+	declined backlog.Reason
 }
 
 // To a connection.
@@ -88,7 +90,9 @@ type (
 		mail.Stamp
 		link    *link
 		entries []backlog.Entry
-		dry     bool
+		// These are as in backlog.Handover.
+		dry, starved, woken bool
+		drain               uint64 // the one that dry ends
 	}
 	// copies brings topic messages straight to a plain subscriber.
 	copies struct {

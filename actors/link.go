@@ -5,11 +5,9 @@ import (
 	"sync/atomic"
 
 	"actormq/actors/backlog"
+	"actormq/internal/pack"
 	"actormq/persistence/keys"
 )
-
-// linkWindowBytes is how far a box may run ahead of what its consumer has put on the wire.
-const linkWindowBytes = 1 << 20
 
 // link joins a consumer to one box. Whoever holds a message's lease removes it: the connection
 // writes its own acknowledgements, in order with its sends, and then tells the box.
@@ -20,26 +18,29 @@ type link struct {
 	filter   Filter
 	serial   uint64
 
+	returns  atomic.Int64 // messages that it has given back
 	inFlight atomic.Int32 // out at the last flush, for operators
 
 	// The rest belongs to the connection's actor.
-	grant    *backlog.Grant // replaces the stored one, for a member of a shared subscription
-	received backlog.Credit
-	passed   uint64 // bytes that are no longer waiting here
-	granted  backlog.Credit
-	browsed  backlog.Position
-	out      int // leases that the consumer holds
+	grant   *backlog.Grant // replaces the stored one, for a member of a shared subscription
+	browsed backlog.Position
+	out     int    // leases that the consumer holds
+	drain   uint64 // the number of the drain whose Dry handover is due, or 0
 
 	consumed []backlog.Slot // to be removed from the store
 	news     report
 	listed   bool // among the client's reports
 	attached bool
-	draining bool // a Dry handover is due
+	starved  bool // its box has more, and waits to be woken
+	woken    bool
 	dry      bool // its browse is over
 	closed   bool // set under the group's lock
 	detached bool // the box has been told that it is closed
 	finished bool // and that it holds nothing
 }
+
+// manyLinks is the number from which a consumer looks its links up by box, and its boxes keep less at hand.
+const manyLinks = 16
 
 // connect links the consumer to a box, unless it is linked already.
 func (c *Consumer) connect(ch *change, b *box, f Filter) {
@@ -47,7 +48,18 @@ func (c *Consumer) connect(ch *change, b *box, f Filter) {
 	if l == nil {
 		l = &link{consumer: c, box: b, filter: Filter{Selector: f.Selector}, serial: ch.group.broker.producers.Add(1)}
 		b.links, c.links = append(b.links, l), append(c.links, l)
-		if !c.spec.Browse {
+		if c.linkOf != nil {
+			c.linkOf[b] = l
+		} else if len(c.links) == manyLinks {
+			c.linkOf = make(map[*box]*link)
+			for _, l := range c.links {
+				c.linkOf[l.box] = l
+			}
+			c.wide.Store(true)
+		}
+		if c.spec.Browse {
+			c.undrained++
+		} else {
 			ch.join(b)
 		}
 		l.touch()
@@ -58,6 +70,9 @@ func (c *Consumer) connect(ch *change, b *box, f Filter) {
 }
 
 func (c *Consumer) linkTo(b *box) *link {
+	if c.linkOf != nil {
+		return c.linkOf[b]
+	}
 	if i := slices.IndexFunc(c.links, func(l *link) bool { return l.box == b }); i >= 0 {
 		return c.links[i]
 	}
@@ -71,19 +86,47 @@ func (l *link) touch() {
 	}
 }
 
-// disconnect takes no more from the link's box. What has been delivered stays to be settled.
-func (c *Consumer) disconnect(l *link) {
-	g := c.client.group
-	g.mu.Lock()
-	l.closed, c.links = true, without(c.links, l)
-	g.mu.Unlock()
-	c.waiting.removeFunc(func(w waiting) bool { return w.link == l })
-	l.touch()
-	if !c.spec.Browse {
+// disconnect takes no more from the links' boxes. What has been delivered stays to be settled.
+func (c *Consumer) disconnect(links ...*link) {
+	c.client.group.view(func() {
+		for _, l := range links {
+			l.closed = true
+			delete(c.linkOf, l.box)
+		}
+		c.links = slices.DeleteFunc(c.links, func(l *link) bool { return l.closed })
+	})
+	c.waiting.removeFunc(func(w waiting) bool {
+		if w.link == nil || !w.link.closed {
+			return false
+		}
+		if c.passOver(&w); w.mark != 0 {
+			w.link.giveBack(returned{slot: w.Slot})
+		}
+		return true
+	})
+	for _, l := range links {
+		l.starved = false
+		l.answered()
+		l.drained()
+		l.touch()
+	}
+	if !c.spec.Browse && len(links) > 0 {
 		c.client.flushWrites() // a shared subscription may end here, and must know what was consumed
-		c.client.write(func(ch *change) { ch.part(l.box) })
+		c.client.write(func(ch *change) {
+			for _, l := range links {
+				ch.part(l.box)
+			}
+		})
 	}
 	c.stir()
+}
+
+// drained ends the link's part in a drain or a browse.
+func (l *link) drained() {
+	if c := l.consumer; l.drain != 0 || c.spec.Browse && !l.dry {
+		l.drain, l.dry = 0, c.spec.Browse
+		c.undrained--
+	}
 }
 
 // attach introduces the link to its box's actor or, given a successor, tells it what the link holds.
@@ -91,11 +134,14 @@ func (l *link) attach(successor *keeper) {
 	if l.finished {
 		return // its last report is on its way
 	}
-	letter := &attach{link: l, answers: successor, sent: l.received, browsed: l.browsed, closed: l.detached || l.dry}
+	letter := &attach{link: l, answers: successor, browsed: l.browsed, closed: l.detached || l.dry}
+	letter.returns = l.returns.Load() - int64(len(l.news.returned))
 	if successor != nil {
 		letter.held = l.holdings()
-		l.granted, l.news.drain = backlog.Credit{}, l.draining
+		l.starved, l.news.drain = false, l.drain
+		l.answered()
 		l.touch()
+		l.consumer.stir()
 	}
 	l.attached = true
 	l.box.ref.Send(letter)
@@ -122,24 +168,80 @@ func (l *link) holdings() (slots []heldSlot) {
 
 // take receives messages from the box. After a close, the box takes them back by itself.
 func (l *link) take(m *handover) {
-	if l.closed {
+	c, bytes := l.consumer, int64(0)
+	c.credit.received += int64(len(m.entries))
+	c.stir()
+	if l.closed || l.box.kind == spillBox {
+		for i := range m.entries {
+			c.credit.passedBytes += int64(m.entries[i].Size)
+		}
+	}
+	switch {
+	case l.closed:
+		return
+	case l.box.kind == spillBox:
+		l.takeOverflow(m.entries)
+	case len(m.entries) > 0:
+		c.waiting.grow(len(m.entries))
+		for _, e := range m.entries {
+			c.waiting.push(waiting{Entry: e, link: l})
+			bytes += int64(e.Footprint())
+		}
+		c.waitingBytes += bytes
+		if l.browsed = m.entries[len(m.entries)-1].Pos; l.grant != nil {
+			l.markUnflaggable(c.waiting.all()[c.waiting.len()-len(m.entries):])
+		}
+	}
+	if m.woken {
+		l.answered()
+	}
+	if m.starved && !l.starved {
+		l.starved = true
+		c.credit.starved.push(l)
+	}
+	if m.dry && (c.spec.Browse || m.drain == l.drain) {
+		l.drained()
+	}
+}
+
+// takeOverflow takes a plain subscriber's messages off the disk at once. They are delivered at most once,
+// and a subscriber that has stalled must hold nothing there that cannot be dropped.
+func (l *link) takeOverflow(entries []backlog.Entry) {
+	c, items, bytes := l.consumer, make([]topicCopy, len(entries)), int64(0)
+	for i, e := range entries {
+		items[i], bytes = topicCopy{e.Msg, e.Grant}, bytes+copyBytes(e.Msg)
+		l.consume(e.Slot)
+	}
+	if len(items) > 0 {
+		c.subscriber.owedBytes.Add(bytes)
+		c.client.group.memory.add(queued, bytes)
+		c.direct.push(items)
+	}
+}
+
+// markUnflaggable counts a delivery on disk before it is made, for a shared subscription's persistent messages
+// that go out at QoS 0. Their repeat could not be flagged, so after a crash they are not offered at QoS 0 again.
+func (l *link) markUnflaggable(fresh []waiting) {
+	c, slots := l.consumer, []backlog.Slot(nil)
+	for i := range fresh {
+		if w := &fresh[i]; !w.Volatile && min(l.grant.QoS, w.Msg.QoS) == 0 {
+			w.mark, w.Returned, slots = c.marks+1, true, append(slots, w.Slot)
+		}
+	}
+	if slots == nil {
 		return
 	}
-	c := l.consumer
-	c.waiting.grow(len(m.entries))
-	for _, e := range m.entries {
-		l.received.Count++
-		l.received.Bytes += uint64(e.Size)
-		if c.spec.Browse {
-			l.browsed = e.Pos
+	c.marks++
+	c.client.writes = append(c.client.writes, func(ch *change) {
+		for i := 0; i < len(slots) && !l.box.deleted; i++ {
+			ch.batch.Put(returnsKey(l.box.id, slots[i].Pos), pack.Uint(nil, uint64(slots[i].Returns)+1))
 		}
-		c.waiting.push(waiting{e, l})
-	}
-	if m.dry {
-		// The box has let the credit lapse.
-		l.dry, l.draining, l.granted = c.spec.Browse, false, backlog.Credit{}
-	}
-	c.stir()
+	})
+	mark := c.marks
+	c.client.AfterAcks(func() {
+		c.marked = mark
+		c.stir()
+	})
 }
 
 // consume notes an acknowledgement, for the client's next batch.
@@ -158,12 +260,16 @@ func (l *link) settle(slot backlog.Slot) {
 	l.touch()
 }
 
-func (l *link) giveBack(slot backlog.Slot, retry bool) {
-	l.news.returned = append(l.news.returned, returned{slot, retry})
+func (l *link) giveBack(r returned) {
+	l.news.returned = append(l.news.returned, r)
+	l.returns.Add(1)
 	l.touch()
 }
 
 func (l *link) writeConsumed(ch *change) {
+	if len(l.consumed) == 0 {
+		return
+	}
 	ch.batch = slices.Grow(ch.batch, len(l.consumed)+1)
 	ch.reserve(len(l.consumed)*keys.MessageKeyBytes + totalsBytes)
 	for _, slot := range l.consumed {
@@ -172,46 +278,31 @@ func (l *link) writeConsumed(ch *change) {
 	l.consumed = nil
 }
 
-// credit is how far the box may serve the link now.
-func (l *link) credit() backlog.Credit {
-	c, window := l.consumer, uint64(linkWindowBytes)
-	if c.client.group.frugal() {
-		window /= backlog.Frugality
-	}
-	return backlog.Credit{Count: l.received.Count + uint64(max(c.room()-c.waiting.len(), 0)), Bytes: l.passed + window}
-}
-
 // report tells the box's actor what has happened since the last one.
 func (l *link) report() {
 	if l.listed = false; l.finished {
 		return
 	}
+	l.inFlight.Store(int32(l.out))
 	if !l.attached {
 		l.attach(nil)
+	}
+	if !l.closed && !l.news.wake && l.news.drain == 0 && len(l.news.settled)+len(l.news.returned) == 0 {
+		return
 	}
 	news := l.news
 	news.link, l.news = l, report{}
 	if l.closed {
-		news.detach = !l.detached || l.out == 0
-		if !l.detached {
+		if news.close = !l.detached; news.close {
 			for _, h := range l.holdings() {
 				news.keep = append(news.keep, h.pos)
 			}
 		}
-		l.detached, l.finished = true, l.out == 0
-	} else if !l.dry {
-		news.credit, news.draining = l.credit(), l.draining
-		if news.credit == l.granted && !news.drain && len(news.settled)+len(news.returned) == 0 {
-			return
-		}
-		l.granted = news.credit
+		l.detached, l.finished, news.finished = true, l.out == 0, l.out == 0
 	}
 	if l.finished {
 		// Before the letter: a successor that starts after it must not wait for this link.
-		g := l.consumer.client.group
-		g.mu.Lock()
-		l.box.links = without(l.box.links, l)
-		g.mu.Unlock()
+		l.consumer.client.group.view(func() { l.box.links = without(l.box.links, l) })
 	}
 	l.box.ref.Send(&news)
 }

@@ -2,6 +2,8 @@ package actors
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"actormq/actors/backlog"
 	"actormq/internal/message"
@@ -12,7 +14,41 @@ import (
 
 // load reads all that the group keeps in memory, which is everything but its
 // backlogs, and starts its actors. Nothing else knows of the group yet.
-func (g *Group) load() error {
+func (g *Group) load() (err error) {
+	defer func() {
+		if reason := recover(); reason != nil {
+			err = fmt.Errorf("loading it panicked: %v", reason)
+		}
+	}()
+	g.store.OnFailure(g.writeFailed)
+	if err := g.migrateBodies(); err != nil {
+		return err
+	}
+	last, err := g.loadRecords()
+	if err != nil {
+		return err
+	}
+	if err := g.loadFanOut(); err != nil {
+		return err
+	}
+	log, err := g.store.Scan(persistence.Range{Prefix: keys.Of(keys.ReferenceLog), Limit: 1})
+	if err != nil {
+		return err
+	}
+	if g.folded = g.counters.logged; len(log) > 0 {
+		g.folded = keys.Number(log[0].Key, 0) - 1
+	}
+	g.start(last)
+	return nil
+}
+
+// lastClients is what is stored of the clients that were connected when the last run ended.
+type lastClients struct {
+	online []presence
+	wills  []orphanedWill
+}
+
+func (g *Group) loadRecords() (last lastClients, _ error) {
 	inBox := func(read func(*box, *pack.Reader)) func([]byte, *pack.Reader) {
 		return func(key []byte, r *pack.Reader) {
 			if b := g.boxes[keys.Number(key, 0)]; b != nil {
@@ -20,7 +56,6 @@ func (g *Group) load() error {
 			}
 		}
 	}
-	var online []presence
 	for _, part := range []struct {
 		kind keys.Kind
 		read func(key []byte, r *pack.Reader)
@@ -38,8 +73,13 @@ func (g *Group) load() error {
 		{keys.Topic, func(_ []byte, r *pack.Reader) { g.topic(message.TopicNamed(r.Text())).created = true }},
 		{keys.SeenID, g.seenIDs.load},
 		{keys.SeenSend, g.seenSends.load},
+		{keys.SeenXid, g.seenXids.load},
 		{keys.Prepared, func(_ []byte, r *pack.Reader) { g.loadPrepared(r) }},
-		{keys.Online, func(_ []byte, r *pack.Reader) { online = append(online, readPresence(r)) }},
+		{keys.Online, func(_ []byte, r *pack.Reader) { last.online = append(last.online, readPresence(r)) }},
+		{keys.Will, func(key []byte, r *pack.Reader) { last.wills = append(last.wills, readWill(key, r)) }},
+		{keys.Replay, func(key []byte, r *pack.Reader) {
+			inBox(func(b *box, r *pack.Reader) { g.loadReplay(b, key, r) })(key, r)
+		}},
 	} {
 		err := persistence.Each(g.store, keys.Of(part.kind), func(entry persistence.Entry) error {
 			r := newRecordReader(entry.Value)
@@ -49,33 +89,40 @@ func (g *Group) load() error {
 			return nil
 		})
 		if err != nil {
-			return err
+			return last, err
 		}
-	}
-	freed, err := g.store.Scan(persistence.Range{Prefix: keys.Of(keys.BodyFreed), Limit: 1})
-	if err != nil {
-		return err
 	}
 	g.seenIDs.sort()
 	g.seenSends.sort()
+	g.seenXids.sort()
+	return last, nil
+}
+
+// start runs the actors, and has what the last run left undone come before any new send.
+func (g *Group) start(last lastClients) {
+	var sends []send
+	g.started = g.host.Now()
 	g.update(nil, func(c *change) {
 		g.ref.Wake()
-		c.resume()
-		g.resumeFigures()
-		c.litter, c.scheduled = len(g.dead)+len(freed) > 0, g.counters.scheduledCount > 0
-	})
-	for _, client := range online {
-		// Routed here and now, so that the client cannot be back before it is announced as gone.
-		events := client.events(g, g.system, false, "the broker stopped")
-		g.mu.Lock()
-		for i := range events {
-			s := &events[i]
-			s.topic, s.routing = new(topic), g.routingOf(s.msg.To).of(s.msg, g.system.name)
+		for _, will := range last.wills {
+			sends = append(sends, c.resumeWill(will)...)
 		}
-		g.mu.Unlock()
-		g.system.post(events...)
+		c.resume()
+		for _, xid := range slices.Sorted(maps.Keys(g.branches)) {
+			c.holdPrepared(g.branches[xid], g.system)
+		}
+		g.resumeFigures()
+		c.litter, c.scheduled = len(g.dead) > 0 || g.folded < g.counters.logged, g.counters.scheduledCount > 0
+		if g.announcing = len(sends)+len(last.online) > 0; g.fanOut != nil {
+			g.carryOnFanOut(nil)
+		}
+	})
+	for _, client := range last.online {
+		sends = append(sends, client.events(g, g.system, false, "the broker stopped")...)
 	}
-	return nil
+	if len(sends) > 0 {
+		g.system.post(append(sends, send{sendExtras: &sendExtras{also: func(c *change) { g.announcing, c.freed = false, true }}})...)
+	}
 }
 
 func (g *Group) loadBox(key []byte, r *pack.Reader) {
@@ -86,27 +133,28 @@ func (g *Group) loadBox(key []byte, r *pack.Reader) {
 }
 
 func (g *Group) loadFilter(b *box, r *pack.Reader) {
-	var f Filter
-	if client := f.read(r); r.Err() == nil && b.subscriber != nil {
-		b.subscriber.client = client
-		g.addFilter(b.subscriber, f)
+	var f filter
+	if f.read(r); r.Err() == nil && b.subscriber != nil {
+		b.subscriber.client = f.client
+		g.addFilter(b.subscriber, f.Filter).during = f.during
 	}
 }
 
 // resume brings the loaded boxes up to date with the restart, and starts those that have work.
 func (c *change) resume() {
 	g := c.group
-	g.diskBytes += g.counters.scheduledBytes
+	g.diskBytes += g.counters.scheduledBytes + g.counters.sharedBytes
 	boxes := sortedByID(g.boxes)
 	for _, b := range boxes {
 		t := &b.totals
 		if t.volatileCount > 0 {
 			c.recordMany(b.String(), backlog.Stale, t.volatileCount, "")
 			t.count, t.bytes, t.dropped = t.count-t.volatileCount, t.bytes-t.volatileBytes, t.dropped+t.volatileCount
-			t.volatileCount, t.volatileBytes, t.hasStale = 0, 0, true
+			t.saved -= t.volatileSaved
+			t.volatileCount, t.volatileBytes, t.volatileSaved, t.hasStale = 0, 0, 0, true
 			c.touch(b)
 		}
-		g.diskBytes += t.bytes
+		g.diskBytes += t.bytes - t.saved
 		b.staleThrough, b.policy = t.Serial, g.settings.Load().policyFor(b)
 		if b.online || b.kind == sharedBox {
 			b.online, b.lastSeen = false, c.now

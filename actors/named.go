@@ -25,7 +25,7 @@ func (c *Consumer) openNamed(ch *change) error {
 		kind = durableBox
 	}
 	b := g.subscriptions[name]
-	if b != nil {
+	if b != nil && (b.members > 0 || spec.Global || knows(client.login.Access, b.user)) {
 		same := b.kind == kind && sameFilters(b.subscriber, spec.Filters)
 		switch {
 		case !b.belongsTo(client.login.User) && (!spec.Global || !same):
@@ -37,21 +37,24 @@ func (c *Consumer) openNamed(ch *change) error {
 			return nil
 		}
 	}
+	names := costOfName(name)
 	for _, f := range spec.Filters {
-		if !allows(client.login.Access, Create, f.To) {
+		if names = names.plus(costOfFilter(&f)); !allows(client.login.Access, Create, f.To) {
 			return fmt.Errorf("%w to create a subscription to %s", ErrDenied, f.To)
 		}
 	}
-	if err := cmp.Or(g.maySubscribe(len(spec.Filters)), g.roomForRecords()); err != nil {
+	if err := cmp.Or(g.maySubscribe(len(spec.Filters)), g.roomForRecords(names)); err != nil {
 		return err
 	}
-	if b != nil {
+	if b != nil && !b.belongsTo(client.login.User) {
+		ch.deleteBox(b, whyUserGone)
+	} else if b != nil {
 		ch.deleteBox(b, "its client subscribed with another topic or selector")
 	}
 	b = ch.createBox(kind, name, client.login.User)
 	b.subscriber.client = client.Name()
 	for _, f := range spec.Filters {
-		c.replay(ch.setFilter(b.subscriber, f), spec.Retroactive)
+		c.replay(ch, ch.setFilter(b.subscriber, f), spec.Retroactive)
 	}
 	c.connect(ch, b, Filter{})
 	return nil
@@ -75,6 +78,7 @@ func (c *Consumer) rejoin(ch *change, b *box) {
 		}
 	}
 	c.connect(ch, b, Filter{})
+	c.resumeReplays(b.subscriber)
 }
 
 func sameFilters(s *subscriber, filters []Filter) bool {
@@ -89,27 +93,27 @@ func sameFilters(s *subscriber, filters []Filter) bool {
 }
 
 // DeleteSubscription discards a named subscription that has no consumer. Use After to confirm it.
-func (c *Client) DeleteSubscription(name string, global bool) (err error) {
+func (c *Client) DeleteSubscription(name string, global bool) error {
 	c.flushWrites()
-	c.write(func(ch *change) {
+	return c.try(func(ch *change) (err error) {
 		switch b := c.group.subscriptions[c.subscriptionName(name, global)]; {
 		case b == nil:
 			err = fmt.Errorf("%w: there is no durable subscription %q", ErrNotFound, name)
-		case !b.belongsTo(c.login.User):
+		case !b.belongsTo(c.login.User) && knows(c.login.Access, b.user):
 			err = fmt.Errorf("%w: the subscription %q belongs to another user", ErrDenied, name)
 		case b.members > 0:
 			err = fmt.Errorf("the subscription %q is %w", name, ErrInUse)
 		default:
 			ch.deleteBox(b, "its client unsubscribed")
 		}
+		return err
 	})
-	return err
 }
 
 // SubscriptionFilters returns the filters of a named subscription, or nil if there is none.
 func (c *Client) SubscriptionFilters(name string, global bool) (filters []Filter) {
 	c.group.mu.Lock()
-	defer c.group.mu.Unlock()
+	defer c.group.unlock()
 	if b := c.group.subscriptions[c.subscriptionName(name, global)]; b != nil && b.belongsTo(c.login.User) {
 		for _, f := range b.subscriber.filters {
 			filters = append(filters, f.Filter)

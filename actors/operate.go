@@ -17,7 +17,7 @@ import (
 
 // operate makes one change. build must change nothing if it fails.
 func (g *Group) operate(ctx context.Context, build func(*change) error) error {
-	return await(ctx, func(done func(error)) {
+	return g.await(ctx, func(done func(error)) {
 		var refusal error
 		g.update(func(err error) { done(cmp.Or(refusal, err)) }, func(c *change) {
 			if refusal = g.closing; refusal == nil {
@@ -39,7 +39,7 @@ func (g *Group) Send(ctx context.Context, sender string, m *message.Message) err
 		return err
 	}
 	g.Traffic.MessagesIn.Add(1)
-	return await(ctx, func(done func(error)) {
+	return g.await(ctx, func(done func(error)) {
 		from.post(send{msg: m, noWait: true, done: done, sendExtras: &sendExtras{schedule: plan}})
 	})
 }
@@ -60,7 +60,7 @@ func (g *Group) CreateQueue(ctx context.Context, name string) error {
 
 func (c *change) ensureQueue(to message.Destination) error {
 	if g := c.group; g.queues[to.Name] == nil {
-		if err := cmp.Or(g.mayCreate(to, nil), g.roomForRecords()); err != nil {
+		if err := cmp.Or(g.mayCreate(to, nil), g.roomForRecords(costOfName(to.Name))); err != nil {
 			return err
 		}
 		c.queue(to.Name)
@@ -81,8 +81,10 @@ func (g *Group) CreateTopic(ctx context.Context, name string) error {
 			return fmt.Errorf("the name %s is %w", to, ErrInUse)
 		} else if t == nil && len(g.topics) >= 2*maxRestingTopics {
 			return fmt.Errorf("%w: the group lists %d topics", ErrQuota, len(g.topics))
+		} else if len(name) > freeNameBytes && !g.memory.roomToCache() {
+			return fmt.Errorf("%w: the group has no memory for more topics with long names", ErrQuota)
 		}
-		if err := g.roomForRecords(); err != nil {
+		if err := g.roomForRecords(costOfName(name)); err != nil {
 			return err
 		}
 		g.topic(to).created = true
@@ -141,7 +143,7 @@ func (g *Group) CreateSubscription(ctx context.Context, clientID, name, topic, s
 		if g.subscriptions[key] != nil {
 			return fmt.Errorf("the subscription's name is %w", ErrInUse)
 		}
-		if err := cmp.Or(g.maySubscribe(1), g.roomForRecords()); err != nil {
+		if err := cmp.Or(g.maySubscribe(1), g.roomForRecords(costOfName(key).plus(costOfFilter(&f)))); err != nil {
 			return err
 		}
 		b := c.createBox(durableBox, key, "")

@@ -90,7 +90,7 @@ type pass struct {
 	filter    *selector.Selector
 	result    Result
 	moves     map[backlog.Position]move // decided, and yet to be written
-	coming    map[*box][2]int64         // their count and bytes, by where they go
+	room      reservation               // for those; the group's lock guards it
 	ledger    ledger
 }
 
@@ -101,7 +101,7 @@ type move struct {
 }
 
 func (g *Group) run(ctx context.Context, address string, choice Choice, p *pass) (Result, error) {
-	t := &task{removal: p.remove}
+	t := &task{removal: p.remove, job: backlog.Job{InDeliveryOrder: true}}
 	if err := p.prepare(choice, &t.job); err != nil {
 		return Result{}, err
 	}
@@ -118,10 +118,12 @@ func (g *Group) run(ctx context.Context, address string, choice Choice, p *pass)
 		return Result{}, err
 	}
 	p.group, p.box, t.box = g, x.box, x.box
-	err = await(ctx, func(done func(error)) {
-		t.done = func(_ int64, err error) { done(err) }
+	err = g.await(ctx, func(done func(error)) {
+		t.done = func(_ int64, err error) {
+			g.host.Go(func() { g.update(func(error) { done(err) }, p.room.release) })
+		}
 		g.mu.Lock()
-		defer g.mu.Unlock()
+		defer g.unlock()
 		if x.box.deleted {
 			done(errBoxDeleted)
 		} else {
@@ -144,7 +146,7 @@ func (p *pass) prepare(choice Choice, job *backlog.Job) (err error) {
 		return fmt.Errorf("%w: the limit is negative", ErrInvalid)
 	}
 	p.choice, p.positions, p.ids = choice, make(map[backlog.Position]bool), make(map[string]bool)
-	p.moves, p.coming = make(map[backlog.Position]move), make(map[*box][2]int64)
+	p.moves = make(map[backlog.Position]move)
 	for _, id := range choice.IDs {
 		p.ids[id] = true
 	}
@@ -165,7 +167,7 @@ func (p *pass) chooses(e *backlog.Entry) bool {
 	return (len(p.positions) == 0 || p.positions[e.Pos]) &&
 		(len(p.ids) == 0 || p.ids[e.Msg.PublicID()]) &&
 		(p.choice.Origin == "" || namesDestination(p.choice.Origin, e.Msg.Head().Original)) &&
-		p.filter.Matches(e.Msg, e.Earlier()+1)
+		p.group.selects(p.filter, e.Msg, int(e.Returns)+1)
 }
 
 func (p *pass) judge(e *backlog.Entry, free bool) backlog.Reason {
@@ -196,17 +198,28 @@ func (p *pass) plan(e *backlog.Entry) error {
 		return err
 	}
 	g.update(nil, func(c *change) {
-		if next.to, err = c.placeFor(next.msg.To, subscriber); err != nil || next.to == nil {
+		next.msg.Edit().Copy = c.numberCopy()
+		if next.to, err = c.placeFor(next.msg.To, subscriber); err != nil {
 			return
 		}
-		// The box as it will be once the moves before this one are written.
-		to, coming := next.to, p.coming[next.to]
-		then := box{boxRecord: to.boxRecord, policy: to.policy, tooOld: to.tooOld}
-		then.totals.count, then.totals.bytes = to.totals.count+coming[0], to.totals.bytes+coming[1]
-		if to == p.box {
+		from, size := sourceFrom(e.Slot, next.msg), int64(next.msg.Size())
+		if next.to == nil {
+			from.bodyOf = nil
+		}
+		// What it is beyond a copy of its own, as a broadcast's are, has to fit the quota.
+		var grows int64
+		if e.Saved > 0 {
+			grows = max(from.diskBytes()-e.DiskBytes(), 0)
+		}
+		switch err = g.overDiskQuota(grows); {
+		case err != nil:
+		case next.to == p.box:
 			err = fmt.Errorf("it is in %s already", p.box)
-		} else if err = then.full(1, int64(e.Size)); err == nil {
-			p.coming[to] = [2]int64{coming[0] + 1, coming[1] + int64(e.Size)}
+		case next.to != nil:
+			err = next.to.full(amount{1, size})
+		}
+		if err == nil {
+			p.room.add(g, grows, next.to, size)
 		}
 	})
 	if err == nil {
@@ -255,26 +268,25 @@ func (s *subscriber) grantFor(to message.Destination) (grant *backlog.Grant) {
 }
 
 func (p *pass) remove(c *change, r *backlog.Removal) {
-	g, b := p.group, p.box
+	b := p.box
 	c.remove(b, r.Slot)
 	next, moved := p.moves[r.Pos]
 	delete(p.moves, r.Pos)
-	clear(p.coming)
+	p.room.release(c) // all that it was for is in this batch
 	x := removalOf(b.String(), r.Msg, p.reason)
 	switch x.cause = p.cause; {
 	case !moved:
 		b.totals.dropped++
 	case next.to == nil:
-		s := send{msg: next.msg, topic: g.topic(next.msg.To), force: true, resent: true, sendExtras: &noExtras}
-		s.routing, x.movedTo = g.routingOf(next.msg.To).of(next.msg, g.system.name), next.msg.To.String()
-		c.accept(g.system, &s, []send{s})
+		x.movedTo = next.msg.To.String()
+		c.schedule(next.msg, &schedule{due: c.now}) // which gives it a turn at admission, and at fan-out
 	case next.to.deleted: // since the plan was made
-		c.add(b, r.Msg, r.Grant, 0)
+		c.add(b, sourceFrom(r.Slot, r.Msg), r.Grant)
 		p.result.Count, p.result.Skipped = p.result.Count-1, p.result.Skipped+1
 		return
 	default:
 		x.movedTo = next.to.String()
-		c.add(next.to, next.msg, next.to.subscriber.grantFor(next.msg.To), 0)
+		c.add(next.to, sourceFrom(r.Slot, next.msg), next.to.subscriber.grantFor(next.msg.To))
 	}
 	p.ledger.enter(c, x)
 }

@@ -22,7 +22,7 @@ func (g *Group) Receive(ctx context.Context, supervisor *mail.Ref, login Login, 
 	a := &receiver{group: g, login: login, from: from, left: count, deliveries: make(chan Delivery, 1), ended: make(chan struct{})}
 	a.ref = supervisor.Child("receiver", "", "receiver-"+strconv.FormatUint(g.broker.producers.Add(1), 10), func() mail.Behavior { return a })
 	r := &Receiver{Deliveries: a.deliveries, actor: a}
-	err := await(ctx, func(done func(error)) {
+	err := g.await(ctx, func(done func(error)) {
 		a.subscribed = done
 		a.ref.Wake()
 	})
@@ -36,7 +36,7 @@ func (g *Group) Receive(ctx context.Context, supervisor *mail.Ref, login Login, 
 // Ack settles a delivery, and returns once that is on disk.
 func (r *Receiver) Ack(ctx context.Context, tag Tag) error {
 	a := r.actor
-	return await(ctx, func(done func(error)) { a.ref.Send(&later{work: func() { a.ack(tag, done) }}) })
+	return a.group.await(ctx, func(done func(error)) { a.ref.Send(&later{work: func() { a.ack(tag, done) }}) })
 }
 
 // Close returns a message that was not acknowledged to its place.

@@ -2,7 +2,9 @@ package actors
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -56,7 +58,7 @@ func (d *desk) fill(count int, build func(i int) *message.Message) (sent []*mess
 			from.stamp(m, d.now())
 			sends, sent = append(sends, send{msg: m}), append(sent, m)
 		}
-		d.check(await(d.Context(), func(done func(error)) { from.post(append(sends, send{done: done})...) }))
+		d.check(d.await(d.Context(), func(done func(error)) { from.post(append(sends, send{done: done})...) }))
 	}
 	return sent
 }
@@ -167,7 +169,7 @@ func TestAMoveIsWholeOrNotAtAllInACrash(t *testing.T) {
 	d.check(d.CreateQueue(t.Context(), "to"))
 	go func() { _, _ = d.Move(t.Context(), "from", "ada", Choice{All: true}, to("to")) }() // the crash ends it
 	for info, _ := d.QueueFigures("to"); info.Pending < count/2; info, _ = d.QueueFigures("to") {
-		d.check(await(t.Context(), d.store.Barrier))
+		d.check(d.await(t.Context(), d.store.Barrier))
 	}
 	after := newDesk(t, store.Crash(), false)
 	var serials []uint64
@@ -250,4 +252,55 @@ func BenchmarkTraceCost(b *testing.B) {
 	slices.Sort(extra)
 	b.ReportMetric(ratios[len(ratios)/2], "traced/untraced")
 	b.ReportMetric(extra[len(extra)/2], "extra-ns/message")
+}
+
+func TestWhatABrowseListsIsWhatIsActedOn(t *testing.T) {
+	d := newDesk(t, inMemory(), false)
+	d.fill(6, func(i int) *message.Message { return text("q", fmt.Sprint(i)) })
+	receiver, err := d.Receive(d.Context(), d.tree.Connections, Login{}, Filter{To: to("q")}, 0)
+	d.check(err)
+	<-receiver.Deliveries
+	receiver.Close()
+	const condition = "JMSXDeliveryCount > 1"
+	filter, err := ParseSelector(condition)
+	d.check(err)
+	for listed := 0; listed == 0; runtime.Gosched() { // until the queue has stored the return
+		page, err := d.Browse(d.Context(), "q", "", filter, 10)
+		d.check(err)
+		listed = len(page.Messages)
+	}
+	result, err := d.DeleteMessages(d.Context(), "q", "op", Choice{Selector: condition})
+	d.check(err)
+	same(t, "deleted", result.Count, 1)
+}
+
+func TestAMoveKeepsTheListedOrder(t *testing.T) {
+	d := newDesk(t, inMemory(), false)
+	d.Configure(Settings{Policies: []Policy{{Queue: "from", Prioritize: true}, {Queue: "to", MaxCount: 4}}})
+	d.fill(6, func(i int) *message.Message {
+		m := text("from", fmt.Sprint(i))
+		m.Priority = uint8(i % 3)
+		return m
+	})
+	result, err := d.Move(d.Context(), "from", "op", Choice{All: true}, to("to"))
+	d.check(err)
+	page, err := d.Browse(d.Context(), "to", "", nil, 10)
+	d.check(err)
+	var order []byte
+	for _, stored := range page.Messages {
+		order = append(order, stored.Msg.Body...)
+	}
+	same(t, "moved, and left at the limit", fmt.Sprint(string(order), " ", result.Skipped), "2514 2")
+}
+
+func TestAPurgeNamesTheDamageThatStopsIt(t *testing.T) {
+	store := inMemory()
+	d := newDesk(t, store, false)
+	d.fill(3, allTo("q"))
+	records, err := d.store.Scan(persistence.Range{Prefix: keys.Of(keys.Message)})
+	d.check(err)
+	store.Damage(1, records[1].Key)
+	if _, err = d.Purge(d.Context(), "q", "op"); !errors.Is(err, persistence.ErrDamaged) {
+		t.Fatalf("got %v", err)
+	}
 }

@@ -18,6 +18,9 @@ func (g *Group) readPage(b *box, r backlog.Read) (backlog.Page, error) {
 	take := func(pos backlog.Position, value []byte) (bool, error) {
 		e, err := g.decodeEntry(b, pos, value)
 		page.Entries, size = append(page.Entries, e), size+int(e.Size)
+		if e.Msg != nil {
+			size += e.Msg.Overhead()
+		}
 		return len(page.Entries) < r.MaxCount && size < r.MaxBytes, err
 	}
 	if r.Only != nil {
@@ -95,18 +98,14 @@ func setReturns(slot *backlog.Slot, record []byte) {
 
 // decodeEntry gives an entry with no message for a record that cannot be read, and keeps its bytes aside.
 func (g *Group) decodeEntry(b *box, pos backlog.Position, value []byte) (backlog.Entry, error) {
-	e := readEntry(pos, value)
-	if e.Msg != nil && e.SharedBody != 0 {
-		body, err := g.store.Get(keys.Of(keys.Body, e.SharedBody))
-		if err != nil {
+	stored := readEntry(pos, value)
+	e, err := g.completeEntry(b, stored)
+	if err != nil {
+		return e, err
+	}
+	if e.Msg == nil && stored.intact { // its consumer may have settled it since it was scanned; if so, the Backlog knows
+		if still, err := g.store.Get(keys.Of(keys.Message, b.id, uint64(pos))); still == nil {
 			return e, err
-		}
-		if e.Msg.Body = body; body == nil {
-			// Its consumer may have settled it since it was scanned. If so, the Backlog knows.
-			e.Msg = nil
-			if still, err := g.store.Get(keys.Of(keys.Message, b.id, uint64(pos))); still == nil {
-				return e, err
-			}
 		}
 	}
 	if e.Msg == nil {

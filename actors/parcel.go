@@ -11,21 +11,23 @@ import (
 // send is one message on its way to one destination or, with no message, only a place in line.
 type send struct {
 	msg     *message.Message
-	topic   *topic // the actor that has to route it, if any
+	topic   *topic // its counts; nil if none are kept
 	routing *routing
 	done    func(error)
 	err     error
 	*sendExtras
 
-	quiet   bool // done wants to hear only of a failure
-	joined  bool // it is atomic with the send before it
-	force   bool // no limit applies
-	noWait  bool // at a limit, refuse it rather than hold it
-	will    bool // its client's rate and earlier refusals do not count against it
-	metered bool // it counts against the rates, though the broker sends it
-	poison  bool // it kept crashing its topic
-	repeat  bool // it was stored before
-	resent  bool // the broker sends it again on purpose, so its duplicate id is no bar
+	exempt     exemption
+	visit      bool // its topic's actor has yet to route it
+	quiet      bool // done wants to hear only of a failure
+	joined     bool // it is atomic with the send before it
+	noWait     bool // at a limit, refuse it rather than hold it
+	metered    bool // it counts against the rates, though the broker sends it
+	poison     bool // it kept crashing its topic
+	repeat     bool // it was stored before
+	resent     bool // the broker sends it again on purpose, so its duplicate id is no bar
+	share      bool // its copies are to be stubs
+	unretained bool // there is no room to retain it
 }
 
 // sendExtras is what few sends have.
@@ -34,12 +36,20 @@ type sendExtras struct {
 	origin   string
 	sequence uint64
 	schedule *schedule
-	// promised are sends that have to be admitted along with this one, as they will be forced later.
-	promised []send
-	// acks, on the last send of a transaction, make room for its messages.
-	acks []txAck
+	denied   error   // it is to be confirmed, and dropped for this cause
+	bodyOf   *source // the parts of a composite send share their body
+	// later are sends that have to be admitted along with this one, and have room set aside.
+	later []send
+	// On the first send of a unit:
+	afterLog    uint64 // it waits for the janitor to fold the reference log up to here
+	waitedSince int64  // for retained messages to go first
+	// On the last:
+	acks  []txAck // a transaction's, which make room for its messages
+	frees int64   // other room that it makes on the disk
+	veto  *error  // once this is set, under the group's lock, it is what the unit meets
 	// also writes more in the batch of an accepted send; otherwise, in that of a refused one.
-	also, otherwise func(*change)
+	also      func(*change)
+	otherwise func(c *change, cause error)
 }
 
 var noExtras sendExtras
@@ -54,6 +64,7 @@ type parcel struct {
 	next    int    // sends before this one are routed
 	version uint64 // the oldest version of the index that a topic used
 	strikes int
+	routes  int    // in the routings that were narrowed for its sends
 	replies bool   // some send wants to hear of its success
 	covers  uint64 // if not 0, the client's writes up to this one must be on disk before a reply
 	failed  bool
@@ -101,16 +112,27 @@ func (p *parcel) add(s send) {
 		s.sendExtras = &noExtras
 	}
 	p.sends = append(p.sends, s)
+	p.count(&s)
+}
+
+func (p *parcel) count(s *send) {
 	p.bytes += s.bytes()
 	p.replies = p.replies || s.done != nil && !s.quiet
 }
 
+// bytes is the memory that the send takes.
 func (s *send) bytes() int64 {
-	if s.msg == nil {
+	switch {
+	case s.msg == nil:
 		return sendOverheadBytes
+	case s.joined && s.sendExtras != nil && s.bodyOf != nil:
+		return int64(headerBytes(s.msg) + s.msg.Overhead())
 	}
-	return int64(s.msg.Size()) + sendOverheadBytes
+	return int64(s.msg.Size() + s.msg.Overhead())
 }
+
+// storedBytes is what it counts as in a prepared transaction.
+func (s *send) storedBytes() int64 { return int64(s.msg.Size()) + sendOverheadBytes }
 
 // post sends messages on the broker's own behalf. Their done runs on any goroutine.
 func (p *producer) post(sends ...send) {
@@ -124,7 +146,7 @@ func (p *producer) post(sends ...send) {
 // launch puts a parcel in line.
 func (p *producer) launch(parcel *parcel) {
 	p.pendingBytes.Add(parcel.bytes)
-	p.group.inboundBytes.Add(parcel.bytes)
+	p.group.memory.add(inbound, parcel.bytes)
 	p.group.findTopics(parcel.sends)
 	p.mu.Lock()
 	busy := p.routing
@@ -138,20 +160,22 @@ func (p *producer) launch(parcel *parcel) {
 }
 
 func (g *Group) findTopics(sends []send) {
-	var last *topic
+	var last *send
 	for i := range sends {
 		s := &sends[i]
-		if s.msg == nil || s.msg.To.IsQueue() || s.schedule != nil || s.err != nil || s.topic != nil {
+		if s.msg == nil || s.msg.To.IsQueue() || s.schedule != nil || s.err != nil || s.denied != nil {
 			continue
 		}
 		if last == nil {
 			g.mu.Lock()
-			defer g.mu.Unlock()
+			defer g.unlock()
 		}
-		if last == nil || last.to != s.msg.To {
-			last = g.topic(s.msg.To)
+		if last == nil || last.msg.To != s.msg.To {
+			s.topic, s.visit = g.useTopic(s.msg.To)
+		} else {
+			s.topic, s.visit = last.topic, last.visit
 		}
-		s.topic = last
+		last = s
 	}
 }
 
@@ -159,7 +183,7 @@ func (g *Group) findTopics(sends []send) {
 func (p *parcel) travel() {
 	for p != nil {
 		for ; p.next < len(p.sends); p.next++ {
-			if s := &p.sends[p.next]; s.topic != nil && s.routing == nil {
+			if s := &p.sends[p.next]; s.visit {
 				s.topic.ref.Send(p)
 				return
 			}
@@ -193,7 +217,7 @@ func (p *parcel) finish(err error) {
 			p.sends[i].err = err
 		}
 	}
-	from.group.inboundBytes.Add(-p.bytes)
+	from.group.memory.add(inbound, -p.bytes)
 	switch c := from.client; {
 	case c == nil:
 		p.reply()

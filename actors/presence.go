@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 
+	"actormq/actors/backlog"
 	"actormq/internal/message"
 	"actormq/internal/pack"
 	"actormq/persistence/keys"
@@ -79,7 +80,14 @@ func (p presence) events(g *Group, from *producer, connected bool, reason string
 		}
 		c.batch.Put(key, value)
 	}
-	return []send{{msg: sys, force: true, sendExtras: &sendExtras{also: record}}, {msg: advisory, force: true}}
+	refused := func(c *change, cause error) {
+		c.record(sys.To.String(), sys, backlog.OverLimit, "a presence event found no room: "+cause.Error(), "")
+		record(c)
+	}
+	return []send{
+		{msg: sys, exempt: overdraw, noWait: true, sendExtras: &sendExtras{also: record, otherwise: refused}},
+		{msg: advisory, exempt: overdraw, noWait: true},
+	}
 }
 
 func (c *Client) presence() presence {
@@ -91,7 +99,7 @@ func (c *Client) presence() presence {
 func (c *Client) watched() bool {
 	g, topic := c.group, presenceTopic(c.Name())
 	g.mu.Lock()
-	defer g.mu.Unlock()
+	defer g.unlock()
 	return topic.Check() == nil && len(g.routingOf(topic).routes)+len(g.routingOf(message.TopicNamed(ConnectionAdvisory)).routes) > 0
 }
 

@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -83,10 +84,11 @@ func TestARepeatIsNotConfirmedBeforeItsOriginalIsSynced(t *testing.T) {
 func TestAFailedSyncIsNeverConfirmed(t *testing.T) {
 	w := newWorld(t, 1, Settings{})
 	p := w.anonymous()
+	w.mayFail = true
 	w.store.FailSyncs(io.ErrShortWrite)
 	p.send("q", "a", "b")
 	same(t, "confirmed", len(p.confirmed), 0)
-	same(t, "refused", len(p.refused), 2)
+	same(t, "closed, with the outcome unknown", errors.Is(p.closedBy, ErrInternal), true)
 }
 
 func TestWhatNobodyKeepsCostsNoSync(t *testing.T) {
@@ -190,7 +192,7 @@ func TestASlowSubscriberWaitsOnDiskAndSlowsNobody(t *testing.T) {
 		sender.send("topic://t", body)
 	}
 	quick.expect(bodies...)
-	if owed := w.group.owedBytes.Load(); owed > spillBytes+200_000 || w.group.diskBytes < 15_000_000 {
+	if owed := w.group.memory.uses[queued].Load(); owed > overflowAtBytes+200_000 || w.group.diskBytes < 15_000_000 {
 		t.Fatalf("%d bytes wait in memory, and %d on disk", owed, w.group.diskBytes)
 	}
 	for range 30 {
@@ -210,7 +212,7 @@ func TestASlowSubscriberWaitsOnDiskAndSlowsNobody(t *testing.T) {
 	same(t, "bytes on disk", w.group.diskBytes, 0)
 	stalled.Close(nil)
 	w.audit()
-	same(t, "bytes owed", w.group.owedBytes.Load(), 0)
+	same(t, "bytes owed", w.group.memory.uses[queued].Load(), 0)
 }
 
 func TestALargeBodyIsStoredOnce(t *testing.T) {

@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"errors"
 	"fmt"
 
 	"actormq/internal/message"
@@ -52,10 +53,18 @@ func (c *Client) Publish(request Send) {
 	if len(request.Also) > MaxDestinations {
 		s.err, request.Also = errTooManyDestinations, nil
 	}
+	var body *source
+	if len(request.Also) > 0 && len(request.Msg.Body) >= 1<<10 {
+		body = &source{msg: request.Msg}
+		s.extras().bodyOf = body
+	}
+	if c.login.CannotRefuse && errors.Is(s.err, ErrDenied) && c.group.settings.Load().DropDenied {
+		s.extras().denied, s.err = s.err, nil
+	}
 	c.enqueue(s)
 	for _, to := range request.Also {
 		part := c.prepare(request.Msg, &to)
-		part.joined = true
+		part.joined, part.extras().bodyOf = true, body
 		part.extras().origin, part.sequence = request.Origin, request.Sequence
 		c.enqueue(part)
 	}
@@ -104,7 +113,7 @@ func (c *Client) nameSender(m *message.Message) {
 }
 
 func (s *send) extras() *sendExtras {
-	if s.sendExtras == nil {
+	if s.sendExtras == nil || s.sendExtras == &noExtras {
 		s.sendExtras = new(sendExtras)
 	}
 	return s.sendExtras
@@ -140,7 +149,7 @@ func (c *Client) enqueue(s send) {
 // sends, acknowledgements, marks and subscriptions. It is how a connector times a reply.
 func (c *Client) After(done func()) {
 	switch {
-	case c.state != connected:
+	case c.state != connected || c.group.err() != nil:
 	case c.idle() && c.acksSynced():
 		done()
 	default:
@@ -158,7 +167,7 @@ func (c *Client) After(done func()) {
 // It is for replies that need no place in line, such as that to a ping.
 func (c *Client) AfterAcks(done func()) {
 	switch {
-	case c.state != connected:
+	case c.state != connected || c.group.err() != nil:
 	case c.acksSynced() && !c.syncing && len(c.afterAcks) == 0:
 		done()
 	default:
@@ -193,7 +202,7 @@ func (c *Client) HasCredit() bool {
 		if c.producer.held.Load() {
 			limit = heldCreditBytes
 		}
-		if c.group.inboundBytes.Load() > c.group.memoryQuota() {
+		if m := &c.group.memory; m.uses[inbound].Load() > m.limit()/4 && m.pressure() == atLimit {
 			limit = 1
 		}
 		if c.open != nil {
@@ -282,6 +291,13 @@ func (c *Client) write(build func(*change)) {
 			c.written++
 		}
 	})
+}
+
+// try is write for a change that may be refused. build must change nothing if it fails.
+func (c *Client) try(build func(*change) error) error {
+	err := errGroupFailed
+	c.write(func(ch *change) { err = build(ch) })
+	return err
 }
 
 // flushWrites submits the settlements gathered since the last flush, and then tells the boxes.

@@ -103,12 +103,7 @@ func TestMemoryDoesNotFollowTheNumberOfSlowConsumers(t *testing.T) {
 					producer.send(name, body)
 				}
 			}
-			held := w.group.owedBytes.Load() + w.group.windowBytes.Load()
-			for _, r := range readers {
-				for _, item := range r.waiting.all() {
-					held += int64(item.Size)
-				}
-			}
+			held := w.group.memory.used()
 			if sent := int64(consumers * 2 << 20); held > sent/2 {
 				t.Fatalf("%d of %d bytes are in memory", held, sent)
 			}
@@ -116,7 +111,7 @@ func TestMemoryDoesNotFollowTheNumberOfSlowConsumers(t *testing.T) {
 				r.peer.congested = false
 				r.expect(bodies...).ackAll()
 			}
-			same(t, "bytes in windows", w.group.windowBytes.Load(), 0)
+			same(t, "bytes at hand", w.group.memory.uses[queued].Load(), 0)
 			w.audit()
 		})
 	}

@@ -18,13 +18,16 @@ import (
 // It returns the batch that does so, and a line for the operator on each box that it changes.
 // The group must not be running.
 func Recount(store persistence.Handle, now time.Time) (persistence.Batch, []string, error) {
-	r := recount{store: store, now: now.UnixMilli(), boxes: map[uint64]*tally{}}
+	r := recount{store: store, now: now.UnixMilli(), boxes: map[uint64]*tally{}, references: map[uint64]int64{}}
 	if err := r.read(); err != nil {
 		return nil, nil, err
 	}
 	for _, id := range slices.Sorted(maps.Keys(r.boxes)) {
 		r.counters.boxes = max(r.counters.boxes, id)
 		r.settle(r.boxes[id])
+	}
+	if err := r.settleShared(); err != nil {
+		return nil, nil, err
 	}
 	r.batch.Put(keys.Of(keys.Group), r.counters.append(nil))
 	return r.batch, r.notes, nil
@@ -35,8 +38,10 @@ type recount struct {
 	now      int64
 	counters counters
 	boxes    map[uint64]*tally
-	batch    persistence.Batch
-	notes    []string
+	// references counts, for each shared message, the copies that were found.
+	references map[uint64]int64
+	batch      persistence.Batch
+	notes      []string
 }
 
 // tally is a box as its records claim it to be, and as its messages show it to be.
@@ -70,7 +75,17 @@ func (r *recount) read() error {
 		{keys.Progress, func(key []byte, _ *pack.Reader) { r.box(key) }},
 		{keys.Filter, func(key []byte, _ *pack.Reader) { r.box(key) }},
 		{keys.Mark, func(key []byte, _ *pack.Reader) { r.box(key) }},
-		{keys.Body, func(key []byte, _ *pack.Reader) { n.bodies = max(n.bodies, keys.Number(key, 0)) }},
+		{keys.Body, func(key []byte, _ *pack.Reader) { n.shared = max(n.shared, keys.Number(key, 0)) }},
+		{keys.Replay, func(key []byte, _ *pack.Reader) { n.replays = max(n.replays, keys.Number(key, 1)) }},
+		{keys.ReferenceLog, func(key []byte, _ *pack.Reader) { r.batch.Delete(key) }},
+		{keys.FanOut, func(_ []byte, value *pack.Reader) {
+			var f fanOutRecord
+			f.read(value)
+			n.fanOuts, n.shared = max(n.fanOuts, f.number), max(n.shared, f.first+f.count-1)
+			for i := f.next; i < f.count; i++ {
+				r.references[f.first+i]++
+			}
+		}},
 		{keys.Scheduled, func(key []byte, value *pack.Reader) {
 			n.schedules = max(n.schedules, keys.Number(key, 1))
 			readSchedule(value)
@@ -98,23 +113,52 @@ func (r *recount) readMessage(record persistence.Entry) error {
 		return nil
 	}
 	e := readEntry(pos, record.Value)
-	t.count, t.bytes = t.count+1, t.bytes+int64(e.Size)
+	t.count, t.bytes, t.saved = t.count+1, t.bytes+int64(e.Size), t.saved+int64(e.Saved)
 	if e.Volatile {
-		t.volatileCount, t.volatileBytes = t.volatileCount+1, t.volatileBytes+int64(e.Size)
+		t.volatileCount, t.volatileBytes, t.volatileSaved = t.volatileCount+1, t.volatileBytes+int64(e.Size), t.volatileSaved+int64(e.Saved)
 	}
 	if e.Msg != nil {
 		t.nextExpiry = sooner(t.nextExpiry, e.Msg.Expires)
+	} else {
+		t.nextExpiry = 1 // its shared message says, so the next sweep finds out
 	}
-	if e.SharedBody == 0 {
+	if e.Shared == 0 {
 		return nil
 	}
-	r.counters.bodies = max(r.counters.bodies, e.SharedBody)
-	use := keys.Of(keys.BodyUse, e.SharedBody, b.id)
-	value, err := r.store.Get(use)
-	if value == nil {
-		r.batch.Put(use, []byte{1})
+	r.counters.shared = max(r.counters.shared, e.Shared)
+	if r.references[e.Shared]++; e.Saved > 0 {
+		return nil
+	}
+	body, err := r.store.Get(keys.Of(keys.Body, e.Shared))
+	if body != nil { // of format 1, and yet to be migrated
+		r.batch.Put(keys.Of(keys.BodyUse, e.Shared, b.id), []byte{1})
 	}
 	return err
+}
+
+// settleShared gives each shared message the count that was found, and deletes those that nothing refers to.
+func (r *recount) settleShared() error {
+	err := persistence.Each(r.store, keys.Of(keys.References), func(record persistence.Entry) error {
+		r.batch.Delete(record.Key)
+		return nil
+	})
+	if r.counters.sharedBytes = 0; err != nil {
+		return err
+	}
+	return persistence.Each(r.store, keys.Of(keys.Shared), func(record persistence.Entry) error {
+		id, m := keys.Number(record.Key, 0), message.Read(newRecordReader(record.Value))
+		if r.counters.shared = max(r.counters.shared, id); r.references[id] == 0 {
+			r.batch.Delete(record.Key)
+			return nil
+		}
+		var bytes int64
+		if !m.To.IsZero() { // else it is a body of format 1, which its copies count in full
+			bytes = int64(m.Size())
+		}
+		r.counters.sharedBytes += bytes
+		r.batch.Put(keys.Of(keys.References, id), appendReferences(nil, r.references[id], bytes))
+		return nil
+	})
 }
 
 func (r *recount) settle(b *tally) {

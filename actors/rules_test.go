@@ -175,7 +175,7 @@ func TestATransactionIsAllOrNothing(t *testing.T) {
 	}
 	out.expect("a", "b")
 	same(t, "refused", len(p.refused) == 1 && errors.Is(p.refused[0], ErrQuota), true)
-	same(t, "staged bytes", w.group.stagedBytes.Load(), 0)
+	same(t, "staged bytes", w.group.memory.uses[staged].Load(), 0)
 	w.restart()
 	w.anonymous().read("in").expect()
 	w.audit()
@@ -312,10 +312,8 @@ func TestASessionPassesFromConnectionToConnection(t *testing.T) {
 	next.send("topic://t", "new")
 	watcher.expect("old", "will", "new")
 	same(t, "resumed", next.greeting.SessionPresent && len(next.greeting.Marks) == 2, true)
-	_, err := w.dial(Login{ClientID: "d"})
-	same(t, "an exclusive claim", errors.Is(err, ErrClientIDInUse), true)
-	_, err = w.dial(Login{ClientID: "d", User: "other", Session: &SessionOptions{}})
-	same(t, "another user's claim", errors.Is(err, ErrDenied), true)
+	same(t, "an exclusive claim", errors.Is(w.refusal(Login{ClientID: "d"}), ErrClientIDInUse), true)
+	same(t, "another user's claim", errors.Is(w.refusal(Login{ClientID: "d", User: "other", Session: &SessionOptions{}}), ErrDenied), true)
 }
 
 func TestADelayedWillSurvivesARestart(t *testing.T) {

@@ -78,6 +78,9 @@ func (s *schedule) beginRound(now int64) error {
 	return nil
 }
 
+// isResend tells a message that an operator sent again, and that waits only for its turn, from one that a client scheduled.
+func (s *schedule) isResend() bool { return s.delay == 0 && s.repeat == 0 && s.cron == "" }
+
 // after returns the schedule that is left once it has fired, or nil.
 func (s schedule) after(now int64) *schedule {
 	s.fired++

@@ -33,7 +33,7 @@ func (c *Client) manageJobs(m *message.Message) send {
 	request, err := c.readJobRequest(m.Head())
 	g := c.group
 	g.mu.Lock()
-	defer g.mu.Unlock()
+	defer g.unlock()
 	if s.err = err; len(g.jobRequests) >= maxJobRequests {
 		s.err = fmt.Errorf("%w: the scheduler has %d requests waiting", ErrQuota, maxJobRequests)
 	}
@@ -73,12 +73,11 @@ func (c *Client) readJobRequest(head *message.Headers) (*jobRequest, error) {
 func (s *scheduler) serveRequest() bool {
 	g := s.group
 	g.mu.Lock()
-	defer g.mu.Unlock()
+	defer g.unlock()
 	if len(g.jobRequests) == 0 {
 		return false
 	}
 	r := g.jobRequests[0]
-	s.busy = true
 	s.scan(r.from, func(page []persistence.Entry) {
 		var sends []send
 		for _, record := range page {
@@ -88,25 +87,23 @@ func (s *scheduler) serveRequest() bool {
 			}
 			sends = append(sends, r.visit(record)...)
 		}
-		s.busy = true
-		g.system.post(append(sends, send{done: s.carryOn(func() {}), sendExtras: &sendExtras{also: func(*change) {
+		s.send(append(sends, send{sendExtras: &sendExtras{also: func(*change) {
 			if len(page) == 0 {
 				g.jobRequests = without(g.jobRequests, r)
 			} else {
 				r.from = persistence.After(page[len(page)-1].Key)
 			}
-		}}})...)
+		}}}), func() {})
 	})
 	return true
 }
 
 func (r *jobRequest) visit(record persistence.Entry) []send {
-	reader := newRecordReader(record.Value)
-	readSchedule(reader)
-	switch stored := message.Read(reader); {
-	case reader.Err() != nil:
+	job := readJob(record)
+	switch stored := job.msg; {
+	case stored == nil:
 	case !r.replyTo.IsZero() && allows(r.access, Read, stored.To):
-		m := asJob(stored)
+		m := job.message()
 		m.To, m.Persistent, m.Retain, m.Edit().Original = r.replyTo, false, false, stored.To
 		return []send{{msg: m, resent: true, noWait: true}}
 	case r.replyTo.IsZero() && allows(r.access, Write, stored.To) && (r.jobID == "" || r.jobID == stored.PublicID()):

@@ -62,6 +62,18 @@ func (g *Group) session(id string) *session {
 	return s
 }
 
+// contested is a refusal on account of another connection, which may have closed without our knowing yet.
+type contested struct{ error }
+
+func (e contested) Unwrap() error { return e.error }
+
+const whyUserGone = "its user was deleted, and another took its name"
+
+// resumes reports whether the client's login would carry on with this stored session.
+func (c *Client) resumes(b *box) bool {
+	return c.login.Session != nil && !c.login.Session.Fresh && b.belongsTo(c.login.User)
+}
+
 // claim puts a client in line for its client id.
 func (g *Group) claim(c *Client) error {
 	login := &c.login
@@ -71,11 +83,16 @@ func (g *Group) claim(c *Client) error {
 		rival = s.claims[len(s.claims)-1]
 	}
 	live := rival != nil && !rival.closing
-	if live && rival.login.User != login.User || s.box != nil && !s.box.belongsTo(login.User) {
+	errOthers := func() error {
 		return fmt.Errorf("%w: the client id %q belongs to another user", ErrDenied, login.ClientID)
 	}
-	if live && login.Session == nil && (login.ConnectionID == "" || login.ConnectionID != rival.login.ConnectionID) {
-		return fmt.Errorf("%w: %q", ErrClientIDInUse, login.ClientID)
+	switch {
+	case s.box != nil && !s.box.belongsTo(login.User) && knows(login.Access, s.box.user):
+		return errOthers()
+	case live && rival.login.User != login.User:
+		return contested{errOthers()}
+	case live && login.Session == nil && (login.ConnectionID == "" || login.ConnectionID != rival.login.ConnectionID):
+		return contested{fmt.Errorf("%w: %q", ErrClientIDInUse, login.ClientID)}
 	}
 	if login.Session != nil {
 		c.expiry = login.Session.Expiry
@@ -91,7 +108,7 @@ func (b *box) belongsTo(user string) bool { return b.user == "" || b.user == use
 // SetSessionExpiry changes how long the session outlives this connection.
 func (c *Client) SetSessionExpiry(expiry time.Duration) {
 	c.group.mu.Lock()
-	defer c.group.mu.Unlock()
+	defer c.group.unlock()
 	c.expiry = expiry
 }
 
@@ -134,6 +151,9 @@ func (a *sessionActor) Flush() {
 		a.mayRest = may
 		a.session.ref.MayRest(may)
 	}
+	if !a.owned && a.keeper == nil && len(a.session.id) > freeNameBytes { // nothing is charged for the name any more
+		a.session.ref.Rest()
+	}
 }
 
 // Failed implements mail.Mourner.
@@ -147,7 +167,7 @@ func (a *sessionActor) Failed(inHand mail.Letter) {
 func (a *sessionActor) Rested() {
 	g, s := a.group, a.session
 	g.mu.Lock()
-	defer g.mu.Unlock()
+	defer g.unlock()
 	if s.box == nil && s.owner == nil && len(s.claims) == 0 && g.sessions[s.id] == s {
 		delete(g.sessions, s.id)
 	}
@@ -201,6 +221,7 @@ func (c *change) release(s *session) {
 	owner := s.owner
 	s.owner, s.asked = nil, false
 	s.last = owner.departure(c.now)
+	owner.deleteWill(c)
 	b := s.box
 	if b == nil || owner.login.Session == nil {
 		return
@@ -247,18 +268,23 @@ func (c *change) admitClaim(s *session) func() {
 	g, client := c.group, s.claims[0]
 	s.owner, s.claims = client, slices.Delete(s.claims, 0, 1)
 	greet := func(w Welcome, err error) { client.ref.Send(&welcome{Welcome: w, err: err}) }
+	afterSync := func() { g.store.Barrier(func(err error) { greet(Welcome{}, storeFailed(err)) }) }
 	options := client.login.Session
-	if options == nil {
+	if client.storeWill(c); options == nil && client.storedWill != nil {
+		return afterSync
+	} else if options == nil {
 		return func() { greet(Welcome{}, nil) }
 	}
-	if b := s.box; b != nil && options.Fresh {
+	if b := s.box; b != nil && !b.belongsTo(client.login.User) {
+		c.deleteBox(b, whyUserGone)
+	} else if b != nil && options.Fresh {
 		c.deleteBox(b, "its client asked for a clean session")
 	} else if b != nil && b.endsAt() != 0 && b.endsAt() <= c.now {
 		c.deleteBox(b, "nobody came back for it in time")
 	}
 	resumed := s.box
 	if s.box == nil && options.Expiry > 0 {
-		if err := cmp.Or(g.maySubscribe(1), g.roomForRecords()); err != nil {
+		if err := cmp.Or(g.maySubscribe(1), g.roomForRecords(costOfName(s.id))); err != nil {
 			return func() { greet(Welcome{}, err) }
 		}
 		c.createBox(sessionBox, s.id, client.login.User)
@@ -279,7 +305,7 @@ func (c *change) admitClaim(s *session) func() {
 			})
 		}
 	case len(c.batch) > 0:
-		return func() { g.store.Barrier(func(err error) { greet(Welcome{}, storeFailed(err)) }) }
+		return afterSync
 	}
 	return func() { greet(Welcome{}, nil) }
 }

@@ -44,8 +44,8 @@ type Quota struct {
 	Destinations  int // queues, temporary destinations and topics with a retained message
 	Subscriptions int // topic filters, queue consumers and stored sessions
 	DiskBytes     int64
-	// MemoryBytes bounds what waits in memory for subscribers or in open transactions;
-	// 0 for DefaultMemoryBytes.
+	// MemoryBytes bounds the messages, transactions, long names and caches that the group
+	// holds in memory; 0 for DefaultMemoryBytes.
 	MemoryBytes       int64
 	MessagesPerSecond int64
 	BytesPerSecond    int64
@@ -97,7 +97,27 @@ func (s *Settings) policyFor(b *box) *Policy {
 			best, bestScore = &s.Policies[i], score
 		}
 	}
+	switch {
+	case b.kind == spillBox && best != &defaultPolicy: // a plain subscriber never holds a producer
+		return &Policy{MaxBytes: best.MaxBytes, MaxCount: best.MaxCount, MaxAge: best.MaxAge, WhenFull: DropOldest}
+	case b.kind == queueBox && best.limited() && s.takesDeadLetters(b.name) && !s.takesDeadLetters(best.Queue):
+		// Limits that were meant for all queues would remove the very messages that they have put aside.
+		unlimited := *best
+		unlimited.MaxBytes, unlimited.MaxCount, unlimited.MaxAge = 0, 0, 0
+		return &unlimited
+	}
 	return best
+}
+
+// takesDeadLetters reports whether a queue, or every queue of a pattern, is a dead-letter queue.
+func (s *Settings) takesDeadLetters(queue string) bool {
+	for i := range s.Policies {
+		start, end, varies := strings.Cut(s.Policies[i].DeadLetterQueue, "{name}")
+		if !varies && queue == start || varies && start+end != "" && strings.HasPrefix(queue, start) && strings.HasSuffix(queue, end) {
+			return true
+		}
+	}
+	return queue == DefaultDeadLetterQueue
 }
 
 // fit is 0 if the policy does not cover the box, and higher the more specific it is.
@@ -108,18 +128,22 @@ func (p *Policy) fit(b *box) int {
 			return specificity(p.Queue)
 		}
 	case b.kind == spillBox:
+		return p.fitFilters(b.plain)
 	case p.Subscriber == b.name:
 		return math.MaxInt
 	case p.Subscriber != "":
 		if start, open := strings.CutSuffix(p.Subscriber, "*"); open && strings.HasPrefix(b.name, start) {
 			return math.MaxInt/2 + len(start)
 		}
-	case p.Topic != "":
-		for _, f := range b.subscriber.filters {
-			if p.covers(f.To) {
-				return specificity(p.Topic)
-			}
-		}
+	default:
+		return p.fitFilters(b.subscriber)
+	}
+	return 0
+}
+
+func (p *Policy) fitFilters(s *subscriber) int {
+	if p.Topic != "" && s != nil && slices.ContainsFunc(s.filters, func(f *filter) bool { return p.covers(f.To) }) {
+		return specificity(p.Topic)
 	}
 	return 0
 }

@@ -28,6 +28,9 @@ type held struct {
 	repeats int32 // deliveries that the client made of it by itself
 	state   heldState
 	inUse   bool // it counts against the prefetch
+	// exclusive says that no other member of its shared subscription may have it (MQTT-4.8.2-5).
+	exclusive bool
+	kept      *keptCopy // nil unless it can be given back without a box
 }
 
 type heldState uint8
@@ -38,13 +41,19 @@ const (
 	settled
 )
 
-func (c *Consumer) hold(w *waiting) {
+func (c *Consumer) hold(w *waiting, kept *keptCopy, exclusive bool) {
 	c.lastTag++
 	c.inUse++
-	h := held{tag: c.lastTag, slot: w.Slot, id: w.Msg.ID, group: backlog.GroupKey(w.Msg.Head().GroupID), inUse: true}
-	if w.link != nil && !c.spec.Browse {
+	h := held{tag: c.lastTag, slot: w.Slot, id: w.Msg.ID, group: backlog.GroupKey(w.Msg.Head().GroupID), inUse: true, exclusive: exclusive}
+	switch {
+	case c.spec.Browse:
+	case w.link != nil:
 		h.link = w.link
 		h.link.out++
+		h.link.touch()
+	case kept != nil || c.spec.Releases && c.client.group.memory.pressure() != atLimit:
+		h.kept = cmp.Or(kept, &keptCopy{topicCopy: topicCopy{w.Msg, w.Grant}, first: h.tag})
+		c.waitingBytes += copyBytes(w.Msg)
 	}
 	if len(c.held) == cap(c.held) {
 		c.held = slices.Grow(c.held, max(1, min(c.waiting.len(), c.room())))
@@ -102,6 +111,10 @@ func (c *Consumer) forget(h *held) {
 	if h.link != nil {
 		h.link.out--
 	}
+	if h.kept != nil && !c.closed {
+		c.waitingBytes -= copyBytes(h.kept.msg)
+	}
+	h.kept = nil
 }
 
 func (c *Consumer) traceStep(h *held, kind eventKind) {
@@ -149,7 +162,9 @@ func (c *Consumer) Release(span Span, seen bool) {
 }
 
 func (c *Consumer) giveBack(h *held, seen, retry bool) {
+	kept := h.kept
 	if c.forget(h); h.link == nil {
+		c.giveBackDirect(h, kept, seen)
 		return
 	}
 	slot := h.slot
@@ -158,7 +173,28 @@ func (c *Consumer) giveBack(h *held, seen, retry bool) {
 		slot.Returns++
 	}
 	c.traceStep(h, returnedEvent)
-	h.link.giveBack(slot, retry)
+	h.link.giveBack(returned{slot: slot, retry: retry})
+}
+
+// giveBackDirect puts a plain subscriber's message in line again, if it was kept. If not, it is dropped.
+func (c *Consumer) giveBackDirect(h *held, kept *keptCopy, seen bool) {
+	if c.spec.Browse {
+		return
+	}
+	if kept == nil || c.closed {
+		if c.traceStep(h, droppedEvent); !c.closed {
+			c.client.dropped.Add(1)
+			c.client.writes = append(c.client.writes, func(ch *change) { ch.group.counters.removed[backlog.Slow]++ })
+		}
+		return
+	}
+	if kept.returns += h.repeats; seen {
+		kept.returns++
+	}
+	at, _ := slices.BinarySearchFunc(c.released, kept.first, func(other *keptCopy, first Tag) int { return cmp.Compare(other.first, first) })
+	c.released = slices.Insert(c.released, at, kept)
+	c.waitingBytes += copyBytes(kept.msg)
+	c.traceStep(h, returnedEvent)
 }
 
 // Nack is a consumer's "this one failed": Reject, unless the box's policy says to retry.
@@ -175,7 +211,7 @@ func (c *Consumer) Nack(span Span, cause string) {
 func (c *Consumer) retries(h *held) bool {
 	g := c.client.group
 	g.mu.Lock()
-	defer g.mu.Unlock()
+	defer g.unlock()
 	return h.link != nil && h.link.box.policy.RetryOnNack
 }
 
@@ -234,7 +270,7 @@ func (c *Client) readBack(b *box, pos backlog.Position, then func(*message.Messa
 // lookUpNext does the first in line. One at a time keeps dead letters in order, and memory bounded.
 func (c *Client) lookUpNext() {
 	g, next := c.group, *c.lookups.first()
-	g.host.Go(func() {
+	g.host.read(func() {
 		page, err := g.readPage(next.box, backlog.Read{Only: []backlog.Position{next.pos}, MaxCount: 1})
 		c.later(func() {
 			var m *message.Message

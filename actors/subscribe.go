@@ -63,8 +63,7 @@ func (c *Client) Subscribe(spec Subscription) (*Consumer, error) {
 		return nil, err
 	}
 	consumer := &Consumer{client: c, spec: spec, prefetch: spec.Prefetch}
-	var err error
-	c.write(func(ch *change) {
+	err := c.try(func(ch *change) (err error) {
 		switch {
 		case spec.Session && c.session != nil && c.session.box != nil:
 			consumer.resumeSession(c.session.box, ch)
@@ -75,7 +74,11 @@ func (c *Client) Subscribe(spec Subscription) (*Consumer, error) {
 		}
 		if err == nil {
 			c.consumers = append(c.consumers, consumer)
+			for b := range c.ownBranches {
+				c.markUnrepeatable(ch, b)
+			}
 		}
+		return err
 	})
 	if err != nil {
 		return nil, err
@@ -120,7 +123,8 @@ func (c *Client) checkFilter(f Filter, shared bool) error {
 	}
 	// What a member may not read would be lost to the other members, or would reach it by another name.
 	topic, virtual := virtualTopicOf(f.To.Name)
-	if !access.Allows(Read, f.To) || (shared || f.Share != "") && !access.AllowsAll(Read, f.To) ||
+	shared = (shared || f.Share != "") && !c.group.settings.Load().DropDenied
+	if !access.Allows(Read, f.To) || shared && !access.AllowsAll(Read, f.To) ||
 		virtual && f.To.IsQueue() && !access.AllowsAll(Read, topic) {
 		return fmt.Errorf("%w to read %s", ErrDenied, f.To)
 	}
@@ -130,6 +134,7 @@ func (c *Client) checkFilter(f Filter, shared bool) error {
 func (c *Consumer) resumeSession(b *box, ch *change) {
 	c.subscriber = b.subscriber
 	c.connect(ch, b, Filter{})
+	c.resumeReplays(b.subscriber)
 	for _, f := range b.subscriber.filters {
 		if f.shared != nil && c.client.checkFilter(f.Filter, true) == nil {
 			c.connect(ch, f.shared, f.Filter)
@@ -144,7 +149,9 @@ func (c *Consumer) openFilters(ch *change) error {
 		return err
 	}
 	var d demand
+	var names nameCost
 	for _, f := range c.spec.Filters {
+		names = names.plus(costOfFilter(&f).onlyInMemory())
 		t := g.temporaries[f.To]
 		switch {
 		case f.To.IsTemporary() && t == nil:
@@ -154,10 +161,13 @@ func (c *Consumer) openFilters(ch *change) error {
 		case c.spec.Browse && !f.To.IsQueue():
 			return fmt.Errorf("%w: only a queue can be browsed", ErrBadName)
 		case f.To.Kind == message.Queue && !isQueuePattern(f.To) && g.queues[f.To.Name] == nil:
-			if err := cmp.Or(d.create(g, f.To, access), g.roomForRecords()); err != nil {
+			if err := cmp.Or(d.create(g, f.To, access), g.roomForRecords(d.names)); err != nil {
 				return err
 			}
 		}
+	}
+	if err := g.roomForName(names.plus(d.names)); err != nil {
+		return err
 	}
 	for _, f := range c.spec.Filters {
 		switch {
@@ -171,8 +181,10 @@ func (c *Consumer) openFilters(ch *change) error {
 		default:
 			c.connect(ch, ch.queue(f.To.Name), f)
 		}
+		cost := costOfFilter(&f).onlyInMemory()
+		g.charge(cost, +1)
 		g.subscribed++
-		c.queueFilters++
+		c.queueFilters, c.queueNames = c.queueFilters+1, c.queueNames.plus(cost)
 	}
 	return nil
 }
@@ -230,7 +242,7 @@ func (c *Consumer) Add(f Filter, retained Retained) (err error) {
 	if err := c.client.checkFilter(f, false); err != nil {
 		return err
 	}
-	c.client.write(func(ch *change) {
+	err = c.client.try(func(ch *change) (err error) {
 		isNew := c.subscriber == nil || c.subscriber.filters.find(f) == nil
 		switch {
 		case c.subscriber != nil && c.subscriber.box != nil && c.subscriber.box.deleted:
@@ -238,11 +250,16 @@ func (c *Consumer) Add(f Filter, retained Retained) (err error) {
 		case isNew && c.subscriber != nil && len(c.subscriber.filters) >= maxFilters:
 			err = fmt.Errorf("%w: a session may have %d subscriptions", ErrQuota, maxFilters)
 		case isNew:
-			err = ch.group.maySubscribe(1)
+			cost := c.subscriber.costOf(&f)
+			if f.Share != "" && ch.group.subscriptions[f.key()] == nil { // its box has a name and a filter too
+				cost = cost.plus(costOfName(f.key())).plus(costOfFilter(&f))
+			}
+			err = cmp.Or(ch.group.maySubscribe(1), ch.group.roomForName(cost))
 		}
 		if err == nil {
 			c.addFilter(ch, f, retained == RetainedAlways || retained == RetainedIfNew && isNew)
 		}
+		return err
 	})
 	c.replayNext()
 	c.stir()
@@ -251,13 +268,13 @@ func (c *Consumer) Add(f Filter, retained Retained) (err error) {
 
 func (c *Consumer) addFilter(ch *change, spec Filter, retained bool) {
 	if c.subscriber == nil {
-		c.subscriber = &subscriber{consumer: c, client: c.client.Name()}
+		c.subscriber = &subscriber{consumer: c, rank: 1<<63 | ch.group.broker.producers.Add(1), client: c.client.Name()}
 	}
 	f := ch.setFilter(c.subscriber, spec)
 	if f.shared != nil {
 		c.connect(ch, f.shared, spec)
 	}
-	c.replay(f, retained)
+	c.replay(ch, f, retained)
 }
 
 // Remove undoes Add, and reports whether there was such a filter. Use After to confirm it.

@@ -1,9 +1,6 @@
 package actors
 
 import (
-	"cmp"
-	"fmt"
-	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -50,13 +47,16 @@ func isSystemTopic(name string) bool {
 	return name == "$SYS" || strings.HasPrefix(name, "$SYS.") || strings.HasPrefix(name, "ActiveMQ.Advisory.")
 }
 
-// filter is a Filter in the index. It does not change.
+// filter is a Filter in the index. What topics read of it does not change.
 type filter struct {
 	Filter
 	subscriber *subscriber
 	client     string // the subscriber's, for topics to read without the lock
 	grant      *backlog.Grant
-	shared     *box // if it has a Share
+	// The group's lock guards these.
+	shared  *box   // if it has a Share
+	during  uint64 // the fan-out in steps that was running when it was added
+	removed bool
 }
 
 // subscriber is where topic messages go: into a box, or straight to a plain consumer.
@@ -64,9 +64,12 @@ type filter struct {
 type subscriber struct {
 	box      *box
 	consumer *Consumer
+	rank     uint64 // its place in every routing: its box's id or, without one, higher than any
 	client   string // whose sends NoLocal leaves out
 	filters  filterSet
 	matched  int // 1 + its index in the routes being worked out
+
+	replays map[string]*replay // by the filter's name
 
 	// For a plain consumer:
 	owedBytes   atomic.Int64 // on their way to it, or waiting there
@@ -78,13 +81,21 @@ type subscriber struct {
 	dropRecordedAt  int64
 }
 
+// String names the subscriber in the trace.
+func (s *subscriber) String() string {
+	if s.box != nil {
+		return s.box.String()
+	}
+	return "client://" + s.client
+}
+
 // copyBytes is what a copy for a plain subscriber counts as: the message, and the memory around it.
-func copyBytes(m *message.Message) int64 { return int64(m.Size()) + 128 }
+func copyBytes(m *message.Message) int64 { return int64(m.Size() + m.Overhead()) }
 
 func (s *subscriber) takeStaged(g *Group) *copies {
 	letter := &copies{consumer: s.consumer, items: s.staged}
 	s.owedBytes.Add(s.stagedBytes)
-	g.owedBytes.Add(s.stagedBytes)
+	g.memory.add(queued, s.stagedBytes)
 	s.staged, s.stagedBytes = nil, 0
 	return letter
 }
@@ -106,13 +117,25 @@ func grantOf(f Filter) *backlog.Grant {
 
 func (g *Group) addFilter(s *subscriber, spec Filter) *filter {
 	f := &filter{Filter: spec, subscriber: s, client: s.client, grant: grantOf(spec)}
+	if g.fanOut != nil {
+		f.during = g.fanOut.number
+	}
 	s.filters.add(f)
 	g.subscribed++
+	g.charge(s.costOf(&spec), +1)
 	if spec.Share == "" {
 		g.indexOf(spec.To).Add(spec.To.Name, f)
 		g.version.Add(1)
 	}
 	return f
+}
+
+// costOf is what a filter's names are charged. The subscriber may be nil, for a plain one yet to be made.
+func (s *subscriber) costOf(f *Filter) nameCost {
+	if s == nil || s.box == nil || s.box.kind == queueBox {
+		return costOfFilter(f).onlyInMemory()
+	}
+	return costOfFilter(f)
 }
 
 // setFilter adds a filter, or replaces the one with its key, and stores it if the subscriber has a box.
@@ -125,16 +148,18 @@ func (c *change) setFilter(s *subscriber, spec Filter) *filter {
 	f := g.addFilter(s, spec)
 	g.offerFigures(spec)
 	if old != nil {
-		f.shared = old.shared
+		f.shared, f.during = old.shared, old.during
 	} else if f.Share != "" {
 		c.joinShare(f)
 	}
 	if b := s.box; b != nil {
-		c.batch.Put(keys.Named(keys.Of(keys.Filter, b.id), key), spec.append(nil, s.client))
+		c.batch.Put(keys.Named(keys.Of(keys.Filter, b.id), key), f.append(nil))
 		// Choosing looks at every filter, so it is done only if this one could make a difference.
 		if g.settings.Load().rivals(b.policy, spec.To) {
 			g.choosePolicy(b)
 		}
+	} else if s.spill != nil {
+		g.choosePolicy(s.spill)
 	}
 	return f
 }
@@ -151,6 +176,7 @@ func (c *change) joinShare(f *filter) {
 func (g *Group) dropFilter(f *filter) {
 	f.subscriber.filters.remove(f)
 	g.subscribed--
+	g.charge(f.subscriber.costOf(&f.Filter), -1)
 	if f.Share == "" {
 		g.indexOf(f.To).Remove(f.To.Name, f)
 		g.version.Add(1)
@@ -167,92 +193,11 @@ func (c *change) removeFilters(s *subscriber) {
 func (c *change) removeFilter(f *filter) {
 	s, key := f.subscriber, f.key()
 	c.group.dropFilter(f)
-	if f.shared != nil {
+	c.endReplaysOf(f)
+	if f.removed = true; f.shared != nil {
 		c.part(f.shared)
 	}
 	if s.box != nil {
 		c.batch.Delete(keys.Named(keys.Of(keys.Filter, s.box.id), key))
-	}
-}
-
-// maySubscribe says why there may not be this many more subscriptions.
-func (g *Group) maySubscribe(more int) error {
-	if quota := g.settings.Load().Quota.Subscriptions; quota > 0 && more > 0 && g.subscribed+more > quota {
-		return fmt.Errorf("%w: the group may have %d subscriptions", ErrQuota, quota)
-	}
-	return nil
-}
-
-// route is a subscriber of one topic.
-type route struct {
-	subscriber *subscriber
-	grant      *backlog.Grant
-	filters    []*filter
-}
-
-// routing is the subscribers of one topic. It does not change.
-type routing struct {
-	routes []route
-	// choosy says that some filter looks at each message.
-	choosy bool
-	boxes  int // routes that end in a box
-}
-
-// routingOf looks a topic up in the index.
-func (g *Group) routingOf(to message.Destination) *routing {
-	r := new(routing)
-	found := g.indexOf(to).Match(nil, to.Name)
-	for i, f := range found {
-		if f.hides(to.Name) {
-			continue
-		}
-		r.choosy = r.choosy || f.Selector != nil || f.NoLocal
-		if s := f.subscriber; s.matched == 0 {
-			r.add(route{s, f.grant, found[i : i+1 : i+1]})
-			s.matched = len(r.routes)
-		} else {
-			known := &r.routes[s.matched-1]
-			known.grant, known.filters = mergeGrants(known.grant, f.grant), append(known.filters, f)
-		}
-	}
-	for _, route := range r.routes {
-		route.subscriber.matched = 0
-	}
-	return r
-}
-
-func (r *routing) add(route route) {
-	if r.routes = append(r.routes, route); route.subscriber.box != nil {
-		r.boxes++
-	}
-}
-
-// of narrows the routing to the subscribers that want this message from this client.
-func (r *routing) of(m *message.Message, client string) *routing {
-	if !r.choosy {
-		return r
-	}
-	chosen := new(routing)
-	for _, candidate := range r.routes {
-		var grant *backlog.Grant
-		for _, f := range candidate.filters {
-			if (!f.NoLocal || f.client != client) && f.Selector.Matches(m, 1) {
-				grant = mergeGrants(grant, f.grant)
-			}
-		}
-		if grant != nil {
-			chosen.add(route{subscriber: candidate.subscriber, grant: grant})
-		}
-	}
-	return chosen
-}
-
-func mergeGrants(a, b *backlog.Grant) *backlog.Grant {
-	if a == nil || b == nil {
-		return cmp.Or(a, b)
-	}
-	return &backlog.Grant{
-		QoS: max(a.QoS, b.QoS), RetainAsPublished: a.RetainAsPublished || b.RetainAsPublished,
-		IDs: slices.Concat(a.IDs, b.IDs),
 	}
 }

@@ -36,9 +36,10 @@ func (c *Client) CreateTemporary(to message.Destination) (err error) {
 		return fmt.Errorf("%w: %q cannot name a temporary destination", ErrBadName, to.Name)
 	}
 	g := c.group
+	err = errGroupFailed
 	g.update(nil, func(ch *change) {
 		if t := g.temporaries[to]; t != nil {
-			if t.owner != c {
+			if err = nil; t.owner != c {
 				err = fmt.Errorf("%s is %w", to, ErrInUse)
 			}
 			return
@@ -52,6 +53,8 @@ func (c *Client) CreateTemporary(to message.Destination) (err error) {
 		t := &temporary{owner: c}
 		if to.IsQueue() {
 			t.box = ch.createBox(tempQueueBox, to.Name, "")
+		} else {
+			g.charge(costOfName(to.Name).onlyInMemory(), +1)
 		}
 		g.temporaries[to], c.temporaries = t, append(c.temporaries, to)
 		g.tellWatchers(to, true)
@@ -91,6 +94,8 @@ func (c *change) deleteTemporary(to message.Destination) {
 	g := c.group
 	if b := g.temporaries[to].box; b != nil {
 		c.deleteBox(b, "the temporary queue ended")
+	} else {
+		g.charge(costOfName(to.Name).onlyInMemory(), -1)
 	}
 	delete(g.temporaries, to)
 	g.tellWatchers(to, false)
@@ -100,14 +105,13 @@ func (c *change) deleteTemporary(to message.Destination) {
 // that comes or goes, before any message that could name it. A nil watch ends that.
 func (c *Client) WatchTemporaries(watch func(to message.Destination, exists bool)) {
 	g := c.group
-	g.mu.Lock()
-	if g.tempWatchers, c.watchTemps = without(g.tempWatchers, c), watch; watch == nil {
-		g.mu.Unlock()
-		return
-	}
-	g.tempWatchers = append(g.tempWatchers, c)
-	existing := slices.SortedFunc(maps.Keys(g.temporaries), func(a, b message.Destination) int { return strings.Compare(a.String(), b.String()) })
-	g.mu.Unlock()
+	var existing []message.Destination
+	g.view(func() {
+		if g.tempWatchers, c.watchTemps = without(g.tempWatchers, c), watch; watch != nil {
+			g.tempWatchers = append(g.tempWatchers, c)
+			existing = slices.SortedFunc(maps.Keys(g.temporaries), func(a, b message.Destination) int { return strings.Compare(a.String(), b.String()) })
+		}
+	})
 	for _, to := range existing {
 		watch(to, true)
 	}

@@ -8,13 +8,28 @@ import (
 // maxRestingTopics is how many topics keep their counts while their actors rest.
 const maxRestingTopics = 10_000
 
+// What a topic's record and its running actor take, beside the name and the routing.
+const (
+	topicBytes      = 400
+	topicActorBytes = 1500
+)
+
 // topic is a topic that has been used lately. The group's lock guards its counts.
 type topic struct {
 	to                 message.Destination
 	ref                *mail.Ref
 	enqueued, dequeued int64
-	created            bool // by an operator, so it stays listed
+	actorBytes         int64 // charged while its actor is in use
+	created            bool  // by an operator, so it stays listed
 	forgotten          bool
+}
+
+// count notes a message and its copies. The topic may be nil.
+func (t *topic) count(copies int) {
+	if t != nil {
+		t.enqueued++
+		t.dequeued += int64(copies)
+	}
 }
 
 // topic returns the record for a name, making it if need be.
@@ -28,13 +43,37 @@ func (g *Group) topic(to message.Destination) *topic {
 		}
 		t.ref = g.ref.Child("topic", folder, to.Name, func() mail.Behavior { return &topicActor{group: g, topic: t} })
 		g.topics[to] = t
+		g.memory.add(cached, topicBytes+int64(len(to.Name)))
 	}
 	return t
+}
+
+// useTopic returns a topic's record, and whether its actor is to route a message. While the caches are
+// full there is no new record and no new actor, and the message is routed as it is written.
+func (g *Group) useTopic(to message.Destination) (t *topic, visit bool) {
+	if t = g.topics[to]; t != nil && t.actorBytes > 0 {
+		return t, true
+	}
+	if !g.memory.roomToCache() {
+		return t, false
+	}
+	t = g.topic(to)
+	g.chargeTopic(t, topicActorBytes)
+	return t, true
+}
+
+func (g *Group) chargeTopic(t *topic, actorBytes int64) {
+	if !t.forgotten {
+		g.memory.add(cached, actorBytes-t.actorBytes)
+		t.actorBytes = actorBytes
+	}
 }
 
 // forgetTopic drops a record. A parcel that still points at it is routed all the same.
 func (g *Group) forgetTopic(t *topic) {
 	if !t.forgotten {
+		g.chargeTopic(t, 0)
+		g.memory.add(cached, -topicBytes-int64(len(t.to.Name)))
 		t.forgotten = true
 		delete(g.topics, t.to)
 	}
@@ -45,8 +84,8 @@ func (g *Group) forgetTopic(t *topic) {
 type topicActor struct {
 	group   *Group
 	topic   *topic
-	routing *routing
-	version uint64 // of the index, when routing was looked up
+	routing *routing // nil if it is too large to keep
+	version uint64   // of the index, when routing was looked up
 	inHand  *send
 }
 
@@ -60,23 +99,45 @@ func (a *topicActor) Start() { a.topic.ref.MayRest(true) }
 func (a *topicActor) Receive(letter mail.Letter) {
 	p, g := letter.(*parcel), a.group
 	if a.version != g.version.Load() {
-		g.mu.Lock()
-		a.routing, a.version = g.routingOf(a.topic.to), g.version.Load()
-		g.mu.Unlock()
+		g.view(a.lookUp)
 	}
 	if p.version == 0 || a.version < p.version {
 		p.version = a.version
 	}
 	for i, last := p.next, p.next; i < len(p.sends) && i <= last+lookAhead; i++ {
-		if s := &p.sends[i]; s.topic == a.topic && s.routing == nil {
-			if a.inHand = s; g.broker.DebugFaults {
-				crashIfAsked(s.msg)
-			}
-			s.routing, last = a.routing.of(s.msg, p.from.name), i
+		if s := &p.sends[i]; s.topic == a.topic && s.visit {
+			a.inHand = s
+			a.route(p, s)
+			s.visit, last = false, i
 		}
 	}
 	a.inHand = nil
 	p.travel()
+}
+
+func (a *topicActor) lookUp() {
+	g, bytes := a.group, int64(topicActorBytes)
+	a.routing, a.version = g.routingOf(a.topic.to), g.version.Load()
+	if a.routing.wide() || len(a.routing.routes) > 1 && !g.memory.roomToCache() {
+		a.routing = nil
+	} else {
+		bytes += a.routing.bytes()
+	}
+	g.chargeTopic(a.topic, bytes)
+}
+
+// route notes a send's subscribers on it. One that it leaves without is routed as it is written.
+func (a *topicActor) route(p *parcel, s *send) {
+	const maxNarrowedRoutes = 16_384
+	if a.group.broker.DebugFaults {
+		crashIfAsked(s.msg)
+	}
+	if a.routing == nil || p.routes > maxNarrowedRoutes {
+		return
+	}
+	if s.routing = a.group.narrow(a.routing, s.msg, p.from.name); s.routing != a.routing {
+		p.routes += len(s.routing.routes)
+	}
 }
 
 // Flush implements mail.Behavior.
@@ -93,7 +154,7 @@ func (a *topicActor) Failed(inHand mail.Letter) {
 		return
 	}
 	if p.strikes++; p.strikes >= poisonStrikes {
-		a.inHand.poison, a.inHand.topic, p.strikes = true, nil, 0
+		a.inHand.poison, a.inHand.visit, p.strikes = true, false, 0
 	}
 	a.topic.ref.Send(p)
 }
@@ -102,8 +163,9 @@ func (a *topicActor) Failed(inHand mail.Letter) {
 func (a *topicActor) Rested() {
 	g := a.group
 	g.mu.Lock()
-	defer g.mu.Unlock()
-	if t := a.topic; !t.created && (len(g.topics) > maxRestingTopics || t.to.IsTemporary() || len(t.to.Name) > tracedTextBytes) {
+	defer g.unlock()
+	g.chargeTopic(a.topic, 0)
+	if t := a.topic; !t.created && (len(g.topics) > maxRestingTopics || !g.memory.roomToCache() || t.to.IsTemporary() || len(t.to.Name) > tracedTextBytes) {
 		g.forgetTopic(t)
 	}
 }

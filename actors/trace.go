@@ -3,6 +3,7 @@ package actors
 import (
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"actormq/actors/backlog"
 	"actormq/internal/message"
@@ -34,8 +35,10 @@ const (
 
 // trace is a window of what has lately happened to a group's messages.
 type trace struct {
-	off   bool
-	sends ring[sendEvent] // under the group's lock
+	off    bool
+	memory *memory
+	bytes  atomic.Int64
+	sends  ring[sendEvent] // under the group's lock
 
 	mu    sync.Mutex
 	steps ring[stepEvent]
@@ -64,17 +67,30 @@ func (t *trace) sent(now int64, m *message.Message, client string, kind eventKin
 		return
 	}
 	head := m.Head()
-	*t.sends.next(tracedSends) = sendEvent{
-		now, m.ID, clip(m.To.Name), clip(client), clip(head.SenderID), clip(head.CorrelationID), int32(copies), m.To.Kind, kind,
+	const eventBytes = 112
+	event := sendEvent{now, m.ID, clip(m.To.Name), clip(client), clip(head.SenderID), clip(head.CorrelationID), int32(copies), m.To.Kind, kind}
+	bytes := eventBytes + len(event.to) + len(event.senderID) + len(event.correlation)
+	*t.sends.next(t.size(t.sends.len(), t.sends.oldest, tracedSends, bytes)) = event
+}
+
+// size returns how long a ring may be with one more event: it stops growing at the trace's part of the group's memory.
+func (t *trace) size(length, oldest, most, eventBytes int) int {
+	const least = 256
+	if length == most || oldest != 0 || length >= least && t.bytes.Load() > t.memory.limit()/16 {
+		return length
 	}
+	t.bytes.Add(int64(eventBytes))
+	t.memory.add(cached, int64(eventBytes))
+	return length + 1
 }
 
 func (t *trace) step(now int64, id message.ID, kind eventKind, client string, b *box) {
 	if t.off {
 		return
 	}
+	const eventBytes = 64
 	t.mu.Lock()
-	*t.steps.next(tracedSteps) = stepEvent{now, id, clip(client), b, kind}
+	*t.steps.next(t.size(t.steps.len(), t.steps.oldest, tracedSteps, eventBytes)) = stepEvent{now, id, clip(client), b, kind}
 	t.mu.Unlock()
 }
 
@@ -91,14 +107,17 @@ type ring[T any] struct {
 	oldest int
 }
 
+func (r *ring[T]) len() int { return len(r.items) }
+
+// next returns the place for a new item. The ring grows if it is shorter than size.
 func (r *ring[T]) next(size int) *T {
-	if len(r.items) < size {
+	if len(r.items) < size && r.oldest == 0 {
 		var zero T
 		r.items = append(r.items, zero)
 		return &r.items[len(r.items)-1]
 	}
 	item := &r.items[r.oldest]
-	if r.oldest++; r.oldest == size {
+	if r.oldest++; r.oldest == len(r.items) {
 		r.oldest = 0
 	}
 	return item

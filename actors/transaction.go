@@ -19,13 +19,12 @@ type Tx struct {
 	group *Group
 	owner *Client
 	xid   string // empty for a local one
+	// sealed is a replay of a branch that is prepared already. It takes only what that has.
+	sealed bool
 
 	// An XA branch may be worked on from several connections.
-	mu    sync.Mutex
-	sends []send
-	acks  []txAck
-	bytes int64
-	err   error
+	mu sync.Mutex
+	txWork
 	ended bool
 }
 
@@ -47,11 +46,7 @@ type txNack struct {
 
 // Begin opens a local transaction. It rolls back if the client closes first.
 func (c *Client) Begin() (*Tx, error) {
-	c.transactions = slices.DeleteFunc(c.transactions, func(tx *Tx) bool {
-		tx.mu.Lock()
-		defer tx.mu.Unlock()
-		return tx.ended
-	})
+	c.transactions = slices.DeleteFunc(c.transactions, (*Tx).isOver)
 	if len(c.transactions) >= maxTransactions {
 		return nil, fmt.Errorf("%w: a connection may have %d open transactions", ErrQuota, maxTransactions)
 	}
@@ -60,11 +55,37 @@ func (c *Client) Begin() (*Tx, error) {
 	return tx, nil
 }
 
-// Publish adds a send by the client c. Of the request, only Msg and Also count.
+func (tx *Tx) isOver() bool {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	return tx.ended
+}
+
+func (tx *Tx) hasAcks() bool {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	return len(tx.acks) > 0
+}
+
+func (tx *Tx) isEmpty() bool {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	return len(tx.sends)+len(tx.acks) == 0 && tx.err == nil
+}
+
+func (tx *Tx) failure() error { return tx.Fail(nil) }
+
+// Publish adds a send by the client c. Of the request, only Msg and Also count and, in an XA branch, Origin and Sequence.
 // An error also dooms the transaction.
 func (tx *Tx) Publish(c *Client, request Send) error {
 	if len(request.Also) > MaxDestinations {
 		return tx.Fail(errTooManyDestinations)
+	}
+	if tx.xid != "" && c.login.Replays && tx.group.hasSend(tx.xid, &request) {
+		return nil
+	}
+	if tx.sealed {
+		return tx.Fail(errBranchSealed)
 	}
 	sends := []send{c.prepare(request.Msg, nil)}
 	for _, to := range request.Also {
@@ -81,6 +102,12 @@ func (tx *Tx) Publish(c *Client, request Send) error {
 		}
 		tx.sends = append(tx.sends, s)
 	}
+	if tx.xid != "" && request.Origin != "" {
+		if tx.sequences == nil {
+			tx.sequences = make(map[string]uint64)
+		}
+		tx.sequences[request.Origin] = max(tx.sequences[request.Origin], request.Sequence)
+	}
 	return nil
 }
 
@@ -93,7 +120,7 @@ func (tx *Tx) Fail(cause error) error {
 	if tx.err == nil {
 		tx.err = cause
 	}
-	return cause
+	return cmp.Or(cause, tx.err)
 }
 
 // Ack adds acknowledgements, which stop counting against the prefetch. After a rollback the deliveries
@@ -101,7 +128,10 @@ func (tx *Tx) Fail(cause error) error {
 func (tx *Tx) Ack(c *Consumer, span Span) {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
-	if tx.ended {
+	if tx.sealed {
+		tx.err = errBranchSealed
+	}
+	if tx.ended || tx.sealed {
 		return
 	}
 	c.each(span, func(h *held) {
@@ -134,7 +164,7 @@ func (tx *Tx) Nack(c *Consumer, span Span, cause string) {
 // stage accounts for more memory, and reports whether the transaction can still commit.
 func (tx *Tx) stage(bytes int64) bool {
 	if tx.err == nil {
-		if tx.err = tx.group.stage(bytes); tx.err == nil {
+		if tx.err = tx.group.memory.stage(bytes); tx.err == nil {
 			tx.bytes += bytes
 		}
 	}
@@ -144,51 +174,52 @@ func (tx *Tx) stage(bytes int64) bool {
 // end takes what the transaction has gathered. It reports false if someone has already.
 func (tx *Tx) end() (work txWork, ok bool) {
 	tx.mu.Lock()
-	if tx.ended {
-		tx.mu.Unlock()
-		return txWork{}, false
-	}
-	work = txWork{sends: tx.sends, acks: tx.acks, bytes: tx.bytes, err: tx.err}
-	tx.ended, tx.sends, tx.acks = true, nil, nil
-	tx.mu.Unlock()
-	if g := tx.group; tx.xid != "" {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		delete(g.branches, tx.xid)
-	}
-	return work, true
+	defer tx.mu.Unlock()
+	work, ok = tx.txWork, !tx.ended
+	tx.txWork, tx.ended = txWork{}, true
+	return work, ok
 }
 
-// txWork is what an ended transaction had gathered.
+// mustEnd is end, with the work failing if there is none to take.
+func (tx *Tx) mustEnd() txWork {
+	work, ok := tx.end()
+	if !ok {
+		work.err = errTxEnded
+	}
+	return work
+}
+
+// txWork is what a transaction has gathered.
 type txWork struct {
-	sends []send
-	acks  []txAck
-	bytes int64
-	err   error
+	sends     []send
+	acks      []txAck
+	sequences map[string]uint64 // the highest of each origin's sends
+	bytes     int64             // of memory
+	err       error
 }
 
 // Commit writes the transaction, in order with the other sends of the client c.
 // If done gets an error, the transaction has been rolled back.
 func (tx *Tx) Commit(c *Client, done func(error)) {
-	work, ok := tx.end()
-	if !ok {
-		work.err = errTxEnded
+	if tx.xid != "" {
+		c.step(tx.xid, commitOnePhase, done)
+		return
 	}
-	g := tx.group
-	c.enqueueWork(work, false, done, &sendExtras{
+	work := tx.mustEnd()
+	c.enqueueWork(work, 0, done, &sendExtras{
 		acks:      work.acks,
 		also:      func(ch *change) { ch.commitAcks(work) },
-		otherwise: func(*change) { g.endWork(work, false, nil) },
+		otherwise: func(*change, error) { tx.group.endWork(work, false, nil) },
 	})
 }
 
 // enqueueWork sends a transaction's messages as one unit, with a last send that carries its other writes.
-func (c *Client) enqueueWork(work txWork, force bool, done func(error), last *sendExtras) {
+func (c *Client) enqueueWork(work txWork, exempt exemption, done func(error), last *sendExtras) {
 	for i, s := range work.sends {
-		s.joined, s.force = i > 0, force
+		s.joined, s.exempt = i > 0, exempt
 		c.enqueue(s)
 	}
-	c.enqueue(send{joined: len(work.sends) > 0, force: force, err: work.err, done: done, sendExtras: last})
+	c.enqueue(send{joined: len(work.sends) > 0, exempt: exempt, err: work.err, done: done, sendExtras: last})
 }
 
 func (c *change) commitAcks(work txWork) {
@@ -206,15 +237,17 @@ func (c *change) commitAcks(work txWork) {
 
 // Rollback discards the transaction. Call it on the actor of the client that began it, or use Client.RollbackBranch.
 func (tx *Tx) Rollback() {
-	if work, ok := tx.end(); ok {
-		tx.group.endWork(work, false, tx.owner)
+	work, ok := tx.end()
+	if ok && tx.xid != "" {
+		tx.group.abandonBranch(tx)
 	}
+	tx.group.endWork(work, false, tx.owner)
 }
 
 // endWork tells the holders of a transaction's deliveries how it ended. A commit has been submitted by now.
 // here is the client whose actor is running, if any; it is told at once.
 func (g *Group) endWork(work txWork, committed bool, here *Client) {
-	_ = g.stage(-work.bytes)
+	g.memory.add(staged, -work.bytes)
 	for rest := work.acks; len(rest) > 0; {
 		first, n := rest[0], 1
 		for n < len(rest) && rest[n].consumer == first.consumer && (first.consumer != nil || rest[n].box == first.box) {

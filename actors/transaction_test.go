@@ -25,7 +25,7 @@ func TestANackIsPartOfItsTransaction(t *testing.T) {
 	tx.Commit(r.peer.Client, r.peer.outcome("commit"))
 	r.expect()
 	same(t, "confirmed", strings.Join(r.peer.confirmed, " "), "1 2 commit")
-	same(t, "staged bytes", w.group.stagedBytes.Load(), 0)
+	same(t, "staged bytes", w.group.memory.uses[staged].Load(), 0)
 	w.restart()
 	w.anonymous().read("in").expect()
 	w.anonymous().read(DefaultDeadLetterQueue).expect("1")

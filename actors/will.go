@@ -5,9 +5,12 @@ import (
 
 	"actormq/actors/backlog"
 	"actormq/internal/message"
+	"actormq/internal/pack"
+	"actormq/persistence/keys"
 )
 
-// Will is published when a connection ends, unless it has been withdrawn.
+// Will is published when a connection ends, unless it has been withdrawn. It is stored
+// with the login, so the next run publishes it if the broker crashes.
 type Will struct {
 	Msg *message.Message
 	// Delay holds it back, at most until the session ends. A new connection to the session cancels it.
@@ -18,39 +21,96 @@ type Will struct {
 
 // SetWill replaces the will; nil withdraws it.
 func (c *Client) SetWill(will *Will) {
-	c.group.mu.Lock()
-	defer c.group.mu.Unlock()
-	c.login.Will = will
+	c.write(func(ch *change) {
+		c.deleteWill(ch)
+		c.login.Will = will
+		c.storeWill(ch)
+	})
+}
+
+func (c *Client) willKey() []byte { return keys.Of(keys.Will, c.group.broker.run, c.producer.id) }
+
+func (c *Client) storeWill(ch *change) {
+	will := c.login.Will
+	if will == nil || !allows(c.login.Access, Write, will.Msg.To) {
+		return
+	}
+	record := pack.Int(pack.Int(pack.Text([]byte{recordVersion}, c.login.ClientID), int64(will.Delay)), int64(will.Lifetime))
+	ch.batch.Put(c.willKey(), will.Msg.Append(record))
+	c.storedWill = will.Msg
+	ch.group.charge(costOfWill(will.Msg), +1)
+}
+
+func (c *Client) deleteWill(ch *change) {
+	if c.storedWill != nil {
+		ch.batch.Delete(c.willKey())
+		ch.group.charge(costOfWill(c.storedWill), -1)
+		c.storedWill = nil
+	}
+}
+
+// message returns the will as it is published at this time.
+func (w *Will) message(from *producer, due int64) *message.Message {
+	m := w.Msg.Clone()
+	if from.stamp(m, due); w.Lifetime > 0 {
+		m.Expires = due + w.Lifetime.Milliseconds()
+	}
+	return m
 }
 
 // leaveWill publishes the will as the client's last send, or leaves it with the session for later.
 func (c *Client) leaveWill(will *Will) {
-	g := c.group
-	if !allows(c.login.Access, Write, will.Msg.To) {
-		return
-	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	delay, m := min(will.Delay, c.expiry), will.Msg.Clone()
-	if c.session == nil || c.session.box == nil {
-		delay = 0
-	}
-	due := g.now() + delay.Milliseconds()
-	if c.producer.stamp(m, due); will.Lifetime > 0 {
-		m.Expires = due + will.Lifetime.Milliseconds()
-	}
-	if delay > 0 {
-		c.lateWill = &Will{Msg: m, Delay: delay}
-	} else {
-		c.enqueue(willSend(m))
-	}
+	c.write(func(ch *change) {
+		delay := min(will.Delay, c.expiry)
+		if c.session == nil || c.session.box == nil {
+			delay = 0
+		}
+		m := will.message(c.producer, ch.now+delay.Milliseconds())
+		switch err := checkSend(m.To, c.login.Access); {
+		case err != nil:
+			ch.record("client://"+c.Name(), m, backlog.Denied, "its will: "+err.Error(), "")
+		case delay > 0:
+			c.lateWill = &Will{Msg: m, Delay: delay}
+		default:
+			c.enqueue(willSend(m, c.deleteWill))
+		}
+	})
 }
 
 // willSend is not held at a limit, since the next connection waits for it. A refusal is recorded.
-func willSend(m *message.Message) send {
-	return send{msg: m, noWait: true, will: true, sendExtras: &sendExtras{otherwise: func(c *change) {
-		c.record(m.To.String(), m, backlog.OverLimit, "a will found no room", "")
+// forget runs either way, in the same batch.
+func willSend(m *message.Message, forget func(*change)) send {
+	return send{msg: m, noWait: true, exempt: overdraw, sendExtras: &sendExtras{also: forget, otherwise: func(c *change, cause error) {
+		c.record(m.To.String(), m, backlog.OverLimit, "a will found no room: "+cause.Error(), "")
+		forget(c)
 	}}}
+}
+
+// orphanedWill is that of a client which was connected when the last run ended.
+type orphanedWill struct {
+	Will
+	key      []byte
+	clientID string
+}
+
+func readWill(key []byte, r *pack.Reader) orphanedWill {
+	clientID, delay, lifetime := r.Text(), time.Duration(r.Int()), time.Duration(r.Int())
+	return orphanedWill{Will{message.Read(r), delay, lifetime}, key, clientID}
+}
+
+// resumeWill leaves a will with its session, whose client may be back in time, or returns its send.
+func (c *change) resumeWill(w orphanedWill) []send {
+	g := c.group
+	forget := func(c *change) { c.batch.Delete(w.key) }
+	if s := g.sessions[w.clientID]; s != nil && s.box != nil && min(w.Delay, s.box.expiry) > 0 {
+		b := s.box
+		b.willDue = c.now + min(w.Delay, b.expiry).Milliseconds()
+		b.will = w.message(g.system, b.willDue)
+		c.saveBox(b)
+		forget(c)
+		return nil
+	}
+	return []send{willSend(w.message(g.system, c.now), forget)}
 }
 
 // willIsDue reports whether a delayed will's time has come, its session is about to end,
@@ -60,18 +120,15 @@ func (s *session) willIsDue(now int64) bool {
 		return false
 	}
 	end := s.box.endsAt()
-	return s.box.willDue <= now || end != 0 && end <= now ||
-		len(s.claims) > 0 && (s.claims[0].login.Session == nil || s.claims[0].login.Session.Fresh)
+	return s.box.willDue <= now || end != 0 && end <= now || len(s.claims) > 0 && !s.claims[0].resumes(s.box)
 }
 
 func (a *sessionActor) publishWill(b *box, will *message.Message) {
-	s, out := a.session, willSend(will)
-	refused := out.otherwise
-	out.also = func(c *change) {
+	s := a.session
+	out := willSend(will, func(c *change) {
 		b.will, b.willDue, s.willing = nil, 0, false
 		c.saveBox(b)
-	}
-	out.otherwise = func(c *change) { refused(c); out.also(c) }
+	})
 	out.done = func(error) { s.ref.Send(&review{}) }
 	a.group.system.post(out)
 }

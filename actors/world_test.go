@@ -2,6 +2,7 @@ package actors
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
+	"actormq/actors/backlog"
 	"actormq/actors/mail"
 	"actormq/internal/host/seeded"
 	"actormq/internal/message"
@@ -32,6 +34,8 @@ type world struct {
 	settings Settings
 	logs     *observer.ObservedLogs
 	runs     uint64
+	broker   *Broker
+	mayFail  bool // the test breaks the disk
 }
 
 func newWorld(t *testing.T, seed uint64, settings Settings) *world {
@@ -53,9 +57,9 @@ func (w *world) restart() {
 	w.host.Run(elapsed)
 	core, logs := observer.New(zap.WarnLevel)
 	w.logs, w.store, w.tree = logs, memstore.Open(w.host, w.state), supervisor.Start(w.host, zap.New(core))
-	broker := NewBroker(Options{Host: w.host, Store: w.store, Log: zap.New(core), Supervisor: w.tree.Groups, DebugFaults: true})
+	w.broker = NewBroker(Options{Host: w.host, Store: w.store, Log: zap.New(core), Supervisor: w.tree.Groups, DebugFaults: true})
 	var err error
-	if w.group, err = broker.OpenGroup("g", 1, w.settings); err != nil {
+	if w.group, err = w.broker.OpenGroup("g", 1, w.settings); err != nil {
 		w.Fatal(err)
 	}
 	w.settle()
@@ -63,8 +67,8 @@ func (w *world) restart() {
 
 // checkFailures fails on any panic that the test did not ask for.
 func (w *world) checkFailures() {
-	for _, line := range w.logs.FilterMessage("actor failed").All() {
-		if fields := line.ContextMap(); !strings.HasPrefix(fields["cause"].(string), "crashed on") {
+	for _, line := range w.logs.FilterFieldKey("stack").All() {
+		if fields := line.ContextMap(); !strings.HasPrefix(fields["cause"].(string), "crashed on") && !w.mayFail {
 			w.Fatalf("%s failed: %s\n%s", fields["path"], fields["cause"], fields["stack"])
 		}
 	}
@@ -85,7 +89,9 @@ func (w *world) stored(kind keys.Kind) []persistence.Entry {
 func (w *world) audit() {
 	w.Helper()
 	w.host.Run(5 * time.Second)
-	counts, total, bodies := map[uint64]int64{}, w.group.retainedBytes+w.group.counters.scheduledBytes, map[uint64]bool{}
+	g := w.group
+	counts, references := map[uint64]int64{}, map[uint64]int64{}
+	total := g.retainedBytes + g.counters.scheduledBytes
 	var last []byte
 	for _, record := range w.stored(keys.Message) {
 		if len(record.Key) > keys.MessageKeyBytes {
@@ -96,24 +102,41 @@ func (w *world) audit() {
 		}
 		e := readEntry(0, record.Value)
 		counts[keys.Number(record.Key, 0)]++
-		total, last, bodies[e.SharedBody] = total+int64(e.Size), record.Key, true
+		references[e.Shared]++
+		total, last = total+e.DiskBytes(), record.Key
 	}
 	for id, count := range counts {
-		if w.group.boxes[id] == nil {
+		if g.boxes[id] == nil {
 			w.Fatalf("%d messages of the deleted box %d are still stored", count, id)
 		}
 	}
-	for id, b := range w.group.boxes {
-		if b.totals.count != counts[id] {
+	for id, b := range g.boxes {
+		if total += b.names.disk; b.totals.count != counts[id] {
 			w.Fatalf("%s counts %d messages, and has %d", b, b.totals.count, counts[id])
 		}
+		if b.subscriber != nil {
+			for _, f := range b.subscriber.filters {
+				total += b.subscriber.costOf(&f.Filter).disk
+			}
+		}
 	}
-	for _, p := range w.group.prepared {
-		total += p.bytes
+	var reserved int64
+	for _, b := range g.branches {
+		total, reserved = total+b.storedBytes, reserved+b.room.diskBytes
 	}
-	if delete(bodies, 0); total != w.group.diskBytes || len(bodies) != len(w.stored(keys.Body)) {
-		w.Fatalf("the group counts %d bytes and has %d; %d shared bodies are in use and %d stored", w.group.diskBytes, total, len(bodies), len(w.stored(keys.Body)))
+	delete(references, 0)
+	for _, record := range w.stored(keys.References) {
+		var count, size int64
+		readInts(newRecordReader(record.Value), &count, &size)
+		same(w, "the references to a shared message", count, references[keys.Number(record.Key, 0)])
+		total += size
 	}
+	same(w, "shared messages", len(w.stored(keys.Shared)), len(references))
+	same(w, "counts of references", len(w.stored(keys.References)), len(references))
+	same(w, "unfinished work", len(w.stored(keys.ReferenceLog))+len(w.stored(keys.FanOut)), 0)
+	same(w, "the group's bytes on disk", g.diskBytes, total)
+	same(w, "reserved bytes", g.reservedBytes, reserved)
+	same(w, "work in progress", g.writingWork, 0)
 }
 
 // peer is a connection with no protocol.
@@ -164,6 +187,48 @@ func (w *world) connect(login Login) *peer {
 	}
 	return p
 }
+
+// refusal returns why a login fails, at once or later, or nil.
+func (w *world) refusal(login Login) error {
+	p, err := w.dial(login)
+	w.host.Run(2 * time.Second)
+	return cmp.Or(err, p.closedBy)
+}
+
+// reloaded waits for a failed group's successor.
+func (w *world) reloaded() {
+	w.Helper()
+	w.host.Run(time.Second)
+	failed := w.group
+	if w.group = w.broker.Group("g"); w.group == nil || w.group == failed {
+		w.Fatalf("the group was not loaded again: %v", w.broker.Outages())
+	}
+}
+
+// sessions leaves stored sessions d0, d1 and so on with these filters, and offline.
+func (w *world) sessions(count int, filters ...string) {
+	var peers []*peer
+	for i := range count {
+		p, _ := w.dial(device(fmt.Sprint("d", i)))
+		peers = append(peers, p)
+	}
+	w.settle()
+	for _, p := range peers {
+		p.feed(filters...)
+		p.Close(nil)
+	}
+	w.settle()
+}
+
+// pending is the number of messages at an address.
+func (w *world) pending(address string) int64 {
+	if b, err := w.group.boxAt(address); err == nil {
+		return b.totals.count
+	}
+	return 0
+}
+
+func (w *world) removed(reason backlog.Reason) int64 { return w.group.counters.removed[reason] }
 
 func (w *world) anonymous() *peer { return w.connect(Login{}) }
 

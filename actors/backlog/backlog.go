@@ -18,8 +18,6 @@ const (
 	// A read asks for at most this much.
 	pageCount = 1024
 	pageBytes = 1 << 20
-	// Frugality is what Rules.Frugal divides those by.
-	Frugality = 16
 	// reserveAhead is how many serials past a delivery are recorded as "may have gone out".
 	reserveAhead = 4096
 	// maxDelayed stops deliveries while this many messages are waiting for a retry.
@@ -43,10 +41,10 @@ type Tail struct {
 // Rules are the settings that a Backlog obeys. They may be changed between steps.
 type Rules struct {
 	Paused        bool
-	Frugal        bool     // memory is short
-	MaxDeliveries int      // 0 for no limit
-	StaleThrough  uint64   // volatile messages up to this serial are from before a restart
-	Poisoned      Position // remove this one on sight
+	Shrink        uint              // how many times the bounds on windows and reads are halved, to save memory
+	MaxDeliveries int               // 0 for no limit
+	StaleThrough  uint64            // volatile messages up to this serial are from before a restart
+	Poisoned      map[Position]bool // remove these on sight
 }
 
 // Effects is what Step wants done, in the order of the fields.
@@ -76,6 +74,10 @@ type Handover struct {
 	Entries []Entry
 	// Dry says that a browse is over, or that a drain has taken all it could.
 	Dry bool
+	// Starved says that there may be more, which waits for Consumer.Wake.
+	Starved bool
+	// Woken answers a Wake.
+	Woken bool
 }
 
 // lease is a message that is in no view: out with a consumer, in a transaction or delayed.
@@ -105,6 +107,7 @@ type Backlog struct {
 	jobs      []*Job
 	leases    map[Position]lease
 	delayed   delays
+	declined  map[Position]refusal
 	groups    groupOwners
 	reading   *reading
 	// The turns rotate, so that no view or job is starved.
@@ -132,7 +135,7 @@ func (b *Backlog) Arrive(e Entry) {
 	}
 	b.Extend(Tail{Serial: serial, Lanes: 1 << e.Pos.Lane()})
 	if r := b.reading; r != nil {
-		r.remember(e)
+		b.remember(r, e)
 	}
 	for _, v := range b.views {
 		b.offer(v, &e)
@@ -159,7 +162,9 @@ func (b *Backlog) Extend(tail Tail) {
 // Settle forgets a message whose removal has been submitted to the store.
 func (b *Backlog) Settle(pos Position) {
 	delete(b.leases, pos)
-	b.settled++
+	if b.settled++; len(b.declined) > 0 {
+		delete(b.declined, pos)
+	}
 	if b.reading != nil {
 		b.reading.forget(pos)
 	}
@@ -212,22 +217,16 @@ func (b *Backlog) Out() int { return len(b.leases) }
 
 // Bytes is roughly the memory that the views' windows take.
 func (b *Backlog) Bytes() (bytes int64) {
-	const entryBytes = 256 // beside the message's own size
 	for _, v := range b.views {
 		for _, l := range v.lanes {
-			bytes += int64(l.bytes + len(l.ready)*entryBytes)
+			bytes += int64(l.bytes)
 		}
 	}
 	return bytes
 }
 
 // bound is what the rules make of a bound on windows or on the reads that fill them.
-func (b *Backlog) bound(usual int) int {
-	if b.Rules.Frugal {
-		return usual / Frugality
-	}
-	return usual
-}
+func (b *Backlog) bound(usual int) int { return max(usual>>b.Rules.Shrink, 1) }
 
 // Step hands out what it can at the time now, in epoch ms, and returns all that is to be done.
 func (b *Backlog) Step(now int64) Effects {
@@ -240,9 +239,11 @@ func (b *Backlog) Step(now int64) Effects {
 		b.effects.WakeAt = b.delayed[0].until
 	}
 	b.turn++
-	b.dispatch(now)
+	exclusive := b.exclusive()
+	b.dispatch(exclusive, now)
 	b.planRead()
 	b.saveProgress()
+	b.handOver(exclusive)
 	effects := b.effects
 	b.effects, b.InHand = Effects{}, 0
 	return effects

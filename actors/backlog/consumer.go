@@ -7,38 +7,51 @@ import (
 	"slices"
 )
 
-// Credit is a position, not an increment, so a repeated grant cannot double it.
-// The last message may overshoot Bytes, so that one larger than the window still moves.
-type Credit struct{ Count, Bytes uint64 }
+// Credit is what a consumer can still take. All the Backlogs that serve it draw on the
+// same credit at the same time, so Take may fail although Available has just said yes.
+type Credit interface {
+	Available() bool
+	// Take uses up one message's worth. The last message may overshoot in bytes, so that any size moves.
+	Take(bytes int32) bool
+}
 
 // Consumer is one taker of messages. The exported fields are set before Attach.
 type Consumer struct {
 	ID        uint64 // rises with the time of subscribing
 	Filter    Filter // nil for all messages
+	Credit    Credit
 	Exclusive bool
 	Priority  int
 	Browser   bool
-	Sent      Credit // what it has been handed so far
 
-	limit    Credit
-	draining bool
-	ended    bool // its browse
-	view     *view
-	outbox   []Entry
+	starved    bool // it had no credit for a message, and is passed over until Wake
+	told       bool // a Handover has said so
+	woken      bool // a Handover has to answer Wake
+	readAnswer bool // a page has been read for it since Wake
+	draining   bool
+	closed     bool
+	ended      bool // its browse
+	view       *view
+	outbox     []Entry
+	lastRun    int // the length of the last outbox, to size the next
 }
 
+// hasCredit is asked only when there may be a message for the consumer.
 func (c *Consumer) hasCredit() bool {
-	return c.Sent.Count < c.limit.Count && c.Sent.Bytes < c.limit.Bytes
+	if c.closed || c.starved {
+		return false
+	}
+	c.starved = !c.Credit.Available()
+	return !c.starved
 }
 
-// Grant sets how far the consumer may be served. With drain, a Dry handover follows as
-// soon as it has had all that it can get, and what is left of its credit lapses.
-func (c *Consumer) Grant(limit Credit, drain bool) { c.limit, c.draining = limit, drain }
+// Wake says that a starved consumer has credit again. A Handover answers it, once the consumer has had its chance.
+func (c *Consumer) Wake() { c.starved, c.told, c.woken, c.readAnswer = false, false, true, false }
 
-// Draining reports whether a Dry handover is still to come.
-func (c *Consumer) Draining() bool { return c.draining }
+// Drain asks for a Dry handover, as soon as there is nothing more for the consumer.
+func (c *Consumer) Drain() { c.draining = true }
 
-// Attach adds a consumer, with no credit.
+// Attach adds a consumer.
 func (b *Backlog) Attach(c *Consumer) {
 	i := slices.IndexFunc(b.views, func(v *view) bool { return !v.browsing && sameFilter(v.filter, c.Filter) })
 	if i >= 0 && !c.Browser {
@@ -81,24 +94,18 @@ func (b *Backlog) Hold(holder *Consumer, pos Position, group uint64) {
 	}
 }
 
-// Detach removes a consumer. Messages that it never saw go back uncounted, except those
-// in keep, which are part of a transaction and stay out until settled or returned.
-func (b *Backlog) Detach(c *Consumer, keep []Position) {
-	for _, pos := range keep {
-		if b.leases[pos].holder == c {
-			b.leases[pos] = lease{}
-		}
-	}
-	is := func(other *Consumer) bool { return other == c }
-	b.consumers = slices.DeleteFunc(b.consumers, is)
-	if c.view.consumers = slices.DeleteFunc(c.view.consumers, is); len(c.view.consumers) == 0 {
-		b.advanceHeads()
-		b.views = slices.DeleteFunc(b.views, func(v *view) bool { return v == c.view })
-	}
-	maps.DeleteFunc(b.groups, func(_ uint64, owner *Consumer) bool { return owner == c })
+// Close gives a consumer nothing more. Messages that it never saw go back uncounted. Those in keep are
+// part of a transaction, and stay out until settled or returned. Until Detach it keeps its message groups
+// and its place as the exclusive consumer, or a successor could overtake what the transaction returns.
+func (b *Backlog) Close(c *Consumer, keep []Position) {
+	c.closed = true
+	slices.Sort(keep)
 	var unseen []Position
 	for pos, l := range b.leases {
-		if l.holder == c {
+		if l.holder != c {
+			continue
+		}
+		if _, kept := slices.BinarySearch(keep, pos); !kept {
 			unseen = append(unseen, pos)
 		}
 	}
@@ -106,6 +113,45 @@ func (b *Backlog) Detach(c *Consumer, keep []Position) {
 	for _, pos := range unseen {
 		b.release(pos)
 	}
+}
+
+// Detach removes a consumer. Whatever it still holds goes back uncounted.
+func (b *Backlog) Detach(c *Consumer) {
+	is := func(other *Consumer) bool { return other == c }
+	b.consumers = slices.DeleteFunc(b.consumers, is)
+	if c.view.consumers = slices.DeleteFunc(c.view.consumers, is); len(c.view.consumers) == 0 {
+		b.advanceHeads()
+		b.views = slices.DeleteFunc(b.views, func(v *view) bool { return v == c.view })
+	}
+	maps.DeleteFunc(b.groups, func(_ uint64, owner *Consumer) bool { return owner == c })
+	b.Close(c, nil)
+}
+
+// refusal is the consumers that cannot take one message, and why the last of them could not.
+type refusal struct {
+	by     []*Consumer
+	reason Reason
+}
+
+// Decline puts back a message that its holder cannot take, for another consumer.
+// Once none is left that could, the message is removed for this reason.
+func (b *Backlog) Decline(holder *Consumer, slot Slot, reason Reason) {
+	if b.leases[slot.Pos].holder != holder {
+		return
+	}
+	if b.declined == nil {
+		b.declined = make(map[Position]refusal)
+	}
+	others := slices.DeleteFunc(b.declined[slot.Pos].by, func(c *Consumer) bool { return c.closed })
+	b.declined[slot.Pos] = refusal{append(others, holder), reason}
+	b.Return(holder, slot, 0)
+}
+
+// anyoneLeftFor reports whether a consumer that has not declined a message would be offered it.
+func (b *Backlog) anyoneLeftFor(e *Entry, declined []*Consumer, exclusive *Consumer) bool {
+	return slices.ContainsFunc(b.consumers, func(c *Consumer) bool {
+		return !c.closed && !c.Browser && (exclusive == nil || exclusive == c) && !slices.Contains(declined, c) && b.wanted(c.view, e)
+	})
 }
 
 // GroupKey stands for a message group's name. It is 0 for none.

@@ -2,13 +2,18 @@ package backlog
 
 import "slices"
 
-// dispatch serves the views in turn, a message at a time, until none can go on.
-func (b *Backlog) dispatch(now int64) {
-	var exclusive *Consumer
+// exclusive returns the consumer that gets all messages, if there is one.
+func (b *Backlog) exclusive() *Consumer {
 	if i := slices.IndexFunc(b.consumers, func(c *Consumer) bool { return c.Exclusive && !c.Browser }); i >= 0 {
-		exclusive = b.consumers[i]
+		return b.consumers[i]
 	}
-	stopped := b.Rules.Paused || len(b.delayed) >= maxDelayed
+	return nil
+}
+
+func (b *Backlog) stopped() bool { return b.Rules.Paused || len(b.delayed) >= maxDelayed }
+
+// dispatch serves the views in turn, a message at a time, until none can go on.
+func (b *Backlog) dispatch(exclusive *Consumer, now int64) {
 	var few [4]*view
 	active := few[:0]
 	for i := range b.views {
@@ -16,27 +21,31 @@ func (b *Backlog) dispatch(now int64) {
 		for _, l := range v.lanes {
 			l.blocked = 0
 		}
-		if v.browsing || !stopped {
+		if v.browsing || !b.stopped() {
 			active = append(active, v)
 		}
 	}
 	for len(active) > 0 {
 		active = slices.DeleteFunc(active, func(v *view) bool { return !b.serve(v, exclusive, now) })
 	}
+}
+
+// handOver tells each consumer what this step has come to for it.
+func (b *Backlog) handOver(exclusive *Consumer) {
 	for _, c := range b.consumers {
-		var dry bool
+		h := Handover{To: c, Entries: c.outbox, Starved: c.starved && !c.told}
 		if c.Browser {
-			dry = !c.ended && b.exhausted(c.view)
-			c.ended = c.ended || dry
+			h.Dry = !c.ended && b.exhausted(c.view)
 		} else if c.draining {
-			dry = stopped || exclusive != nil && exclusive != c || c.Sent.Count >= c.limit.Count || b.exhausted(c.view)
+			h.Dry = b.stopped() || exclusive != nil && exclusive != c || b.exhausted(c.view)
 		}
-		if dry {
-			c.limit, c.draining = Credit{}, false
-		}
-		if dry || len(c.outbox) > 0 {
-			b.effects.Handovers = append(b.effects.Handovers, Handover{c, c.outbox, dry})
-			c.outbox = nil
+		// While the disk may yet bring it something, the credit is left for this Backlog.
+		answered := c.woken && (c.readAnswer || b.reading == nil && b.saving == 0)
+		if answered || h.Dry || h.Starved || len(h.Entries) > 0 {
+			h.Woken = c.woken
+			b.effects.Handovers = append(b.effects.Handovers, h)
+			c.outbox, c.told, c.woken = nil, c.starved, false
+			c.draining, c.ended = c.draining && !h.Dry, c.ended || h.Dry
 		}
 	}
 }
@@ -64,29 +73,42 @@ func (b *Backlog) serve(v *view, exclusive *Consumer, now int64) bool {
 		b.remove(e, reason, nil)
 		return true
 	}
-	turn := v.pick(exclusive)
+	declined := b.declined[e.Pos]
+	if declined.by != nil && !b.anyoneLeftFor(&e, declined.by, exclusive) {
+		b.remove(e, declined.reason, nil)
+		return true
+	}
+	turn := v.pick(exclusive, declined.by)
+	if turn < 0 && declined.by != nil {
+		l.blocked++
+		return true
+	}
 	if turn < 0 || !b.mayGoOut(e.Pos.Serial()) {
 		return false
 	}
-	c := v.consumers[turn]
 	head := e.Msg.Head()
-	group := GroupKey(head.GroupID)
-	switch owner := b.groups.owner(group); {
-	case group == 0 || exclusive != nil:
-		v.turn = turn + 1
-	case owner == nil:
-		b.groups.assign(group, c)
-		v.turn, e.FirstOfGroup = turn+1, true
-	case owner.view != v || !owner.hasCredit():
-		l.blocked++
+	c, group := v.consumers[turn], GroupKey(head.GroupID)
+	var owner *Consumer
+	if group != 0 && exclusive == nil && declined.by == nil {
+		if owner = b.groups.owner(group); owner == nil {
+			e.FirstOfGroup = true
+		} else if c = owner; owner.view != v || !owner.hasCredit() {
+			l.blocked++
+			return true
+		}
+	}
+	if !c.hand(e, len(l.ready)) {
 		return true
-	default:
-		c = owner
+	}
+	if owner == nil {
+		v.turn = turn + 1
+	}
+	if e.FirstOfGroup {
+		b.groups.assign(group, c)
 	}
 	if group != 0 && head.GroupSequence < 0 {
 		delete(b.groups, group)
 	}
-	c.hand(e, len(l.ready))
 	b.leases[e.Pos] = lease{holder: c}
 	b.withdraw(e.Pos)
 	if b.reading != nil {
@@ -111,31 +133,31 @@ func (b *Backlog) nextLane(v *view) *lane {
 
 // show gives a browser its copy, or passes over a message that would not be delivered.
 func (b *Backlog) show(c *Consumer, l *lane, e Entry, fit bool) bool {
-	if fit {
-		if !c.hasCredit() {
-			return false
-		}
-		c.hand(e, len(l.ready))
+	if fit && (!c.hasCredit() || !c.hand(e, len(l.ready))) {
+		return false
 	}
 	l.drop(e.Pos)
 	return true
 }
 
-// hand puts a message in the consumer's outbox. ready is a hint of how many may follow.
-func (c *Consumer) hand(e Entry, ready int) {
+// hand puts a message in the consumer's outbox, unless its credit has gone. ready is a hint of how many may follow.
+func (c *Consumer) hand(e Entry, ready int) bool {
+	const longestRun = 256
+	if c.starved = !c.Credit.Take(e.Size); c.starved {
+		return false
+	}
 	if c.outbox == nil {
-		share := ready/len(c.view.consumers) + 1
-		c.outbox = make([]Entry, 0, min(uint64(min(share, ready)), c.limit.Count-c.Sent.Count))
+		c.outbox = make([]Entry, 0, min(ready/len(c.view.consumers)+1, ready, max(2*c.lastRun, 1), longestRun))
 	}
 	c.outbox = append(c.outbox, e)
-	c.Sent.Count++
-	c.Sent.Bytes += uint64(e.Size)
+	c.lastRun = len(c.outbox)
+	return true
 }
 
 // unfit says why a message must not be delivered.
 func (b *Backlog) unfit(e *Entry, now int64) Reason {
 	switch {
-	case e.Pos == b.Rules.Poisoned:
+	case b.Rules.Poisoned[e.Pos]:
 		return Poison
 	case e.Expired(now):
 		return Expired
@@ -147,12 +169,13 @@ func (b *Backlog) unfit(e *Entry, now int64) Reason {
 
 // pick returns the index of the next consumer in turn among those of the highest
 // priority that have credit, or -1.
-func (v *view) pick(exclusive *Consumer) int {
+func (v *view) pick(exclusive *Consumer, declined []*Consumer) int {
 	best := -1
 	for i := range v.consumers {
 		at := (v.turn + i) % len(v.consumers)
 		c := v.consumers[at]
-		if c.hasCredit() && (exclusive == nil || exclusive == c) && (best < 0 || c.Priority > v.consumers[best].Priority) {
+		eligible := (exclusive == nil || exclusive == c) && !slices.Contains(declined, c)
+		if eligible && (best < 0 || c.Priority > v.consumers[best].Priority) && c.hasCredit() {
 			if best = at; !v.ranked {
 				break
 			}

@@ -25,13 +25,17 @@ func (p Position) Serial() uint64 { return uint64(p) & (1<<serialBits - 1) }
 
 // Slot is what it takes to remove a stored message without reading it.
 type Slot struct {
-	Pos        Position
-	SharedBody uint64 // 0 if the body is in the record
-	Size       int32
-	Returns    int32 // times that a consumer had it and gave it back
-	Returned   bool  // it has come back, if only unseen; Returns is then stored
-	Volatile   bool  // not persistent
+	Pos      Position
+	Shared   uint64 // the shared message that has its body; 0 if its own record has
+	Size     int32
+	Saved    int32 // how much of Size is in the shared message, and counted there
+	Returns  int32 // times that a consumer had it and gave it back
+	Returned bool  // it has come back, if only unseen; Returns is then stored
+	Volatile bool  // not persistent
 }
+
+// DiskBytes is what the message's own record counts as.
+func (s Slot) DiskBytes() int64 { return int64(s.Size - s.Saved) }
 
 // Entry is a stored message.
 type Entry struct {
@@ -44,6 +48,9 @@ type Entry struct {
 	// FirstOfGroup says that its message group is new to the consumer.
 	FirstOfGroup bool
 }
+
+// Footprint is roughly the memory that the entry keeps in use.
+func (e *Entry) Footprint() int { return int(e.Size) + e.Msg.Overhead() }
 
 // Earlier is the number of deliveries to own up to before this one.
 func (e *Entry) Earlier() int {

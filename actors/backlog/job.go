@@ -12,6 +12,8 @@ type Job struct {
 	Visit func(e *Entry, free bool) (Reason, Next)
 	// PageCount is the size of the first read, for a job that expects to end early.
 	PageCount int
+	// InDeliveryOrder takes the highest priority first.
+	InDeliveryOrder bool
 	// First and Last, unless 0, confine it to the messages with these serials and those between.
 	First, Last uint64
 
@@ -38,6 +40,9 @@ func (b *Backlog) Start(job *Job) {
 			job.lanes = append(job.lanes, At(lane, head))
 		}
 	}
+	if job.InDeliveryOrder {
+		slices.Reverse(job.lanes)
+	}
 	b.jobs = append(b.jobs, job)
 }
 
@@ -53,7 +58,7 @@ func (b *Backlog) visit(j *Job, e Entry, free bool) bool {
 		return true
 	}
 	reason := Poison
-	if e.Pos != b.Rules.Poisoned {
+	if !b.Rules.Poisoned[e.Pos] {
 		b.InHand = e.Pos
 		reason, j.next = j.Visit(&e, free)
 		b.InHand = 0

@@ -51,10 +51,10 @@ func (r *reading) distrust(pos Position) {
 	r.arrived, r.arrivedBytes = nil, windowBytes
 }
 
-func (r *reading) remember(e Entry) {
-	if r.view != nil && len(r.arrived) < windowCount && r.arrivedBytes < windowBytes {
+func (b *Backlog) remember(r *reading, e Entry) {
+	if r.view != nil && len(r.arrived) < b.bound(windowCount) && r.arrivedBytes < b.bound(windowBytes) {
 		r.arrived = append(r.arrived, e)
-		r.arrivedBytes += int(e.Size)
+		r.arrivedBytes += e.Footprint()
 	}
 }
 
@@ -84,12 +84,12 @@ func (b *Backlog) planRead() {
 }
 
 func (b *Backlog) readFor(v *view) *reading {
-	if !slices.ContainsFunc(v.consumers, func(c *Consumer) bool { return c.hasCredit() || c.Browser }) {
-		return nil
-	}
 	for _, l := range v.lanes {
 		if !b.behind(v, l) || !b.hasRoom(l) {
 			continue
+		}
+		if !slices.ContainsFunc(v.consumers, func(c *Consumer) bool { return c.Browser || c.hasCredit() }) {
+			return nil
 		}
 		read := Read{After: At(l.number, l.cursor), Through: At(l.number, b.end(v)), MaxCount: b.bound(pageCount)}
 		if len(l.again) > 0 {
@@ -126,6 +126,9 @@ func (b *Backlog) Loaded(page Page) {
 	if r.job != nil {
 		r.job.reached(through)
 		return
+	}
+	for _, c := range r.view.consumers {
+		c.readAnswer = true
 	}
 	l := r.view.lane(number)
 	if r.Only != nil {

@@ -35,7 +35,15 @@ type rig struct {
 type client struct {
 	name string
 	*Consumer
-	held []Entry
+	held   []Entry
+	credit uint64
+}
+
+func (c *client) Available() bool { return c.credit > 0 }
+
+func (c *client) Take(int32) bool {
+	c.credit--
+	return true
 }
 
 func newRig() *rig {
@@ -70,13 +78,16 @@ func (r *rig) publish(m *message.Message, lane int, shown bool) Entry {
 
 func (r *rig) subscribe(name string, consumer *Consumer) *client {
 	c := &client{name: name, Consumer: consumer}
-	r.clients[name] = c
+	r.clients[name], consumer.Credit = c, c
 	r.Attach(consumer)
 	return c
 }
 
 func (c *client) allow(more uint64, drain bool) {
-	c.Grant(Credit{Count: c.Sent.Count + more, Bytes: 1 << 60}, drain)
+	c.credit = more
+	if c.Wake(); drain {
+		c.Drain()
+	}
 }
 
 func (r *rig) ack(c *client, i int) {
@@ -96,7 +107,7 @@ func (r *rig) leave(c *client) {
 	for len(c.held) > 0 {
 		r.giveBack(c, 0, 0)
 	}
-	r.Detach(c.Consumer, nil)
+	r.Detach(c.Consumer)
 	delete(r.clients, c.name)
 }
 

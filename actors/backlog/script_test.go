@@ -79,6 +79,14 @@ func play(t *testing.T, r *rig, words []string) {
 	case "return":
 		c, i := held()
 		r.giveBack(c, i, int64(number("until")))
+	case "decline":
+		c, i := held()
+		r.Decline(c.Consumer, c.held[i].Slot, Undeliverable)
+		c.held = slices.Delete(c.held, i, i+1)
+	case "close":
+		c, i := held()
+		r.Close(c.Consumer, []Position{c.held[i].Pos})
+		c.held = c.held[i : i+1]
 	case "leave":
 		r.leave(r.clients[words[1]])
 	case "crash":

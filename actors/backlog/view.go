@@ -32,7 +32,7 @@ type view struct {
 type lane struct {
 	number int
 	ready  []Entry
-	bytes  int // of ready
+	bytes  int // the memory that ready takes
 	// blocked is how many of ready, in this step, wait for a busy consumer's message group.
 	blocked int
 	again   []Position // to be read back
@@ -90,7 +90,7 @@ func (b *Backlog) offer(v *view, e *Entry) {
 
 // wanted reports whether a message belongs in the view's window.
 func (b *Backlog) wanted(v *view, e *Entry) bool {
-	if v.filter == nil || e.Pos == b.Rules.Poisoned {
+	if v.filter == nil || b.Rules.Poisoned[e.Pos] {
 		return true
 	}
 	b.InHand = e.Pos
@@ -101,7 +101,7 @@ func (b *Backlog) wanted(v *view, e *Entry) bool {
 
 func (l *lane) push(e Entry) {
 	l.ready = append(l.ready, e)
-	l.bytes += int(e.Size)
+	l.bytes += e.Footprint()
 }
 
 func (l *lane) search(pos Position) (int, bool) {
@@ -116,7 +116,7 @@ func (l *lane) drop(pos Position) {
 			return
 		}
 	}
-	l.bytes -= int(l.ready[i].Size)
+	l.bytes -= l.ready[i].Footprint()
 	copy(l.ready[1:], l.ready[:i]) // nearly always nothing: messages leave from the front
 	l.ready[0] = Entry{}
 	if len(l.ready) == 1 && cap(l.ready) < 8 {
@@ -138,7 +138,7 @@ func (l *lane) reopen(pos Position) {
 		later := make([]Position, 0, len(l.ready)-i+len(l.again)+1)
 		for _, e := range l.ready[i:] {
 			later = append(later, e.Pos)
-			l.bytes -= int(e.Size)
+			l.bytes -= e.Footprint()
 		}
 		clear(l.ready[i:])
 		l.ready, l.again = l.ready[:i], append(later, l.again...)

@@ -90,6 +90,8 @@ func (p *protocol) transactXA(info *codec.TransactionInfo) {
 			return nil
 		case errors.Is(err, actors.ErrInternal):
 			code = xaUnavailable
+		case errors.Is(err, actors.ErrInUse):
+			code = xaOutOfTurn
 		}
 		return &xaError{code, err}
 	}
@@ -102,7 +104,7 @@ func (p *protocol) transactXA(info *codec.TransactionInfo) {
 	switch step := info.Step; {
 	case step == codec.Begin:
 		_, err := client.BeginBranch(xid)
-		p.answer(request, failure(xaOutOfTurn, err))
+		p.confirm(request, failure(xaOutOfTurn, err))
 	case step == codec.End || step == codec.Forget: // the broker never decides a branch by itself
 		p.answer(request, nil)
 	case step == codec.Prepare:
@@ -121,10 +123,10 @@ func (p *protocol) transactXA(info *codec.TransactionInfo) {
 		client.RollbackBranch(xid, done)
 	case step == codec.CommitOnePhase && open != nil:
 		open.Commit(client, done)
-	case (step == codec.CommitOnePhase || step == codec.CommitTwoPhase) && open == nil:
+	case step == codec.CommitOnePhase || step == codec.CommitTwoPhase:
 		client.CommitBranch(xid, done)
 	default:
-		p.answer(request, &xaError{xaOutOfTurn, errors.New("the XA transaction is not prepared")})
+		p.answer(request, &xaError{xaOutOfTurn, errors.New("that is no step of an XA transaction")})
 	}
 }
 

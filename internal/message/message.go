@@ -171,6 +171,15 @@ func (m *Message) Size() int {
 	return size
 }
 
+// Overhead is roughly the memory that the message takes beyond its Size.
+func (m *Message) Overhead() int {
+	const bare, headers = 160, 192
+	if m.Headers == nil {
+		return bare
+	}
+	return bare + headers + m.Headers.Properties.overhead()
+}
+
 // ID identifies a message for good. It has the shape of a JMS message id.
 type ID struct {
 	Run      uint64 // one run of the broker

@@ -132,3 +132,15 @@ func (p Properties) size() (size int) {
 	}
 	return size
 }
+
+// overhead goes by the capacity, since a decoder that appends may leave half of it unused.
+func (p Properties) overhead() int {
+	const propertyBytes = 72
+	bytes := cap(p) * propertyBytes
+	for i := range p {
+		if items := p[i].Value.Items; items != nil {
+			bytes += items.overhead()
+		}
+	}
+	return bytes
+}

@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"fmt"
-	"reflect"
 	"time"
 
 	"go.uber.org/zap"
@@ -42,17 +41,14 @@ func (n *Node) running(g *directory.Group) *actors.Group {
 type watcher struct{ *Node }
 
 func (w watcher) GroupChanged(g *directory.Group) {
-	settings, running := SettingsOf(g.State().Group), w.running(g)
-	if running == nil {
+	settings := SettingsOf(g.State().Group)
+	if !w.Broker.Configure(g.Name, settings) {
 		if _, err := w.Broker.OpenGroup(g.Name, g.ID, settings); err != nil {
 			w.log.Error("a group cannot start, and refuses its clients", zap.String("group", g.Name), zap.Error(err))
 		}
-		return
+	} else if running := w.running(g); running != nil {
+		running.EvictRevoked()
 	}
-	if !reflect.DeepEqual(settings, running.Settings()) {
-		running.Configure(settings)
-	}
-	running.EvictRevoked()
 }
 
 func (w watcher) GroupDeleted(g *directory.Group) {
@@ -60,8 +56,8 @@ func (w watcher) GroupDeleted(g *directory.Group) {
 		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 		defer cancel()
 		drain(ctx, fmt.Errorf("%w: the group was deleted", actors.ErrDenied), running)
-		running.Close()
 	}
+	w.Broker.CloseGroup(g.Name)
 }
 
 var outcomes = map[config.Outcome]actors.Outcome{

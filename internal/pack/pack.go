@@ -49,6 +49,9 @@ func (r *Reader) Err() error {
 // Fail marks the record as malformed.
 func (r *Reader) Fail() { r.rest, r.failed = nil, true }
 
+// More reports whether anything is left, for fields that a later format added at the end.
+func (r *Reader) More() bool { return len(r.rest) > 0 }
+
 // Byte reads one byte.
 func (r *Reader) Byte() byte {
 	if len(r.rest) == 0 {

@@ -2,6 +2,7 @@ package selector
 
 import (
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -18,6 +19,7 @@ type parser struct {
 	lexer
 	convert bool
 	depth   int
+	scans   int // see Selector
 }
 
 func (p *parser) parse(text string) (evaluator, error) {
@@ -174,6 +176,7 @@ func (p *parser) like(left expression) evaluator {
 		}
 		escape, _ = utf8.DecodeRuneInString(character)
 	}
+	p.scans += len(source)
 	return textTest(p.as(text, left), compileLike(source, escape).matches)
 }
 
@@ -246,10 +249,18 @@ func (p *parser) regex() expression {
 		p.fail("the pattern before this is not a regular expression in RE2 syntax")
 		return constant(unknown)
 	}
+	p.scans += instructions(pattern)
 	p.expect(",")
 	operand := p.as(text, p.nested(p.sum))
 	p.expect(")")
 	return expression{textTest(operand, pattern.MatchString), boolean}
+}
+
+// instructions is the length of a regular expression's program, which repeats can make far longer than its text.
+func instructions(pattern *regexp.Regexp) int {
+	parsed, _ := syntax.Parse(pattern.String(), syntax.Perl) // it has compiled once
+	program, _ := syntax.Compile(parsed.Simplify())
+	return len(program.Inst)
 }
 
 func constant(v value) expression { return expression{func(subject) value { return v }, v.kind} }

@@ -35,6 +35,8 @@ type Options struct {
 type Selector struct {
 	text      string
 	condition evaluator
+	// scans is how many steps its patterns may take for each character that they are tried on.
+	scans int
 }
 
 // Parse compiles a selector. Blank text gives nil.
@@ -66,12 +68,28 @@ func Parse(text string, options Options) (*Selector, error) {
 	if p.convert {
 		text = convertPrefix + text
 	}
-	return &Selector{text, condition}, nil
+	return &Selector{text, condition, p.scans}, nil
 }
 
 // Matches reports whether the condition is true of m. The first delivery has a deliveryCount of 1.
 func (s *Selector) Matches(m *message.Message, deliveryCount int) bool {
 	return s == nil || s.condition(subject{m, deliveryCount}) == yes
+}
+
+// Cost bounds the work of Matches on a message whose headers take this many bytes, in steps of a few nanoseconds.
+func (s *Selector) Cost(headerBytes int) int {
+	if s == nil {
+		return 0
+	}
+	return len(s.text) + (s.scans+len(s.text)/64)*headerBytes
+}
+
+// Footprint is roughly the memory that the selector takes.
+func (s *Selector) Footprint() int {
+	if s == nil {
+		return 0
+	}
+	return 16*len(s.text) + 40*s.scans
 }
 
 // String gives text that Parse, with no options, turns into the same selector.

@@ -21,9 +21,6 @@ const (
 	Mark      Kind = 'K' // box, mark: a session's QoS 2 handshake
 	Dead      Kind = 'Z' // box: deleted, its messages still to be cleared
 	Message   Kind = 'm' // box, position: a message; with one more byte, its delivery count
-	Body      Kind = 'b' // body: a large body that several boxes share
-	BodyUse   Kind = 'u' // body, box: that box still needs it
-	BodyFreed Kind = 'f' // body, box: that box let go, so the body may be unused
 	Retained  Kind = 'R' // name: a topic's retained message
 	Scheduled Kind = 'S' // due time, serial: a message for later
 	Prepared  Kind = 'X' // name: a prepared XA transaction
@@ -34,6 +31,20 @@ const (
 	Topic     Kind = 'N' // name: a topic that an operator created
 	Damaged   Kind = 'Q' // box, position: a record that could not be decoded
 	Group     Kind = 'G' // the group's own counters
+
+	// Since format 2.
+	Shared       Kind = 'h' // id: a message that its copies refer to
+	References   Kind = 'r' // id: how many do, as far as the log has been folded in
+	ReferenceLog Kind = 'l' // serial: the changes that one batch made to those counts
+	FanOut       Kind = 'W' // the publish whose copies are being made in steps
+	SeenXid      Kind = 'Y' // hash: an XA branch's outcome, or a producer's highest sequence number in it
+	Will         Kind = 'w' // run, connection: the will of a connected client
+	Replay       Kind = 'y' // box, number: retained messages still to be sent; with a name, a topic to leave out
+
+	// In format 1 only. Loading a group turns them into Shared and References.
+	Body      Kind = 'b' // body: a large body that several boxes share
+	BodyUse   Kind = 'u' // body, box: that box still needs it
+	BodyFreed Kind = 'f' // body, box: that box let go, so the body may be unused
 )
 
 // Of returns the key, or the prefix, made of a kind and numbers.
@@ -85,6 +96,8 @@ func Describe(key []byte) string {
 		return fmt.Sprintf("message %d of box %d", Number(key, 1)&(1<<56-1), Number(key, 0))
 	case kind == Retained:
 		return fmt.Sprintf("the retained message of topic %q", key[1:])
+	case kind == Shared && len(key) == 9:
+		return fmt.Sprintf("shared message %d", Number(key, 0))
 	case kind == Body && len(key) == 9:
 		return fmt.Sprintf("shared body %d", Number(key, 0))
 	case kind == Scheduled:

@@ -1,0 +1,120 @@
+package actors
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"actormq/persistence"
+	"actormq/persistence/keys"
+)
+
+func TestAPanicUnderTheLockCostsOnlyTheConnections(t *testing.T) {
+	for seed := range uint64(20) {
+		w := newWorld(t, seed, Settings{})
+		other, err := w.broker.OpenGroup("other", 2, Settings{})
+		same(t, "opening", err, nil)
+		will := device("lamp")
+		will.Will = &Will{Msg: text("wills", "gone")}
+		p, lamp := w.anonymous(), w.connect(will)
+		p.send("q", "1")
+		r := w.anonymous().read("q").expect("1")
+		w.anonymous().post(text("later", "due", "AMQ_SCHEDULED_DELAY", "5000"))
+		w.settle()
+		failed := w.group
+		if seed%2 == 0 {
+			p.post(text("q", "half made", "_AMQ_DUPL_ID", "7"), text("q", "", GroupCrashProperty, "yes"))
+		} else {
+			failed.Crash()
+		}
+		w.reloaded()
+		for _, closed := range []*peer{r.peer, lamp} {
+			same(t, "closed", errors.Is(closed.closedBy, ErrInternal) && closed.Gone(), true)
+		}
+		same(t, "confirmed", len(p.confirmed), 1)
+		same(t, "the other group", w.broker.Group("other"), other)
+		same(t, "timers left", len(failed.host.timers), 0)
+		same(t, "groups that share the memory", w.broker.memory.groups.Load(), 2)
+		w.anonymous().post(text("q", "its retry", "_AMQ_DUPL_ID", "7"))
+		w.anonymous().read("q").expect("1+", "its retry")
+		w.anonymous().read("wills").expect("gone")
+		w.audit()
+		w.anonymous().read("later").expect("due")
+	}
+}
+
+func TestARefusedWriteLoadsTheGroupAgain(t *testing.T) {
+	w := newWorld(t, 1, Settings{})
+	w.mayFail = true
+	p := w.anonymous()
+	p.send("q", "1")
+	w.store.SetCapacity(1 << 20)
+	w.group.update(nil, func(c *change) { c.add(w.group.queues["q"], &source{msg: text("q", strings.Repeat("x", 2<<20))}, nil) })
+	w.reloaded()
+	p = w.anonymous()
+	p.send("q", "2")
+	p.read("q").expect("1", "2")
+	w.audit()
+}
+
+func TestAGroupThatCannotLoadIsAnOutageUntilItCan(t *testing.T) {
+	w := newWorld(t, 1, Settings{})
+	w.anonymous().send("q", "1")
+	record := w.stored(keys.Box)[0]
+	write := func(value []byte) {
+		handle, _ := w.store.Open(1)
+		handle.Submit(persistence.Batch{{Key: record.Key, Value: value}}, nil)
+	}
+	w.group.Crash()
+	write([]byte("garbage"))
+	w.host.Run(time.Minute)
+	outages := w.broker.Outages()
+	if len(outages) != 1 || outages[0].Attempts < 3 || outages[0].Attempts > 20 || !errors.Is(outages[0].Cause, persistence.ErrDamaged) {
+		t.Fatalf("got %+v", outages)
+	}
+	same(t, "configured meanwhile", w.broker.Configure("g", Settings{DuplicateWindow: 7}), true)
+	write(record.Value)
+	w.host.Run(maxReloadWait)
+	w.reloaded()
+	same(t, "outages", len(w.broker.Outages()), 0)
+	same(t, "its settings", w.group.Settings().DuplicateWindow, 7)
+	w.anonymous().read("q").expect("1")
+}
+
+func TestAGroupThatIsClosedDuringAnOutageStaysClosed(t *testing.T) {
+	w := newWorld(t, 1, Settings{})
+	w.group.Crash()
+	w.broker.CloseGroup("g")
+	w.host.Run(time.Minute)
+	same(t, "groups", len(w.broker.Groups())+len(w.broker.Outages()), 0)
+}
+
+func TestADamagedQueueCanBeDeleted(t *testing.T) {
+	w := newWorld(t, 1, Settings{})
+	p := w.anonymous()
+	p.send("q", numbers(5, 100)...)
+	same(t, "damaged", w.store.Damage(1, w.stored(keys.Message)[2].Key), true)
+	same(t, "deleting", p.DeleteQueue("q"), nil)
+	w.audit()
+	same(t, "messages and work left", len(w.stored(keys.Message))+len(w.stored(keys.Dead)), 0)
+}
+
+func TestEveryMessageThatCrashesItsQueueIsDeadLettered(t *testing.T) {
+	w := newWorld(t, 1, Settings{})
+	p, healthy := w.anonymous(), []string(nil)
+	for i := range 20 {
+		if i%5 == 2 {
+			p.post(text("q", "poison", CrashProperty, "yes"))
+		} else {
+			healthy = append(healthy, fmt.Sprint(i))
+			p.post(text("q", fmt.Sprint(i)))
+		}
+	}
+	w.settle()
+	r := w.anonymous().read("q")
+	w.host.Run(time.Minute)
+	r.expect(healthy...)
+	same(t, "dead letters", w.pending(DefaultDeadLetterQueue), 4)
+}
