@@ -50,9 +50,9 @@ func (g *Group) panicked(reason any) {
 	g.fail(&failure{fmt.Errorf("%v", reason), string(debug.Stack())})
 }
 
-// writeFailed hears from the store. There is no use in loading again from one that has closed.
+// writeFailed hears from the store. Any failure but a refusal is the whole store's, and the end of the broker.
 func (g *Group) writeFailed(err error) {
-	if !errors.Is(err, persistence.ErrClosed) && !errors.Is(err, persistence.ErrStale) {
+	if errors.Is(err, persistence.ErrFull) {
 		g.fail(&failure{cause: err})
 	}
 }

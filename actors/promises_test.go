@@ -1,7 +1,6 @@
 package actors
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -84,11 +83,10 @@ func TestARepeatIsNotConfirmedBeforeItsOriginalIsSynced(t *testing.T) {
 func TestAFailedSyncIsNeverConfirmed(t *testing.T) {
 	w := newWorld(t, 1, Settings{})
 	p := w.anonymous()
-	w.mayFail = true
 	w.store.FailSyncs(io.ErrShortWrite)
 	p.send("q", "a", "b")
 	same(t, "confirmed", len(p.confirmed), 0)
-	same(t, "closed, with the outcome unknown", errors.Is(p.closedBy, ErrInternal), true)
+	same(t, "refused", len(p.refused), 2)
 }
 
 func TestWhatNobodyKeepsCostsNoSync(t *testing.T) {

@@ -233,8 +233,6 @@ func (c *Client) step(xid string, asked request, done func(error)) {
 func (c *Client) decide(ch *change, xid string, asked request, idle bool, done func(error)) func() {
 	reply := func(err error) func() { return func() { c.reply(done, err) } }
 	switch b := c.branchOf(xid); {
-	case b == nil && c.login.Replays && c.group.branches[xid] == nil:
-		return reply(repeated(asked, c.group.outcomeOf(xid)))
 	case b == nil:
 		return reply(errNoBranch)
 	case b.state == branchOpen:
@@ -261,7 +259,7 @@ func (c *Client) decide(ch *change, xid string, asked request, idle bool, done f
 	}
 }
 
-// repeated answers a request that may repeat one whose answer was lost.
+// repeated answers the last request of a replay, whose first answer was lost.
 func repeated(asked request, was outcome) error {
 	if was == rolledBack && asked == rollBack || was == committed && (asked == commitOnePhase || asked == commitPrepared) {
 		return nil

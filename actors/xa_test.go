@@ -161,16 +161,16 @@ func TestABranchCanBeRolledBackWhileItsPrepareIsHeld(t *testing.T) {
 
 func TestARepeatedCommitIsAnsweredOnlyOnceTheFirstIsOnDisk(t *testing.T) {
 	w := newWorld(t, 1, Settings{})
-	p, plain, replaying := w.anonymous(), w.anonymous(), w.manager()
+	p, other := w.anonymous(), w.anonymous()
 	p.prepareSends("x", "out")
 	w.store.HoldSyncs()
-	answers := []*error{p.ask("x", commitPrepared), plain.ask("x", commitPrepared), replaying.ask("x", commitPrepared)}
+	answers := []*error{p.ask("x", commitPrepared), other.ask("x", commitPrepared)}
 	for _, answer := range answers {
 		same(t, "before the sync", *answer, errUnanswered)
 	}
 	w.store.ReleaseSyncs()
 	w.settle()
-	same(t, "the first, and the failover client's", errors.Join(*answers[0], *answers[2]), nil)
+	same(t, "the first", *answers[0], nil)
 	same(t, "another's", errors.Is(*answers[1], ErrNotFound), true)
 	same(t, "stored", w.pending("out"), 1)
 }

@@ -70,6 +70,10 @@ paths:
       description: Exists only under `--debug-faults`, for admins of the whole broker.
       parameters:
         - {name: path, in: query, required: true, schema: {type: string}}
+        - name: under
+          in: query
+          description: With the path of a group, `lock` panics it under its lock, in the middle of a change.
+          schema: {type: string, enum: [lock]}
       responses:
         "200": {$ref: "#/components/responses/Text"}
         default: {$ref: "#/components/responses/Error"}

@@ -59,8 +59,26 @@ func (s *Server) crashActor(r *request) error {
 	if err != nil {
 		return err
 	}
-	if err := s.Tree.Crash(path); err != nil {
+	switch under := r.param("under"); under {
+	case "":
+		err = s.Tree.Crash(path)
+	case "lock":
+		err = s.crashGroup(path)
+	default:
+		err = failure(http.StatusBadRequest, "under must be lock, or left out")
+	}
+	if err != nil {
 		return err
 	}
 	return r.text(http.StatusOK, "ok\n")
+}
+
+func (s *Server) crashGroup(path string) error {
+	name, isGroup := strings.CutPrefix(path, "/groups/")
+	g := s.Broker.Group(name)
+	if !isGroup || g == nil {
+		return fmt.Errorf("%w: %q is no running group", supervisor.ErrNoActor, path)
+	}
+	g.Crash()
+	return nil
 }
