@@ -3,6 +3,7 @@ package badgerstore
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/dgraph-io/badger/v4"
@@ -17,6 +18,8 @@ func (s *State) Apply(writes []commit.Write, mark commit.Mark) error {
 	defer s.applying.Unlock()
 	a := applier{state: s, view: s.view(), patient: true}
 	defer a.view.Release()
+	a.cursor.view = a.view
+	defer a.cursor.close()
 	a.ledger, a.nextBlob = a.view.ledger, a.view.ledger.nextBlob
 	for _, w := range writes {
 		for batch := w.Batch; len(batch) > 0; {
@@ -41,6 +44,7 @@ func (s *State) Apply(writes []commit.Write, mark commit.Mark) error {
 type applier struct {
 	state    *State
 	view     *view
+	cursor   cursor
 	patient  bool   // it waits for space
 	ledger   ledger // as of the staged writes
 	nextBlob uint64
@@ -48,6 +52,10 @@ type applier struct {
 	bytes    int64 // what the staged writes put on the disk
 	weight   int64 // what Badger counts against its limit on a transaction
 	dead     int64
+
+	// Scratch.
+	packs           []pack
+	decoded, merged []record
 }
 
 // applyStem sends each change to the first pack that ends at or after it, and the rest to new packs.
@@ -76,32 +84,36 @@ func reaching(changes persistence.Batch, last []byte) int {
 	return n
 }
 
-func (a *applier) packsFor(group persistence.GroupID, stem []byte, changes persistence.Batch) (packs []pack, err error) {
-	prefix := packKey(group, stem)
-	if len(stem) == len(changes[0].Key) {
-		old, err := a.view.packAt(prefix)
-		if old.key == nil {
-			return nil, err
-		}
-		return []pack{old}, err
+// packsFor returns the packs that the changes fall into. They are valid until the next call.
+func (a *applier) packsFor(group persistence.GroupID, stem []byte, changes persistence.Batch) ([]pack, error) {
+	a.packs, a.decoded = a.packs[:0], a.decoded[:0]
+	read := func(item *badger.Item) error {
+		a.decoded = slices.Grow(a.decoded, 256)
+		old, err := a.view.pack(a.decoded[len(a.decoded):], item)
+		a.decoded = a.decoded[:min(len(a.decoded)+len(old.records), cap(a.decoded))]
+		old.key = item.KeyCopy(nil)
+		a.packs = append(a.packs, old)
+		return err
 	}
-	err = a.view.each(prefix, packKey(group, slot(changes[0].Key)), func(item *badger.Item) (_ bool, err error) {
+	start := packKey(group, slot(changes[0].Key))
+	if len(stem) == len(changes[0].Key) {
+		err := a.cursor.at(start, read)
+		return a.packs, err
+	}
+	err := a.cursor.each(start[:len(start)-1], start, func(item *badger.Item) (more bool, err error) {
 		_, last := splitPackKey(item.Key())
 		if n := reaching(changes, last); n > 0 {
-			var old pack
-			old, err = a.view.pack(nil, item)
-			old.key = item.KeyCopy(nil)
-			packs, changes = append(packs, old), changes[n:]
+			changes, err = changes[n:], read(item)
 		}
 		return len(changes) > 0, err
 	})
-	return packs, err
+	return a.packs, err
 }
 
 // rewrite replaces a pack, or nothing, with the packs that the changes make of it, in one transaction.
 func (a *applier) rewrite(group persistence.GroupID, stem []byte, old pack, changes persistence.Batch) error {
-	var records, dropped []record
-	kept, added := old.records, 0
+	var dropped []record
+	records, kept, added := a.merged[:0], old.records, 0
 	for _, change := range changes {
 		suffix := change.Key[len(stem):]
 		for len(kept) > 0 && bytes.Compare(kept[0].suffix, suffix) < 0 {
@@ -125,8 +137,10 @@ func (a *applier) rewrite(group persistence.GroupID, stem []byte, old pack, chan
 	}
 	records = append(records, kept...)
 
-	if old.key != nil {
+	if a.merged = records; !a.stagePacks(group, stem, records, old.key) && old.key != nil {
 		a.stage(old.key, nil)
+	}
+	if old.key != nil {
 		a.ledger.count(-1, old.records, len(old.key)+old.size)
 		a.dead += int64(len(old.key) + old.size)
 	}
@@ -139,7 +153,6 @@ func (a *applier) rewrite(group persistence.GroupID, stem []byte, old pack, chan
 			a.dead += int64(min(partBytes, r.size-number*partBytes))
 		}
 	}
-	a.stagePacks(group, stem, records)
 	a.ledger.nextBlob = a.nextBlob
 	return a.flushIfFull()
 }
@@ -160,7 +173,8 @@ func (a *applier) newRecord(suffix, value []byte) (record, error) {
 	return r, nil
 }
 
-func (a *applier) stagePacks(group persistence.GroupID, stem []byte, records []record) {
+// stagePacks writes the records in place of the pack with the old key, if any, and reports whether that key is still in use.
+func (a *applier) stagePacks(group persistence.GroupID, stem []byte, records []record, old []byte) (kept bool) {
 	for len(records) > 0 {
 		n, size := 0, 0
 		for ; n < len(records) && (size < packBytes || records[n].suffix[0] == records[n-1].suffix[0]); n++ {
@@ -170,12 +184,18 @@ func (a *applier) stagePacks(group persistence.GroupID, stem []byte, records []r
 		for _, r := range records[:n] {
 			value = r.append(value)
 		}
-		last := records[n-1].suffix
-		key := append(packKey(group, stem), last[:min(len(last), 1)]...)
+		key := old
+		if kept = n == len(records) && old != nil; !kept {
+			key = packKey(group, stem)
+			if last := records[n-1].suffix; len(last) > 0 {
+				key = append(key, lastSlot(last[0], n == len(records) && len(value) < valueThreshold))
+			}
+		}
 		a.stage(key, value)
 		a.ledger.count(1, records[:n], len(key)+len(value))
 		records = records[n:]
 	}
+	return kept
 }
 
 func (a *applier) stage(key, value []byte) {
@@ -194,14 +214,26 @@ func (a *applier) flushIfFull() error {
 }
 
 func (a *applier) flush() error {
-	err := a.state.commit(&a.ledger, a.staged...)
-	for errors.Is(err, persistence.ErrFull) && a.patient && a.state.pause(100*time.Millisecond) {
-		err = a.state.commit(&a.ledger, a.staged...)
+	err := a.commit()
+	for errors.Is(err, persistence.ErrFull) && a.patient && a.awaitSpace() {
+		err = a.commit()
 	}
 	a.state.deadBytes.Add(a.dead + valueThreshold) // the last ledger is dead too
 	clear(a.staged)
 	a.staged, a.bytes, a.weight, a.dead = a.staged[:0], 0, 0, 0
 	return err
+}
+
+func (a *applier) commit() error {
+	a.state.settling.Lock()
+	defer a.state.settling.Unlock()
+	return a.state.commit(&a.ledger, a.staged...)
+}
+
+// awaitSpace pauses, and reports whether to try again. An open cursor would keep reclaimed files on the disk.
+func (a *applier) awaitSpace() bool {
+	a.cursor.close()
+	return a.state.pause(100 * time.Millisecond)
 }
 
 // dropOrphans deletes the parts of blobs that a crash left without a pack.

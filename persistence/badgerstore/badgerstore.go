@@ -53,7 +53,9 @@ type State struct {
 	deadBytes  atomic.Int64 // deleted since the last sweep
 	tableBytes atomic.Int64
 	sawDamage  atomic.Bool
+	collected  bool // a value log was collected since the last merge; the sweeper's own
 
+	settling sync.Mutex // held by a sweep that checkpoints must wait for
 	applying sync.Mutex // held by whoever changes the ledger
 
 	committing           sync.Mutex
@@ -108,7 +110,7 @@ func open(dir string, o Options) (*State, error) {
 	db, err := badger.OpenManaged(badger.DefaultOptions(dir).WithLogger(logger{o.Logger, s.fail}).WithMetricsEnabled(false).
 		WithSyncWrites(true).WithDetectConflicts(false).
 		WithValueThreshold(valueThreshold).WithValueLogFileSize(o.LogBytes).WithVerifyValueChecksum(true).
-		WithMemTableSize(o.MemtableBytes).WithNumMemtables(4).
+		WithMemTableSize(o.MemtableBytes).WithNumMemtables(1).
 		WithMaxLevels(2).WithNumLevelZeroTables(1).WithNumLevelZeroTablesStall(200).
 		WithBaseTableSize(tableBytes).WithNumCompactors(2).WithChecksumVerificationMode(options.OnBlockRead).
 		WithCompactL0OnClose(true).WithCompression(options.None).WithBlockCacheSize(0))

@@ -140,6 +140,29 @@ func TestPacksFollowAModel(t *testing.T) {
 	}
 }
 
+func TestMessagesThatComeOneAtATimeSharePacks(t *testing.T) {
+	const boxes, rounds = 50, 40
+	f := newFixture(t)
+	round := func(position uint64, value []byte) {
+		var batch persistence.Batch
+		for box := range uint64(boxes) {
+			batch = append(batch, persistence.Entry{Key: keys.Of(keys.Message, box, 240+position), Value: value})
+		}
+		f.apply(batch)
+		f.check()
+	}
+	for position := range uint64(rounds) {
+		round(position, storetest.Noise(position, 25))
+	}
+	if packs := f.books().packs; packs != 3*boxes {
+		t.Fatalf("%d messages in each of %d boxes take %d packs", rounds, boxes, packs)
+	}
+	f.must(f.Sweep())
+	for _, position := range rand.New(rand.NewPCG(1, 1)).Perm(rounds) {
+		round(uint64(position), nil)
+	}
+}
+
 func TestApplyCutAfterEachTransactionCanBeRepeated(t *testing.T) {
 	second := slices.Concat(messages(0, 300, 0), messages(300, 900, 3000), persistence.Batch{{Key: []byte("blob"), Value: storetest.Noise(2, 2<<20)}})
 	for allowed := range 4 {
@@ -228,7 +251,7 @@ func TestValuesBehindDamageSurviveAStartAndASweep(t *testing.T) {
 
 	logs, err := list(f.dir, valueLog)
 	f.must(err)
-	content, _, err := readLog(logs[0].path, nil)
+	content, _, err := readLog(logs[0].path)
 	f.must(errors.Join(err, f.rescue(logs[0], content)))
 	f.crash(func(dir string) { f.must(os.Remove(valueLogPath(dir, 1))) })
 	v = f.view()
@@ -243,7 +266,7 @@ func TestTornValueIsNoDamage(t *testing.T) {
 	f := newFixture(t)
 	f.apply(messages(0, 1500, 2000))
 	f.crash(func(dir string) {
-		_, written, err := readLog(valueLogPath(dir, 1), nil)
+		_, written, err := readLog(valueLogPath(dir, 1))
 		f.must(err)
 		torn := append(written[:len(written)-4], written[logHeaderBytes:1000]...)
 		f.must(os.WriteFile(valueLogPath(dir, 1), torn, 0o600))

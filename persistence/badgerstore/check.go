@@ -24,7 +24,7 @@ func prepare(dir string) error {
 	}
 	logged := false
 	for _, file := range logs {
-		content, _, err := readLog(file.path, nil)
+		content, _, err := readLog(file.path)
 		if err != nil {
 			return err
 		}
@@ -73,7 +73,7 @@ func shieldLastLog(dir string, logs []numbered) error {
 		return nil
 	}
 	last := logs[len(logs)-1]
-	content, written, err := readLog(last.path, nil)
+	content, written, err := readLog(last.path)
 	if err != nil || content.badAt == 0 {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 	"syscall"
 
 	"github.com/dgraph-io/badger/v4/y"
+	"github.com/dgraph-io/ristretto/v2/z"
 )
 
 // This file reads Badger's logs directly. Badger takes the first bad entry of a log for its end,
@@ -142,9 +143,22 @@ type logContent struct {
 	bad      logEntry   // what can be made out of the entry there
 }
 
-// readLog reads a log file into the buffer, which it returns for the next call.
-func readLog(path string, buffer []byte) (logContent, []byte, error) {
-	b, written, err := readWritten(path, buffer)
+// countEntries counts a finished log's entries, without holding them, and reports whether it has nothing else.
+func countEntries(path string) (entries int64, sound bool, err error) {
+	file, err := mapFile(path)
+	if err != nil {
+		return 0, false, err
+	}
+	rest := file.Data[min(logHeaderBytes, len(file.Data)):]
+	for _, n := decodeLogEntry(rest); n > 0; _, n = decodeLogEntry(rest) {
+		entries, rest = entries+1, rest[n:]
+	}
+	return entries, len(rest) == 0, errors.Join(z.Munmap(file.Data), file.Fd.Close())
+}
+
+// readLog reads a log file, and returns its bytes too.
+func readLog(path string) (logContent, []byte, error) {
+	b, written, err := readWritten(path)
 	var content logContent
 	for at := logHeaderBytes; at < written && err == nil; {
 		entry, n := decodeLogEntry(b[at:])
@@ -163,7 +177,7 @@ func readLog(path string, buffer []byte) (logContent, []byte, error) {
 
 // readWritten reads a file, but not the long run of zeros that ends a log which is in use.
 // It also returns where that run starts.
-func readWritten(path string, buffer []byte) (b []byte, written int, err error) {
+func readWritten(path string) (b []byte, written int, err error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, 0, err
@@ -185,7 +199,7 @@ func readWritten(path string, buffer []byte) (b []byte, written int, err error) 
 		}
 	}
 	length := min(int(size), written+crc32.Size) // the last checksum may end in zeros
-	b = slices.Grow(buffer[:0], length)[:length]
+	b = make([]byte, length)
 	_, err = file.ReadAt(b, 0)
 	return b, written, err
 }

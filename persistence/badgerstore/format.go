@@ -11,7 +11,7 @@ import (
 
 // A Badger key starts with its table. docs/storage.md has the layouts.
 const (
-	packTable = 'p' // group, slot of the last entry: entries of one stem
+	packTable = 'p' // group, last slot: entries of one stem, after those of the pack before
 	partTable = 'v' // blob, number: a part of a large value
 	// packBytes ends a pack, which is read and rewritten whole.
 	packBytes = 64 << 10
@@ -34,8 +34,17 @@ func slot(key []byte) []byte {
 	return key
 }
 
+// lastSlot returns the slot that names a new pack. A small one at the end of its stem leaves room for
+// the next few messages. Else a box that gets one at a time, as in a wide fan-out, would cost the index a key for each.
+func lastSlot(lastUsed byte, smallTail bool) byte {
+	if smallTail {
+		return lastUsed | 0x0f
+	}
+	return lastUsed
+}
+
 func packKey(group persistence.GroupID, key []byte) []byte {
-	return append(be.AppendUint32(append(make([]byte, 0, 5+len(key)), packTable), uint32(group)), key...)
+	return append(be.AppendUint32(append(make([]byte, 0, 6+len(key)), packTable), uint32(group)), key...)
 }
 
 func splitPackKey(key []byte) (group persistence.GroupID, last []byte) {

@@ -142,7 +142,7 @@ func (v *view) decode(records []record, key, value []byte) (pack, error) {
 func describePack(key []byte) string {
 	group, last := splitPackKey(key)
 	if len(commit.Stem(last)) < len(last) {
-		return "the run of messages that ends with " + damage.Record(group, last)
+		return "the run of messages up to " + damage.Record(group, last)
 	}
 	return damage.Record(group, last)
 }

@@ -35,10 +35,15 @@ func (s *State) reclaim(pressed func() bool) {
 	if logs, err := list(s.dir, valueLog); err == nil {
 		s.deadBytes.Add(max(allocated(logs)-s.LiveBytes(), 0))
 	}
+	// The last run's collections count as merged only once Badger has caught up.
+	s.collected = s.settle() != nil
 	rested, recounted := time.Now().Add(sweepRest), time.Now()
 	for tick := 0; s.pause(reclaimTick); tick++ {
 		if tick%8 == 0 {
 			_ = s.measureTables() // the last figure serves until the next try
+		}
+		if !s.collected { // else it takes a merge
+			s.releaseVersions()
 		}
 		if s.books().guesses > 0 && time.Now().After(recounted) {
 			started := time.Now()
@@ -69,8 +74,7 @@ func (s *State) Sweep() error {
 	if err := s.merge(); err != nil {
 		return err
 	}
-	var buffer []byte
-	for sealed := false; !s.stopping(); {
+	for sealed, merged := false, s.tableBytes.Load(); !s.stopping(); {
 		logs, err := list(s.dir, valueLog)
 		if err != nil {
 			return err
@@ -88,10 +92,12 @@ func (s *State) Sweep() error {
 		case deadBytes == 0 || !worthwhile || active && sealed:
 			s.deadBytes.Add(-dead)
 			return nil
+		case s.measureTables() == nil && s.tableBytes.Load() > merged+max(merged/4, tableBytes):
+			return nil // old versions are piling up in the index: the next sweep drops them, and goes on
 		case active:
 			sealed, err = true, s.seal(log)
 		default:
-			buffer, err = s.collect(log, max(log.allocated-deadBytes, 0), buffer)
+			err = s.collect(log, max(log.allocated-deadBytes, 0))
 		}
 		if err != nil {
 			return err
@@ -109,6 +115,20 @@ func (s *State) merge() error {
 	if err := s.settle(); err != nil {
 		return err
 	}
+	s.releaseVersions()
+	if err := s.flushMemtable(); err != nil {
+		return err
+	}
+	if err := s.settle(); err != nil {
+		return err
+	}
+	s.collected = false
+	// Badger syncs its counts of dead bytes only when it closes.
+	return errors.Join(s.must(SyncPath(filepath.Join(s.dir, discardFile))), s.measureTables())
+}
+
+// releaseVersions lets merges drop every version that no snapshot needs.
+func (s *State) releaseVersions() {
 	s.mu.Lock()
 	oldest := s.version
 	for version := range s.pins {
@@ -116,22 +136,24 @@ func (s *State) merge() error {
 	}
 	s.mu.Unlock()
 	s.db.SetDiscardTs(oldest)
-	if err := s.flushMemtable(); err != nil {
-		return err
-	}
-	if err := s.settle(); err != nil {
-		return err
-	}
-	// Badger syncs its counts of dead bytes only when it closes.
-	return errors.Join(s.must(SyncPath(filepath.Join(s.dir, discardFile))), s.measureTables())
 }
 
-// settle waits until no flush or merge is under way or due.
+// settle waits until no flush or merge is under way or due. If checkpoints fill memtables
+// so fast that this might never be, they wait meanwhile.
 func (s *State) settle() error {
-	for {
+	var first uint64
+	for holding := false; ; {
 		logs, err := list(s.dir, memtableLog)
 		if err != nil || len(logs) == 1 && s.db.Levels()[0].NumTables == 0 {
 			return err
+		}
+		if len(logs) > 0 && !holding {
+			active := logs[len(logs)-1].number
+			if first = cmp.Or(first, active); active > first {
+				holding = true
+				s.settling.Lock()
+				defer s.settling.Unlock()
+			}
 		}
 		if !s.pause(10 * time.Millisecond) {
 			return cmp.Or(s.failure(), errStopping)
@@ -194,24 +216,28 @@ func (s *State) deadest(logs []numbered) (log numbered, deadBytes int64, err err
 }
 
 // collect moves a log's live values, and removes it.
-func (s *State) collect(log numbered, liveBytes int64, buffer []byte) ([]byte, error) {
+func (s *State) collect(log numbered, liveBytes int64) error {
 	if err := s.space(liveBytes); err != nil {
-		return buffer, err
+		return err
 	}
-	content, buffer, err := readLog(log.path, buffer)
-	if err == nil && content.badAt > 0 {
-		err = s.rescue(log, content)
+	entries, sound, err := countEntries(log.path)
+	if err == nil && !sound {
+		var content logContent
+		if content, _, err = readLog(log.path); err == nil && content.badAt > 0 {
+			err = s.rescue(log, content)
+		}
 	}
 	if err == nil {
 		s.committing.Lock()
-		err = s.claim(liveBytes, int64(len(content.entries))*liveBytes/max(log.allocated, 1)*64)
+		err = s.claim(liveBytes, entries*liveBytes/max(log.allocated, 1)*64)
 		s.committing.Unlock()
 	}
 	if err != nil {
-		return buffer, err
+		return err
 	}
+	s.collected = true
 	if err := s.await(func() error { return s.db.RunValueLogGC(math.SmallestNonzeroFloat64) }); err != nil {
-		return buffer, err
+		return err
 	}
-	return buffer, s.must(SyncPath(s.dir))
+	return s.must(SyncPath(s.dir))
 }

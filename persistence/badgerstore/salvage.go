@@ -3,6 +3,7 @@ package badgerstore
 import (
 	"bytes"
 	"errors"
+	"hash/crc32"
 	"maps"
 	"os"
 	"slices"
@@ -51,7 +52,7 @@ func Inspect(dir string) (*Wreck, error) {
 		return nil, err
 	}
 	for _, file := range logs {
-		content, _, err := readLog(file.path, nil)
+		content, _, err := readLog(file.path)
 		if err != nil {
 			return nil, err
 		}
@@ -159,7 +160,11 @@ func (w *Wreck) sift(key []byte) []record {
 		w.lose("one or more messages just before " + name(int(first.suffix[0])))
 	}
 	next := int(records[0].suffix[0])
-	for _, r := range append(slices.Clip(records), record{}) {
+	ends := append(slices.Clip(records), record{})
+	if bytes.HasSuffix(w.spoiled[:len(w.spoiled)-crc32.Size], records[len(records)-1].append(nil)) {
+		ends = records // the slots after the last record were never used
+	}
+	for _, r := range ends {
 		upTo := int(last[len(stem)]) + 1
 		if r.suffix != nil {
 			upTo = int(r.suffix[0])

@@ -67,10 +67,11 @@ func Delay(h host.Host, next func() time.Duration) func(proceed func()) {
 
 // Store is a persistence.Store over an Engine.
 type Store struct {
-	engine  Engine
-	options Options
-	syncs   atomic.Uint64
-	queued  atomic.Int64 // the weight of the requests that are not yet answered
+	engine   Engine
+	throttle Throttle // the engine, if it is one
+	options  Options
+	syncs    atomic.Uint64
+	queued   atomic.Int64 // the weight of the requests that are not yet answered
 
 	reads    readGate
 	reading  sync.RWMutex // held by readers, so that the engine is not closed under them
@@ -80,7 +81,8 @@ type Store struct {
 	rested    sync.Cond // the writer has stopped working
 	lanes     map[persistence.GroupID]*lane
 	turns     []*lane // the lanes that have requests, next first
-	urgent    int     // queued requests that must not wait for company
+	parked    []*lane // those that the throttle deferred
+	urgent    int     // requests in the turns that must not wait for company
 	lazySince time.Time
 	lazyTimer host.Timer
 	phase     phase
@@ -102,6 +104,7 @@ func New(engine Engine, options Options) *Store {
 	options.RoundBytes = min(cmp.Or(options.RoundBytes, mostRoundBytes), mostRoundBytes)
 	s := &Store{engine: engine, options: options, index: engine.Applied(), lanes: map[persistence.GroupID]*lane{}}
 	s.rested.L = &s.mu
+	s.throttle, _ = engine.(Throttle)
 	s.reads.groups = map[persistence.GroupID]readers{}
 	return s
 }
@@ -137,6 +140,7 @@ func (s *Store) Fail(err error) {
 		s.failure = err
 	}
 	s.mu.Unlock()
+	s.Resume()
 	if first && s.options.Fatal != nil {
 		s.options.Fatal(err)
 	}
@@ -152,6 +156,7 @@ func (s *Store) Close() error {
 		return nil
 	}
 	s.closed = true
+	s.unpark()
 	if s.lazyTimer != nil {
 		s.lazyTimer.Stop()
 	}

@@ -42,6 +42,8 @@ type lane struct {
 	current   *handle
 	queued    []request
 	lazyBytes int
+	urgent    int // how many of them must not wait for company
+	parked    bool
 	taken     []request // in the writer's hands
 }
 
@@ -118,6 +120,12 @@ func (h *handle) enqueue(r request) {
 	}
 	l.queued = append(l.queued, r)
 	s.queued.Add(int64(r.bytes))
+	if r.urgent {
+		l.urgent++
+	}
+	if l.parked {
+		return
+	}
 	if r.urgent {
 		s.urgent++
 	}

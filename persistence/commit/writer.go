@@ -6,8 +6,9 @@ import (
 )
 
 const (
-	// turnBytes is what one group may add to a round before the next has its turn.
-	turnBytes = 1 << 20
+	// turnBytes and turnEntries are what one group may add to a round before the next has its turn.
+	turnBytes   = 1 << 20
+	turnEntries = 4096
 	// mostRoundBytes ends a round. Groups that it left out come first in the next.
 	mostRoundBytes = 4 << 20
 	// lazyDelay is how long a batch that nobody waits for may wait for company.
@@ -103,14 +104,15 @@ func (s *Store) work() {
 func (s *Store) gather() {
 	s.lazySince = time.Time{}
 	s.weight = 0
-	for _, l := range s.turns {
-		if !s.fits(&l.queued[0]) {
-			break
+	n := 0
+	for ; n < len(s.turns) && s.fits(&s.turns[n].queued[0]); n++ {
+		if l := s.turns[n]; s.take(l) {
+			s.served = append(s.served, l)
+		} else {
+			s.park(l)
 		}
-		s.take(l)
-		s.served = append(s.served, l)
 	}
-	s.turns = slices.Delete(s.turns, 0, len(s.served))
+	s.turns = slices.Delete(s.turns, 0, n)
 	for _, l := range s.served {
 		if len(l.queued) > 0 {
 			s.turns = append(s.turns, l)
@@ -123,14 +125,19 @@ func (s *Store) fits(r *request) bool {
 	return s.weight == 0 || s.weight+r.bytes <= s.options.RoundBytes
 }
 
-// take moves one turn's worth of a lane's requests into the round.
-func (s *Store) take(l *lane) {
-	n := 0
-	for end := s.weight + turnBytes; n < len(l.queued) && s.weight < end && s.fits(&l.queued[n]); n++ {
+// take moves one turn's worth of a lane's requests into the round, and reports whether that was any.
+func (s *Store) take(l *lane) bool {
+	n, entries := 0, 0
+	for end := s.weight + turnBytes; n < len(l.queued) && s.weight < end && entries < turnEntries; n++ {
 		r := &l.queued[n]
+		if !s.fits(r) || s.defers(l, r) {
+			break
+		}
 		s.weight += r.bytes
+		entries += len(r.batch)
 		if r.urgent {
 			s.urgent--
+			l.urgent--
 		}
 		if len(r.batch) > 0 {
 			s.index++
@@ -146,6 +153,7 @@ func (s *Store) take(l *lane) {
 		clear(l.queued[:n])
 		l.queued = l.queued[n:]
 	}
+	return n > 0
 }
 
 // append hands the round to the engine, and reports whether there is now something to sync.

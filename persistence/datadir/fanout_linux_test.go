@@ -5,6 +5,7 @@ import (
 	"os"
 	"regexp"
 	"runtime/debug"
+	"runtime/metrics"
 	"slices"
 	"strconv"
 	"sync"
@@ -78,7 +79,8 @@ func wide(b *testing.B, prepare, work func(b *testing.B, h persistence.Handle, s
 				debug.FreeOSMemory()
 			}
 			var trips []time.Duration
-			var peak int64
+			var peak, live int64
+			heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 			var watcher sync.WaitGroup
 			done := make(chan struct{})
 			watcher.Go(func() {
@@ -88,6 +90,8 @@ func wide(b *testing.B, prepare, work func(b *testing.B, h persistence.Handle, s
 						b.Error(err)
 					}
 					trips, peak = append(trips, time.Since(started)), max(peak, anonymousBytes(b))
+					metrics.Read(heap)
+					live = max(live, int64(heap[0].Value.Uint64()))
 					quiet.Submit(run(1, i, 1, nil), nil)
 					select {
 					case <-done:
@@ -105,6 +109,7 @@ func wide(b *testing.B, prepare, work func(b *testing.B, h persistence.Handle, s
 			b.ReportMetric(trips[len(trips)*99/100].Seconds()*1000, "quiet-p99-ms")
 			b.ReportMetric(trips[len(trips)-1].Seconds()*1000, "quiet-worst-ms")
 			b.ReportMetric(float64(peak-base)/1e6, "memory-MB")
+			b.ReportMetric(float64(live)/1e6, "live-heap-MB")
 			b.ReportMetric(float64(store.Stats().AllocatedBytes)/1e6, "disk-MB")
 		})
 	}

@@ -10,8 +10,12 @@ import (
 	"actormq/persistence/commit"
 )
 
-// stepSlots bounds the work that a checkpoint does under one hold of the index's lock.
-const stepSlots = 16 << 10
+const (
+	// stepSlots bounds the writes that a checkpoint or a scan has in hand.
+	stepSlots = 16 << 10
+	// lockedLeaves bounds a checkpoint's work under one hold of the index's lock, for which commits wait.
+	lockedLeaves = 512
+)
 
 var errStopped = errors.New("the journal stopped after a failed write")
 
@@ -22,7 +26,11 @@ func (j *journal) startCheckpoints() {
 	}
 	through := j.sealed.Load()
 	j.host.Go(func() {
-		err := j.checkpointThrough(through)
+		var err error
+		for err == nil && j.done.Load() < through {
+			err = j.checkpointNext(through)
+			j.resume()
+		}
 		j.working.Store(false)
 		switch {
 		case err == nil:
@@ -69,12 +77,14 @@ func (j *journal) checkpoint(number uint64) error {
 	for mark, rest := j.state.Mark(), seg.leaves; mark.Segment != number; {
 		var writes []commit.Write
 		n := 0
-		j.mu.RLock()
-		for slots := 0; n < len(rest) && slots < stepSlots; n++ {
-			writes = j.index.collect(writes, rest[n], func(s slot) bool { return s.file == file })
-			slots += len(rest[n].slots)
+		for slots := 0; n < len(rest) && slots < stepSlots; {
+			j.mu.RLock()
+			for end := min(n+lockedLeaves, len(rest)); n < end && slots < stepSlots; n++ {
+				writes = j.index.collect(writes, rest[n], func(s slot) bool { return s.file == file })
+				slots += len(rest[n].slots)
+			}
+			j.mu.RUnlock()
 		}
-		j.mu.RUnlock()
 
 		if n == len(rest) {
 			mark = commit.Mark{Segment: number, Applied: seg.last}
@@ -83,11 +93,13 @@ func (j *journal) checkpoint(number uint64) error {
 			return err
 		}
 
-		j.mu.Lock()
-		for _, l := range rest[:n] {
-			j.index.forget(l, file)
+		for leaves := range slices.Chunk(rest[:n], lockedLeaves) {
+			j.mu.Lock()
+			for _, l := range leaves {
+				j.index.forget(l, file)
+			}
+			j.mu.Unlock()
 		}
-		j.mu.Unlock()
 		rest = rest[n:]
 	}
 	j.pendingBytes.Add(-int64(seg.end - blockBytes))

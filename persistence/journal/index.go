@@ -8,6 +8,7 @@ import (
 
 	"actormq/persistence"
 	"actormq/persistence/commit"
+	"actormq/persistence/keys"
 )
 
 // index finds the latest write of every key that is in the journal. It holds offsets, not
@@ -31,12 +32,13 @@ func (l *leaf) group() persistence.GroupID { return persistence.GroupID(be.Uint3
 
 // slot is where a key's latest write stands.
 type slot struct {
-	at   int
+	low  uint32 // with high, the offset; so a slot takes 8 bytes
 	rank uint16
+	high uint8
 	file uint8
 }
 
-// rank orders the keys of one stem. Only keys longer than a message's share theirs, which is odd.
+// rank orders the keys of one stem. Only keys that are longer than it by two or more share theirs, which is odd.
 func rank(key []byte, stemBytes int) uint16 {
 	switch len(key) - stemBytes {
 	case 0:
@@ -55,10 +57,21 @@ func newIndex(segments *[fileCount]segment) index {
 }
 
 func leafName(b []byte, group persistence.GroupID, key []byte) []byte {
-	return append(be.AppendUint32(b, uint32(group)), commit.Stem(key)...)
+	return append(be.AppendUint32(b, uint32(group)), stem(key)...)
 }
 
-func (x *index) entry(s slot) persistence.Entry { return x.segments[s.file].entry(s.at) }
+// stem is commit.Stem, except that neighbouring boxes' counts share one too: a fan-out writes them all.
+func stem(key []byte) []byte {
+	const boxStemBytes = 8
+	if len(key) > boxStemBytes && keys.Kind(key[0]) == keys.Totals {
+		return key[:boxStemBytes]
+	}
+	return commit.Stem(key)
+}
+
+func (x *index) entry(s slot) persistence.Entry {
+	return x.segments[s.file].entry(int(uint64(s.high)<<32 | uint64(s.low)))
+}
 
 // find returns the place of a key among the slots of its leaf, and whether it is there.
 func (x *index) find(l *leaf, key []byte) (int, bool) {
@@ -88,13 +101,15 @@ func (x *index) find(l *leaf, key []byte) (int, bool) {
 func (x *index) add(number uint64, start, end int) {
 	file := uint8(number % fileCount)
 	seg := &x.segments[file]
+	var writer persistence.GroupID
 	record := func(group persistence.GroupID, entry persistence.Entry, at int) {
+		writer = group
 		l := x.leafFor(group, entry.Key)
 		if l.segment != number {
 			l.segment = number
 			seg.leaves = append(seg.leaves, l)
 		}
-		s := slot{at: at, rank: rank(entry.Key, len(l.name)-4), file: file}
+		s := slot{low: uint32(at), high: uint8(uint64(at) >> 32), rank: rank(entry.Key, len(l.name)-4), file: file}
 		if i, found := x.find(l, entry.Key); found {
 			l.slots[i] = s
 		} else {
@@ -102,7 +117,10 @@ func (x *index) add(number uint64, start, end int) {
 		}
 	}
 	for start < end {
-		start = eachEntry(seg.image[:end], start, record)
+		leaves := len(seg.leaves)
+		next := eachEntry(seg.image[:end], start, record)
+		seg.costs.charge(number, writer, next-start+leafCost*(len(seg.leaves)-leaves))
+		start = next
 	}
 }
 

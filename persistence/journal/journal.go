@@ -49,7 +49,7 @@ func OpenAfter(disk Disk, state commit.State, options commit.Options, step func(
 	// Only a batch that is larger than a file makes one grow, which takes space that may not be there.
 	options.RoundBytes = j.label.fileBytes - 2*blockBytes - headerBytes
 	s := &Store{Store: commit.New(j, options), journal: j, TornBytes: torn}
-	j.fail = s.Fail
+	j.fail, j.resume = s.Fail, s.Resume
 	j.startCheckpoints()
 	return s, nil
 }
@@ -63,6 +63,7 @@ type journal struct {
 	state    commit.State
 	label    label
 	fail     func(error)
+	resume   func() // tells the writer that a checkpoint has ended
 	segments [fileCount]segment
 
 	// Segments up to `done` are in the state, those up to `sealed` wait for their checkpoint,
@@ -107,13 +108,14 @@ func (j *journal) Append(round []commit.Write, last persistence.Index) error {
 	return j.stop(err)
 }
 
-// segmentFor returns the active segment, with room for a frame. If every file is in use, the
-// writer does a checkpoint's work itself: commits slow down, and memory stays as it is.
+// segmentFor returns the active segment, with room for a frame. Batches are deferred
+// while every file is in use, but for those of a Close: then the writer does a checkpoint's work itself.
 func (j *journal) segmentFor(frameBytes int) (*segment, error) {
 	if seg := j.begun(); seg != nil {
 		if seg.end+frameBytes <= j.label.fileBytes-blockBytes {
 			return seg, nil
 		}
+		j.overdue = false
 		j.sealed.Add(1)
 	}
 	number := j.sealed.Load() + 1
@@ -145,7 +147,7 @@ func (j *journal) Sync() error {
 	j.appended = header{}
 	j.publish(h)
 
-	if j.overdue || len(seg.leaves) >= sealLeaves || seg.end >= j.label.fileBytes {
+	if (j.overdue || len(seg.leaves) >= sealLeaves) && j.maySeal() || seg.end >= j.label.fileBytes {
 		j.overdue = false
 		j.sealed.Add(1)
 		j.startCheckpoints()
@@ -182,7 +184,8 @@ func (j *journal) watchAge() {
 		j.ageTimer = nil
 		switch {
 		case j.stopped.Load() || j.begun() == nil:
-		case j.sealed.Load() != sealed:
+		case j.sealed.Load() != sealed || !j.maySeal():
+			j.startCheckpoints()
 			j.watchAge()
 		case j.appended.segment != 0:
 			j.overdue = true

@@ -3,6 +3,7 @@ package journal
 import (
 	"bytes"
 	"maps"
+	"runtime"
 	"slices"
 
 	"actormq/persistence"
@@ -125,6 +126,7 @@ func widen(r persistence.Range, last []byte) persistence.Range {
 type Snapshot struct {
 	Applied persistence.Index
 	changes map[persistence.GroupID]persistence.Batch
+	memory  []*mapping // what the changes refer to
 	state   commit.Snapshot
 	store   *commit.Store
 }
@@ -140,20 +142,22 @@ func (s *Store) Snapshot() *Snapshot {
 		writes = j.index.collect(writes, l, func(s slot) bool { lent[s.file] = true; return true })
 		return true
 	})
+	snapshot := &Snapshot{Applied: j.applied, changes: map[persistence.GroupID]persistence.Batch{}, state: j.state.Snapshot(), store: s.Store}
 	for i := range lent {
 		if lent[i] {
 			j.segments[i].lent.Store(true)
+			snapshot.memory = append(snapshot.memory, j.segments[i].memory)
 		}
 	}
-	snapshot := &Snapshot{Applied: j.applied, changes: map[persistence.GroupID]persistence.Batch{}, state: j.state.Snapshot(), store: s.Store}
 	for _, w := range writes {
 		snapshot.changes[w.Group] = w.Batch
 	}
 	return snapshot
 }
 
-// Each visits every entry, a page at a time, in the order of groups and then of keys.
+// Each visits every entry, a page at a time, in the order of groups and then of keys. The bytes are only lent.
 func (s *Snapshot) Each(visit func(commit.Write) error) error {
+	defer runtime.KeepAlive(s.memory)
 	var groups []persistence.GroupID
 	err := s.store.Read(persistence.System, func() (err error) {
 		groups, err = s.state.Groups()

@@ -18,10 +18,12 @@ func fileName(i int) string { return fmt.Sprintf("%d.journal", i) }
 type segment struct {
 	file   File
 	image  []byte      // the file's bytes, at the file's offsets, until the checkpoint
+	memory *mapping    // that of the image, if it is not on the heap
 	lent   atomic.Bool // a snapshot refers to the image, so it cannot be used again
 	end    int         // where the next frame goes
 	last   persistence.Index
 	leaves []*leaf // those that it wrote to
+	costs  costs
 }
 
 func (s *segment) empty() bool { return s.end == blockBytes }
@@ -36,8 +38,16 @@ func (s *segment) entry(at int) persistence.Entry {
 // so durably before its closing label is overwritten: recovery expects none in a grown file.
 func (s *segment) reserve(frameBytes int, l label) error {
 	size := max(l.fileBytes, frameBytes+2*blockBytes)
-	if len(s.image) < size {
-		s.image = make([]byte, size)
+	switch {
+	case len(s.image) >= size:
+	case size < mappedBytes || size > l.fileBytes:
+		s.image, s.memory = make([]byte, size), nil
+	default:
+		memory, err := newMapping(size)
+		if err != nil {
+			return err
+		}
+		s.image, s.memory = memory.bytes, memory
 	}
 	if size == l.fileBytes {
 		return nil
@@ -50,8 +60,8 @@ func (s *segment) reserve(frameBytes int, l label) error {
 
 // recycle empties the segment. Its old frames stay in the file, known as stale by their number.
 func (s *segment) recycle(l label) error {
-	if s.lent.Swap(false) || len(s.image) != l.fileBytes {
-		s.image = nil
+	if s.lent.Swap(false) || len(s.image) != l.fileBytes || s.memory == nil && l.fileBytes >= mappedBytes {
+		s.image, s.memory = nil, nil
 	}
 	clear(s.leaves)
 	s.end, s.leaves = blockBytes, s.leaves[:0]
