@@ -35,7 +35,10 @@ type exhibit struct {
 // formats says what each format's fixture holds. Once released, a list may gain no exhibit and lose no check.
 var formats = map[int][]exhibit{
 	1: format1,
-	2: slices.Concat(format1, []exhibit{}),
+	2: slices.Concat(format1, []exhibit{
+		sharedMessages, bodiesLeftShared, unfoldedReferences, numberedCopies, finishedBranches, connectedWills, unfinishedReplay,
+		unfinishedFanOut, // the last, so that the kill comes soon
+	}),
 }
 
 var format1 = []exhibit{
@@ -52,6 +55,9 @@ func exhibits(format int) []exhibit { return append(slices.Clip(formats[format])
 
 const folderFile, backupFile = "data.tar.gz", "backup.gz"
 
+// ways turn each file of a fixture into a data folder.
+var ways = map[string]func(w *world, fixture, data string){"folder": unpackFolder, "backup": restoreBackup}
+
 func fixture(format int) string { return filepath.Join("testdata", fmt.Sprint("format-", format)) }
 
 func TestEveryFormatStillOpens(t *testing.T) {
@@ -59,7 +65,7 @@ func TestEveryFormatStillOpens(t *testing.T) {
 		if len(formats[format]) == 0 {
 			t.Fatalf("format %d has no exhibits", format)
 		}
-		for way, unpack := range map[string]func(*world, string, string){"folder": unpackFolder, "backup": restoreBackup} {
+		for way, unpack := range ways {
 			t.Run(fmt.Sprint(format, "/", way), func(t *testing.T) {
 				t.Parallel()
 				w, data := &world{T: t}, t.TempDir()

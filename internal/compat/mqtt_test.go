@@ -1,6 +1,7 @@
 package compat
 
 import (
+	"bytes"
 	"io"
 	"math"
 	"net"
@@ -166,5 +167,55 @@ var delayedWill = exhibit{
 		fresh.CleanStart = true // the end of its session makes the will due
 		w.mqtt(fresh)
 		heir.take("adrift")
+	},
+}
+
+var connectedWills = exhibit{
+	name:  "the wills of connected clients",
+	early: func(w *world) { w.durable("heir", "/topic/beacons.*").leave() },
+	late: func(w *world) {
+		for id, delay := range map[string]uint32{"sudden": 0, "patient": uint32(century.Seconds())} {
+			connect := session(id)
+			connect.WillFlag, connect.WillQOS, connect.WillRetain, connect.WillTopic, connect.WillMessage = true, 1, true, "beacons/"+id, []byte(id)
+			connect.WillProperties = &packets.Properties{WillDelayInterval: &delay, User: everyProperty().User}
+			w.mqtt(connect)
+		}
+	},
+	check: func(w *world) {
+		heir, fresh := w.durable("heir", "/topic/beacons.*"), session("patient")
+		w.stomp().send("/topic/beacons.marker", end)
+		heir.take("sudden", end)
+		retained := w.mqtt(session("visitor")).subscribe(packets.SubOptions{Topic: "beacons/#", QoS: 1}, 1).take("sudden")
+		w.equal("its properties", retained.Properties.User, everyProperty().User)
+		fresh.CleanStart = true // the end of its session makes the will due
+		w.mqtt(fresh)
+		heir.take("patient")
+	},
+}
+
+var unfinishedReplay = exhibit{
+	name: "retained messages that a session has yet to get",
+	early: func(w *world) {
+		meter := w.mqtt(session("meter"))
+		for n, name := range []string{"a", "b", "c"} {
+			meter.publish(packets.Publish{PacketID: uint16(1 + n), Topic: "meters/" + name, Payload: []byte("old " + name), Retain: true})
+		}
+		// In one write, so that the session has left before the first page is read.
+		var both bytes.Buffer
+		must((&packets.Subscribe{PacketID: 1, Subscriptions: []packets.SubOptions{{Topic: "meters/+", QoS: 1}}}).WriteTo(&both))
+		must((&packets.Disconnect{}).WriteTo(&both))
+		reader := w.mqtt(session("reader"))
+		must(both.WriteTo(reader.socket))
+		must(io.Copy(io.Discard, reader.socket))
+		// This has b's retained message sent out of turn, and the replay leave that topic out.
+		meter.publish(packets.Publish{PacketID: 4, Topic: "meters/b", Payload: []byte("new b")})
+	},
+	check: func(w *world) {
+		reader := w.resume("reader")
+		for _, payload := range []string{"old b", "new b", "old a", "old c"} {
+			w.equal(payload+" is flagged as retained", reader.take(payload).Retain, payload != "new b")
+		}
+		w.stomp().send("/topic/meters.d", end)
+		reader.take(end)
 	},
 }

@@ -2,6 +2,7 @@ package compat
 
 import (
 	"encoding/binary"
+	"fmt"
 	"hash/adler32"
 	"io"
 	"net"
@@ -65,7 +66,15 @@ func (c *openWireClient) read() *codec.Response {
 	return response
 }
 
-func (c *openWireClient) ask(command codec.Command) (response *codec.Response) {
+// ask is try for a command that must succeed.
+func (c *openWireClient) ask(command codec.Command) *codec.Response {
+	c.Helper()
+	response := c.try(command)
+	c.equal("the exception", response.Exception, codec.Exception{})
+	return response
+}
+
+func (c *openWireClient) try(command codec.Command) (response *codec.Response) {
 	c.Helper()
 	c.commands++
 	*command.Head() = codec.Header{CommandID: c.commands, ResponseRequired: true}
@@ -73,7 +82,6 @@ func (c *openWireClient) ask(command codec.Command) (response *codec.Response) {
 	for response == nil {
 		response = c.read()
 	}
-	c.equal("the exception", response.Exception, codec.Exception{})
 	return response
 }
 
@@ -206,5 +214,45 @@ var preparedBranch = exhibit{
 		brokertest.Eventually(w, "the branch's acknowledgement counts", func() bool {
 			return strings.Contains(w.call("GET /api/v1/backlog?address=queue://xa.in", ""), `"acknowledged":1`)
 		})
+	},
+}
+
+// runBranch does what a failover client does, and does again if the last answer is lost: begin, send, end, and these steps.
+func (c *openWireClient) runBranch(sequence int64, name string, steps ...codec.Step) {
+	c.Helper()
+	xid, sent := branchNamed(name), c.text(sequence, "xa.finished", name)
+	sent.Transaction = xid
+	c.ask(&codec.TransactionInfo{Transaction: xid, Step: codec.Begin})
+	c.ask(sent)
+	for _, step := range append([]codec.Step{codec.End}, steps...) {
+		c.ask(&codec.TransactionInfo{Transaction: xid, Step: step})
+	}
+}
+
+func branchNamed(name string) codec.TransactionID {
+	return codec.TransactionID{Kind: codec.TypeXATransactionID, Format: 7, Global: "finished", Branch: name}
+}
+
+func finishBranches(w *world) {
+	c := w.openWire("finisher")
+	c.runBranch(1, "two phases", codec.Prepare, codec.CommitTwoPhase)
+	c.runBranch(2, "one phase", codec.CommitOnePhase)
+	c.runBranch(3, "rolled back", codec.Prepare, codec.Rollback)
+}
+
+var finishedBranches = exhibit{
+	name:  "finished XA branches, and one that cannot be repeated",
+	early: finishBranches,
+	late:  func(w *world) { w.openWire("relay").consume("xa.source").runBranch(1, "cut off") },
+	check: func(w *world) {
+		finishBranches(w)
+		relay, xid := w.openWire("relay"), branchNamed("cut off")
+		relay.ask(&codec.TransactionInfo{Transaction: xid, Step: codec.Begin})
+		refusal := relay.try(&codec.TransactionInfo{Transaction: xid, Step: codec.Prepare}).Exception
+		w.contains(fmt.Sprint(refusal), "cannot be repeated")
+		for _, inDoubt := range relay.ask(&codec.TransactionInfo{Step: codec.Recover}).Recovered {
+			w.equal("a branch in doubt", inDoubt, branch) // preparedBranch's, unless that was checked
+		}
+		w.stomp().holds("/queue/xa.finished", "two phases", "one phase")
 	},
 }

@@ -3,6 +3,7 @@ package compat
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"errors"
 	"flag"
@@ -22,31 +23,48 @@ import (
 
 var write = flag.Bool("write", false, "write the fixture of the current format, which must not be released yet")
 
+// retired gives the last format of each kind of record that is no longer written.
+var retired = map[keys.Kind]int{keys.Body: 1, keys.BodyUse: 1, keys.BodyFreed: 1}
+
 // TestCurrentFixtureHoldsEveryKind fails when a kind of record is added without a new fixture.
+// A retired kind must be in the fixture of its last format instead.
 func TestCurrentFixtureHoldsEveryKind(t *testing.T) {
-	w, current := &world{T: t}, fixture(datadir.Format)
+	w := &world{T: t}
 	if *write {
-		writeFixture(w, current)
+		writeFixture(w, fixture(datadir.Format))
 	}
 	source := string(must(os.ReadFile("../../persistence/keys/keys.go")))
 	kinds := regexp.MustCompile(`(\w+) +Kind = '(.)'`).FindAllStringSubmatch(source, -1)
 	w.equal("the number of kinds", len(kinds), strings.Count(source, " Kind = "))
 
-	folder, restored := t.TempDir(), t.TempDir()
-	unpackFolder(w, current, folder)
-	restoreBackup(w, current, restored)
-	for way, data := range map[string]string{"folder": folder, "backup": restored} {
-		store, held := must(datadir.Open(data, datadir.Options{})), make(map[keys.Kind]bool)
-		for key := range storetest.Read(t, storetest.Open(t, store, directory.DefaultID)) {
-			held[keys.Kind(key[0])] = true
-		}
-		w.ok(store.Close())
-		for _, kind := range kinds {
-			if !held[keys.Kind(kind[2][0])] {
-				t.Errorf("the %s in %s has no record of the kind %s", way, current, kind[1])
+	for format := 1; format <= datadir.Format; format++ {
+		for way, unpack := range ways {
+			data := t.TempDir()
+			unpack(w, fixture(format), data)
+			held := w.kindsIn(data)
+			for _, match := range kinds {
+				name, kind := match[1], keys.Kind(match[2][0])
+				if cmp.Or(retired[kind], datadir.Format) == format && !held[kind] {
+					t.Errorf("the %s in %s has no record of the kind %s", way, fixture(format), name)
+				}
 			}
 		}
 	}
+}
+
+// lastGroupID is beyond any that a fixture gives out.
+const lastGroupID = 16
+
+// kindsIn returns the kinds of record that any group has in the folder of a stopped broker.
+func (w *world) kindsIn(data string) map[keys.Kind]bool {
+	store, held := must(datadir.Open(data, datadir.Options{})), make(map[keys.Kind]bool)
+	for id := directory.DefaultID; id <= lastGroupID; id++ {
+		for key := range storetest.Read(w, storetest.Open(w, store, id)) {
+			held[keys.Kind(key[0])] = true
+		}
+	}
+	w.ok(store.Close())
+	return held
 }
 
 func writeFixture(w *world, fixture string) {
