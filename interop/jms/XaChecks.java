@@ -20,7 +20,11 @@ final class XaChecks extends Kit {
     /** An XA session on a connection of its own. */
     record Branch(XAConnection connection, XASession session, XAResource resource) {
         static Branch open(Check t) throws JMSException {
-            XAConnection c = new ActiveMQXAConnectionFactory(TCP + "?" + NO_DELAY).createXAConnection();
+            return open(t, TCP + "?" + NO_DELAY);
+        }
+
+        static Branch open(Check t, String url) throws JMSException {
+            XAConnection c = new ActiveMQXAConnectionFactory(url).createXAConnection();
             t.own(c::close);
             c.start();
             XASession s = c.createXASession();
@@ -61,6 +65,8 @@ final class XaChecks extends Kit {
     }
 
     static void define() {
+        XaFailoverChecks.define();
+
         check("xa-commit", t -> {
             send(t.auto(), t.queue("in"), "a", "b");
             Branch b = Branch.open(t);
