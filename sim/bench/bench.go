@@ -121,7 +121,12 @@ func (w workload) runOn(ctx context.Context, b *broker) (_ Figures, err error) {
 		return nil, err
 	}
 	defer os.RemoveAll(b.dir)
-	b.ctx, b.env = ctx, w.env
+	b.ctx, b.env, b.capMB = ctx, w.env, w.capMB
+	if w.config != "" {
+		if err := b.configure(w.config); err != nil {
+			return nil, err
+		}
+	}
 	defer b.kill()
 	if err := b.start(); err != nil {
 		return nil, err

@@ -101,12 +101,17 @@ type mqttClient struct {
 }
 
 func dialMQTT(addr, id string, clean bool, qos byte) (client, error) {
+	return logInMQTT(addr, wire.Login{ClientID: id, Clean: clean}, qos)
+}
+
+func logInMQTT(addr string, login wire.Login, qos byte) (client, error) {
 	s, err := dial(addr)
 	if err != nil {
 		return nil, err
 	}
 	c := &mqttClient{socket: s, qos: qos}
-	c.out = wire.AppendConnect(c.out, wire.Login{ClientID: id, Clean: clean, KeepAliveSeconds: 600})
+	login.KeepAliveSeconds = 600
+	c.out = wire.AppendConnect(c.out, login)
 	if err := c.expect(wire.Connack, 0); err != nil {
 		c.close()
 		return nil, err
@@ -189,6 +194,13 @@ func (c *stompClient) send(destination string, body []byte) {
 	c.out = wire.AppendBody(wire.AppendNumber(c.out, "receipt", c.receipts), body)
 	c.sent()
 }
+
+// transact buffers a BEGIN or a COMMIT of the transaction that inTransaction names.
+func (c *stompClient) transact(command string) {
+	c.out = wire.AppendEnd(append(wire.AppendCommand(c.out, command), inTransaction...))
+}
+
+const inTransaction = "transaction:t\n"
 
 func (c *stompClient) read(confirmed func(), delivered func([]byte)) error {
 	for f, parse := &c.frame, c.frame.Parse; ; {

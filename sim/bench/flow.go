@@ -7,11 +7,14 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"actormq/sim/wire"
 )
 
 // flow is steady traffic from producers to consumers.
 type flow struct {
 	clients              string // sets its client ids apart from another flow's
+	user, password       string // over MQTT
 	stomp                bool
 	qos                  byte
 	producers, consumers int
@@ -38,7 +41,7 @@ func (f flow) dial(b *broker, id string, clean bool) (client, error) {
 	if f.stomp {
 		return dialSTOMP(b.stompAddr())
 	}
-	return dialMQTT(b.mqttAddr(), id, clean, f.qos)
+	return logInMQTT(b.mqttAddr(), wire.Login{ClientID: id, Clean: clean, User: f.user, Password: f.password}, f.qos)
 }
 
 func (f flow) begin(b *broker) (*traffic, error) {

@@ -36,7 +36,7 @@ func (b *broker) watchMemory() func() float64 {
 			case <-stop:
 				peak <- most
 				return
-			case <-time.After(100 * time.Millisecond):
+			case <-time.After(20 * time.Millisecond):
 			}
 		}
 	}()
@@ -113,13 +113,20 @@ func (p *producer) finish(c client) error {
 }
 
 func offlineSessions(b *broker, count int) ([]client, error) {
-	return nil, inParallel(200, count, func(i int) error {
-		c, err := dialMQTT(b.mqttAddr(), fmt.Sprint("thing", i), false, 1)
+	return nil, subscribeOffline(b, count, func(i int) string { return fmt.Sprintf("things/%d/state", i+1) })
+}
+
+func offlineID(i int) string { return fmt.Sprint("thing", i) }
+
+// subscribeOffline leaves persistent sessions, each with one filter.
+func subscribeOffline(b *broker, count int, filter func(i int) string) error {
+	return inParallel(200, count, func(i int) error {
+		c, err := dialMQTT(b.mqttAddr(), offlineID(i), false, 1)
 		if err != nil {
 			return err
 		}
 		defer c.close()
-		return c.subscribe(fmt.Sprintf("things/%d/state", i+1))
+		return c.subscribe(filter(i))
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -25,6 +26,7 @@ type broker struct {
 	ctx                context.Context
 	name, dir, scripts string
 	env                []string
+	capMB              int // RLIMIT_DATA, which unlike a cgroup needs no privilege; 0 for none
 	cmd                *exec.Cmd
 	startup            time.Duration // from exec to the first accepted MQTT login
 }
@@ -45,6 +47,25 @@ func (b *broker) pause(d time.Duration) {
 	}
 }
 
+// configure gives ActorMQ a configuration file.
+func (b *broker) configure(yaml string) error {
+	if b.name != Self {
+		return errors.New("the workload needs settings that only ActorMQ has")
+	}
+	path := filepath.Join(b.scripts, "actormq.yaml")
+	b.env = append(slices.Clip(b.env), "ACTORMQ_CONFIG="+path)
+	return os.WriteFile(path, []byte(yaml), 0o600)
+}
+
+// startEmpty replaces the broker by one with an empty data folder.
+func (b *broker) startEmpty() error {
+	b.kill()
+	if err := os.RemoveAll(b.dir); err != nil {
+		return err
+	}
+	return b.start()
+}
+
 func (b *broker) start() error {
 	if runtime.GOOS != "linux" {
 		return errors.New("the benchmark reads /proc, so it needs Linux")
@@ -55,7 +76,11 @@ func (b *broker) start() error {
 		return err
 	}
 	var output bytes.Buffer
-	b.cmd = exec.CommandContext(b.ctx, "bash", filepath.Join(b.scripts, "start"), b.name, b.dir, strconv.Itoa(b.Port))
+	args := []string{filepath.Join(b.scripts, "start"), b.name, b.dir, strconv.Itoa(b.Port)}
+	if b.capMB > 0 {
+		args = append([]string{"-c", `ulimit -d "$0" && exec bash "$@"`, strconv.Itoa(b.capMB << 10)}, args...)
+	}
+	b.cmd = exec.CommandContext(b.ctx, "bash", args...)
 	b.cmd.Env = append(append(os.Environ(), "BROKER="+b.Binary), b.env...)
 	b.cmd.Stdout, b.cmd.Stderr = &output, &output
 	b.cmd.WaitDelay = time.Second

@@ -29,7 +29,9 @@ type workload struct {
 	headline string
 	peers    []string // those that it is compared with, unless others are asked for
 	env      []string
-	long     bool // it runs only when asked for
+	config   string // ActorMQ's, in YAML
+	capMB    int    // of the broker's memory; 0 for none
+	long     bool   // it runs only when asked for
 }
 
 var (
@@ -60,6 +62,8 @@ func workloads() []workload {
 		{name: "topics", run: growth(1_000_000, manyTopics), long: true},
 		{name: "sessions", run: growth(100_000, offlineSessions), long: true},
 		{name: "wildcards", run: growth(100_000, wildcardSubscriptions), long: true},
+		{name: "broadcast", run: broadcast, config: broadcastConfig, capMB: 1024, long: true},
+		{name: "wildcard", run: wildcardConsumer, long: true},
 		{name: "soak", run: soak, long: true},
 	}
 }
