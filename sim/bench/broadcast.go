@@ -59,6 +59,7 @@ func broadcast(b *broker) (Figures, error) {
 	if err != nil {
 		return nil, err
 	}
+	fmt.Fprintf(b.Progress, "the publishes are done: %s\n", describe(got, nil)) // collecting them takes longer still
 	return got, p.collect(got)
 }
 
