@@ -18,7 +18,7 @@ import (
 const (
 	firstBackoff = 10 * time.Millisecond
 	maxBackoff   = 2 * time.Second
-	// An actor that may rest is stopped after one to two sweeps without a letter.
+	// An actor that may be passivated is stopped after one to two sweeps without a letter.
 	sweepEvery = 30 * time.Second
 	// A supervisor also sweeps after this many spawns, which bounds the idle actors that it keeps.
 	sweepAfterSpawns = 4096
@@ -51,8 +51,8 @@ func Start(h host.Host, log *zap.Logger) *Tree {
 			return slog.New(zapslog.NewHandler(log.WithOptions(zap.IncreaseLevel(max(zap.WarnLevel, log.Level()))).Core()))
 		}))
 	system.Root.Spawn(t.props(root, root.Incarnate(h)))
-	t.Groups.Wake()
-	t.Connections.Wake()
+	t.Groups.Activate()
+	t.Connections.Activate()
 	return t
 }
 
@@ -114,7 +114,7 @@ func (s *shell) Receive(ctx actor.Context) {
 		}
 	case *actor.Terminated:
 		s.childStopped(ctx, m.Who)
-	case *mail.Wake:
+	case *mail.Activate:
 		s.ref.Adopt(m.Child)
 		s.spawn(ctx, m.Child)
 	case *respawn:
@@ -171,7 +171,7 @@ func (s *shell) childStopped(ctx actor.Context, pid *actor.PID) {
 	child := s.family.children[pid.Id]
 	delete(s.family.children, pid.Id)
 	switch ending := child.Ended(); {
-	case ending == mail.Asleep:
+	case ending == mail.Passive:
 		s.ref.Disown(child)
 	case s.stopping: // our successor spawns it
 	case ending == mail.Needed:
@@ -191,7 +191,7 @@ func backoff(failure *mail.Failure) time.Duration {
 func (s *shell) sweep() {
 	children := s.ref.Children()
 	for _, child := range children {
-		child.RestIfUnused()
+		child.PassivateIfUnused()
 	}
 	s.family.sweepAt = s.family.spawns + max(sweepAfterSpawns, len(children)/4)
 	s.planSweep()

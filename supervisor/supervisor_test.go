@@ -70,7 +70,7 @@ func TestBackoffGrowsToItsCap(t *testing.T) {
 	child(Start(h, zap.NewNop()).Groups, "q", func() {
 		starts = append(starts, h.Now())
 		panic("cannot start")
-	}).Wake()
+	}).Activate()
 	h.Run(time.Minute)
 	n := len(starts)
 	if first, last := starts[1].Sub(starts[0]), starts[n-1].Sub(starts[n-2]); first != firstBackoff || last != maxBackoff {
@@ -83,15 +83,15 @@ func TestIdleActorsAreBoundedInNumber(t *testing.T) {
 	tree := Start(h, zap.NewNop())
 	for i := range 5 * sweepAfterSpawns {
 		var ref *mail.Ref
-		ref = child(tree.Groups, fmt.Sprint(i), func() { ref.MayRest(true) })
-		ref.Wake()
+		ref = child(tree.Groups, fmt.Sprint(i), func() { ref.AllowPassivation(true) })
+		ref.Activate()
 		h.Run(0)
 	}
-	if awake := len(tree.Groups.Children()); awake > 2*sweepAfterSpawns+1 {
-		t.Errorf("%d idle actors are awake", awake)
+	if active := len(tree.Groups.Children()); active > 2*sweepAfterSpawns+1 {
+		t.Errorf("%d idle actors are active", active)
 	}
 	if h.Run(2 * sweepEvery); len(tree.Groups.Children()) > 0 {
-		t.Error("idle actors are still awake after two sweeps")
+		t.Error("idle actors are still active after two sweeps")
 	}
 }
 
@@ -99,7 +99,7 @@ func TestTheTreeIsPagedSearchedAndDrawn(t *testing.T) {
 	h := seeded.New(1)
 	tree := Start(h, zap.NewNop())
 	for _, name := range []string{"c", "a", "b\x1b[2J"} {
-		child(tree.Groups, name, func() {}).Wake()
+		child(tree.Groups, name, func() {}).Activate()
 	}
 	h.Run(0)
 	var text strings.Builder

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Adopt lists a child as awake. Only r's own actor calls it.
+// Adopt lists a child as active. Only r's own actor calls it.
 func (r *Ref) Adopt(child *Ref) (children int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -24,7 +24,7 @@ func (r *Ref) Disown(child *Ref) {
 	r.children[last], r.children = nil, r.children[:last]
 }
 
-// Children returns the awake children.
+// Children returns the active children.
 func (r *Ref) Children() []*Ref {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -36,40 +36,46 @@ type Ending uint8
 
 // The endings.
 const (
-	Asleep  Ending = iota // disown it
-	Needed                // it rested, but has mail: spawn it now
+	Passive Ending = iota // disown it
+	Needed                // it was passivated, but has mail: spawn it now
 	Crashed               // spawn a successor after a backoff
 )
 
 // Ended closes the books on the current incarnation, once protoactor has stopped it.
 func (r *Ref) Ended() Ending {
 	r.mu.Lock()
-	m, ending := r.current, Asleep
+	m, ending := r.current, Passive
 	r.current = nil
 	switch {
 	case r.retired:
-	case !m.resting:
+	case !m.passivating:
 		r.restarts++
 		ending = Crashed
 	case r.next < len(r.letters):
 		ending = Needed
 	default:
-		r.awake = false
+		r.active = false
 	}
 	r.mu.Unlock()
-	if sleeper, ok := m.Behavior.(Sleeper); ok && ending == Asleep {
-		sleeper.Rested()
+	if ending != Passive {
+		return ending
+	}
+	switch handler := m.Behavior.(type) {
+	case PassivationHandler:
+		handler.Passivated()
+	case Sleeper:
+		handler.Rested()
 	}
 	return ending
 }
 
-// RestIfUnused stops the actor if it allows that and has had no letter since the last call.
-func (r *Ref) RestIfUnused() {
+// PassivateIfUnused stops the actor if it allows that and has had no letter since the last call.
+func (r *Ref) PassivateIfUnused() {
 	r.mu.Lock()
 	unused := !r.used
 	r.used = false
-	if unused && r.mayRest && r.current != nil && !r.current.running {
-		r.current.rest()
+	if unused && r.passivable && r.current != nil && !r.current.running {
+		r.current.passivate()
 		return
 	}
 	r.mu.Unlock()
@@ -101,7 +107,7 @@ func (r *Ref) Status() Status {
 	defer r.mu.Unlock()
 	s := Status{State: Idle, Incarnation: r.restarts + 1, Mailbox: len(r.letters) - r.next, Failure: r.failure}
 	switch m := r.current; {
-	case !r.awake || r.retired:
+	case !r.active || r.retired:
 		s.State = Stopped
 	case m == nil || m.closed:
 		s.State = Restarting

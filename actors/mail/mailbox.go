@@ -24,17 +24,17 @@ type Mailbox struct {
 	// Behavior is nil for an actor that only supervises.
 	Behavior Behavior
 
-	ref       *Ref
-	host      host.Host
-	invoker   actor.MessageInvoker
-	activate  func()
-	system    []any // protoactor's own messages, which go first
-	started   bool
-	closed    bool // it takes no more letters
-	resting   bool
-	running   bool
-	busySince time.Time
-	inHand    Letter // touched only by the running activation
+	ref         *Ref
+	host        host.Host
+	invoker     actor.MessageInvoker
+	activate    func()
+	system      []any // protoactor's own messages, which go first
+	started     bool
+	closed      bool // it takes no more letters
+	passivating bool
+	running     bool
+	busySince   time.Time
+	inHand      Letter // touched only by the running activation
 }
 
 var _ actor.Mailbox = (*Mailbox)(nil)
@@ -52,7 +52,7 @@ func (r *Ref) Incarnate(h host.Host) *Mailbox {
 		m.Behavior = r.create()
 	}
 	m.activate = m.run
-	r.current, r.mayRest = m, false
+	r.current, r.passivable = m, false
 	return m
 }
 
@@ -91,10 +91,10 @@ func (m *Mailbox) schedule() {
 	}
 }
 
-// rest stops the incarnation without counting a restart. It releases the mutex.
-func (m *Mailbox) rest() {
+// passivate stops the incarnation without counting a restart. It releases the mutex.
+func (m *Mailbox) passivate() {
 	if !m.closed {
-		m.closed, m.resting = true, true
+		m.closed, m.passivating = true, true
 		m.system = append(m.system, &actor.Stop{})
 	}
 	m.schedule()
@@ -153,19 +153,19 @@ func (m *Mailbox) contain() {
 	if last := r.failure; last != nil && failure.At.Sub(last.At) < calmSpell {
 		failure.Streak += last.Streak
 	}
-	r.failure, m.closed, m.resting = failure, true, false
+	r.failure, m.closed, m.passivating = failure, true, false
 	r.mu.Unlock()
 
-	m.mourn()
+	m.handleFailure()
 	m.invoker.EscalateFailure(failure, nil) // the letter stays out of it: it may hold a password
 	m.host.Go(m.activate)                   // to hear the supervisor's Stop
 }
 
-func (m *Mailbox) mourn() {
+func (m *Mailbox) handleFailure() {
 	defer func() { _ = recover() }() // the first panic is the one to report
 	inHand := m.inHand
 	m.inHand = nil
-	if mourner, ok := m.Behavior.(Mourner); ok {
-		mourner.Failed(inHand)
+	if handler, ok := m.Behavior.(FailureHandler); ok {
+		handler.Failed(inHand)
 	}
 }

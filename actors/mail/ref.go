@@ -28,17 +28,17 @@ type Behavior interface {
 	Flush()
 }
 
-// Mourner is a Behavior that wants a last word after it has panicked.
-type Mourner interface {
+// FailureHandler is a Behavior that cleans up after it has panicked.
+type FailureHandler interface {
 	// Failed is given the letter in hand, if there was one. It must not trust the behavior's state.
 	Failed(inHand Letter)
 }
 
-// Sleeper is a Behavior that wants to know that it was stopped for being idle.
-type Sleeper interface{ Rested() }
+// PassivationHandler is a Behavior that wants to know that it was stopped for being idle.
+type PassivationHandler interface{ Passivated() }
 
-// Wake asks a supervisor to spawn a child that has mail.
-type Wake struct {
+// Activate asks a supervisor to spawn a child that has mail.
+type Activate struct {
 	Stamp
 	Child *Ref
 }
@@ -54,18 +54,18 @@ type Ref struct {
 	parent       *Ref
 	create       func() Behavior
 
-	mu       sync.Mutex
-	letters  []Letter
-	next     int      // letters before this one have been taken
-	current  *Mailbox // nil between incarnations
-	awake    bool     // the parent has been asked to keep it running
-	mayRest  bool
-	used     bool // since the parent last looked
-	retired  bool
-	restarts int
-	failure  *Failure
-	children []*Ref // the awake ones
-	slot     int    // index in the parent's children, guarded by the parent's mu
+	mu         sync.Mutex
+	letters    []Letter
+	next       int      // letters before this one have been taken
+	current    *Mailbox // nil between incarnations
+	active     bool     // the parent has been asked to keep it running
+	passivable bool
+	used       bool // since the parent last looked
+	retired    bool
+	restarts   int
+	failure    *Failure
+	children   []*Ref // the active ones
+	slot       int    // index in the parent's children, guarded by the parent's mu
 }
 
 // Failure describes a panic.
@@ -77,10 +77,10 @@ type Failure struct {
 }
 
 // NewRoot returns the address of a supervisor that has no parent.
-func NewRoot() *Ref { return &Ref{Kind: "root", awake: true} }
+func NewRoot() *Ref { return &Ref{Kind: "root", active: true} }
 
 // Child returns the address of a new actor under r. It is spawned by its first letter, or by
-// Wake. With a nil create it does nothing but supervise.
+// Activate. With a nil create it does nothing but supervise.
 func (r *Ref) Child(kind, folder, name string, create func() Behavior) *Ref {
 	return &Ref{Kind: kind, Folder: folder, Name: name, parent: r, create: create}
 }
@@ -96,7 +96,7 @@ func (r *Ref) Path() string {
 	return r.parent.Path() + "/" + r.Folder + "/" + r.Name
 }
 
-// Send delivers a letter, waking the actor if need be. It never blocks:
+// Send delivers a letter, activating the actor if need be. It never blocks:
 // senders are bounded by credit. Letters from one sender arrive in order.
 func (r *Ref) Send(letter Letter) {
 	r.mu.Lock()
@@ -105,46 +105,46 @@ func (r *Ref) Send(letter Letter) {
 		return
 	}
 	r.letters = append(r.letters, letter)
-	r.stir()
+	r.signal()
 }
 
-// Wake starts the actor if it is resting.
-func (r *Ref) Wake() {
+// Activate starts the actor if it is passive.
+func (r *Ref) Activate() {
 	r.mu.Lock()
-	r.stir()
+	r.signal()
 }
 
-// stir makes sure that the mail will be read. It releases mu.
-func (r *Ref) stir() {
+// signal makes sure that the mail will be read. It releases mu.
+func (r *Ref) signal() {
 	r.used = true
 	if r.current != nil {
 		r.current.schedule()
 		return
 	}
-	asleep := !r.awake && !r.retired
-	r.awake = true
+	passive := !r.active && !r.retired
+	r.active = true
 	r.mu.Unlock()
-	if asleep {
-		r.parent.Send(&Wake{Child: r})
+	if passive {
+		r.parent.Send(&Activate{Child: r})
 	}
 }
 
-// Awake reports whether the actor is running, or about to.
-func (r *Ref) Awake() bool {
+// Active reports whether the actor is running, or about to.
+func (r *Ref) Active() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.awake
+	return r.active
 }
 
-// MayRest says whether the supervisor may stop the actor once it has been idle for a while.
-func (r *Ref) MayRest(may bool) {
+// AllowPassivation says whether the supervisor may stop the actor once it has been idle for a while.
+func (r *Ref) AllowPassivation(may bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.mayRest = may
+	r.passivable = may
 }
 
-// Rest stops the actor after the letter in hand. Waiting or later mail starts it again.
-func (r *Ref) Rest() {
+// Passivate stops the actor after the letter in hand. Waiting or later mail starts it again.
+func (r *Ref) Passivate() {
 	r.mu.Lock()
 	r.stop()
 }
@@ -162,7 +162,7 @@ func (r *Ref) stop() {
 		r.mu.Unlock()
 		return
 	}
-	r.current.rest()
+	r.current.passivate()
 }
 
 // take removes the oldest letter. The caller holds mu.

@@ -116,6 +116,6 @@ func (b *behavior) Flush() {
 		c.client.Flush()
 	}
 	if c.ended && (c.client == nil || c.client.Gone()) {
-		c.ref.Rest()
+		c.ref.Passivate()
 	}
 }

@@ -62,7 +62,7 @@ type Server struct {
 func (s *Server) Serve(name string, socket Socket, speak func(*Conn) Protocol) {
 	c := &Conn{server: s, socket: socket, name: name, speak: speak, id: s.serial.Add(1)}
 	c.ref = s.Supervisor.Child("connection", "", strconv.FormatUint(c.id, 10), func() mail.Behavior { return (*behavior)(c) })
-	c.ref.Wake()
+	c.ref.Activate()
 }
 
 // Conn is one connection, as its Protocol sees it.
@@ -89,7 +89,7 @@ type Conn struct {
 	verdict        error // from CloseAfter
 	loggedRefusals uint8
 
-	loggedIn, admitting, leaving, settling, resting bool
+	loggedIn, admitting, leaving, settling, passivating bool
 	started, closed, failed                         bool
 	hungUp, ended                                   bool // we have closed the socket; it has no more to report
 }
@@ -104,12 +104,12 @@ func (c *Conn) ID() uint64 { return c.id }
 func (c *Conn) Now() time.Time { return c.server.Host.Now() }
 
 // Paused reports whether Read has to stop: the connection is closed, a login is under way, or PauseFor was called.
-func (c *Conn) Paused() bool { return c.closed || c.admitting || c.resting }
+func (c *Conn) Paused() bool { return c.closed || c.admitting || c.passivating }
 
 // PauseFor stops reading for a time. Read is then given again what it has not used.
 func (c *Conn) PauseFor(d time.Duration) {
-	c.resting = true
-	c.AfterFunc(d, func() { c.resting = false })
+	c.passivating = true
+	c.AfterFunc(d, func() { c.passivating = false })
 }
 
 // Reserve accounts for more memory held on the client's behalf, or for less, against its group's quota.

@@ -171,6 +171,9 @@ func (m *Message) Size() int {
 	return size
 }
 
+// HeaderSize is Size without the body.
+func (m *Message) HeaderSize() int { return m.Size() - len(m.Body) }
+
 // Overhead is roughly the memory that the message takes beyond its Size.
 func (m *Message) Overhead() int {
 	const bare, headers = 160, 192

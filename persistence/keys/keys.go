@@ -12,15 +12,15 @@ import (
 type Kind byte
 
 // The kinds of record, each with what follows it in the key.
-// A box is the stored side of a queue, a durable subscription or a session.
+// A durable subscription and a session each have a queue too.
 const (
-	Box       Kind = 'B' // box: its name and kind
-	Totals    Kind = 'C' // box: what went in and came out
-	Progress  Kind = 'P' // box: where reading starts, and what may have gone out
-	Filter    Kind = 'F' // box, name: a topic filter that feeds it
-	Mark      Kind = 'K' // box, mark: a session's QoS 2 handshake
-	Dead      Kind = 'Z' // box: deleted, its messages still to be cleared
-	Message   Kind = 'm' // box, position: a message; with one more byte, its delivery count
+	Queue     Kind = 'B' // queue: its name and kind
+	Totals    Kind = 'C' // queue: what went in and came out
+	Progress  Kind = 'P' // queue: where reading starts, and what may have gone out
+	Filter    Kind = 'F' // queue, name: a topic filter that feeds it
+	Handshake Kind = 'K' // queue, number: a session's QoS 2 handshake
+	Dead      Kind = 'Z' // queue: deleted, its messages still to be cleared
+	Message   Kind = 'm' // queue, position: a message; with one more byte, its delivery count
 	Retained  Kind = 'R' // name: a topic's retained message
 	Scheduled Kind = 'S' // due time, serial: a message for later
 	Prepared  Kind = 'X' // name: a prepared XA transaction
@@ -29,7 +29,7 @@ const (
 	Online    Kind = 'O' // name: a client whose connect event was published
 	Removal   Kind = 'T' // slot: why a message was removed
 	Topic     Kind = 'N' // name: a topic that an operator created
-	Damaged   Kind = 'Q' // box, position: a record that could not be decoded
+	Damaged   Kind = 'Q' // queue, position: a record that could not be decoded
 	Group     Kind = 'G' // the group's own counters
 
 	// Since format 2.
@@ -39,12 +39,18 @@ const (
 	FanOut       Kind = 'W' // the publish whose copies are being made in steps
 	SeenXid      Kind = 'Y' // hash: an XA branch's outcome, or a producer's highest sequence number in it
 	Will         Kind = 'w' // run, connection: the will of a connected client
-	Replay       Kind = 'y' // box, number: retained messages still to be sent; with a name, a topic to leave out
+	Replay       Kind = 'y' // queue, number: retained messages still to be sent; with a name, a topic to leave out
 
 	// In format 1 only. Loading a group turns them into Shared and References.
-	Body      Kind = 'b' // body: a large body that several boxes share
-	BodyUse   Kind = 'u' // body, box: that box still needs it
-	BodyFreed Kind = 'f' // body, box: that box let go, so the body may be unused
+	Body      Kind = 'b' // body: a large body that several queues share
+	BodyUse   Kind = 'u' // body, queue: that queue still needs it
+	BodyFreed Kind = 'f' // body, queue: that queue let go, so the body may be unused
+)
+
+// Earlier names of two kinds.
+const (
+	Box  = Queue
+	Mark = Handshake
 )
 
 // Of returns the key, or the prefix, made of a kind and numbers.
@@ -104,7 +110,7 @@ func Describe(key []byte) string {
 		return "a scheduled message"
 	case kind == Prepared:
 		return "a prepared transaction"
-	case len(key) >= 9 && (kind == Box || kind == Totals || kind == Progress || kind == Filter || kind == Mark):
+	case len(key) >= 9 && (kind == Queue || kind == Totals || kind == Progress || kind == Filter || kind == Handshake):
 		return fmt.Sprintf("a record of kind %c of box %d", kind, Number(key, 0))
 	}
 	return fmt.Sprintf("record %q", key)
