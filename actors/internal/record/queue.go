@@ -1,0 +1,165 @@
+package record
+
+import (
+	"time"
+
+	"actormq/actors/backlog"
+	"actormq/internal/message"
+	"actormq/internal/pack"
+	"actormq/persistence/keys"
+)
+
+// Kind says whose queue it is. Every backlog is a queue, whether clients name it or a subscriber owns it. The values are stored.
+type Kind uint8
+
+// The kinds of queue.
+const (
+	NamedQueue    Kind = 1 + iota
+	DurableQueue       // of a subscription that lasts until it is deleted
+	SharedQueue        // of a subscription that lasts while it has members
+	SessionQueue       // of a persistent MQTT session
+	TempQueue          // gone at a restart
+	OverflowQueue      // what a slow plain subscriber is owed; gone at a restart
+)
+
+// IsDestination reports whether clients send to such a queue by its name.
+func (k Kind) IsDestination() bool { return k == NamedQueue || k == TempQueue }
+
+// Lasts reports whether such a queue is there after a restart.
+func (k Kind) Lasts() bool { return k < TempQueue }
+
+// Identity is what never changes of a queue.
+type Identity struct {
+	ID   uint64
+	Kind Kind
+	Name string
+}
+
+// Destination names a queue that is one.
+func (q *Identity) Destination() message.Destination {
+	if q.Kind == TempQueue {
+		return message.Destination{Kind: message.TempQueue, Name: q.Name}
+	}
+	return message.QueueNamed(q.Name)
+}
+
+// String is the queue's address, for operators, errors and the trace.
+func (q *Identity) String() string {
+	switch q.Kind {
+	case NamedQueue, TempQueue:
+		return q.Destination().String()
+	case SessionQueue:
+		return "session://" + q.Name
+	default:
+		return "subscription://" + q.Name
+	}
+}
+
+// CopyOf returns a message as the queue delivers it, which differs in the queue of a virtual topic.
+func (q *Identity) CopyOf(m *message.Message) *message.Message {
+	if q.Kind != NamedQueue || m.To.IsQueue() {
+		return m
+	}
+	virtual := m.Clone()
+	virtual.To, virtual.Edit().Original = q.Destination(), m.To
+	return virtual
+}
+
+// Attributes are the rest of a queue's own record.
+type Attributes struct {
+	User     string // who may resume it
+	Paused   bool
+	Online   bool  // it had a consumer when this was written
+	LastSeen int64 // when it last had one, or was made
+	// For a session:
+	Expiry  time.Duration
+	Will    *message.Message // waiting for its delay
+	WillDue int64
+}
+
+// BelongsTo lets a user adopt what was made before there were logins.
+func (a *Attributes) BelongsTo(user string) bool { return a.User == "" || a.User == user }
+
+// EncodeQueue returns a queue's own record.
+func EncodeQueue(q *Identity, a *Attributes) []byte {
+	b := append(start(), byte(q.Kind), pack.Flags(a.Paused, a.Online, a.Will != nil))
+	b = pack.Int(pack.Int(pack.Text(pack.Text(b, q.Name), a.User), a.LastSeen), int64(a.Expiry))
+	if a.Will != nil {
+		b = a.Will.Append(pack.Int(b, a.WillDue))
+	}
+	return b
+}
+
+// ReadQueue undoes EncodeQueue.
+func ReadQueue(key []byte, r *pack.Reader) (q Identity, a Attributes) {
+	var hasWill bool
+	if q.ID, q.Kind = keys.Number(key, 0), Kind(r.Byte()); q.Kind < NamedQueue || !q.Kind.Lasts() {
+		r.Fail()
+	}
+	r.Flags(&a.Paused, &a.Online, &hasWill)
+	q.Name, a.User, a.LastSeen, a.Expiry = r.Text(), r.Text(), r.Int(), time.Duration(r.Int())
+	if hasWill {
+		a.WillDue, a.Will = r.Int(), message.Read(r)
+	}
+	return q, a
+}
+
+// Totals is stored with every batch that adds to a queue or takes from it.
+type Totals struct {
+	backlog.Tail
+	Count, Bytes                 int64
+	VolatileCount, VolatileBytes int64
+	Saved, VolatileSaved         int64 // how much of those bytes is in shared messages
+	Consumed, Expired, Dropped   int64
+	DeadLettered                 int64
+	NextExpiry                   int64 // no message expires before this; 0 if none does
+	HasStale                     bool  // volatile messages of an earlier run are still stored
+}
+
+// TotalsBytes is ample for the record and its key.
+const TotalsBytes = 72
+
+func (t *Totals) numbers() [9]*int64 {
+	return [...]*int64{
+		&t.Count, &t.Bytes, &t.VolatileCount, &t.VolatileBytes,
+		&t.Consumed, &t.Expired, &t.Dropped, &t.DeadLettered, &t.NextExpiry,
+	}
+}
+
+// Append appends the record.
+func (t *Totals) Append(b []byte) []byte {
+	numbers := t.numbers()
+	b = pack.Uint(pack.Uint(append(b, version, pack.Flags(t.HasStale)), t.Serial), uint64(t.Lanes))
+	if b = appendInts(b, numbers[:]...); t.Saved != 0 {
+		b = appendInts(b, &t.Saved, &t.VolatileSaved)
+	}
+	return b
+}
+
+// Read undoes Append.
+func (t *Totals) Read(r *pack.Reader) {
+	numbers := t.numbers()
+	r.Flags(&t.HasStale)
+	t.Serial, t.Lanes = r.Uint(), uint16(r.Uint())
+	if readInts(r, numbers[:]...); r.More() {
+		readInts(r, &t.Saved, &t.VolatileSaved)
+	}
+}
+
+// EncodeProgress returns the record of where a queue's reading starts.
+func EncodeProgress(p *backlog.Progress) []byte {
+	b := pack.Uint(start(), p.Reserved)
+	for _, head := range p.Heads {
+		b = pack.Uint(b, head)
+	}
+	return b
+}
+
+// ReadProgress undoes EncodeProgress.
+func ReadProgress(r *pack.Reader) (p backlog.Progress) {
+	p.Reserved = r.Uint()
+	for lane := range p.Heads {
+		p.Heads[lane] = r.Uint()
+	}
+	return p
+}
