@@ -1,0 +1,342 @@
+package state
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"actormq/actors/internal/errs"
+	"actormq/actors/internal/policy"
+	"actormq/internal/message"
+)
+
+// Admission is the one check that every new copy passes, whoever makes it. Its error says what
+// follows: errNotYet and a noRoom have the sends wait, and any other refuses them.
+
+// errNotYet has sends wait for work of the broker's own. That always ends, so nobody is refused for it.
+var errNotYet = errors.New("the group is not ready for it yet")
+
+// noRoom is a limit at which a producer is blocked.
+type noRoom struct{ error }
+
+func (e noRoom) Unwrap() error { return e.error }
+
+// meets returns what a send meets at a limit with this outcome. It passes nil through.
+func meets(outcome policy.Outcome, err error) error {
+	if err != nil && outcome == policy.Hold {
+		return noRoom{err}
+	}
+	return err
+}
+
+func blocks(err error) bool {
+	_, held := errors.AsType[noRoom](err)
+	return held
+}
+
+// Exemption is how far a send is spared the limits.
+type Exemption uint8
+
+// The exemptions.
+const (
+	// Overdraw is for wills and presence events, which matter most when things go wrong and have no producer to
+	// block. They pass the limits on destinations and rates, and the disk's by a bounded Amount.
+	Overdraw Exemption = 1 + iota
+	// Promised is for what was admitted earlier, and has had room set aside since.
+	Promised
+)
+
+// admission is the check of one unit, a run of joined sends, and what the unit would add.
+type admission struct {
+	g    *Group
+	from *Producer
+	now  int64
+
+	sent, metered Amount // the second is what the rates were charged
+	diskBytes     int64
+	overflowBytes int64 // for plain subscribers that are behind
+	freedBytes    int64 // by what the unit removes
+	// work is the memory that its fan-out takes while it is written.
+	work           int64
+	queues, leaves map[*Queue]Amount // what enters and leaves the queues that have limits
+	fresh          newDestinations
+	awaitsRead     bool
+	hasBody        bool // that of a composite send has been counted
+	forLater       bool // nothing is to be sent now
+}
+
+// admit decides about the unit.
+func (a *admission) admit(unit []Send) error {
+	g, first, last := a.g, &unit[0], &unit[len(unit)-1]
+	if last.Op != nil && last.Err == nil {
+		if err := a.admitOp(last.Op); err != nil {
+			return err
+		}
+	}
+	for i := range unit {
+		s := &unit[i]
+		if s.Err != nil {
+			return s.Err
+		}
+		if s.Msg == nil {
+			continue
+		}
+		if err := a.mayBegin(s.Exempt); err != nil {
+			return err
+		}
+		if s.repeat = s.Denied == nil && s.Exempt != Promised && g.duplicates.has(s); s.repeat || s.Denied != nil {
+			continue
+		}
+		if err := a.measure(s, len(unit) > 1); err != nil {
+			return err
+		}
+	}
+	if err := a.takeTurn(first); err != nil {
+		return err
+	}
+	if a.diskBytes+a.overflowBytes > 0 {
+		if err := a.admitToDisk(first); err != nil {
+			return err
+		}
+	}
+	if a.sent.Count > 0 && (a.from.endpoint != nil && first.Exempt == 0 || first.Metered) {
+		if a.metered = a.sent; !g.flow.rates.take(&g.Settings().Quota, a.now, a.sent.Count, a.sent.Bytes) {
+			return errTooFast
+		}
+	}
+	return nil
+}
+
+var errTooFast error = noRoom{fmt.Errorf("%w: the group is sending faster than its quota allows", errs.ErrQuota)}
+
+// admitOp works on a copy, so that the admissions of sends without an Op stay off the heap.
+func (a *admission) admitOp(op Op) error {
+	escaping := *a
+	err := op.admit(&escaping)
+	*a = escaping
+	return err
+}
+
+// mayBegin says why the producer may send nothing at all just now.
+func (a *admission) mayBegin(exempt Exemption) error {
+	if a.from.refusal != nil && exempt == 0 {
+		return a.from.refusal
+	}
+	// What the last run left undone came first.
+	if f := &a.g.flow; f.fanOut != nil && f.fanOut.resumed || f.announcing && a.from != a.g.System {
+		return errNotYet
+	}
+	return nil
+}
+
+// measure adds one send to the unit, and holds it to the limits of the destinations that it reaches.
+func (a *admission) measure(s *Send, several bool) error {
+	g, m := a.g, s.Msg
+	size := int64(m.Size())
+	a.sent = a.sent.Plus(1, size)
+	if m.To.IsTemporary() && g.temporaries[m.To] == nil && s.Exempt != Promised {
+		return fmt.Errorf("%w: %s does not exist, or its connection has ended", errs.ErrNotFound, m.To)
+	}
+	if !m.To.IsQueue() && s.Schedule == nil && !s.poison {
+		return a.measureFanOut(s, several)
+	}
+	switch {
+	case s.Schedule != nil || s.poison:
+		a.diskBytes += size
+	case s.bodyOf != nil:
+		a.diskBytes += a.share(s)
+	default:
+		a.diskBytes += (&source{msg: m}).diskBytes()
+	}
+	q := View{g}.Destination(m.To)
+	switch {
+	case q == nil && m.To.Kind == message.Queue && s.Exempt != Promised:
+		if err := a.create(m.To, a.from.access()); err != nil {
+			return err
+		}
+		a.diskBytes += costOfName(m.To.Name).disk
+	case q != nil && s.Schedule == nil && !s.poison:
+		return a.enter(q, s, size, several)
+	}
+	return nil
+}
+
+// enter holds one copy to its queue's limits. The copies are tallied if more may follow, or room may be set aside for them.
+func (a *admission) enter(q *Queue, s *Send, size int64, tally bool) error {
+	if !q.policy.Bars() {
+		return nil
+	}
+	more := Amount{1, size}
+	if tally {
+		note(&a.queues, q, size)
+		more = a.queues[q].Plus(-a.leaves[q].Count, -a.leaves[q].Bytes)
+	}
+	if s.Exempt != 0 {
+		return nil
+	}
+	return meets(q.policy.WhenFull, q.full(more))
+}
+
+func (a *admission) measureFanOut(s *Send, several bool) error {
+	g, m := a.g, s.Msg
+	size := m.Size()
+	retains := m.Retain && m.To.Kind == message.Topic
+	if retains && g.flow.fanOut != nil && !a.forLater { // that may be delivering an older value
+		return errNotYet
+	}
+	if retains {
+		if err := a.measureRetained(s); err != nil {
+			return err
+		}
+	} else if g.retained.replaying > 0 && !a.forLater && g.retained.readAhead(g, m.To) {
+		a.awaitsRead = true
+	}
+	r := s.routes
+	if r == nil {
+		if r = g.index.LookUp(m.To); r.Wide() && !a.forLater && !g.mayFanOut(1) {
+			return errNotYet // before the selectors, which would only have to run again
+		}
+		r = r.Narrow(m, a.from.Name, &g.Selectors)
+	}
+	stored := r.Stored
+	if m.Persistent {
+		for _, plain := range r.Routes[r.Stored:] {
+			if plain.Subscriber.overflows(g) {
+				stored++
+			}
+		}
+	}
+	s.share = stored > 0 && worthSharing(size, stored)
+	each := int64(size)
+	if s.bodyOf != nil && stored > 0 && !s.share {
+		each = a.share(s)
+	} else if s.share {
+		each = stubBytes
+	}
+	if len(r.Routes) > 1 {
+		a.work += int64(stored)*(each+storedCopyWork) + int64(len(r.Routes)-stored)*plainCopyWork
+	}
+	if s.routes = r; a.work > g.stepBytes() {
+		s.routes = nil // a unit's routings together could be far larger than a step
+	}
+	if !m.Persistent { // it is dropped for a subscriber that has no room
+		return nil
+	}
+	own, overflow := each*int64(r.Stored), each*int64(stored-r.Stored)
+	if s.share && r.Stored > 0 {
+		own += int64(size)
+	} else if s.share {
+		overflow += int64(size)
+	}
+	a.diskBytes, a.overflowBytes = a.diskBytes+own, a.overflowBytes+overflow
+	if len(g.Settings().Policies) == 0 {
+		return nil
+	}
+	for _, route := range r.Routes[:r.Stored] {
+		if err := a.enter(route.Subscriber.Queue, s, int64(size), several || a.work > g.stepBytes()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *admission) measureRetained(s *Send) error {
+	g, m := a.g, s.Msg
+	if s.unretained = false; clearsRetained(m) {
+		return nil
+	}
+	old, exists := g.retained.sizes[m.To.Name]
+	if !exists && s.Exempt != Promised {
+		err := a.create(m.To, nil)
+		if s.unretained = err != nil && s.Exempt == Overdraw; s.unretained {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	a.diskBytes += max(int64(m.Size())-int64(old), 0)
+	return nil
+}
+
+// create notes a destination that does not exist yet, or says why it may not be made.
+func (a *admission) create(to message.Destination, access policy.Access) error {
+	return a.fresh.add(a.g, to, access)
+}
+
+// share counts the body of a composite send once, and returns what each of this part's copies adds.
+func (a *admission) share(part *Send) int64 {
+	if !a.hasBody {
+		a.hasBody, a.diskBytes = true, a.diskBytes+int64(part.bodyOf.msg.Size())
+	}
+	return int64(part.Msg.HeaderSize())
+}
+
+// takeTurn has the unit wait for work that comes first, and holds what it writes at once to the memory quota.
+func (a *admission) takeTurn(first *Send) error {
+	g := a.g
+	if a.awaitsRead && first.waitedSince == 0 {
+		first.Edit().waitedSince = a.now
+	}
+	if a.awaitsRead && a.now-first.waitedSince < retainedPatience.Milliseconds() || a.work > 0 && !g.mayFanOut(a.work) {
+		return errNotYet
+	}
+	if first.bodyOf == nil {
+		return nil
+	}
+	written := a.diskBytes // for all the parts of a composite send, which is like a transaction in this
+	if a.work > g.stepBytes() {
+		written = a.sent.Bytes
+	}
+	return g.Memory.RoomFor(written - first.storedBytes())
+}
+
+// admitToDisk holds a unit to the disk quota and to the disk. first is its first send.
+func (a *admission) admitToDisk(first *Send) error {
+	g, settings := a.g, a.g.Settings()
+	quota, grows := settings.Quota.DiskBytes, a.diskBytes-a.freedBytes
+	switch first.Exempt {
+	case Promised: // but the store would refuse a large batch that it has no room for
+		if a.sent.Bytes < 1<<20 {
+			return nil
+		}
+		return meets(policy.Hold, g.roomOnDisk(a.sent.Bytes))
+	case Overdraw:
+		return g.roomToOverdraw(grows)
+	}
+	if g.makeRoom(first, grows+a.overflowBytes) {
+		return errNotYet
+	}
+	if a.diskBytes == 0 {
+		return nil
+	}
+	err := g.overDiskQuota(grows)
+	if err == nil {
+		err = g.roomOnDisk(a.diskBytes)
+	}
+	if hopeless := quota > 0 && a.diskBytes > quota; hopeless {
+		return err
+	}
+	return meets(settings.WhenFull, err)
+}
+
+// makeRoom reports whether a send that does not fit should wait for space that is on its way back
+// whatever consumers do: that of plain subscribers' overflow, and of shared messages let go just now.
+func (g *Group) makeRoom(s *Send, bytes int64) bool {
+	shedding := g.shedOverflow(bytes)
+	if g.overDiskQuota(bytes) == nil {
+		return false
+	}
+	if shedding {
+		s.Edit().afterLog = 0
+		return true
+	}
+	s.Edit().afterLog = cmp.Or(s.afterLog, g.counters.Logged)
+	return g.disk.folded < s.afterLog
+}
+
+func (p *Producer) access() policy.Access {
+	if p.endpoint == nil {
+		return nil
+	}
+	return p.endpoint.Login.Access
+}

@@ -1,0 +1,35 @@
+package state
+
+import (
+	"time"
+
+	"actormq/actors/mail"
+	"actormq/internal/host"
+)
+
+// Alarm sends an actor a Review at the soonest time asked for. It belongs to that actor.
+type Alarm struct {
+	at    int64
+	timer host.Timer
+}
+
+// maxAlarm keeps a far-off time from overflowing a duration. An early review is harmless.
+const maxAlarm = 24 * time.Hour
+
+// Set does nothing for a time of 0.
+func (a *Alarm) Set(h host.Host, ref *mail.Ref, at int64) {
+	if at == 0 || a.timer != nil && a.at <= at {
+		return
+	}
+	a.Clear()
+	wait := time.Duration(min(at-h.Now().UnixMilli(), maxAlarm.Milliseconds())) * time.Millisecond
+	a.at, a.timer = at, h.AfterFunc(wait, func() { ref.Send(&Review{}) })
+}
+
+// Clear comes first in every review, which then sets what is still needed.
+func (a *Alarm) Clear() {
+	if a.timer != nil {
+		a.timer.Stop()
+		a.timer = nil
+	}
+}

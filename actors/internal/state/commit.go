@@ -1,0 +1,281 @@
+package state
+
+import (
+	"errors"
+
+	"actormq/actors/backlog"
+	"actormq/actors/internal/record"
+	"actormq/actors/internal/trace"
+	"actormq/internal/message"
+	"actormq/persistence"
+)
+
+// commit writes a routed batch, in one Txn unless its fan-out is too much for one. It reports false if
+// a send has to wait: those before it are written, and the group carries on with the rest when it can.
+func (g *Group) commit(b *Batch) (whole bool) {
+	for {
+		finished, progress := g.write(b)
+		if finished != nil {
+			finished.finish(g.Err())
+		}
+		if progress != moreToWrite {
+			return progress == allWritten
+		}
+	}
+}
+
+// progress is how far one Txn has taken a batch.
+type progress uint8
+
+const (
+	allWritten  progress = iota
+	moreToWrite          // the Txn is full
+	mustWait             // for work of the broker's own
+	mustBlock            // at a limit
+	inSteps              // its first unit has begun a fan-out in steps
+)
+
+// write takes sends off the batch for one Txn. It returns them if they needed no sync.
+func (g *Group) write(b *Batch) (finished *Batch, _ progress) {
+	g.mu.Lock()
+	defer g.unlock()
+	if g.Err() != nil {
+		return b, allWritten
+	}
+	b.dropStaleRoutes(g.RoutesVersion())
+	from, tx := b.From, g.begin()
+	taken, progress := b.takeSends(tx)
+	if progress != mustBlock && (taken > 0 || progress != mustWait) && from.Blocked() {
+		from.blocked.Store(false)
+	}
+	part := b
+	if progress != allWritten {
+		part = b.split(taken)
+	}
+	switch progress {
+	case inSteps:
+		g.flow.fanOut.unit, g.flow.fanOut.rest = part, b
+		g.flow.fanOut.step(tx)
+		return nil, progress
+	case mustWait, mustBlock:
+		if g.wait(b, progress == mustBlock); taken == 0 {
+			return nil, progress
+		}
+	case allWritten, moreToWrite:
+	}
+	tx.seal()
+	// What precedes a wait is finished by the store, or the rest could be retried and answered before it.
+	if progress <= moreToWrite && len(tx.batch) == 0 && !tx.leans && from.writing.Load() == 0 && (part.Covers == 0 || !part.replies) {
+		tx.submitted()
+		tx.announce() // under the lock, so that all subscribers see one order
+		return part, progress
+	}
+	part.submit(tx)
+	return nil, progress
+}
+
+// dropStaleRoutes has sends routed again if a subscription has come or gone since the batch passed
+// its topics. So a subscription begins and ends at one exact point in the group's order.
+func (b *Batch) dropStaleRoutes(version uint64) {
+	if b.version != 0 && b.version != version {
+		for i := range b.sends {
+			b.sends[i].routes = nil
+		}
+	}
+	b.version = version
+}
+
+// takeSends accepts or refuses sends, a unit at a time, until one has to wait or the Txn is full.
+func (b *Batch) takeSends(tx *Txn) (taken int, _ progress) {
+	g, from := tx.g, b.From
+	for taken < len(b.sends) {
+		end := taken + 1
+		for end < len(b.sends) && b.sends[end].Joined {
+			end++
+		}
+		unit, a := b.sends[taken:end], admission{g: g, from: from, now: tx.Now}
+		err := a.admit(unit)
+		switch {
+		case err == nil && a.work > 0 && taken > 0 && tx.work+a.work > g.stepBytes():
+			g.flow.rates.giveBack(a.metered)
+			return taken, moreToWrite
+		case err == nil && a.work > g.stepBytes():
+			beginFanOut(tx, unit, &a)
+			return end, inSteps
+		case err == nil:
+			tx.work += a.work
+			for i := range unit {
+				unit[i].accept(tx, from, b.sends[taken+i:])
+			}
+		case errors.Is(err, errNotYet):
+			return taken, mustWait
+		case blocks(err) && !from.gaveUp && !unit[0].NoWait:
+			return taken, mustBlock
+		default:
+			refuse(tx, from, unit, err)
+			b.failed = true
+		}
+		taken = end
+	}
+	return taken, allWritten
+}
+
+// accept writes one admitted send. coming starts with it, and is a hint for sizing.
+func (s *Send) accept(tx *Txn, from *Producer, coming []Send) {
+	if s.Msg != nil {
+		if tx.batch == nil && (s.routes == nil || s.routes.Stored > 0) {
+			sizeFor(tx, coming)
+		}
+		if s.begin(tx, from) {
+			tx.g.Trace.Send(tx.Now, s.Msg, from.Name, trace.Sent, s.makeCopies(tx, from, len(coming)))
+		}
+		s.routes = nil
+	}
+	if s.Op != nil {
+		s.Op.accepted(tx)
+	}
+}
+
+// begin does all that an admitted message calls for but make its copies, and reports whether it is to have any.
+func (s *Send) begin(tx *Txn, from *Producer) bool {
+	g, m := tx.g, s.Msg
+	switch {
+	case s.Denied != nil:
+		tx.record("client://"+from.Name, m, backlog.Denied, s.Denied.Error(), "")
+	case s.repeat || !g.duplicates.note(tx, s):
+		s.repeat, tx.leans = true, true
+		g.Trace.Send(tx.Now, m, from.Name, trace.Repeated, 0)
+	case s.poison:
+		tx.record(m.To.String(), m, backlog.Poison, "", deadLetter(tx, nil, &backlog.Entry{Msg: m}, backlog.Poison, ""))
+		g.Trace.Send(tx.Now, m, from.Name, trace.Sent, 1)
+	case s.Schedule != nil:
+		tx.expectAt(m.To)
+		tx.schedule(m, s.Schedule)
+		g.Trace.Send(tx.Now, m, from.Name, trace.Scheduled, 1)
+	case s.unretained:
+		tx.record(m.To.String(), m, backlog.OverLimit, "a will was delivered, but the group has no room for one more retained topic", "")
+	case m.To.Kind != message.Topic:
+	case m.Retain:
+		g.retained.set(tx, m)
+	case g.retained.replaying > 0:
+		g.retained.overtake(tx, m.To.Name, nil)
+	}
+	g.crashOn(m, GroupCrashProperty, CrashedUnderLock)
+	return s.Denied == nil && !s.repeat && !s.poison && s.Schedule == nil
+}
+
+// makeCopies gives a message to its queue or to its topic's subscribers, and returns their number.
+func (s *Send) makeCopies(tx *Txn, from *Producer, coming int) (copies int) {
+	g, m := tx.g, s.Msg
+	if m.To.IsQueue() {
+		enqueue(tx, &source{msg: m, bodyOf: s.bodyOf})
+		return 1
+	}
+	set := s.routes
+	if set == nil {
+		set = g.index.LookUp(m.To).Narrow(m, from.Name, &g.Selectors)
+	}
+	src, room := source{msg: m, share: s.share}, min(coming, 1+(64<<10)/max(len(set.Routes), 1), 256)
+	if !s.share {
+		src.bodyOf = s.bodyOf
+	}
+	for i := range set.Routes {
+		if r := &set.Routes[i]; r.Subscriber.give(tx, &src, r.Grant, s.Exempt == Overdraw, room) {
+			copies++
+		}
+	}
+	s.topic.count(copies)
+	return copies
+}
+
+// enqueue stores a message in the queue that it was sent to, and returns that.
+func enqueue(tx *Txn, from *source) *Queue {
+	m := from.msg
+	q := tx.Destination(m.To)
+	if q == nil && m.To.Kind == message.Queue {
+		q = tx.namedQueue(m.To.Name)
+	}
+	if q == nil {
+		tx.record(m.To.String(), m, backlog.Deleted, "the temporary queue is gone", "")
+	} else {
+		tx.add(q, from, nil)
+	}
+	return q
+}
+
+// give makes the subscriber's copy of a topic message, and reports whether it had room for it.
+// room is a hint of how many more copies the Txn may have for it.
+func (s *Subscriber) give(tx *Txn, from *source, grant *backlog.Grant, overdraw bool, room int) bool {
+	m := from.msg
+	switch {
+	case !m.Persistent && s.tooSlow(tx.g, from, overdraw):
+		s.drop(tx, m, backlog.Slow)
+		return false
+	case s.Queue != nil:
+		tx.add(s.Queue, from, grant)
+	case m.Persistent && s.overflows(tx.g):
+		return s.addOverflow(tx, from, grant)
+	default:
+		s.stage(tx, m, grant, room)
+	}
+	return true
+}
+
+// stage has a copy sent straight to a plain subscriber.
+func (s *Subscriber) stage(tx *Txn, m *message.Message, grant *backlog.Grant, room int) {
+	if s.staged == nil {
+		tx.subscribers, s.staged = append(tx.subscribers, s), make([]Copy, 0, room)
+	}
+	c := Copy{m, grant}
+	s.staged, s.stagedBytes = append(s.staged, c), s.stagedBytes+c.Bytes()
+}
+
+// submit submits the sealed Txn, and finishes the batch after the sync.
+func (b *Batch) submit(tx *Txn) {
+	b.From.writing.Add(1)
+	tx.submit(func(err error) {
+		b.finish(err)
+		b.From.writing.Add(-1)
+	})
+}
+
+func refuse(tx *Txn, from *Producer, unit []Send, err error) {
+	if blocks(err) && from.gaveUp { // its client will send it again, and nothing may have passed it by then
+		from.refusal = err
+	}
+	for i := range unit {
+		s := &unit[i]
+		if s.Err, s.routes = err, nil; s.Op != nil {
+			s.Op.refused(tx, err)
+		}
+		if s.Msg != nil {
+			tx.g.Trace.Send(tx.Now, s.Msg, from.Name, trace.Refused, 0)
+			if from.endpoint != nil && from.endpoint.Login.StopAtRefusal && s.Exempt == 0 {
+				from.refusal = err
+			}
+		}
+	}
+}
+
+// split takes the first n sends off the batch.
+func (b *Batch) split(n int) *Batch {
+	head := &Batch{From: b.From, Covers: b.Covers, sends: b.sends[:n:n], failed: b.failed}
+	for i := range head.sends {
+		head.count(&head.sends[i])
+	}
+	b.sends, b.bytes, b.next = b.sends[n:], b.bytes-head.bytes, max(b.next-n, 0)
+	return head
+}
+
+// sizeFor makes room in the Txn for sends that each store one copy.
+func sizeFor(tx *Txn, sends []Send) {
+	const maxArena = 1 << 20
+	bytes, count := record.TotalsBytes, 0
+	for ; count < len(sends) && bytes < maxArena; count++ {
+		if s := &sends[count]; s.Msg != nil && !s.share && len(s.Msg.Body) < largeBytes {
+			bytes += s.Msg.Size() + record.EntryOverheadBytes
+		}
+	}
+	tx.batch = make(persistence.Batch, 0, count+1)
+	tx.arena.reserve(bytes)
+}

@@ -1,0 +1,163 @@
+package state
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"actormq/actors/backlog"
+	"actormq/actors/internal/record"
+	"actormq/actors/internal/routing"
+	"actormq/internal/selector"
+)
+
+// Consumer is a subscription as the rest of the group sees it.
+type Consumer struct {
+	Endpoint *Endpoint
+	Owner    Owner
+	// Subscriber has its topic filters, unless it is a named subscription. Its connection sets it, in a Txn.
+	Subscriber *Subscriber
+	Spec       *Subscription
+	InFlight   atomic.Int32 // unsettled deliveries at its last flush
+	// Wide is set once it reads many queues, which then keep less at hand.
+	Wide atomic.Bool
+
+	links    []*Link
+	linkOf   map[*Queue]*Link // the same, once there are many
+	patterns []*queuePattern
+	replays  []*Replay // in the order of sending; some may have ended
+	// queueFilters is its share of the group's subscriptions that no subscriber accounts for.
+	queueFilters int
+	queueNames   nameCost // what those are charged
+}
+
+// Subscription is what a consumer asks for.
+type Subscription struct {
+	Filters []record.Filter
+	Name    string
+	// These are as in the client's request.
+	Session, Global, Durable, Shared bool
+	Browse, Exclusive, Retroactive   bool
+	Priority, Prefetch               int
+}
+
+// queuePattern is a consumer's wish for every queue that matches, present or to come.
+type queuePattern struct {
+	consumer *Consumer
+	filter   record.Filter
+}
+
+// Link joins a consumer to one queue.
+type Link struct {
+	Consumer *Consumer
+	Queue    *Queue
+	Selector *selector.Selector
+	ID       uint64 // rises with the time of linking
+	Owner    Owner
+	// Grant replaces the stored one, for a member of a shared subscription. Only its connection reads it.
+	Grant *backlog.Grant
+
+	Returns  atomic.Int64 // messages that it has given back
+	InFlight atomic.Int32 // those that it held at the last flush
+
+	closed bool
+}
+
+// Consumes reports whether the link takes messages from its queue.
+func (l *Link) Consumes(View) bool { return !l.closed && !l.Consumer.Spec.Browse }
+
+// Links returns the consumer's open links, the newest last.
+func (c *Consumer) Links(View) []*Link { return c.links }
+
+// QueueFilters is the number of queues, and patterns of them, that it asked for.
+func (c *Consumer) QueueFilters(View) int { return c.queueFilters }
+
+// Link joins the consumer to a queue, unless it is linked already or the queue is gone.
+func (c *Consumer) Link(tx *Txn, q *Queue, f record.Filter) {
+	const manyLinks = 16
+	l := c.linkTo(q)
+	if l == nil && q.deleted {
+		return
+	}
+	if l == nil {
+		l = &Link{Consumer: c, Queue: q, Selector: f.Selector, ID: tx.g.NewID()}
+		q.links, c.links = append(q.links, l), append(c.links, l)
+		if c.linkOf != nil {
+			c.linkOf[q] = l
+		} else if len(c.links) == manyLinks {
+			c.linkOf = make(map[*Queue]*Link)
+			for _, l := range c.links {
+				c.linkOf[l.Queue] = l
+			}
+			c.Wide.Store(true)
+		}
+		if !c.Spec.Browse {
+			q.join(tx)
+		}
+	}
+	if f.Share != "" {
+		l.Grant = routing.GrantOf(f)
+	}
+}
+
+// Relink joins the consumer to the new, empty queue that takes the place of a deleted one which it had named.
+func (l *Link) Relink(tx *Txn) {
+	l.Consumer.Link(tx, tx.namedQueue(l.Queue.Name), record.Filter{Selector: l.Selector})
+}
+
+func (c *Consumer) linkTo(q *Queue) *Link {
+	if c.linkOf != nil {
+		return c.linkOf[q]
+	}
+	if i := slices.IndexFunc(c.links, func(l *Link) bool { return l.Queue == q }); i >= 0 {
+		return c.links[i]
+	}
+	return nil
+}
+
+// Unlink closes some of its links. A shared subscription may end here.
+func (c *Consumer) Unlink(tx *Txn, links []*Link) {
+	for _, l := range links {
+		l.closed = true
+		if delete(c.linkOf, l.Queue); !c.Spec.Browse {
+			l.Queue.part(tx)
+		}
+	}
+	c.links = slices.DeleteFunc(c.links, func(l *Link) bool { return l.closed })
+}
+
+// Finish takes a link that holds nothing any more off its queue.
+func (l *Link) Finish(*Txn) { l.Queue.links = without(l.Queue.links, l) }
+
+// Adopt moves a shared subscription's QoS 2 message into the member's stored session,
+// since its handshake has to be finished by this client and no other.
+func (l *Link) Adopt(tx *Txn, e backlog.Entry) {
+	own := l.Consumer.Subscriber.Queue
+	if own.deleted {
+		l.Queue.Discard(tx, &e, backlog.Deleted, "its session was deleted")
+		return
+	}
+	if l.Queue.deleted {
+		e.Shared = 0 // the janitor may have let go of it
+	}
+	tx.add(own, sourceFrom(e.Slot, e.Msg), l.Grant)
+	l.Queue.Consume(tx, e.Slot)
+}
+
+// Close takes a consumer without links out of the group. A durable subscription or a stored session stays.
+func (c *Consumer) Close(tx *Txn) {
+	g := tx.g
+	c.Endpoint.consumers = without(c.Endpoint.consumers, c)
+	g.subscribed -= c.queueFilters
+	g.charge(c.queueNames, -1)
+	for _, p := range c.patterns {
+		g.queuePatterns.Remove(p.filter.To.Name, p)
+	}
+	for _, r := range c.replays {
+		r.reader = nil
+	}
+	if s := c.Subscriber; s != nil && s.Queue == nil {
+		if s.removeAll(tx); s.overflow != nil {
+			s.overflow.Delete(tx, "")
+		}
+	}
+}

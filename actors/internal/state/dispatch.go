@@ -1,0 +1,52 @@
+package state
+
+import (
+	"actormq/actors/backlog"
+	"actormq/actors/internal/policy"
+	"actormq/actors/internal/record"
+	"actormq/persistence/keys"
+)
+
+// What a queue's actor reads and stores for its own work.
+
+// NewBacklog returns the queue's backlog as the store has it, with no consumers.
+func (q *Queue) NewBacklog(View) *backlog.Backlog {
+	b := backlog.New(q.totals.Tail, q.progress, q.totals.Count == 0 && !q.totals.HasStale)
+	b.Rules.StaleThrough = q.staleThrough
+	for pos := range q.pinned {
+		b.Hold(nil, pos, 0)
+	}
+	return b
+}
+
+// SaveProgress stores where reading starts, and what may have gone out.
+func (q *Queue) SaveProgress(tx *Txn, progress *backlog.Progress) {
+	if q.progress = *progress; q.Kind.Lasts() && !q.deleted {
+		tx.batch.Put(keys.Of(keys.Progress, q.ID), record.EncodeProgress(progress))
+	}
+}
+
+// SaveReturns stores how often a message has been delivered.
+func (q *Queue) SaveReturns(tx *Txn, pos backlog.Position, returns int32) {
+	if !q.deleted {
+		tx.batch.Put(record.ReturnsKey(q.ID, pos), record.EncodeReturns(returns))
+	}
+}
+
+// BeginSweep starts a pass for expired messages, and returns the tail that it has to cover.
+func (q *Queue) BeginSweep(*Txn) backlog.Tail {
+	q.newExpiry = 0
+	return q.totals.Tail
+}
+
+// EndSweep takes the soonest expiry among the messages that the pass kept.
+func (q *Queue) EndSweep(tx *Txn, next int64) {
+	q.totals.NextExpiry, q.totals.HasStale = record.Sooner(next, q.newExpiry), false
+	tx.touch(q)
+}
+
+// SetTooOld says whether its oldest message is past the MaxAge of a policy, which may no longer be in force.
+func (q *Queue) SetTooOld(tx *Txn, under *policy.Policy, tooOld bool) {
+	tx.freed = tx.freed || q.tooOld
+	q.tooOld = tooOld && q.policy == under
+}

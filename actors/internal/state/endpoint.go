@@ -1,0 +1,211 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"actormq/actors/internal/errs"
+	"actormq/actors/internal/policy"
+	"actormq/actors/internal/record"
+	"actormq/actors/internal/trace"
+	"actormq/actors/mail"
+	"actormq/internal/message"
+)
+
+// Login describes a client that has been admitted to a group.
+type Login struct {
+	Protocol  string // mqtt, stomp, openwire or amqp
+	Transport string
+	Address   string
+	User      string
+	Access    policy.Access
+	// ClientID is unique among the group's connections. It may be empty, except with Session.
+	ClientID string
+	// Container keys the named subscriptions of a client without a ClientID. Many connections may share one.
+	Container string
+	// Session gives MQTT's rules: the connection takes the client id over, and may resume a stored session.
+	Session *SessionOptions
+	// ConnectionID is the client's own name for the connection, if its protocol has one. Without
+	// Session, a client id in use is refused unless it is held under the same ConnectionID.
+	ConnectionID string
+	Will         *record.Will
+	// StopAtRefusal refuses every send after a refused one, for protocols that then close:
+	// what the client sends again is then still in order.
+	StopAtRefusal bool
+	// CannotRefuse says that the protocol has no way to refuse one send but to close. See policy.Settings.DropDenied.
+	CannotRefuse bool
+	// Replays says that after a reconnect the client repeats the begin and the sends of its open
+	// XA branches, but not their acknowledgements.
+	Replays bool
+}
+
+// Forever is the expiry of a session that never ends by itself.
+const Forever time.Duration = math.MaxInt64
+
+// SessionOptions say what becomes of an MQTT client's stored session.
+type SessionOptions struct {
+	Fresh  bool          // discard the one there is
+	Expiry time.Duration // how long it outlives the connection: 0 to Forever
+}
+
+// Owner is a connection's own side of an Endpoint, a Consumer or a Link, by which it finds what a letter is about.
+// It is set and read on the connection's actor alone. A type becomes one by embedding Owned.
+type Owner interface{ owner() }
+
+// Owned makes the struct that embeds it an Owner.
+type Owned struct{}
+
+func (Owned) owner() {}
+
+// Endpoint is all that the rest of the group knows of a connection: who it is, its mailbox, and its counters.
+type Endpoint struct {
+	Producer
+	Mailbox *mail.Ref
+	Login   Login // its Will changes, by Txn.SetWill
+	Since   int64
+	Owner   Owner
+	// Session is nil without a client id. It is set by Txn.Enter.
+	Session *Session
+
+	Sent, Delivered, Dropped atomic.Int64
+	closing, left            atomic.Bool
+
+	consumers   []*Consumer
+	temporaries []message.Destination
+	storedWill  *message.Message
+}
+
+// Init readies an endpoint, which its connection embeds.
+func (e *Endpoint) Init(g *Group, mailbox *mail.Ref, login Login, owner Owner) {
+	e.Mailbox, e.Login, e.Since, e.Owner = mailbox, login, g.Now(), owner
+	e.group, e.endpoint, e.ID, e.Name = g, e, g.NewID(), login.ClientID
+	if e.Name == "" {
+		e.Name = cmp.Or(login.ConnectionID, "connection-"+strconv.FormatUint(e.ID, 10))
+	}
+}
+
+// Evict has the connection closed.
+func (e *Endpoint) Evict(cause error) { e.Mailbox.Send(&Evict{Endpoint: e, Cause: cause}) }
+
+// Closing reports whether the connection has begun to close.
+func (e *Endpoint) Closing() bool { return e.closing.Load() }
+
+// Left reports whether it has closed, and all its work is done.
+func (e *Endpoint) Left() bool { return e.left.Load() }
+
+// Consumers returns its open consumers.
+func (e *Endpoint) Consumers(View) []*Consumer { return e.consumers }
+
+// connections is who is connected to a group.
+type connections struct {
+	endpoints  map[uint64]*Endpoint
+	watchers   []*Endpoint // of temporary destinations
+	departures trace.Ring[Departure]
+	closing    error // why the group takes no more
+	onDrained  []func()
+}
+
+// Departure is how a connection ended.
+type Departure struct {
+	Client   string
+	At       int64 // epoch ms; 0 if none has in this run
+	Cause    string
+	Protocol string
+	User     string
+	Address  string
+	Dropped  int64
+}
+
+// Enter lets a connection into the group. One with a client id has yet to claim it from its Session.
+func (tx *Txn) Enter(e *Endpoint) error {
+	g, c, login := tx.g, &tx.g.connections, &e.Login
+	names := e.names()
+	if login.Will != nil {
+		names = names.plus(costOfWill(login.Will.Msg))
+	}
+	if err := cmp.Or(c.closing, policy.Revoked(login.Access), g.Memory.RoomFor(names.memory), g.overDiskQuotaBy(names.disk, overdraftBytes)); err != nil {
+		return err
+	}
+	// A device that replaces its own dead connection must get in even at the quota.
+	s := g.sessions[login.ClientID]
+	replaces := s != nil && s.connections == 1
+	if quota := g.Settings().Quota.Connections; quota > 0 && len(c.endpoints) >= quota && !replaces {
+		return fmt.Errorf("%w: the group may have %d connections", errs.ErrQuota, quota)
+	}
+	if login.ClientID != "" {
+		e.Session = g.session(login.ClientID)
+		e.Session.connections++
+	}
+	c.endpoints[e.ID] = e
+	g.charge(e.names(), +1)
+	return nil
+}
+
+func (e *Endpoint) names() nameCost { return costOfName(e.Name).onlyInMemory() }
+
+// BeginClose marks a connection as closing.
+func (tx *Txn) BeginClose(e *Endpoint) {
+	if e.closing.Store(true); e.Session != nil && e.Session.connections > 1 {
+		e.Session.Ref.Send(&Parting{}) // another may be waiting for just that
+	}
+	tx.g.connections.watchers = without(tx.g.connections.watchers, e)
+}
+
+// Leave undoes Enter. departure, unless it is nil, is remembered for operators.
+func (tx *Txn) Leave(e *Endpoint, departure *Departure) {
+	const keptDepartures = 4096
+	c := &tx.g.connections
+	for _, to := range e.temporaries {
+		deleteTemporary(tx, to)
+	}
+	if departure != nil {
+		*c.departures.Next(c.departures.CanGrow(keptDepartures)) = *departure
+	}
+	delete(c.endpoints, e.ID)
+	tx.g.charge(e.names(), -1)
+	if e.left.Store(true); e.Session != nil {
+		e.Session.connections--
+		e.Session.Ref.Send(&Parting{})
+	}
+	tx.drained = len(c.endpoints) == 0
+}
+
+// Departures returns the latest ones, the oldest first.
+func (v View) Departures() []Departure { return v.g.connections.departures.Snapshot() }
+
+// Evict closes the connections for which cause gives one, and returns their number.
+func (v View) Evict(cause func(*Login) error) (count int) {
+	for _, e := range sortedByID(v.g.connections.endpoints) {
+		if err := cause(&e.Login); err != nil {
+			e.Evict(err)
+			count++
+		}
+	}
+	return count
+}
+
+// Draining says why the group takes no more connections, or is nil.
+func (v View) Draining() error { return v.g.connections.closing }
+
+// Drain refuses new connections and closes the present ones, for this cause.
+// It calls done when the last has left, with all that it had sent committed.
+func (g *Group) Drain(cause error, done func()) {
+	g.View(func(v View) {
+		g.connections.closing, g.connections.onDrained = cause, append(g.connections.onDrained, done)
+		g.checkDrained()
+		v.Evict(func(*Login) error { return cause })
+	})
+}
+
+func (g *Group) checkDrained() {
+	if c := &g.connections; len(c.endpoints) == 0 {
+		for _, done := range c.onDrained {
+			g.Barrier(func(error) { done() })
+		}
+		c.onDrained = nil
+	}
+}

@@ -1,0 +1,199 @@
+package state
+
+import (
+	"fmt"
+
+	"actormq/actors/internal/record"
+	"actormq/actors/internal/routing"
+	"actormq/actors/internal/trace"
+	"actormq/internal/message"
+	"actormq/persistence"
+	"actormq/persistence/keys"
+)
+
+// fanOut is a unit of sends that has too many copies for one batch. Its first batch stores the messages, with all
+// else that the unit does, and from then on the unit cannot fail: each later batch adds a step's worth of copies and
+// moves the cursor, and a restart carries on from there. Its sender hears after the last. A group has one at a time.
+type fanOut struct {
+	record.FanOut
+	stored   bool // else no queue was to get anything persistent, and a crash may end it
+	resumed  bool
+	messages []source
+	topics   []*Topic
+	// Of the message at the cursor:
+	routes *Routes
+	copies int
+
+	room       reservation
+	overdraw   bool
+	unit, rest *Batch // nil if it was resumed
+}
+
+// beginFanOut is accept for an admitted unit whose copies are made in steps.
+func beginFanOut(tx *Txn, unit []Send, a *admission) {
+	g, from, before := tx.g, a.from, tx.g.disk.bytes
+	f := &fanOut{stored: a.diskBytes > 0, overdraw: unit[0].Exempt == Overdraw}
+	for i := range unit {
+		if s := &unit[i]; s.Msg != nil && s.begin(tx, from) {
+			tx.expectAt(s.Msg.To)
+			f.messages, f.topics = append(f.messages, source{msg: s.Msg, share: s.share}), append(f.topics, s.topic)
+		}
+		unit[i].routes = nil
+	}
+	f.FanOut = record.FanOut{
+		Number: tx.number(&g.counters.FanOuts), LastQueue: g.counters.Queues, Sender: from.Name, First: g.counters.Shared + 1, Count: uint64(len(f.messages)),
+	}
+	for i := 0; f.stored && i < len(f.messages); i++ {
+		f.messages[i].store(tx)
+		tx.shared.refer(f.messages[i].shared, +1)
+	}
+	f.room = g.reserve(a.diskBytes, a.queues)
+	f.room.useDisk(g, g.disk.bytes-before)
+	for i := range unit {
+		if s := &unit[i]; s.Op != nil {
+			s.Op.accepted(tx)
+		}
+	}
+	g.flow.fanOut = f
+}
+
+// step adds a step's worth of copies to the Txn, and submits it.
+func (f *fanOut) step(tx *Txn) {
+	g := tx.g
+	for step := g.stepBytes(); f.Next < f.Count && tx.work < step; {
+		from := &f.messages[f.Next]
+		if from.msg != nil && !f.copyOn(tx, from, step) {
+			break
+		}
+		if f.stored {
+			tx.shared.refer(from.shared, -1)
+		}
+		*from, f.routes, f.copies = source{}, nil, 0
+		f.Next, f.After = f.Next+1, 0
+	}
+	if f.Next < f.Count {
+		if f.stored {
+			tx.batch.Put(keys.Of(keys.FanOut), f.Encode())
+		}
+		tx.seal()
+		tx.submit(g.carryOnFanOut)
+		return
+	}
+	if f.stored {
+		tx.batch.Delete(keys.Of(keys.FanOut))
+	}
+	f.room.release(tx)
+	if g.flow.fanOut = nil; f.resumed {
+		tx.seal()
+		tx.submit(nil)
+		return
+	}
+	g.wait(f.rest, false) // behind those who have waited for this one
+	tx.seal()
+	f.unit.submit(tx)
+}
+
+func (g *Group) carryOnFanOut(err error) {
+	if err != nil {
+		g.Host.Go(func() { g.abandonFanOut(err) })
+		return
+	}
+	g.Host.Go(func() {
+		g.mu.Lock()
+		defer g.unlock()
+		if g.Err() == nil {
+			g.flow.fanOut.step(g.begin())
+		}
+	})
+}
+
+// abandonFanOut tells the sender that the store has failed. The next load finishes the work.
+func (g *Group) abandonFanOut(err error) {
+	var unit, rest *Batch
+	g.View(func(View) { unit, rest = g.flow.fanOut.unit, g.flow.fanOut.rest })
+	if unit != nil {
+		unit.finish(err)
+		rest.finish(err)
+	}
+}
+
+// copyOn makes copies of the message at the cursor until the step is full, and reports whether it has made the last.
+func (f *fanOut) copyOn(tx *Txn, from *source, step int64) bool {
+	g, m := tx.g, from.msg
+	before, size := g.disk.bytes, int64(m.Size())
+	defer func() { f.room.useDisk(g, g.disk.bytes-before) }()
+	if m.To.IsQueue() {
+		tx.work += storedCopyWork + from.diskBytes()
+		f.room.useQueue(enqueue(tx, from), size)
+		g.Trace.Send(tx.Now, m, f.Sender, trace.Sent, 1)
+		return true
+	}
+	if f.routes == nil {
+		f.routes = g.index.LookUp(m.To)
+	}
+	if g.retained.replaying > 0 && !m.Retain {
+		g.retained.overtake(tx, m.To.Name, f.reaches)
+	}
+	routes, i := f.routes.After(f.After), 0
+	wants := func(filter *Filter) bool {
+		return f.reaches(filter) && filter.Hears(f.Sender) && g.Selectors.Matches(filter.Selector, m, 1)
+	}
+	for ; i < len(routes) && tx.work < step; i++ {
+		to := routes[i].Subscriber
+		f.After, tx.work = to.rank, tx.work+plainCopyWork
+		grant := routes[i].GrantIf(wants)
+		if grant == nil {
+			continue
+		}
+		if to.Queue != nil || to.overflow != nil {
+			tx.work += storedCopyWork + min(size, from.diskBytes())
+		} else if to.staged == nil {
+			tx.work += storedCopyWork / 2
+		}
+		if m.Persistent {
+			f.room.useQueue(to.Queue, size)
+		}
+		if to.give(tx, from, grant, f.overdraw, 1) {
+			f.copies++
+		}
+	}
+	if i < len(routes) {
+		return false
+	}
+	if !f.resumed {
+		f.topics[f.Next].count(f.copies)
+	}
+	g.Trace.Send(tx.Now, m, f.Sender, trace.Sent, f.copies)
+	return true
+}
+
+// loadFanOut reads the fan-out that the last run left unfinished. It blocks on the disk.
+func (g *Group) loadFanOut() error {
+	value, err := g.Store.Get(keys.Of(keys.FanOut))
+	if value == nil {
+		return err
+	}
+	f, r := &fanOut{stored: true, resumed: true}, record.NewReader(value)
+	if f.Read(r); r.Err() != nil || f.Next > f.Count || f.First+f.Count > g.counters.Shared+1 {
+		return fmt.Errorf("%w: cannot read the record of an unfinished fan-out", persistence.ErrDamaged)
+	}
+	f.messages = make([]source, f.Count)
+	for i := f.Next; i < f.Count; i++ {
+		var m *message.Message
+		if m, err = g.Store.Shared(f.First+i, 0); err != nil {
+			return err
+		}
+		if f.messages[i].shared = f.First + i; m != nil && m.Persistent {
+			f.messages[i].msg, f.messages[i].share = m, worthSharing(m.Size(), routing.WideRoutes) && !m.To.IsQueue()
+		}
+	}
+	g.flow.fanOut = f
+	return nil
+}
+
+// reaches reports whether a filter was there when the fan-out began, and still is.
+func (f *fanOut) reaches(filter *Filter) bool {
+	s := filter.Subscriber
+	now := s.filters.find(&filter.Filter)
+	return now != nil && now.during != f.Number && (s.Queue == nil || s.Queue.ID <= f.LastQueue)
+}

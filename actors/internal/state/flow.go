@@ -1,0 +1,98 @@
+package state
+
+import (
+	"time"
+
+	"actormq/actors/internal/memory"
+)
+
+// flow is what regulates a group's producers.
+type flow struct {
+	rates       rates
+	fanOut      *fanOut // the one in steps, if any
+	writingWork int64   // of the fan-outs in batches that are not yet synced
+	announcing  bool    // the wills and presence events of the last run's clients are yet to be published
+	// waiting has a batch for each producer that cannot go on yet, the longest wait first.
+	waiting        []*Batch
+	retrying, poll bool
+}
+
+// waitingPoll is how often waiting batches are tried when nothing has been freed:
+// rates refill, and disks are emptied by others.
+const waitingPoll = 50 * time.Millisecond
+
+// wait has a batch tried again later. If it is blocked, it waits for a limit and not for the broker's own work.
+func (g *Group) wait(b *Batch, blocked bool) {
+	f := &g.flow
+	f.waiting = append(f.waiting, b)
+	if from := b.From; blocked && !from.blocked.Swap(true) && from.endpoint != nil {
+		from.endpoint.Mailbox.Send(&Nudge{}) // it now reads further ahead, to find acknowledgements
+	}
+	if !f.poll {
+		f.poll = true
+		g.Host.AfterFunc(waitingPoll, func() {
+			g.View(func(View) {
+				f.poll = false
+				g.retrySoon()
+			})
+		})
+	}
+}
+
+func (g *Group) retrySoon() {
+	f := &g.flow
+	if len(f.waiting) == 0 || f.retrying {
+		return
+	}
+	f.retrying = true
+	g.Host.Go(func() {
+		var batches []*Batch
+		g.View(func(View) {
+			// The first goes last next time, so that one producer cannot take all that is freed.
+			batches = append(f.waiting[1:], f.waiting[0])
+			f.waiting, f.retrying = nil, false
+		})
+		for _, b := range batches {
+			b.Forward()
+		}
+	})
+}
+
+// GiveUp refuses the producer's sends that are blocked at a limit, now or later. None of them was confirmed.
+func (p *Producer) GiveUp(tx *Txn) { p.gaveUp, tx.freed = true, true }
+
+// blocked counts the producers that wait at a limit.
+func (f *flow) blocked() (count int) {
+	for _, b := range f.waiting {
+		if b.From.Blocked() {
+			count++
+		}
+	}
+	return count
+}
+
+// What a copy takes in memory until its batch is on disk, beside its record.
+const (
+	storedCopyWork = 400
+	plainCopyWork  = 16
+)
+
+// stepBytes bounds the work of one batch's fan-out.
+func (g *Group) stepBytes() int64 { return min(max(g.Memory.Limit()/16, 16<<10), 1<<20) }
+
+// mayFanOut reports whether this much work may begin now.
+func (g *Group) mayFanOut(work int64) bool {
+	step := g.stepBytes()
+	return g.flow.writingWork < 2*step && (work <= step || g.flow.fanOut == nil)
+}
+
+// endWork makes room for more fan-out, once some is on disk. It runs on the store's goroutine, which takes no group's lock.
+func (g *Group) endWork(work int64) {
+	g.Memory.Add(memory.Inbound, -work)
+	g.Host.Go(func() {
+		g.View(func(View) {
+			g.flow.writingWork -= work
+			g.retrySoon()
+		})
+	})
+}

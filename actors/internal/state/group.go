@@ -1,0 +1,221 @@
+package state
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+
+	"actormq/actors/internal/memory"
+	"actormq/actors/internal/policy"
+	"actormq/actors/internal/record"
+	"actormq/actors/internal/routing"
+	"actormq/actors/internal/trace"
+	"actormq/actors/mail"
+	"actormq/internal/host"
+	"actormq/persistence"
+	"actormq/persistence/keys"
+)
+
+// Broker is what the groups of one broker share.
+type Broker struct {
+	Host       host.Host
+	Store      persistence.Store
+	Log        *zap.Logger
+	Supervisor *mail.Ref // the parent of the groups' supervisors
+	Actors     Actors
+	// Run sets this run's message ids apart from all others.
+	Run                  uint64
+	NoTrace, DebugFaults bool
+
+	Memory memory.Pool
+	Turns  routing.Turns
+	ids    atomic.Uint64
+}
+
+// Actors gives a group its actors, which this package cannot import. Each function is called once for
+// an actor, and what it returns is called for each incarnation. Neither may take the lock.
+type Actors struct {
+	Topic   func(*Group, *Topic) func() mail.Behavior
+	Queue   func(*Group, *Queue) func() mail.Behavior
+	Session func(*Group, *Session) func() mail.Behavior
+	// These are given their own address.
+	Scheduler, Janitor, Stats func(*Group, *mail.Ref) func() mail.Behavior
+}
+
+// Config says which group to run.
+type Config struct {
+	Name     string
+	ID       persistence.GroupID
+	Handle   persistence.Handle
+	Settings policy.Settings
+	Traffic  *Traffic
+	// Failed is told, once, that the group can no longer be trusted. It must fence the
+	// handle before it returns. It may be called under the lock.
+	Failed func(Failure)
+}
+
+// Traffic counts what has crossed a group's sockets since the broker started.
+type Traffic struct {
+	BytesIn, BytesOut       atomic.Int64
+	MessagesIn, MessagesOut atomic.Int64
+	Logins                  atomic.Int64
+}
+
+// Group is one device group. Its methods are safe for concurrent use.
+type Group struct {
+	Name      string
+	ID        persistence.GroupID
+	Broker    *Broker
+	Log       *zap.Logger
+	Host      host.Host // its tasks fail the group if they panic, and its timers end with it
+	Store     *record.Store
+	Memory    memory.Account
+	Selectors routing.Selectors
+	Trace     *trace.Trace
+	Traffic   *Traffic
+	// System sends on the broker's own behalf.
+	System *Producer
+	// JobRequests counts the clients' requests that the scheduler has yet to finish.
+	JobRequests atomic.Int64
+
+	handle   persistence.Handle
+	settings atomic.Pointer[policy.Settings]
+	running
+
+	mu sync.Mutex
+	locked
+}
+
+// running is what runs for a group, and whether it still may.
+type running struct {
+	supervisor, scheduler, janitor, stats *mail.Ref
+
+	tasks    tasks
+	onFailed func(Failure)
+	down     atomic.Bool
+	failed   chan struct{} // closed with it
+}
+
+// locked is all that the lock guards.
+type locked struct {
+	catalog
+	connections connections
+	disk        diskUse
+	retained    retained
+	duplicates  duplicates
+	xa          branches
+	flow        flow
+}
+
+// New returns an empty group, for Load.
+func New(b *Broker, c Config) *Group {
+	g := &Group{
+		Name: c.Name, ID: c.ID, Broker: b, Log: b.Log.With(zap.String("group", c.Name)),
+		Selectors: routing.NewSelectors(b.Turns), Traffic: c.Traffic, handle: c.Handle,
+	}
+	g.tasks.Host, g.tasks.group, g.Host = b.Host, g, &g.tasks
+	g.Store, g.System = record.NewStore(c.Handle, g.Log), g.NewProducer("broker")
+	g.onFailed, g.failed = c.Failed, make(chan struct{})
+	if g.Memory.Open(&b.Memory); !b.NoTrace {
+		g.Trace = trace.New(&g.Memory)
+	}
+	g.setSettings(c.Settings)
+	g.supervisor = b.Supervisor.Child("group", "", c.Name, nil)
+	g.scheduler, g.janitor, g.stats = g.child("scheduler", b.Actors.Scheduler), g.child("janitor", b.Actors.Janitor), g.child("stats", b.Actors.Stats)
+
+	g.catalog = newCatalog()
+	g.connections.endpoints = make(map[uint64]*Endpoint)
+	g.retained.sizes, g.retained.readsAhead = make(map[string]int32), make(map[string]bool)
+	g.duplicates.ids.kind, g.duplicates.sends.kind = keys.SeenID, keys.SeenSend
+	g.xa.byXid, g.xa.seen.kind = make(map[string]*branch), keys.SeenXid
+	return g
+}
+
+func (g *Group) child(name string, actor func(*Group, *mail.Ref) func() mail.Behavior) *mail.Ref {
+	var incarnate func() mail.Behavior
+	ref := g.supervisor.Child(name, "", name, func() mail.Behavior { return incarnate() })
+	incarnate = actor(g, ref)
+	return ref
+}
+
+// View is the right to read a group's state. It is valid only during the call that it is given to.
+type View struct{ g *Group }
+
+// View runs look under the lock.
+func (g *Group) View(look func(View)) {
+	g.mu.Lock()
+	defer g.unlock()
+	look(View{g})
+}
+
+// Update runs build under the lock, and submits its batch. done, which may be nil, runs
+// after the sync, on the store's goroutine. In a group that has failed, only done runs.
+func (g *Group) Update(done func(error), build func(*Txn)) {
+	g.mu.Lock()
+	defer g.unlock()
+	if err := g.Err(); err != nil {
+		if done != nil {
+			g.Host.Go(func() { done(err) })
+		}
+		return
+	}
+	tx := g.begin()
+	build(tx)
+	tx.seal()
+	tx.submit(done)
+}
+
+// Barrier calls done, on the store's goroutine, once all earlier batches are on disk.
+func (g *Group) Barrier(done func(error)) { g.handle.Barrier(done) }
+
+// Read runs work where it may block on the disk, once all earlier batches are there.
+func (g *Group) Read(work func(error)) {
+	g.handle.Barrier(func(err error) { g.tasks.read(func() { work(err) }) })
+}
+
+// ReadNow is Read for what is known to be on disk already.
+func (g *Group) ReadNow(work func()) { g.tasks.read(work) }
+
+// Now is the time in epoch ms.
+func (g *Group) Now() int64 { return g.tasks.Now().UnixMilli() }
+
+// NewID returns a number that nothing else in this run of the broker has.
+func (g *Group) NewID() uint64 { return g.Broker.ids.Add(1) }
+
+// Settings returns what is in force. The caller must not change it.
+func (g *Group) Settings() *policy.Settings { return g.settings.Load() }
+
+func (g *Group) setSettings(settings policy.Settings) {
+	g.settings.Store(&settings)
+	g.Memory.SetQuota(cmp.Or(settings.Quota.MemoryBytes, policy.DefaultMemoryBytes))
+}
+
+// Configure puts new settings in force.
+func (tx *Txn) Configure(settings policy.Settings) {
+	tx.g.setSettings(settings)
+	for _, q := range sortedByID(tx.g.queues) {
+		tx.g.choosePolicy(q)
+	}
+	tx.freed = true
+}
+
+// sortedByID lists a map's values in an order that is the same in every run.
+func sortedByID[T any](byID map[uint64]T) []T {
+	values := make([]T, 0, len(byID))
+	for _, id := range slices.Sorted(maps.Keys(byID)) {
+		values = append(values, byID[id])
+	}
+	return values
+}
+
+// without removes the first item that equals the given one.
+func without[T comparable](items []T, item T) []T {
+	if i := slices.Index(items, item); i >= 0 {
+		return slices.Delete(items, i, i+1)
+	}
+	return items
+}

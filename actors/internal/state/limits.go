@@ -1,0 +1,123 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+
+	"actormq/actors/internal/errs"
+	"actormq/actors/internal/policy"
+	"actormq/actors/internal/record"
+	"actormq/internal/message"
+)
+
+// Amount is a number of messages, and their size.
+type Amount struct{ Count, Bytes int64 }
+
+// Plus returns the sum.
+func (a Amount) Plus(count, bytes int64) Amount { return Amount{a.Count + count, a.Bytes + bytes} }
+
+// diskUse is what a group has on the disk, and has been promised there.
+type diskUse struct {
+	bytes    int64  // live bytes of all kinds
+	names    int64  // the part of those that is long names
+	reserved int64  // admitted, and not yet stored
+	overflow int64  // the sizes of the messages in overflow queues
+	wanted   int64  // the most that a send has waited for those to give up
+	folded   uint64 // the janitor has folded the reference log up to here
+}
+
+// count adds messages of a queue, of whose bytes some are saved in shared messages.
+func (d *diskUse) count(q *Queue, bytes, saved int64) {
+	if d.bytes += bytes - saved; q.Kind == record.OverflowQueue {
+		d.overflow += bytes
+	}
+}
+
+// full says why this much more may not enter the queue. An empty queue takes anything,
+// or a message larger than the limit would wait for ever.
+func (q *Queue) full(more Amount) error {
+	p, has := q.policy, q.reserved.Plus(q.totals.Count, q.totals.Bytes)
+	switch {
+	case !p.Bars() || has.Count == 0:
+		return nil
+	case p.MaxCount > 0 && has.Count+more.Count > p.MaxCount:
+		return fmt.Errorf("%w: %s may hold %d messages", errs.ErrQuota, q, p.MaxCount)
+	case p.MaxBytes > 0 && has.Bytes+more.Bytes > p.MaxBytes:
+		return fmt.Errorf("%w: %s may hold %d bytes", errs.ErrQuota, q, p.MaxBytes)
+	case q.tooOld:
+		return fmt.Errorf("%w: %s holds a message older than %s", errs.ErrQuota, q, p.MaxAge)
+	}
+	return nil
+}
+
+// roomForCopy says why a copy that nobody can be held for may not enter a queue. diskBytes is what it would add.
+func (g *Group) roomForCopy(q *Queue, size, diskBytes int64) error {
+	return cmp.Or(q.full(Amount{1, size}), g.overDiskQuota(diskBytes), g.roomOnDisk(diskBytes))
+}
+
+func (g *Group) overDiskQuota(more int64) error { return g.overDiskQuotaBy(more, 0) }
+
+func (g *Group) overDiskQuotaBy(more, overdraft int64) error {
+	if quota := g.Settings().Quota.DiskBytes; quota > 0 && more > 0 && g.disk.bytes+g.disk.reserved+more > quota+overdraft {
+		return fmt.Errorf("%w: the group may keep %d bytes on disk", errs.ErrQuota, quota)
+	}
+	return nil
+}
+
+func (g *Group) roomOnDisk(bytes int64) error {
+	if err := g.Broker.Store.RoomFor(bytes); err != nil {
+		return fmt.Errorf("%w: %w", errs.ErrQuota, err)
+	}
+	return nil
+}
+
+// overdraftBytes is how far wills and presence events may go past a full disk. Past the disk quota they may go by
+// as much again as the quota, at least a quarter of this and at most this.
+const overdraftBytes = 4 << 20
+
+func (g *Group) roomToOverdraw(bytes int64) error {
+	allowed := min(max(g.Settings().Quota.DiskBytes, overdraftBytes/4), overdraftBytes)
+	return cmp.Or(g.overDiskQuotaBy(bytes, allowed), g.roomOnDisk(bytes-overdraftBytes))
+}
+
+// roomForRecords says why a new queue or topic, with names of this cost, may not be stored.
+func (g *Group) roomForRecords(cost nameCost) error {
+	return cmp.Or(g.roomOnDisk(cost.disk), g.roomForName(cost), g.Memory.RoomInCatalog())
+}
+
+// maySubscribe says why there may not be this many more subscriptions.
+func (g *Group) maySubscribe(more int) error {
+	if quota := g.Settings().Quota.Subscriptions; quota > 0 && more > 0 && g.subscribed+more > quota {
+		return fmt.Errorf("%w: the group may have %d subscriptions", errs.ErrQuota, quota)
+	}
+	return g.Memory.RoomInCatalog()
+}
+
+// mayCreate says why one more destination may not be made.
+func (g *Group) mayCreate(to message.Destination, access policy.Access) error {
+	return new(newDestinations).add(g, to, access)
+}
+
+// newDestinations are those that one request would make.
+type newDestinations struct {
+	all   map[message.Destination]bool
+	names nameCost
+}
+
+// add notes one more, or says why it may not be made.
+func (n *newDestinations) add(g *Group, to message.Destination, access policy.Access) error {
+	if !policy.Allows(access, policy.Create, to) {
+		return fmt.Errorf("%w to create %s", errs.ErrDenied, to)
+	}
+	if n.all[to] {
+		return nil
+	}
+	if n.all == nil {
+		n.all = make(map[message.Destination]bool)
+	}
+	n.all[to], n.names = true, n.names.plus(costOfName(to.Name))
+	if quota := g.Settings().Quota.Destinations; quota > 0 && g.destinations()+len(n.all) > quota {
+		return fmt.Errorf("%w: the group may have %d destinations", errs.ErrQuota, quota)
+	}
+	return cmp.Or(g.Memory.RoomInCatalog(), g.Memory.RoomFor(n.names.memory))
+}

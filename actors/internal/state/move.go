@@ -1,0 +1,110 @@
+package state
+
+import (
+	"fmt"
+
+	"actormq/actors/backlog"
+	"actormq/actors/internal/record"
+	"actormq/internal/message"
+)
+
+// Removals is one operator's action on the messages of a queue: it removes them, or moves them elsewhere.
+type Removals struct {
+	From   *Queue
+	Reason backlog.Reason
+	Cause  string
+
+	moves  map[backlog.Position]move // planned, and yet to be written
+	room   reservation               // for those
+	ledger ledger
+}
+
+// move is a message on its way to a queue or, with none, to a topic.
+type move struct {
+	msg *message.Message
+	to  *Queue
+}
+
+// PlanMove finds room for a message that is to become m: with the subscriber at this address or, without one,
+// at m's destination. It is the last chance to leave the message where it is.
+func (r *Removals) PlanMove(tx *Txn, slot backlog.Slot, m *message.Message, subscriber string) error {
+	m.Edit().Copy = tx.NumberCopy()
+	to, err := placeFor(tx, m.To, subscriber)
+	if err != nil {
+		return err
+	}
+	from, size := sourceFrom(slot, m), int64(m.Size())
+	if to == nil {
+		from.bodyOf = nil
+	}
+	// A copy that was only a reference may take more in its new place.
+	var grows int64
+	if slot.Saved > 0 {
+		grows = max(from.diskBytes()-slot.DiskBytes(), 0)
+	}
+	switch err = tx.g.overDiskQuota(grows); {
+	case err != nil:
+	case to == r.From:
+		err = fmt.Errorf("it is in %s already", to)
+	case to != nil:
+		err = to.full(Amount{1, size})
+	}
+	if err != nil {
+		return err
+	}
+	if r.moves == nil {
+		r.moves = make(map[backlog.Position]move)
+	}
+	r.moves[slot.Pos] = move{m, to}
+	r.room.add(tx.g, grows, to, size)
+	return nil
+}
+
+// placeFor returns the queue that a moved message goes to, or nil for all subscribers of a topic.
+func placeFor(tx *Txn, to message.Destination, subscriber string) (*Queue, error) {
+	switch {
+	case subscriber != "":
+		// Any sender can write the property that named it, so it has to be a subscriber of that topic.
+		if q, _ := tx.QueueAt(subscriber); q != nil && q.Subscriber.grantFor(to) != nil {
+			return q, nil
+		}
+		return nil, fmt.Errorf("%s no longer subscribes to %s", subscriber, to)
+	case !to.IsQueue():
+		if len(tx.Routes(to).Routes) == 0 {
+			return nil, fmt.Errorf("nobody subscribes to %s", to)
+		}
+		return nil, nil
+	case to.Kind == message.Queue:
+		return tx.EnsureQueue(to.Name)
+	}
+	return tx.QueueAt(to.String())
+}
+
+// Remove takes a message out, in one batch with its move if one was planned. It reports
+// false if the new place has been deleted since, and the message went to the back of its queue.
+func (r *Removals) Remove(tx *Txn, e *backlog.Entry) bool {
+	q := r.From
+	q.remove(tx, e.Slot)
+	next, moved := r.moves[e.Pos]
+	delete(r.moves, e.Pos)
+	r.End(tx) // all that the room was for is in this batch
+	x := record.RemovalOf(q.String(), e.Msg, r.Reason)
+	switch x.Cause = r.Cause; {
+	case !moved:
+		q.totals.Dropped++
+	case next.to == nil:
+		x.MovedTo = next.msg.To.String()
+		tx.schedule(next.msg, record.Resend(tx.Now)) // which gives it a turn at admission, and at fan-out
+	case next.to.deleted:
+		tx.add(q, sourceFrom(e.Slot, e.Msg), e.Grant)
+		return false
+	default:
+		x.MovedTo = next.to.String()
+		tx.add(next.to, sourceFrom(e.Slot, next.msg), next.to.Subscriber.grantFor(next.msg.To))
+	}
+	r.ledger.enter(tx, x)
+	return true
+}
+
+// End gives up the room of moves that were planned and not made.
+func (r *Removals) End(tx *Txn) { r.room.release(tx) }

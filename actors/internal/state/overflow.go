@@ -1,0 +1,138 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+
+	"actormq/actors/backlog"
+	"actormq/actors/internal/memory"
+	"actormq/actors/internal/policy"
+	"actormq/actors/internal/record"
+	"actormq/actors/internal/trace"
+	"actormq/internal/message"
+)
+
+// A plain subscriber that falls behind never blocks a producer. Its persistent messages wait in a queue
+// of their own, its overflow, from which the oldest are dropped when room is short.
+
+const (
+	// overflowAtBytes is how much a plain subscriber may be owed before its persistent messages wait on disk.
+	overflowAtBytes = 4 << 20
+	// fairShareBytes is what it may be owed even when the group is short of memory; a quarter of that at the limit.
+	fairShareBytes = 256 << 10
+)
+
+// overflows reports whether a plain subscriber's persistent messages go to disk.
+// Once they do, they go on doing so until it has caught up, which keeps their order.
+func (s *Subscriber) overflows(g *Group) bool {
+	return s.overflow != nil && s.overflow.totals.Count > 0 || s.owes(g, overflowAtBytes)
+}
+
+// owes reports whether a plain subscriber is owed more than limit or, when memory is short, than its share.
+func (s *Subscriber) owes(g *Group, limit int64) bool {
+	owed := s.owedBytes.Load() + s.stagedBytes
+	if owed <= fairShareBytes/4 {
+		return false
+	}
+	pressure := g.Memory.Pressure()
+	return pressure == memory.AtLimit || owed > fairShareBytes && (owed > limit || pressure == memory.Tight)
+}
+
+// addOverflow reports whether there was room.
+func (s *Subscriber) addOverflow(tx *Txn, from *source, grant *backlog.Grant) bool {
+	g := tx.g
+	if bytes := from.diskBytes(); cmp.Or(g.overDiskQuota(bytes), g.roomOnDisk(bytes)) != nil {
+		s.drop(tx, from.msg, backlog.OverLimit)
+		return false
+	}
+	if s.overflow == nil {
+		s.overflow = tx.createQueue(record.OverflowQueue, fmt.Sprintf("$overflow/%s/%d", record.Clip(s.client), g.counters.Queues+1), "")
+		s.overflow.plain = s
+		g.choosePolicy(s.overflow)
+		s.Consumer.Endpoint.Mailbox.Send(&Offer{Consumer: s.Consumer, Queue: s.overflow})
+	}
+	tx.add(s.overflow, from, grant)
+	return true
+}
+
+// shedOverflow has the oldest of all overflow dropped, if it takes room that is about to be needed.
+// It reports whether some is being dropped.
+func (g *Group) shedOverflow(coming int64) bool {
+	if g.disk.overflow == 0 || g.overflowExcess(coming) == 0 {
+		return false
+	}
+	g.disk.wanted = max(g.disk.wanted, coming)
+	shedding := false
+	for _, q := range g.overflows {
+		if q.totals.Count > q.InFlight.Load() {
+			if shedding = true; !q.shedding {
+				q.shedding = true
+				q.Ref.Send(&Review{})
+			}
+		}
+	}
+	return shedding
+}
+
+// overflowExcess is the part of all overflow, from 0 to 1, that has to go for this much more to leave some room.
+func (g *Group) overflowExcess(coming int64) (part float64) {
+	const roomKeptOnDisk = 64 << 20
+	if g.roomOnDisk(min(g.disk.overflow, roomKeptOnDisk)) != nil {
+		part = 0.5
+	}
+	if quota := g.Settings().Quota.DiskBytes; quota > 0 {
+		if used := g.disk.bytes + g.disk.reserved + coming; used > quota-quota/8 {
+			part = max(part, float64(used-(quota-quota/4))/float64(max(min(g.disk.overflow, g.disk.bytes), 1)))
+		}
+	}
+	return min(part, 1)
+}
+
+// tooSlow reports whether a subscriber is so far behind, or so short of room, that a non-persistent message is dropped.
+func (s *Subscriber) tooSlow(g *Group, from *source, overdraw bool) bool {
+	limit := cmp.Or(g.Settings().SlowSubscriberBytes, policy.DefaultSlowSubscriberBytes)
+	if s.Queue == nil {
+		return s.owes(g, limit)
+	}
+	if s.Queue.totals.VolatileBytes > limit {
+		return true
+	}
+	if overdraw {
+		return g.roomToOverdraw(from.diskBytes()) != nil
+	}
+	return g.roomForCopy(s.Queue, int64(from.msg.Size()), from.diskBytes()) != nil
+}
+
+// drop counts a copy that is not made. It is recorded at most once a second for each subscriber.
+func (s *Subscriber) drop(tx *Txn, m *message.Message, reason backlog.Reason) {
+	const recordEveryMillis = 1000
+	var place *record.Identity
+	if s.Queue != nil {
+		place = s.Queue.Identity
+		s.Queue.totals.Dropped++
+	} else {
+		s.Consumer.Endpoint.Dropped.Add(1)
+	}
+	tx.CountRemoval(reason)
+	tx.g.Trace.Step(tx.Now, m.ID, trace.Dropped, s.client, place)
+	if s.unrecordedDrops++; tx.Now-s.dropRecordedAt >= recordEveryMillis {
+		if s.Queue != nil {
+			tx.touch(s.Queue)
+		}
+		tx.storeRemoval(record.RemovalOf(s.String(), m, reason), s.unrecordedDrops)
+		s.unrecordedDrops, s.dropRecordedAt = 0, tx.Now
+	}
+}
+
+// ToShed returns how many bytes an overflow queue has to drop now. Its actor calls Shed once it has.
+func (q *Queue) ToShed(tx *Txn) (bytes int64) {
+	if q.shedding {
+		bytes = int64(math.Ceil(tx.g.overflowExcess(tx.g.disk.wanted) * float64(q.totals.Bytes)))
+		q.shedding = bytes > 0
+	}
+	return bytes
+}
+
+// Shed lets the producers that waited for it try again.
+func (q *Queue) Shed(tx *Txn) { q.shedding, tx.g.disk.wanted, tx.freed = false, 0, true }

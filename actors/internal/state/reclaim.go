@@ -1,0 +1,66 @@
+package state
+
+import (
+	"actormq/actors/backlog"
+	"actormq/actors/internal/record"
+	"actormq/persistence"
+	"actormq/persistence/keys"
+)
+
+// What the janitor has found on the disk, and has deleted here.
+
+// Unfolded returns the range of the reference log that has yet to be folded into the counts.
+func (v View) Unfolded() (after, through uint64) { return v.g.disk.folded, v.g.counters.Logged }
+
+// Fold is a part of the reference log, with what it comes to.
+type Fold struct {
+	Through uint64
+	Log     [][]byte // its keys
+	Counts  []SharedCount
+}
+
+// SharedCount is a shared message's new count. At 0 the message is deleted.
+type SharedCount struct {
+	ID uint64
+	record.References
+}
+
+// Apply stores the outcome.
+func (f *Fold) Apply(tx *Txn) {
+	g := tx.g
+	for _, key := range f.Log {
+		tx.batch.Delete(key)
+	}
+	for _, c := range f.Counts {
+		if key := keys.Of(keys.References, c.ID); c.Count > 0 {
+			tx.batch.Put(key, c.Encode())
+		} else {
+			tx.batch.Delete(key)
+			tx.batch.Delete(keys.Of(keys.Shared, c.ID))
+			g.counters.SharedBytes -= c.Bytes
+			g.disk.bytes -= c.Bytes
+		}
+	}
+	g.disk.folded, tx.freed, tx.countersChanged = f.Through, true, true
+}
+
+// Remains are records of a deleted queue.
+type Remains struct {
+	Queue   uint64
+	Records []persistence.Entry
+	Last    bool // there are no more
+}
+
+// Apply deletes them.
+func (r *Remains) Apply(tx *Txn) {
+	for _, stored := range r.Records {
+		if keys.Kind(stored.Key[0]) == keys.Message && len(stored.Key) == keys.MessageKeyBytes {
+			tx.erase(r.Queue, record.ReadEntry(backlog.Position(keys.Number(stored.Key, 1)), stored.Value).Slot)
+		} else {
+			tx.batch.Delete(stored.Key)
+		}
+	}
+	if r.Last {
+		tx.batch.Delete(keys.Of(keys.Dead, r.Queue))
+	}
+}

@@ -1,0 +1,163 @@
+package state
+
+import (
+	"maps"
+	"slices"
+
+	"actormq/actors/backlog"
+	"actormq/actors/internal/memory"
+	"actormq/actors/internal/record"
+	"actormq/internal/message"
+)
+
+// Replay is the sending of retained messages to a new filter, a page at a time. A subscriber
+// with a queue has it stored, and its next consumer carries on with it.
+type Replay struct {
+	Filter *Filter
+
+	number uint64 // 0 unless it is stored
+	from   []byte // the key of the next retained message
+	// passed are later topics that it leaves out. The subscriber has had a
+	// newer message of theirs, and must not get an older one after that.
+	passed map[string]bool
+	reader *Consumer // nil while nobody is connected
+	ended  bool
+}
+
+// passedTopicBytes is the memory that an entry of passed takes, beside the name.
+const passedTopicBytes = 64
+
+// replay has the filter sent the retained messages, if there can be any. It takes the place of an earlier replay for the same name.
+func (c *Consumer) replay(tx *Txn, f *Filter) {
+	g, s := tx.g, f.Subscriber
+	if f.To.Kind != message.Topic || f.Share != "" || !g.retained.has(f.To.Name) && (len(g.retained.sizes) == 0 || !f.To.IsPattern()) {
+		return
+	}
+	s.endReplayOf(tx, f)
+	r := &Replay{Filter: f, reader: c}
+	if s.Queue != nil {
+		r.number = tx.number(&g.counters.Replays)
+		r.save(tx)
+	}
+	r.enter(g)
+	if len(c.replays) > 2*len(s.replays) {
+		c.replays = slices.DeleteFunc(c.replays, func(r *Replay) bool { return r.ended })
+	}
+	c.replays = append(c.replays, r)
+}
+
+// resumeReplays takes up those that an earlier consumer of the subscriber left.
+func (c *Consumer) resumeReplays(s *Subscriber) {
+	for _, f := range s.filters {
+		if r := s.replays[f.To.Name]; r != nil && r.reader == nil {
+			r.reader, c.replays = c, append(c.replays, r)
+		}
+	}
+}
+
+// NextReplay returns the replay that the consumer has to go on with, or nil, and the key to read from.
+func (c *Consumer) NextReplay(*Txn) (*Replay, []byte) {
+	for ; len(c.replays) > 0; c.replays = c.replays[1:] {
+		if r := c.replays[0]; !r.ended {
+			return r, r.from
+		}
+	}
+	c.replays = nil
+	return nil, nil
+}
+
+// TakePage sends a page of retained messages; next is the key after it, or nil at the end. Those that a queue has
+// no room for, or need not store, are returned. So are all of a plain subscriber's, and it is owed them.
+func (r *Replay) TakePage(tx *Txn, page []*message.Message, next []byte) (unstored []Copy) {
+	g, s, grant := tx.g, r.Filter.Subscriber, r.grant()
+	for _, m := range page {
+		switch size := int64(m.Size()); {
+		case r.ended || r.passed[m.To.Name]:
+		case m.Expired(tx.Now):
+			g.retained.clear(tx, m.To.Name)
+			tx.record(m.To.String(), m, backlog.Expired, "it was the retained message", "")
+		case s.Queue != nil && m.Persistent && g.roomForCopy(s.Queue, size, size) == nil:
+			tx.add(s.Queue, &source{msg: m}, grant)
+		default:
+			if unstored = append(unstored, Copy{m, grant}); s.Queue == nil {
+				s.Owe(g, unstored[len(unstored)-1].Bytes())
+			}
+		}
+	}
+	if r.from = next; !r.ended && next == nil {
+		r.end(tx)
+	} else if !r.ended {
+		r.save(tx)
+	}
+	return unstored
+}
+
+func (r *Replay) grant() *backlog.Grant {
+	return &backlog.Grant{QoS: r.Filter.QoS, Retained: true, IDs: r.Filter.Grant.IDs}
+}
+
+// awaits reports whether the replay has yet to send this topic's retained message.
+func (r *Replay) awaits(topic string) bool {
+	return !r.passed[topic] && string(record.RetainedKey(topic)) >= string(r.from) && !r.Filter.Hides(topic)
+}
+
+// pass has the replay leave a topic out. One that there is no memory for ends.
+func (r *Replay) pass(tx *Txn, topic string) {
+	s := r.Filter.Subscriber
+	if tx.g.Memory.RoomFor(passedTopicBytes+int64(len(topic))) != nil {
+		tx.recordMany(s.String(), backlog.OverLimit, 1, "it fell too far behind to be sent the rest of the retained messages")
+		r.end(tx)
+		return
+	}
+	if r.notePassed(tx.g, topic); r.number != 0 {
+		tx.batch.Put(record.PassedKey(s.Queue.ID, r.number, topic), record.EncodePassed(r.Filter.To.Name, topic))
+	}
+}
+
+func (r *Replay) notePassed(g *Group, topic string) {
+	if r.passed == nil {
+		r.passed = make(map[string]bool)
+	}
+	r.passed[topic] = true
+	g.Memory.Add(memory.Named, passedTopicBytes+int64(len(topic)))
+}
+
+// enter puts the replay in the catalog.
+func (r *Replay) enter(g *Group) {
+	s, name := r.Filter.Subscriber, r.Filter.To.Name
+	if s.replays == nil {
+		s.replays = make(map[string]*Replay)
+	}
+	s.replays[name] = r
+	g.retained.replays.Add(name, r)
+	g.retained.replaying++
+}
+
+func (r *Replay) save(tx *Txn) {
+	if r.number != 0 {
+		tx.batch.Put(record.ReplayKey(r.Filter.Subscriber.Queue.ID, r.number), record.EncodeReplay(r.Filter.To.Name, r.from))
+	}
+}
+
+func (s *Subscriber) endReplayOf(tx *Txn, f *Filter) {
+	if r := s.replays[f.To.Name]; r != nil && f.Share == "" && f.To.Kind == message.Topic {
+		r.end(tx)
+	}
+}
+
+func (r *Replay) end(tx *Txn) {
+	g, s, name := tx.g, r.Filter.Subscriber, r.Filter.To.Name
+	if delete(s.replays, name); len(s.replays) == 0 {
+		s.replays = nil
+	}
+	g.retained.replays.Remove(name, r)
+	g.retained.replaying--
+	for _, topic := range slices.Sorted(maps.Keys(r.passed)) {
+		if g.Memory.Add(memory.Named, -passedTopicBytes-int64(len(topic))); r.number != 0 {
+			tx.batch.Delete(record.PassedKey(s.Queue.ID, r.number, topic))
+		}
+	}
+	if r.ended, r.passed = true, nil; r.number != 0 {
+		tx.batch.Delete(record.ReplayKey(s.Queue.ID, r.number))
+	}
+}

@@ -1,0 +1,99 @@
+package state
+
+import (
+	"actormq/actors/backlog"
+	"actormq/actors/internal/record"
+	"actormq/internal/message"
+	"actormq/persistence/keys"
+)
+
+// schedule stores a message for later.
+func (tx *Txn) schedule(m *message.Message, s *record.Schedule) {
+	tx.countScheduled(m, +1)
+	tx.batch.Put(keys.Of(keys.Scheduled, uint64(s.Due()), tx.number(&tx.g.counters.Schedules)), record.EncodeJob(s, m))
+	tx.due = record.Sooner(tx.due, s.Due())
+}
+
+func (tx *Txn) countScheduled(m *message.Message, sign int64) {
+	g, bytes := tx.g, sign*int64(m.Size())
+	g.counters.ScheduledCount += sign
+	g.counters.ScheduledBytes += bytes
+	g.disk.bytes += bytes
+	tx.countersChanged = true
+}
+
+func unschedule(tx *Txn, j record.Job) {
+	tx.batch.Delete(j.Key)
+	tx.countScheduled(j.Msg, -1)
+	tx.freed = true
+}
+
+// Blockage is shared by the due messages of one destination, so that none passes one that found no room.
+// The scheduler may look at it once their batch has finished.
+type Blockage struct {
+	First []byte // the key of the first that stays scheduled; nil if all were sent
+	cause error
+}
+
+// FireJob sends m for a job, in one batch with the job's deletion and, unless rest is nil, its next turn.
+// Where a producer would be blocked, the job stays as it is.
+func FireJob(j record.Job, m *message.Message, rest *record.Schedule, blockage *Blockage) Send {
+	return Send{Msg: m, Resent: true, NoWait: true, Metered: rest != nil, Options: &Options{Op: &fireJob{j, m, rest, blockage}}}
+}
+
+type fireJob struct {
+	job      record.Job
+	msg      *message.Message
+	rest     *record.Schedule
+	blockage *Blockage
+}
+
+func (op *fireJob) admit(a *admission) error {
+	if op.rest == nil { // the last copy takes the record's place
+		a.freedBytes += int64(op.msg.Size()) + stubBytes
+	}
+	return op.blockage.cause
+}
+
+func (op *fireJob) accepted(tx *Txn) {
+	if unschedule(tx, op.job); op.rest != nil {
+		tx.schedule(op.job.Msg, op.rest)
+	}
+}
+
+func (op *fireJob) refused(tx *Txn, cause error) {
+	if blocks(cause) {
+		if op.blockage.cause == nil {
+			*op.blockage = Blockage{op.job.Key, cause}
+		}
+		return
+	}
+	op.accepted(tx)
+	m, reason, why, movedTo := op.msg, backlog.OverLimit, "it was refused when it fell due: "+cause.Error(), ""
+	if m.To.IsTemporary() && tx.g.temporaries[m.To] == nil {
+		reason, why = backlog.Deleted, "the temporary destination is gone"
+	} else if op.rest == nil && m.Persistent { // the last copy is the one that was confirmed to its sender
+		movedTo = deadLetter(tx, nil, &backlog.Entry{Msg: m}, reason, why)
+	}
+	tx.record(m.To.String(), m, reason, why, movedTo)
+}
+
+// DropJob deletes a job that a client has cancelled, or sets aside one that cannot be read.
+func DropJob(j record.Job) Send { return Send{Options: &Options{Op: dropJob{job: j}}} }
+
+type dropJob struct {
+	noOp
+	job record.Job
+}
+
+func (op dropJob) accepted(tx *Txn) {
+	j := op.job
+	if j.Msg != nil {
+		unschedule(tx, j)
+		tx.record("scheduler", j.Msg, backlog.Deleted, "a client cancelled it", "")
+		return
+	}
+	tx.batch.Delete(j.Key)
+	tx.batch.Put(append(keys.Of(keys.Damaged), j.Key...), j.Value)
+	tx.recordMany("scheduler", backlog.Damaged, 1, "")
+}

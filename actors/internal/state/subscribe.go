@@ -1,0 +1,176 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+
+	"actormq/actors/internal/errs"
+	"actormq/actors/internal/policy"
+	"actormq/actors/internal/record"
+	"actormq/actors/internal/routing"
+	"actormq/internal/message"
+)
+
+// maxFilters bounds one session's filters.
+const maxFilters = 200_000
+
+// CheckFilter says why the connection may not subscribe with a filter.
+func (e *Endpoint) CheckFilter(f record.Filter, shared bool) error {
+	// What a member may not read would be lost to the other members, unless the group says that it may be.
+	whole := (shared || f.Share != "") && !e.group.Settings().DropDenied
+	return policy.CheckRead(f.To, e.Login.Access, whole)
+}
+
+// Open subscribes the consumer to all that its Spec asks for, or to nothing.
+func (c *Consumer) Open(tx *Txn) (err error) {
+	e := c.Endpoint
+	switch q := e.Session.Queue(tx.View); {
+	case c.Spec.Session && q != nil:
+		c.resumeSession(tx, q)
+	case c.Spec.Name != "":
+		err = c.openNamed(tx)
+	default:
+		err = c.openFilters(tx)
+	}
+	if err == nil {
+		e.consumers = append(e.consumers, c)
+	}
+	return err
+}
+
+func (c *Consumer) resumeSession(tx *Txn, q *Queue) {
+	c.Subscriber = q.Subscriber
+	c.Link(tx, q, record.Filter{})
+	c.resumeReplays(q.Subscriber)
+	for _, f := range q.Subscriber.filters {
+		if f.shared != nil && c.Endpoint.CheckFilter(f.Filter.Filter, true) == nil {
+			c.Link(tx, f.shared, f.Filter.Filter)
+		}
+	}
+}
+
+func (c *Consumer) openFilters(tx *Txn) error {
+	g := tx.g
+	if err := c.admitFilters(g); err != nil {
+		return err
+	}
+	for _, f := range c.Spec.Filters {
+		switch {
+		case !f.To.IsQueue():
+			c.addFilter(tx, f, c.Spec.Retroactive)
+			continue
+		case f.To.IsTemporary():
+			c.Link(tx, g.temporaries[f.To].queue, f)
+		case policy.IsQueuePattern(f.To):
+			c.openPattern(tx, f)
+		default:
+			c.Link(tx, tx.namedQueue(f.To.Name), f)
+		}
+		cost := costOfFilter(&f).onlyInMemory()
+		g.charge(cost, +1)
+		g.subscribed++
+		c.queueFilters, c.queueNames = c.queueFilters+1, c.queueNames.plus(cost)
+	}
+	return nil
+}
+
+func (c *Consumer) admitFilters(g *Group) error {
+	if err := g.maySubscribe(len(c.Spec.Filters)); err != nil {
+		return err
+	}
+	var fresh newDestinations
+	var names nameCost
+	for _, f := range c.Spec.Filters {
+		names = names.plus(costOfFilter(&f).onlyInMemory())
+		switch t := g.temporaries[f.To]; {
+		case f.To.IsTemporary() && t == nil:
+			return fmt.Errorf("%w: %s does not exist, or its connection has ended", errs.ErrNotFound, f.To)
+		case f.To.IsTemporary() && t.owner != c.Endpoint:
+			return fmt.Errorf("%w: %s belongs to another connection", errs.ErrBadName, f.To)
+		case c.Spec.Browse && !f.To.IsQueue():
+			return fmt.Errorf("%w: only a queue can be browsed", errs.ErrBadName)
+		case f.To.Kind == message.Queue && !policy.IsQueuePattern(f.To) && g.named[f.To.Name] == nil:
+			if err := cmp.Or(fresh.add(g, f.To, c.Endpoint.Login.Access), g.roomForRecords(fresh.names)); err != nil {
+				return err
+			}
+		}
+	}
+	return g.roomForName(names.plus(fresh.names))
+}
+
+func (c *Consumer) openPattern(tx *Txn, f record.Filter) {
+	for _, q := range sortedByID(tx.g.queues) {
+		if q.Kind == record.NamedQueue && message.Matches(f.To.Name, q.Name) && c.MayRead(q) {
+			c.Link(tx, q, f)
+		}
+	}
+	if !c.Spec.Browse {
+		p := &queuePattern{c, f}
+		tx.g.queuePatterns.Add(f.To.Name, p)
+		c.patterns = append(c.patterns, p)
+	}
+}
+
+// MayRead reports whether its login may read a queue that a pattern has led it to.
+func (c *Consumer) MayRead(q *Queue) bool {
+	return q.Kind != record.NamedQueue || c.Endpoint.CheckFilter(record.Filter{To: q.Destination()}, false) == nil
+}
+
+// Retained says when a new filter is sent the retained messages. The values are MQTT 5's.
+type Retained uint8
+
+// The choices.
+const (
+	RetainedAlways Retained = iota
+	RetainedIfNew
+	RetainedNever
+)
+
+// AddFilter gives a session's consumer a topic filter, or replaces the one with the same To and Share.
+func (c *Consumer) AddFilter(tx *Txn, f record.Filter, retained Retained) (err error) {
+	g, s := tx.g, c.Subscriber
+	isNew := s == nil || s.filters.find(&f) == nil
+	switch {
+	case s != nil && s.Queue != nil && s.Queue.deleted:
+		err = errs.ErrQueueDeleted
+	case isNew && s != nil && len(s.filters) >= maxFilters:
+		err = fmt.Errorf("%w: a session may have %d subscriptions", errs.ErrQuota, maxFilters)
+	case isNew:
+		cost := s.costOf(&f)
+		if f.Share != "" && g.subscriptions[f.Key()] == nil { // its queue has a name and a filter too
+			cost = cost.plus(costOfName(f.Key())).plus(costOfFilter(&f))
+		}
+		err = cmp.Or(g.maySubscribe(1), g.roomForName(cost))
+	}
+	if err == nil {
+		c.addFilter(tx, f, retained == RetainedAlways || retained == RetainedIfNew && isNew)
+	}
+	return err
+}
+
+func (c *Consumer) addFilter(tx *Txn, spec record.Filter, retained bool) {
+	if c.Subscriber == nil {
+		c.Subscriber = &Subscriber{Consumer: c, rank: routing.PlainRank | tx.g.NewID(), client: c.Endpoint.Name}
+	}
+	f := c.Subscriber.set(tx, spec)
+	if f.shared != nil {
+		c.Link(tx, f.shared, spec)
+	}
+	if retained {
+		c.replay(tx, &f.Filter)
+	}
+}
+
+// RemoveFilter undoes AddFilter, and reports whether there was such a filter.
+// shared is the link to its shared subscription, if any, for the caller to close.
+func (c *Consumer) RemoveFilter(tx *Txn, like record.Filter) (shared *Link, found bool) {
+	s := c.Subscriber
+	if s == nil || s.filters.find(&like) == nil {
+		return nil, false
+	}
+	f := s.filters.find(&like)
+	if s.remove(tx, f); s.Queue != nil && s.Queue.policy.Covers(f.To) {
+		tx.g.choosePolicy(s.Queue)
+	}
+	return c.linkTo(f.shared), true
+}

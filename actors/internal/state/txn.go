@@ -1,0 +1,241 @@
+package state
+
+import (
+	"sync"
+
+	"actormq/actors/backlog"
+	"actormq/actors/internal/errs"
+	"actormq/actors/internal/memory"
+	"actormq/actors/internal/record"
+	"actormq/internal/message"
+	"actormq/persistence"
+	"actormq/persistence/keys"
+)
+
+// Txn is one atomic batch for the store in the making, and what must follow its commit.
+// It changes the group's state at once, and is valid only during the call that it is given to.
+type Txn struct {
+	View
+	// Now is its time, in epoch ms.
+	Now int64
+
+	batch persistence.Batch
+	arena arena
+
+	queues      []touched
+	subscribers []*Subscriber // plain ones with copies staged
+	copies      []*Copies     // for them, once it is sealed
+	shared      sharedChanges
+	work        int64 // of its fan-outs; see admission
+	due         int64 // the soonest of the messages that it schedules
+
+	afterSubmit, afterCommit []envelope
+
+	countersChanged bool
+	leans           bool // its outcome rests on an earlier batch, which may not be synced yet
+	freed           bool // waiting producers may now be able to go on
+	drained         bool // the last connection has left
+}
+
+// touched is a queue that a Txn adds to or takes from.
+type touched struct {
+	queue  *Queue
+	added  []backlog.Entry
+	bytes  int
+	tail   backlog.Tail
+	review bool // its actor has to look at expiry or limits
+}
+
+func (g *Group) begin() *Txn { return &Txn{View: View{g}, Now: g.Now()} }
+
+// Writes reports whether the Txn has anything for the store so far.
+func (tx *Txn) Writes() bool { return len(tx.batch) > 0 || tx.countersChanged }
+
+// add stores a copy of a message in a queue.
+func (tx *Txn) add(q *Queue, from *source, grant *backlog.Grant) {
+	m, lane := q.CopyOf(from.msg), backlog.LaneOf(message.DefaultPriority)
+	if q.policy.Prioritize {
+		lane = backlog.LaneOf(m.Priority)
+	}
+	totals := &q.totals
+	totals.Serial++
+	totals.Lanes |= 1 << lane
+	// A copy that goes out at QoS 0 is removed only afterwards, and cannot be flagged as a repeat.
+	// So it must not outlive a crash, whatever its message was sent as.
+	volatile := !m.Persistent || q.Kind == record.SessionQueue && grant != nil && min(m.QoS, grant.QoS) == 0
+	e := backlog.Entry{Msg: m, Grant: grant, Arrived: tx.Now, Slot: backlog.Slot{
+		Pos: backlog.At(lane, totals.Serial), Size: int32(m.Size()), Volatile: volatile,
+	}}
+	stub := from.refer(tx, &e.Slot)
+	tx.count(q, e.Slot, +1)
+
+	t := tx.touch(q)
+	t.added, t.bytes = append(t.added, e), t.bytes+e.Footprint()
+	t.review = t.review || q.policy.Limited()
+	if m.Expires != 0 {
+		t.review = t.review || totals.NextExpiry == 0 || m.Expires < totals.NextExpiry
+		totals.NextExpiry, q.newExpiry = record.Sooner(totals.NextExpiry, m.Expires), record.Sooner(q.newExpiry, m.Expires)
+	}
+	key := tx.arena.key(keys.Message, q.ID, uint64(e.Pos))
+	tx.arena.reserve(int(e.DiskBytes()) + record.EntryOverheadBytes - keys.MessageKeyBytes)
+	tx.batch.Put(key, tx.arena.cut(record.AppendEntry(tx.arena, &e, stub)))
+}
+
+// count enters a message in the totals, or with a sign of -1 takes it out.
+func (tx *Txn) count(q *Queue, slot backlog.Slot, sign int64) {
+	t, bytes, saved := &q.totals, sign*int64(slot.Size), sign*int64(slot.Saved)
+	t.Count, t.Bytes, t.Saved = t.Count+sign, t.Bytes+bytes, t.Saved+saved
+	if slot.Volatile {
+		t.VolatileCount, t.VolatileBytes, t.VolatileSaved = t.VolatileCount+sign, t.VolatileBytes+bytes, t.VolatileSaved+saved
+	}
+	tx.g.disk.count(q, bytes, saved)
+}
+
+func (tx *Txn) touch(q *Queue) *touched {
+	if q.touch == 0 {
+		tx.queues = append(tx.queues, touched{queue: q})
+		q.touch = len(tx.queues)
+	}
+	return &tx.queues[q.touch-1]
+}
+
+// seal adds the counts that the Txn has moved.
+func (tx *Txn) seal() {
+	g := tx.g
+	for i := range tx.queues {
+		t := &tx.queues[i]
+		q := t.queue
+		q.touch, t.tail = 0, q.totals.Tail
+		if q.totals.Count == 0 {
+			q.forgetBytes(g) // any are left only if a damaged record hid its size
+			q.totals.NextExpiry, q.tooOld = 0, false
+		}
+		if q.Kind.Lasts() && !q.deleted {
+			tx.arena.reserve(record.TotalsBytes)
+			key := tx.arena.key(keys.Totals, q.ID)
+			tx.batch.Put(key, tx.arena.cut(q.totals.Append(tx.arena)))
+		}
+	}
+	tx.sealCopies()
+	if tx.shared.seal(tx); tx.countersChanged {
+		tx.batch.Put(keys.Of(keys.Group), g.counters.Encode())
+	}
+	if tx.due != 0 {
+		tx.afterCommit = append(tx.afterCommit, envelope{g.scheduler, &Scheduled{Due: tx.due}})
+	}
+	if tx.freed {
+		g.retrySoon()
+	}
+	g.Memory.SetCatalog(g.catalogBytes())
+}
+
+func (tx *Txn) sealCopies() {
+	for _, s := range tx.subscribers {
+		tx.copies = append(tx.copies, &Copies{Consumer: s.Consumer, Items: s.takeStaged(tx.g)})
+	}
+	tx.subscribers = nil
+}
+
+// submit hands the sealed Txn to the store.
+func (tx *Txn) submit(done func(error)) {
+	g, batch := tx.g, tx.batch
+	follows := done != nil || len(tx.afterCommit) > 0 || len(tx.copies) > 0 || tx.work > 0
+	for i := range tx.queues {
+		follows = follows || tx.queues[i].added != nil
+	}
+	tx.batch, tx.arena = nil, nil
+	g.flow.writingWork += tx.work
+	g.Memory.Add(memory.Inbound, tx.work)
+	switch {
+	case follows && len(batch) > 0:
+		g.handle.Submit(batch, func(_ persistence.Index, err error) { tx.committed(done, err) })
+	case follows:
+		g.handle.Barrier(func(err error) { tx.committed(done, err) })
+	case len(batch) > 0:
+		g.handle.Submit(batch, nil)
+	}
+	tx.submitted()
+}
+
+// submitted does, still under the lock, what has to come after the batch in the store's order.
+func (tx *Txn) submitted() {
+	if sendAll(tx.afterSubmit); tx.drained {
+		tx.g.checkDrained()
+	}
+}
+
+// committed runs on the store's goroutine, after the sync.
+func (tx *Txn) committed(done func(error), err error) {
+	defer tx.g.Contain()
+	if err == nil {
+		tx.announce()
+	}
+	if tx.work > 0 {
+		tx.g.endWork(tx.work)
+	}
+	if done != nil {
+		done(errs.Store(err))
+	}
+}
+
+// announce tells everyone whom the Txn concerns.
+func (tx *Txn) announce() {
+	// These go first: they are older than what the same Txn put in a subscriber's overflow.
+	tx.sendCopies()
+	for i := range tx.queues {
+		if t := &tx.queues[i]; t.added != nil {
+			t.queue.arrive(t, &tx.g.Memory)
+		}
+	}
+	sendAll(tx.afterCommit)
+}
+
+func (tx *Txn) sendCopies() {
+	for _, letter := range tx.copies {
+		letter.Consumer.Endpoint.Mailbox.Send(letter)
+	}
+	tx.copies = nil
+}
+
+// arrive tells the queue's actor of committed messages. A passive one is activated only if it has to act.
+func (q *Queue) arrive(t *touched, account *memory.Account) {
+	if (t.review || q.Ref.Active()) && q.Inbox.put(t, account) {
+		q.Ref.Send(&Nudge{})
+	}
+}
+
+// Inbox passes committed messages to a queue's actor. Past a bound it passes
+// only the tail, and the actor finds the rest in the store.
+type Inbox struct {
+	mu       sync.Mutex
+	entries  []backlog.Entry
+	bytes    int
+	tail     backlog.Tail
+	review   bool
+	signaled bool
+}
+
+// put reports whether the actor has yet to be told that there is something.
+func (in *Inbox) put(t *touched, account *memory.Account) (first bool) {
+	const mostBytes = 8 << 20
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	switch {
+	case in.entries == nil:
+		in.entries, in.bytes = t.added, t.bytes
+	case in.bytes < mostBytes>>account.Pressure().Shrink():
+		in.entries, in.bytes = append(in.entries, t.added...), in.bytes+t.bytes
+	}
+	first = !in.signaled
+	in.tail, in.review, in.signaled = t.tail, in.review || t.review, true
+	return first
+}
+
+// Take empties the inbox. review says that the actor has to look at expiry or limits.
+func (in *Inbox) Take() (entries []backlog.Entry, tail backlog.Tail, review bool) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	entries, tail, review = in.entries, in.tail, in.review
+	in.entries, in.bytes, in.review, in.signaled = nil, 0, false, false
+	return entries, tail, review
+}
