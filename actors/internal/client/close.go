@@ -1,0 +1,134 @@
+package client
+
+import (
+	"errors"
+	"io"
+	"slices"
+	"time"
+
+	"actormq/actors/internal/errs"
+	"actormq/actors/internal/record"
+	"actormq/actors/internal/session"
+	"actormq/actors/internal/state"
+	"actormq/internal/host"
+)
+
+// parting is what a client keeps while it closes.
+type parting struct {
+	cause  error
+	linger host.Timer
+	lost   bool // a batch of its will never finish
+}
+
+// Lingering is how long the blocked sends of a client that simply hung up may go on waiting.
+const Lingering = 10 * time.Second
+
+// Close ends the client. Open transactions roll back, unacknowledged messages return, the
+// will is published, and only then may another connection have the client id.
+// cause is nil for a goodbye in good order.
+func (c *Client) Close(cause error) {
+	if c.phase >= closing {
+		return
+	}
+	g, e, wasConnected, sending := c.group, &c.endpoint, c.phase == connected, !c.idle()
+	if c.phase, c.parting = closing, (&parting{cause: cause}); g.Err() != nil {
+		c.phase = gone
+		return
+	}
+	g.Update(nil, func(tx *state.Txn) { tx.BeginClose(e) })
+	c.transactions.rollBackAll()
+	for _, consumer := range slices.Clone(c.open) {
+		// While its commit is on the way it keeps its place, or a successor would overtake that.
+		if !sending || !consumer.unacked.hasClaims() {
+			consumer.Close(AllSeen)
+		}
+	}
+	_ = c.Reserve(0)
+	if wasConnected && e.Login.Will != nil {
+		c.leaveWill()
+	}
+	if wasConnected && (c.announced || session.Watched(g, c.Name())) {
+		c.announce(describeEnd(cause))
+	}
+	if sending && e.Login.Will == nil && (cause == nil || errors.Is(cause, io.EOF)) {
+		c.parting.linger = g.Host.AfterFunc(Lingering, c.giveUp)
+	} else {
+		c.giveUp()
+	}
+}
+
+// leaveWill publishes the will as the client's last send, or leaves it with the session for later.
+func (c *Client) leaveWill() {
+	var expiry time.Duration
+	if c.claim != nil {
+		expiry = c.claim.Expiry
+	}
+	c.write(func(tx *state.Txn) {
+		if now, later := c.endpoint.LeaveWill(tx, expiry); now != nil {
+			c.enqueue(*now)
+		} else if later != nil {
+			c.claim.Will = later
+		}
+	})
+}
+
+// giveUp may be called from anywhere.
+func (c *Client) giveUp() { c.group.Update(nil, c.endpoint.GiveUp) }
+
+// evict does nothing for a client that had the connection before.
+func (c *Client) evict(cause error) {
+	if c.phase != gone {
+		c.wire.Close(cause)
+		c.giveUp()
+	}
+}
+
+func (c *Client) loseBatch() {
+	c.wire.Close(errs.ErrInternal)
+	if c.parting != nil {
+		c.parting.lost = true
+	}
+}
+
+func (c *Client) leave() {
+	e, cause := &c.endpoint, c.parting.cause
+	for _, consumer := range slices.Clone(c.open) {
+		consumer.Close(AllSeen)
+	}
+	c.flushWrites()
+	if c.phase = gone; c.parting.linger != nil {
+		c.parting.linger.Stop()
+	}
+	e.Watched.Store(false)
+	departure := &state.Departure{
+		Client: record.Clip(e.Name), At: c.group.Now(), Cause: record.Clip(describeEnd(cause)),
+		Protocol: e.Login.Protocol, User: e.Login.User, Address: e.Login.Address, Dropped: e.Dropped.Load(),
+	}
+	if c.claim != nil {
+		c.claim.Departure = *departure
+	}
+	// A client with no id never comes back under its name, so it is worth remembering only if the broker closed it.
+	if c.refused || c.claim == nil && (cause == nil || errors.Is(cause, io.EOF)) {
+		departure = nil
+	}
+	c.group.Update(nil, func(tx *state.Txn) {
+		if c.claim == nil || c.claim.Will == nil {
+			e.DeleteWill(tx)
+		}
+		tx.Leave(e, departure)
+	})
+}
+
+// Gone reports whether the client has closed and all its work is done.
+// A late letter may still come, and must still be passed on.
+func (c *Client) Gone() bool { return c.phase == gone }
+
+func describeEnd(cause error) string {
+	switch {
+	case cause == nil:
+		return "the client disconnected"
+	case errors.Is(cause, io.EOF):
+		return "the connection was lost"
+	}
+	return cause.Error()
+}

@@ -1,0 +1,103 @@
+package client
+
+import (
+	"actormq/actors/internal/fifo"
+	"actormq/actors/internal/queue"
+	"actormq/actors/internal/state"
+)
+
+// maxWoken is how many starved links are offered the same credit at once.
+const maxWoken = 16
+
+// credit is a consumer's side of its flow control.
+type credit struct {
+	shared queue.Credit
+
+	prefetch int
+	allowed  int // from Allow, for a consumer with no prefetch
+
+	granted     state.Amount // all that was ever added to shared
+	received    int64        // messages that have come from queues
+	passedBytes int64        // of those that are no longer waiting
+	starved     fifo.Queue[*link]
+	woken       int64 // links that have yet to answer
+
+	drained   func()
+	drains    uint64 // so far
+	undrained int    // links whose Dry handover is due
+}
+
+// SetPrefetch changes the Subscription's Prefetch.
+func (c *Consumer) SetPrefetch(prefetch int) {
+	c.credit.prefetch = prefetch
+	c.markReady()
+}
+
+// Allow sets how many more deliveries a consumer with no prefetch may get. It calls off a Drain.
+func (c *Consumer) Allow(count int) {
+	c.credit.allowed, c.credit.drained = count, nil
+	c.markReady()
+}
+
+// Drain uses the credit from Allow on what is there now, lets the rest lapse, and calls done.
+// For a browser that is when the credit is used up or, after Ended, at once.
+func (c *Consumer) Drain(done func()) {
+	cr := &c.credit
+	cr.drained = done
+	if c.markReady(); c.spec.Browse {
+		return
+	}
+	cr.drains++
+	c.client.group.View(func(v state.View) {
+		for _, shared := range c.shared.Links(v) {
+			l := shared.Owner.(*link)
+			if l.endDrain(); l.Queue.Extent(v).Count > 0 {
+				l.drain, l.news.Drain = cr.drains, cr.drains
+				cr.undrained++
+				l.touch()
+			}
+		}
+	})
+}
+
+// room is how many more deliveries the client will take.
+func (c *Consumer) room() int {
+	room := c.credit.allowed
+	if c.credit.prefetch > 0 {
+		room = c.credit.prefetch - c.unacked.inUse
+	}
+	return min(room, maxUnacked-c.unacked.len())
+}
+
+// refill brings the shared credit up to date with room for so many more messages, and wakes links to use it.
+func (cr *credit) refill(room, windowBytes int) {
+	limit := state.Amount{Count: cr.received + int64(room), Bytes: cr.passedBytes + int64(windowBytes)}
+	cr.shared.Add(limit.Plus(-cr.granted.Count, -cr.granted.Bytes))
+	cr.granted = limit
+	for cr.starved.Len() > 0 && cr.woken < min(cr.shared.Left(), maxWoken) {
+		l := *cr.starved.First()
+		if cr.starved.Pop(); l.starved {
+			l.starved, l.woken, l.news.Wake = false, true, true
+			cr.woken++
+			l.touch()
+		}
+	}
+}
+
+// checkEnds reports the end of a browse or of a drain.
+func (c *Consumer) checkEnds() {
+	cr := &c.credit
+	if cr.drained == nil && (!c.spec.Browse || c.ended) {
+		return
+	}
+	dry := c.hasNothing() && cr.undrained == 0
+	if c.spec.Browse && !c.ended && dry {
+		if c.ended = true; c.onEnded != nil {
+			c.onEnded(nil)
+		}
+	}
+	if done := cr.drained; done != nil && (dry || cr.allowed == 0) {
+		cr.allowed, cr.drained = 0, nil
+		done()
+	}
+}

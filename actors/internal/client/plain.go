@@ -1,0 +1,105 @@
+package client
+
+import (
+	"cmp"
+	"slices"
+
+	"actormq/actors/backlog"
+	"actormq/actors/internal/state"
+	"actormq/actors/internal/trace"
+)
+
+// A plain subscriber's messages come straight from their topics, and no queue has them.
+
+// keptCopy is one that its client may give back.
+type keptCopy struct {
+	state.Copy
+	first   Tag // of its first delivery
+	returns int32
+}
+
+func (c *Consumer) takeCopies(copies []state.Copy) {
+	if c.closed {
+		c.repay(copies)
+		return
+	}
+	c.outbox.direct.Push(copies)
+	c.markReady()
+}
+
+// takeOverflow takes messages off the disk at once. They are delivered at most once,
+// and a subscriber that has stalled must hold nothing there that cannot be dropped.
+func (l *link) takeOverflow(entries []backlog.Entry) {
+	c, copies := l.consumer, make([]state.Copy, len(entries))
+	for i, e := range entries {
+		copies[i] = state.Copy{Msg: e.Msg, Grant: e.Grant}
+		l.consume(e.Slot)
+	}
+	c.shared.Subscriber.Owe(c.client.group, bytesOf(copies))
+	c.outbox.direct.Push(copies)
+}
+
+// repay takes copies off what the subscriber is owed.
+func (c *Consumer) repay(copies []state.Copy) {
+	c.shared.Subscriber.Owe(c.client.group, -bytesOf(copies))
+}
+
+func bytesOf(copies []state.Copy) (bytes int64) {
+	for _, c := range copies {
+		bytes += c.Bytes()
+	}
+	return bytes
+}
+
+// pumpDirect reports whether all direct copies have gone. They are older than any on disk.
+func (c *Consumer) pumpDirect(now int64) bool {
+	var w waiting
+	for direct := &c.outbox.direct; direct.Len() > 0; direct.Pop() {
+		copies, n := direct.First(), 0
+		for ; n < len(*copies); n++ {
+			if w.Msg, w.Grant = (*copies)[n].Msg, (*copies)[n].Grant; !c.offer(&w, nil, now) {
+				break
+			}
+		}
+		c.repay((*copies)[:n])
+		if *copies = (*copies)[n:]; len(*copies) > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// release puts a message that the client gave back in line again, if it was kept. If not, it is dropped.
+func (c *Consumer) release(d *delivered, kept *keptCopy, seen bool) {
+	if c.spec.Browse {
+		return
+	}
+	if kept == nil || c.closed {
+		if c.traceStep(d, trace.Dropped); !c.closed {
+			c.countDrop(backlog.Slow)
+		}
+		return
+	}
+	if kept.returns += d.repeats; seen {
+		kept.returns++
+	}
+	o := &c.outbox
+	at, _ := slices.BinarySearchFunc(o.released, kept.first, func(other *keptCopy, first Tag) int { return cmp.Compare(other.first, first) })
+	o.released, o.bytes = slices.Insert(o.released, at, kept), o.bytes+kept.Bytes()
+	c.traceStep(d, trace.Returned)
+}
+
+// pumpReleased reports whether all that the client gave back has gone again.
+func (c *Consumer) pumpReleased(now int64) bool {
+	o := &c.outbox
+	for ; len(o.released) > 0; o.released = o.released[1:] {
+		kept := o.released[0]
+		w := waiting{Entry: backlog.Entry{Msg: kept.Msg, Grant: kept.Grant, Slot: backlog.Slot{Returns: kept.returns, Returned: true}}}
+		if !c.offer(&w, kept, now) {
+			return false
+		}
+		o.bytes -= kept.Bytes()
+	}
+	o.released = nil
+	return true
+}

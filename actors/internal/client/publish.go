@@ -1,0 +1,175 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+
+	"actormq/actors/internal/errs"
+	"actormq/actors/internal/policy"
+	"actormq/actors/internal/record"
+	"actormq/actors/internal/state"
+	"actormq/actors/internal/system"
+	"actormq/internal/message"
+)
+
+// MaxDestinations bounds the parts of a composite destination.
+const MaxDestinations = message.MaxParts
+
+// Send is a request to publish one message.
+type Send struct {
+	// Msg belongs to the broker from here on. The broker sets its ID.
+	Msg *message.Message
+	// Also lists the further parts of a composite destination. All get the message, or none.
+	Also []message.Destination
+	// Done gets the outcome, after the sync that covers it. It may be nil.
+	Done func(error)
+	// OnlyErrors spares Done the news of a success, and the broker the work of bringing it.
+	OnlyErrors bool
+	// Mark, if not 0, is a QoS 2 handshake that is stored in the same batch as the message.
+	Mark record.Handshake
+	// Origin and Sequence identify the sends of a producer that may repeat them after reconnecting.
+	// A Sequence no higher than an accepted one is confirmed and not stored. Transactions ignore them.
+	Origin   string
+	Sequence uint64
+}
+
+// publisher gathers a client's sends into a batch for each flush, and launches it.
+type publisher struct {
+	client      *Client
+	batch       *state.Batch   // gathering this flush's sends
+	parked      []*state.Batch // waiting for reads
+	parkedBytes int64
+	lastLength  int
+	sent        int64               // messages in this flush
+	checked     message.Destination // the last one sent to
+}
+
+// Publish sends a message. Any refusal, even of a bad name, comes through Done.
+func (p *publisher) Publish(request Send) {
+	c := p.client
+	if c.phase != connected {
+		return
+	}
+	s := p.prepare(request.Msg)
+	s.Done, s.OnlyErrors = request.Done, request.OnlyErrors
+	if request.Origin != "" {
+		s.Edit().Origin, s.Sequence = request.Origin, request.Sequence
+	}
+	if request.Mark != 0 && s.Edit().Op == nil {
+		s.Op = c.endpoint.BeginHandshake(request.Mark)
+	}
+	if c.endpoint.Login.CannotRefuse && errors.Is(s.Err, errs.ErrDenied) && c.group.Settings().DropDenied {
+		s.Edit().Denied, s.Err = s.Err, nil
+	}
+	if len(request.Also) == 0 {
+		p.enqueue(s)
+		return
+	}
+	parts := p.parts(s, request)
+	state.ShareBody(parts)
+	p.enqueue(parts...)
+}
+
+// prepare gives a new message its id, and checks it.
+func (p *publisher) prepare(m *message.Message) state.Send {
+	c := p.client
+	c.endpoint.Stamp(m, c.clock())
+	p.sent++
+	p.nameSender(m)
+	return p.check(m)
+}
+
+// nameSender sees to it that a message's user id is the broker's word, or absent.
+func (p *publisher) nameSender(m *message.Message) {
+	if h := m.Headers; h != nil {
+		h.UserID = ""
+		h.Properties.Delete("JMSXUserID")
+	}
+	if user := p.client.endpoint.Login.User; user != "" && p.client.group.Settings().SetUserID {
+		m.Edit().UserID = user
+	}
+}
+
+func (p *publisher) check(m *message.Message) state.Send {
+	c, s := p.client, state.Send{Msg: m}
+	// Most clients send to one name again and again. Rights may change, so they are always asked.
+	access := c.endpoint.Login.Access
+	if m.To != p.checked || m.To.IsZero() || !policy.Allows(access, policy.Write, m.To) {
+		if s.Err = policy.CheckSend(m.To, access); s.Err != nil {
+			return s
+		}
+		p.checked = m.To
+	}
+	if m.To == policy.SchedulerManagement {
+		s.Edit().Op, s.Err = system.JobRequest(c.group, m, access)
+	} else if m.Headers != nil {
+		var plan *record.Schedule
+		if plan, s.Err = record.ScheduleOf(m, c.clock()); plan != nil {
+			s.Edit().Schedule = plan
+		}
+	}
+	return s
+}
+
+// CheckSend says why the client could not send to a destination, for protocols that announce producers.
+func (p *publisher) CheckSend(to message.Destination) error {
+	return policy.CheckSend(to, p.client.endpoint.Login.Access)
+}
+
+func (p *publisher) enqueue(sends ...state.Send) {
+	for _, s := range sends {
+		if p.batch == nil {
+			p.batch = p.client.endpoint.NewBatch(max(p.lastLength, 1))
+		}
+		p.batch.Add(s)
+	}
+}
+
+// launch sends the gathered batch on its way, behind the settlements that came before it.
+func (p *publisher) launch() {
+	c := p.client
+	if p.sent > 0 {
+		c.group.Traffic.MessagesIn.Add(p.sent)
+		c.endpoint.Sent.Add(p.sent)
+		p.sent = 0
+	}
+	if b := p.batch; b != nil {
+		p.batch, p.lastLength = nil, min(b.Len(), 512)
+		if !c.awaitsRead() && len(p.parked) == 0 {
+			p.launchOne(b)
+			return
+		}
+		p.parked, p.parkedBytes = append(p.parked, b), p.parkedBytes+b.Bytes()
+	}
+	if !c.awaitsRead() {
+		for _, b := range p.parked {
+			p.launchOne(b)
+		}
+		p.parked, p.parkedBytes = nil, 0
+	}
+}
+
+func (p *publisher) launchOne(b *state.Batch) {
+	b.Covers = p.client.unsynced()
+	p.client.endpoint.Launch(b)
+}
+
+var errTooManyDestinations = fmt.Errorf("%w: a composite destination may have %d parts", errs.ErrBadName, MaxDestinations)
+
+// parts returns the unit of a composite send, given its first part.
+func (p *publisher) parts(first state.Send, request Send) []state.Send {
+	if len(request.Also) > MaxDestinations {
+		first.Err, request.Also = errTooManyDestinations, nil
+	}
+	parts := []state.Send{first}
+	for _, to := range request.Also {
+		m := request.Msg.Clone()
+		m.To = to
+		part := p.check(m)
+		if part.Joined = true; first.Options != nil {
+			part.Edit().Origin, part.Sequence = first.Origin, first.Sequence
+		}
+		parts = append(parts, part)
+	}
+	return parts
+}

@@ -1,0 +1,137 @@
+package client
+
+import (
+	"cmp"
+	"slices"
+
+	"actormq/actors/backlog"
+	"actormq/actors/internal/memory"
+	"actormq/actors/internal/queue"
+	"actormq/actors/internal/state"
+	"actormq/actors/internal/trace"
+)
+
+// hold remembers a delivery until the client settles it.
+func (c *Consumer) hold(w *waiting, kept *keptCopy, exclusive bool) {
+	d := delivered{slot: w.Slot, id: w.Msg.ID, group: backlog.GroupKey(w.Msg.Head().GroupID), exclusive: exclusive}
+	switch {
+	case c.spec.Browse:
+	case w.link != nil:
+		d.link = w.link
+		d.link.out++
+		d.link.touch()
+	case kept != nil || c.releases && c.client.group.Memory.Pressure() != memory.AtLimit:
+		d.kept = cmp.Or(kept, &keptCopy{Copy: state.Copy{Msg: w.Msg, Grant: w.Grant}, first: c.unacked.lastTag + 1})
+		c.outbox.bytes += d.kept.Bytes()
+	}
+	c.unacked.add(d, min(c.outbox.waiting.Len(), c.room()))
+}
+
+// Ack consumes deliveries. The removal joins the next commit; a later reply waits for it.
+func (c *Consumer) Ack(span Span) {
+	c.each(span, func(d *delivered) {
+		c.traceStep(d, trace.Settled)
+		if c.forget(d); d.link != nil {
+			d.link.consume(d.slot)
+		}
+	})
+}
+
+// each visits the unsettled deliveries of a span, after which there may be room for more.
+func (c *Consumer) each(span Span, visit func(*delivered)) {
+	c.unacked.each(span, visit)
+	c.tidy()
+}
+
+func (c *Consumer) tidy() {
+	c.unacked.tidy()
+	c.markReady()
+}
+
+// forget ends a delivery on this side. The caller tells the link what became of it.
+func (c *Consumer) forget(d *delivered) {
+	c.unacked.free(d)
+	c.unacked.holes++
+	if d.link != nil {
+		d.link.out--
+	}
+	if d.kept != nil && !c.closed {
+		c.outbox.bytes -= d.kept.Bytes()
+	}
+	d.state, d.kept = settled, nil
+}
+
+func (c *Consumer) traceStep(d *delivered, kind trace.Kind) {
+	if client := c.client; !c.spec.Browse {
+		client.group.Trace.Step(client.clock(), d.id, kind, client.Name(), d.link.place())
+	}
+}
+
+// consume notes an acknowledgement, for the client's next Txn.
+func (l *link) consume(slot backlog.Slot) {
+	if l.consumed == nil { // acknowledgements tend to come in runs
+		run := min(l.out+1, 64)
+		l.consumed, l.news.Settled = make([]backlog.Slot, 0, run), slices.Grow(l.news.Settled, run)
+	}
+	l.consumed, l.consumer.client.unwritten = append(l.consumed, slot), true
+	l.settle(slot)
+}
+
+// settle notes that a message's removal is submitted, or will be before the next report.
+func (l *link) settle(slot backlog.Slot) {
+	l.news.Settled = append(l.news.Settled, slot.Pos)
+	l.touch()
+}
+
+// flushWrites submits the settlements gathered since the last flush, and then tells the queues.
+func (r *replies) flushWrites() {
+	reports, writes := r.reports, r.writes
+	r.reports, r.writes = nil, nil
+	if len(writes) > 0 || r.unwritten {
+		r.unwritten = false
+		r.write(func(tx *state.Txn) {
+			for _, l := range reports {
+				if l.consumed != nil {
+					l.Queue.Consume(tx, l.consumed...)
+					l.consumed = nil
+				}
+			}
+			for _, write := range writes {
+				write(tx)
+			}
+		})
+	}
+	for _, l := range reports {
+		l.report()
+	}
+	if clear(reports); r.reports == nil {
+		r.reports = reports[:0]
+	}
+}
+
+// report tells the queue's dispatcher what has happened since the last one.
+func (l *link) report() {
+	if l.listed = false; l.finished {
+		return
+	}
+	if l.InFlight.Store(int32(l.out)); !l.attached {
+		l.attach(nil)
+	}
+	if !l.closed && !l.news.Wake && l.news.Drain == 0 && len(l.news.Settled)+len(l.news.Returned) == 0 {
+		return
+	}
+	news := l.news
+	news.Link, l.news = l.Link, queue.Report{}
+	if l.closed {
+		if news.Close = !l.detached; news.Close {
+			for _, lease := range l.leases() {
+				news.Keep = append(news.Keep, lease.Pos)
+			}
+		}
+		l.detached, l.finished, news.Finished = true, l.out == 0, l.out == 0
+	}
+	if l.finished { // before the letter: a successor that starts after it must not wait for this link
+		l.consumer.client.group.Update(nil, l.Finish)
+	}
+	l.Queue.Ref.Send(&news)
+}

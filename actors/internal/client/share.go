@@ -1,0 +1,40 @@
+package client
+
+import (
+	"actormq/actors/backlog"
+	"actormq/actors/internal/state"
+)
+
+// What MQTT asks of a member of a shared subscription.
+
+// adopt has a QoS 2 message moved into the member's stored session.
+func (l *link) adopt(e backlog.Entry) {
+	l.consumer.client.writeSoon(func(tx *state.Txn) { l.Adopt(tx, e) })
+	l.settle(e.Slot)
+}
+
+// markUnflaggable counts a delivery on disk before it is made, for those of the newest waiting messages that are persistent
+// and go out at QoS 0. Their repeat could not be flagged, so after a crash they are not offered at QoS 0 again.
+func (l *link) markUnflaggable(newest int) {
+	c, o := l.consumer, &l.consumer.outbox
+	var slots []backlog.Slot
+	for i := o.waiting.Len() - newest; i < o.waiting.Len(); i++ {
+		if w := &o.waiting.All()[i]; !w.Volatile && min(l.Grant.QoS, w.Msg.QoS) == 0 {
+			w.mark, w.Returned, slots = o.marks+1, true, append(slots, w.Slot)
+		}
+	}
+	if slots == nil {
+		return
+	}
+	o.marks++
+	c.client.writeSoon(func(tx *state.Txn) {
+		for _, slot := range slots {
+			l.Queue.SaveReturns(tx, slot.Pos, slot.Returns+1)
+		}
+	})
+	mark := o.marks
+	c.client.AfterAcks(func() {
+		o.marked = mark
+		c.markReady()
+	})
+}

@@ -1,0 +1,222 @@
+package manage
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	"actormq/actors/backlog"
+	"actormq/actors/internal/record"
+	"actormq/actors/internal/state"
+	"actormq/internal/message"
+)
+
+// Figures are ActiveMQ's four.
+type Figures struct {
+	Pending   int64 `json:"pending"`
+	Consumers int64 `json:"consumers"`
+	Enqueued  int64 `json:"enqueued"`
+	Dequeued  int64 `json:"dequeued"`
+}
+
+// BacklogInfo describes a queue or a durable subscriber.
+type BacklogInfo struct {
+	Group string `json:"group"`
+	Kind  string `json:"kind"`
+	Name  string `json:"name"`
+	Figures
+	InFlight        int64  `json:"in_flight"`
+	Acknowledged    int64  `json:"acknowledged"`
+	Expired         int64  `json:"expired"`
+	Dropped         int64  `json:"dropped"`
+	DeadLettered    int64  `json:"dead_lettered"`
+	Bytes           int64  `json:"bytes"`
+	LastSeen        int64  `json:"last_seen"`
+	Paused          bool   `json:"paused"`
+	DeadLetterQueue bool   `json:"dead_letter_queue"`
+	Client          string `json:"client"`
+	Subscription    string `json:"subscription"`
+	// Describe fills in these.
+	Address string       `json:"address"`
+	Oldest  int64        `json:"oldest"`
+	Filters []FilterInfo `json:"filters"`
+	// Only Group.Backlog fills in this.
+	Attached []ConsumerInfo `json:"attached,omitzero"`
+
+	group *state.Group
+	queue *state.Queue
+}
+
+// FilterInfo is one thing that a subscriber asks for.
+type FilterInfo struct {
+	Destination string `json:"destination"`
+	MQTT        string `json:"mqtt"`
+	Selector    string `json:"selector"`
+	QoS         uint8  `json:"qos"`
+}
+
+// ConsumerInfo is one consumer of a queue or a subscriber.
+type ConsumerInfo struct {
+	Client   string `json:"client"`
+	Selector string `json:"selector"`
+	Prefetch int    `json:"prefetch"`
+	InFlight int32  `json:"in_flight"`
+}
+
+var kindNames = [...]string{
+	record.NamedQueue: "queue", record.DurableQueue: "durable", record.SharedQueue: "shared",
+	record.SessionQueue: "session", record.TempQueue: "temp-queue", record.OverflowQueue: "overflow",
+}
+
+// Family is a set of kinds of backlog.
+type Family uint8
+
+// The families.
+const (
+	Queues      Family = 1<<record.NamedQueue | 1<<record.TempQueue
+	Subscribers Family = 1<<record.DurableQueue | 1<<record.SharedQueue | 1<<record.SessionQueue
+	AllBacklogs        = Queues | Subscribers | 1<<record.OverflowQueue
+)
+
+// In reports whether the backlog is of the family.
+func (info *BacklogInfo) In(family Family) bool { return family&(1<<info.queue.Kind) != 0 }
+
+// Backlogs yields a family's backlogs, in no order. The search also looks at a subscriber's topics.
+func (g Group) Backlogs(family Family, search Search) iter.Seq[BacklogInfo] {
+	return state.Walk(g.state.Queues(), func(v state.View, _ uint64, q *state.Queue) (BacklogInfo, bool) {
+		if family&(1<<q.Kind) == 0 || !search.finds(q.Name) && !takes(v, q.Subscriber, search) {
+			return BacklogInfo{}, false
+		}
+		return g.backlogInfo(v, q), true
+	})
+}
+
+// someFilters yields up to maxListed of a subscriber's filters. The subscriber may be nil.
+func someFilters(v state.View, s *state.Subscriber) iter.Seq[*record.Filter] {
+	return func(yield func(*record.Filter) bool) {
+		count := 0
+		for f := range s.Filters(v) {
+			if count++; count > maxListed || !yield(f) {
+				return
+			}
+		}
+	}
+}
+
+func takes(v state.View, s *state.Subscriber, search Search) bool {
+	for f := range someFilters(v, s) {
+		if search(f.To.Name) {
+			return true
+		}
+	}
+	return false
+}
+
+func (g Group) backlogInfo(v state.View, q *state.Queue) BacklogInfo {
+	s := q.Status(v)
+	info := BacklogInfo{
+		Group: g.state.Name, Kind: kindNames[q.Kind], Name: q.Name,
+		Figures:  Figures{Pending: s.Count, Enqueued: int64(s.Serial), Dequeued: int64(s.Serial) - s.Count},
+		InFlight: min(q.InFlight.Load(), s.Count), Acknowledged: s.Consumed, Expired: s.Expired, Dropped: s.Dropped,
+		DeadLettered: s.DeadLettered, Bytes: s.Bytes, LastSeen: s.LastSeen, Paused: s.Paused,
+		DeadLetterQueue: q.Kind == record.NamedQueue && g.state.Settings().TakesDeadLetters(q.Name),
+		Client:          ownerOf(v, q), group: g.state, queue: q,
+	}
+	for _, l := range q.Links(v) {
+		if l.Consumes(v) {
+			info.Consumers++
+		}
+	}
+	if info.Consumers > 0 {
+		info.LastSeen = g.state.Now()
+	}
+	if isSubscription(q) {
+		if info.Subscription = strings.TrimPrefix(q.Name, "$global/"); info.Client != "" {
+			_, info.Subscription, _ = strings.Cut(q.Name, ":")
+		}
+	}
+	return info
+}
+
+func isSubscription(q *state.Queue) bool {
+	return q.Kind == record.DurableQueue || q.Kind == record.SharedQueue
+}
+
+// ownerOf returns the client id that a queue is kept under, if any.
+func ownerOf(v state.View, q *state.Queue) string {
+	if q.Kind == record.SessionQueue || isSubscription(q) && !strings.HasPrefix(q.Name, "$") {
+		return q.Subscriber.Status(v).Client
+	}
+	return ""
+}
+
+// Locate returns the backlog's address, without the cost of Describe.
+func (info *BacklogInfo) Locate() string { return info.queue.String() }
+
+// ListFilters returns a subscriber's filters, without the cost of Describe.
+func (info *BacklogInfo) ListFilters() (filters []FilterInfo) {
+	info.group.View(func(v state.View) { filters = filterInfos(v, info.queue.Subscriber) })
+	return filters
+}
+
+// Describe fills in what is too dear to find out for a whole list. It blocks on the disk. An age
+// that cannot be read stays unknown: a damaged store is when the lists are needed most.
+func (info *BacklogInfo) Describe() {
+	if info.Address, info.Filters = info.Locate(), info.ListFilters(); info.Pending == 0 {
+		return
+	}
+	var x record.Extent
+	info.group.View(func(v state.View) { x = info.queue.Extent(v) })
+	_ = info.group.Store.Browse(x, 0, 1, func(e *backlog.Entry) backlog.Next {
+		info.Oldest = record.Sooner(info.Oldest, e.Arrived)
+		return backlog.NextLane
+	})
+}
+
+func filterInfos(v state.View, s *state.Subscriber) []FilterInfo {
+	infos := []FilterInfo{}
+	for f := range someFilters(v, s) {
+		info := FilterInfo{Destination: f.To.String(), Selector: f.Selector.String(), QoS: f.QoS}
+		if f.Share != "" {
+			info.MQTT = f.Key()
+		} else if f.MQTT {
+			info.MQTT = message.SwapMQTT(f.To.Name)
+		}
+		infos = append(infos, info)
+	}
+	slices.SortFunc(infos, func(a, b FilterInfo) int { return strings.Compare(a.Destination, b.Destination) })
+	return infos
+}
+
+// Backlog describes the queue or subscriber at an address. It blocks on the disk.
+func (g Group) Backlog(address string) (info BacklogInfo, err error) {
+	g.state.View(func(v state.View) {
+		var q *state.Queue
+		if q, err = v.QueueAt(address); err != nil {
+			return
+		}
+		info = g.backlogInfo(v, q)
+		info.Attached = []ConsumerInfo{}
+		for _, l := range firstListed(q.Links(v)) {
+			if c := l.Consumer; l.Consumes(v) {
+				info.Attached = append(info.Attached, ConsumerInfo{c.Endpoint.Name, l.Selector.String(), c.Spec.Prefetch, l.InFlight.Load()})
+			}
+		}
+	})
+	if err == nil {
+		info.Describe()
+	}
+	return info, err
+}
+
+func firstListed[T any](items []T) []T { return items[:min(len(items), maxListed)] }
+
+// QueueFigures returns what is known of a lasting queue without reading the disk.
+func (g Group) QueueFigures(name string) (info BacklogInfo, exists bool) {
+	g.state.View(func(v state.View) {
+		if q := v.Destination(message.QueueNamed(name)); q != nil {
+			info, exists = g.backlogInfo(v, q), true
+		}
+	})
+	return info, exists
+}

@@ -1,0 +1,208 @@
+package manage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"actormq/actors/backlog"
+	"actormq/actors/internal/errs"
+	"actormq/actors/internal/record"
+	"actormq/actors/internal/state"
+	"actormq/actors/internal/trace"
+	"actormq/internal/message"
+	"actormq/internal/selector"
+)
+
+// Stored is a message where it waits.
+type Stored struct {
+	Msg        *message.Message
+	Position   string // empty for a retained message
+	Arrived    int64
+	Deliveries int
+	// DeliveredTo is the client that has it in flight, if the trace still knows.
+	DeliveredTo string
+}
+
+// A page of a browse ends after this many bytes of messages, or after looking at this many.
+const (
+	browseBytes  = 32 << 20
+	browseLooked = 200_000
+)
+
+func formatPosition(pos backlog.Position) string {
+	return strconv.Itoa(pos.Lane()) + "-" + strconv.FormatUint(pos.Serial(), 10)
+}
+
+func parsePosition(text string) (backlog.Position, error) {
+	first, second, _ := strings.Cut(text, "-")
+	lane, _ := strconv.ParseUint(first, 10, 4) // any mistake shows in the comparison
+	serial, _ := strconv.ParseUint(second, 10, 55)
+	if pos := backlog.At(int(lane), serial); lane < backlog.Lanes && serial > 0 && formatPosition(pos) == text {
+		return pos, nil
+	}
+	return 0, fmt.Errorf("%w: %.40q is not a position that browsing gave", errs.ErrInvalid, text)
+}
+
+// ParseSelector is selector.Parse for operators, who cannot tell a number from a header that has no type.
+func ParseSelector(text string) (*selector.Selector, error) {
+	s, err := selector.Parse(text, selector.Options{ConvertStrings: true})
+	if err != nil {
+		return nil, fmt.Errorf("%w: %s", errs.ErrBadSelector, strings.TrimPrefix(err.Error(), errs.ErrBadSelector.Error()+": "))
+	}
+	return s, nil
+}
+
+// queueAt finds a queue, and waits until the store has all that it counts.
+func (g Group) queueAt(ctx context.Context, address string) (q *state.Queue, x record.Extent, err error) {
+	g.state.View(func(v state.View) {
+		if q, err = v.QueueAt(address); err == nil {
+			x = q.Extent(v)
+		}
+	})
+	if err == nil {
+		err = g.await(ctx, g.state.Barrier)
+	}
+	return q, x, err
+}
+
+// Page is a part of a list of messages.
+type Page struct {
+	Messages []Stored
+	Next     string // the cursor to go on with; empty at the end
+	Total    int64  // of the whole list, before any filter
+}
+
+// Browse returns up to limit of the messages at an address that follow a cursor, which at first
+// is empty. The page may be short before the end. It blocks on the disk.
+func (g Group) Browse(ctx context.Context, address, cursor string, filter *selector.Selector, limit int) (page Page, err error) {
+	var after backlog.Position
+	if cursor != "" {
+		if after, err = parsePosition(cursor); err != nil {
+			return page, err
+		}
+	}
+	q, x, err := g.queueAt(ctx, address)
+	if err != nil {
+		return page, err
+	}
+	var found []backlog.Entry
+	var bytes, looked int
+	err = g.state.Store.Browse(x, after, limit+1, func(e *backlog.Entry) backlog.Next {
+		if len(found) == limit || bytes >= browseBytes || looked == browseLooked || ctx.Err() != nil {
+			page.Next = formatPosition(after)
+			return backlog.Finish
+		}
+		if after, looked = e.Pos, looked+1; g.state.Selectors.Matches(filter, e.Msg, int(e.Returns)+1) {
+			found, bytes = append(found, *e), bytes+int(e.Size)
+		}
+		return backlog.NextMessage
+	})
+	if err != nil {
+		return page, err
+	}
+	page.Total, page.Messages = x.Count, g.describe(q, found)
+	return page, nil
+}
+
+func (g Group) describe(q *state.Queue, entries []backlog.Entry) []Stored {
+	holders := g.holders(q)
+	list := make([]Stored, len(entries))
+	for i, e := range entries {
+		list[i] = Stored{e.Msg, formatPosition(e.Pos), e.Arrived, int(e.Returns), holders[e.Msg.ID]}
+	}
+	return list
+}
+
+// MessageAt returns the message at a position or, for a topic, its retained one. It blocks on the disk.
+func (g Group) MessageAt(ctx context.Context, address, position string) (Stored, error) {
+	if to := message.ParseDestination(address, message.Queue); to.Kind == message.Topic {
+		if err := g.await(ctx, g.state.Barrier); err != nil {
+			return Stored{}, err
+		}
+		return g.retainedAt(to)
+	}
+	pos, err := parsePosition(position)
+	if err != nil {
+		return Stored{}, err
+	}
+	q, x, err := g.queueAt(ctx, address)
+	if err != nil {
+		return Stored{}, err
+	}
+	e, err := g.state.Store.EntryAt(x.Queue, pos)
+	if err != nil {
+		return Stored{}, err
+	} else if e.Msg == nil {
+		return Stored{}, fmt.Errorf("%w: that message has left %s", errs.ErrNotFound, q)
+	}
+	return g.describe(q, []backlog.Entry{e})[0], nil
+}
+
+func (g Group) retainedAt(topic message.Destination) (Stored, error) {
+	found, _, err := g.state.Store.Retained(topic, nil)
+	if err != nil {
+		return Stored{}, err
+	} else if len(found) == 0 || found[0].To != topic {
+		return Stored{}, errNoRetained(topic.Name)
+	}
+	return Stored{Msg: found[0], Arrived: found[0].Timestamp}, nil
+}
+
+func errNoRetained(topic string) error {
+	return fmt.Errorf("%w: the topic %q has no retained message", errs.ErrNotFound, topic)
+}
+
+// BrowseRetained is Browse for the retained messages, by topic. It blocks on the disk.
+func (g Group) BrowseRetained(ctx context.Context, cursor string, search Search, limit int) (page Page, err error) {
+	var first []string // the least names, and one more
+	keep := func() {
+		slices.Sort(first)
+		first = first[:min(len(first), limit+1)]
+	}
+	for name := range state.Walk(g.state.Retained(), func(_ state.View, name string, _ int32) (string, bool) {
+		page.Total++
+		return name, name > cursor && search.finds(name)
+	}) {
+		if first = append(first, name); len(first) > 4*(limit+1) {
+			keep()
+		}
+	}
+	keep()
+	if err := g.await(ctx, g.state.Barrier); err != nil {
+		return page, err
+	}
+	bytes := 0
+	for i, name := range first {
+		if i == limit || bytes >= browseBytes {
+			page.Next = first[i-1]
+			break
+		}
+		switch stored, err := g.retainedAt(message.TopicNamed(name)); {
+		case err == nil:
+			page.Messages, bytes = append(page.Messages, stored), bytes+stored.Msg.Size()
+		case !errors.Is(err, errs.ErrNotFound):
+			return page, err
+		}
+	}
+	return page, nil
+}
+
+// holders returns who has which of a queue's messages in flight, as far as the trace shows.
+func (g Group) holders(q *state.Queue) map[message.ID]string {
+	holders := make(map[message.ID]string)
+	if q.InFlight.Load() == 0 {
+		return holders
+	}
+	for _, s := range g.state.Trace.Steps() {
+		if s.Queue == q.Identity && s.Kind == trace.Delivered {
+			holders[s.ID] = s.Client
+		} else if s.Queue == q.Identity {
+			delete(holders, s.ID)
+		}
+	}
+	return holders
+}

@@ -1,0 +1,269 @@
+package manage
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+
+	"actormq/actors/internal/errs"
+	"actormq/actors/internal/state"
+)
+
+// flapReconnects within state.FlapWindowMillis make a client a flapping one.
+const flapReconnects = 5
+
+// slowOwedBytes waiting in memory make a client a slow one.
+const slowOwedBytes = 1 << 20
+
+// ClientInfo describes a client that is connected, has something stored, or left lately.
+type ClientInfo struct {
+	Group             string      `json:"group"`
+	Name              string      `json:"name"`
+	Online            bool        `json:"online"`
+	Protocol          string      `json:"protocol"`
+	Transport         string      `json:"transport"`
+	RemoteAddress     string      `json:"remote_address"`
+	User              string      `json:"user"`
+	Connected         int64       `json:"connected"`
+	LastSeen          int64       `json:"last_seen"`
+	Pending           int64       `json:"pending"`
+	BufferedBytes     int64       `json:"buffered_bytes"`
+	InFlight          int64       `json:"in_flight"`
+	Dropped           int64       `json:"dropped"`
+	Sent              int64       `json:"sent"`
+	Delivered         int64       `json:"delivered"`
+	SubscriptionCount int         `json:"subscription_count"`
+	Held              bool        `json:"held"`
+	Slow              bool        `json:"slow"`
+	Reconnects        int         `json:"reconnects"`
+	Flapping          bool        `json:"flapping"`
+	RivalAddress      string      `json:"rival_address"`
+	LastDisconnect    *Disconnect `json:"last_disconnect"`
+	// Only Group.ClientNamed fills in this.
+	Subscriptions []SubscriptionInfo `json:"subscriptions,omitzero"`
+
+	endpoint *state.Endpoint // nil while offline
+	queues   []*state.Queue  // its durable subscriptions
+}
+
+// Disconnect is how a connection ended.
+type Disconnect struct {
+	At            int64  `json:"at"`
+	Reason        string `json:"reason"`
+	RemoteAddress string `json:"remote_address"`
+}
+
+// SubscriptionInfo is one source of a client's messages.
+type SubscriptionInfo struct {
+	Kind     string       `json:"kind"`
+	Address  string       `json:"address"`
+	Filters  []FilterInfo `json:"filters"`
+	Pending  int64        `json:"pending"`
+	InFlight int32        `json:"in_flight"`
+	Prefetch int          `json:"prefetch"`
+}
+
+// past is what is known of a client's name apart from its connection and its session.
+type past struct {
+	queues     []*state.Queue
+	last       state.Departure
+	reconnects int
+}
+
+func (g Group) pasts(now int64) map[string]past {
+	var departures []state.Departure
+	g.state.View(func(v state.View) { departures = v.Departures() })
+	pasts := make(map[string]past)
+	for _, d := range departures {
+		p := pasts[d.Client]
+		if p.last = d; now-d.At < state.FlapWindowMillis {
+			p.reconnects++
+		}
+		pasts[d.Client] = p
+	}
+	g.state.Subscriptions().Each(func(v state.View, _ string, q *state.Queue) {
+		if owner := ownerOf(v, q); owner != "" {
+			p := pasts[owner]
+			p.queues = append(p.queues, q)
+			pasts[owner] = p
+		}
+	})
+	return pasts
+}
+
+// Clients yields the clients, in no order. The search also looks at users and addresses.
+func (g Group) Clients(search Search) iter.Seq[ClientInfo] { return g.listClients(search, true) }
+
+// RecentClients is Clients without the stored sessions that have long been away, which may be millions.
+func (g Group) RecentClients() iter.Seq[ClientInfo] { return g.listClients(nil, false) }
+
+// holder returns the connection that has a session's id, or nil.
+func holder(s *state.Session) *state.Endpoint {
+	if status := s.Status.Load(); status != nil {
+		return status.Owner
+	}
+	return nil
+}
+
+func (g Group) listClients(search Search, away bool) iter.Seq[ClientInfo] {
+	return func(yield func(ClientInfo) bool) {
+		now := g.state.Now()
+		pasts := g.pasts(now)
+		look := func(v state.View, name string, e *state.Endpoint, s *state.Session) (ClientInfo, bool) {
+			info := g.clientInfo(v, name, e, s, pasts[name], now)
+			delete(pasts, name)
+			return info, search.finds(name, info.User, info.RemoteAddress)
+		}
+		connected := state.Walk(g.state.Endpoints(), func(v state.View, _ uint64, e *state.Endpoint) (ClientInfo, bool) {
+			if e.Session != nil && (away || holder(e.Session) != e) {
+				return ClientInfo{}, false
+			}
+			return look(v, e.Name, e, e.Session)
+		})
+		sessions := state.Walk(g.state.Sessions(), func(v state.View, id string, s *state.Session) (ClientInfo, bool) {
+			if holder(s) == nil && s.Queue(v) == nil {
+				return ClientInfo{}, false
+			}
+			return look(v, id, holder(s), s)
+		})
+		rest := state.Walk(state.TableOf(g.state, pasts), func(v state.View, name string, _ past) (ClientInfo, bool) {
+			return look(v, name, nil, v.Session(name))
+		})
+		passes := []iter.Seq[ClientInfo]{connected, rest}
+		if away {
+			passes = []iter.Seq[ClientInfo]{sessions, connected, rest}
+		}
+		for _, pass := range passes {
+			for info := range pass {
+				if !yield(info) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// clientInfo takes a connection and a session of which either may be nil.
+func (g Group) clientInfo(v state.View, name string, e *state.Endpoint, s *state.Session, p past, now int64) ClientInfo {
+	info := ClientInfo{Group: g.state.Name, Name: name, Reconnects: p.reconnects, Flapping: p.reconnects >= flapReconnects, queues: p.queues}
+	for _, q := range p.queues {
+		info.addStored(v, q)
+	}
+	if q := s.Queue(v); q != nil {
+		info.Protocol = "mqtt"
+		info.addStored(v, q)
+	}
+	if s != nil && s.Status.Load() != nil {
+		status := s.Status.Load()
+		if status.Last.At > p.last.At {
+			p.last = status.Last
+		}
+		if now-status.TakenOverAt < state.FlapWindowMillis {
+			info.RivalAddress, info.Flapping = status.RivalAddress, info.Flapping || status.Takeovers >= state.FlapTakeovers
+		}
+	}
+	if last := p.last; last.At != 0 {
+		info.LastDisconnect = &Disconnect{last.At, last.Cause, last.Address}
+		info.Protocol, info.User, info.RemoteAddress, info.LastSeen = last.Protocol, last.User, last.Address, last.At
+	}
+	if e == nil || e.Left() {
+		info.Dropped += p.last.Dropped
+	} else {
+		info.addConnection(v, e, now)
+	}
+	return info
+}
+
+func (info *ClientInfo) addStored(v state.View, q *state.Queue) {
+	if status := q.Status(v); !status.Deleted {
+		info.Pending += status.Count
+		info.Dropped += status.Dropped
+		info.SubscriptionCount += q.Subscriber.Status(v).Filters
+		info.User, info.LastSeen = cmp.Or(status.User, info.User), max(status.LastSeen, info.LastSeen)
+	}
+}
+
+func (info *ClientInfo) addConnection(v state.View, e *state.Endpoint, now int64) {
+	const lately = 60_000
+	login := &e.Login
+	info.endpoint, info.Online, info.Connected, info.LastSeen = e, true, e.Since, now
+	info.Protocol, info.Transport, info.RemoteAddress, info.User = login.Protocol, login.Transport, login.Address, login.User
+	info.Sent, info.Delivered, info.Held = e.Sent.Load(), e.Delivered.Load(), e.Blocked()
+	info.Dropped += e.Dropped.Load()
+	for _, c := range e.Consumers(v) {
+		info.InFlight += int64(c.InFlight.Load())
+		info.SubscriptionCount += c.QueueFilters(v)
+		if c.Spec.Global {
+			info.SubscriptionCount++
+		}
+		if c.Subscriber == nil {
+			continue
+		}
+		s := c.Subscriber.Status(v)
+		if info.Slow = info.Slow || now-s.DroppedAt < lately; c.Subscriber.Queue == nil {
+			info.SubscriptionCount += s.Filters
+			info.BufferedBytes += s.OwedBytes
+		}
+		if s.Overflow != nil {
+			info.Pending += s.Overflow.Status(v).Count
+		}
+	}
+	info.Slow = info.Slow || info.BufferedBytes > slowOwedBytes
+}
+
+// ClientNamed describes one client, with its subscriptions.
+func (g Group) ClientNamed(name string) (ClientInfo, error) {
+	for info := range g.Clients(func(text string) bool { return text == name }) {
+		if info.Name == name {
+			g.state.View(func(v state.View) { info.Subscriptions = info.subscriptions(v) })
+			return info, nil
+		}
+	}
+	return ClientInfo{}, fmt.Errorf("%w: group %s knows no client %q", errs.ErrNotFound, g.state.Name, name)
+}
+
+func (info *ClientInfo) subscriptions(v state.View) []SubscriptionInfo {
+	list, stored := []SubscriptionInfo{}, slices.Clone(info.queues)
+	if q := v.Session(info.Name).Queue(v); q != nil {
+		stored = append(stored, q)
+	}
+	describe := func(q *state.Queue) SubscriptionInfo {
+		return SubscriptionInfo{Kind: kindNames[q.Kind], Address: q.String(), Filters: filterInfos(v, q.Subscriber), Pending: q.Status(v).Count}
+	}
+	var consumers []*state.Consumer
+	if info.endpoint != nil {
+		consumers = info.endpoint.Consumers(v)
+	}
+	for _, c := range firstListed(consumers) {
+		direct := c.InFlight.Load()
+		for _, l := range firstListed(c.Links(v)) {
+			linked := describe(l.Queue)
+			if linked.InFlight, linked.Prefetch = l.InFlight.Load(), c.Spec.Prefetch; l.Queue.Kind.IsDestination() {
+				linked.Filters = []FilterInfo{{Destination: linked.Address, Selector: l.Selector.String()}}
+			}
+			list, direct = append(list, linked), direct-linked.InFlight
+			stored = slices.DeleteFunc(stored, func(q *state.Queue) bool { return q == l.Queue })
+		}
+		if s := c.Subscriber; s != nil && s.Queue == nil && s.Status(v).Filters > 0 {
+			list = append(list, SubscriptionInfo{Kind: "plain", Filters: filterInfos(v, s), InFlight: max(direct, 0), Prefetch: c.Spec.Prefetch})
+		}
+	}
+	slices.SortFunc(stored, func(a, b *state.Queue) int { return cmp.Compare(a.ID, b.ID) })
+	for _, q := range firstListed(stored) {
+		list = append(list, describe(q))
+	}
+	return firstListed(list)
+}
+
+// Disconnect closes a client's connection. What it has stored stays.
+func (g Group) Disconnect(name string) error {
+	info, err := g.ClientNamed(name)
+	if err == nil && info.endpoint == nil {
+		err = fmt.Errorf("%w: the client %q is not connected", errs.ErrNotFound, name)
+	}
+	if err == nil {
+		info.endpoint.Evict(errs.ErrEvicted)
+	}
+	return err
+}

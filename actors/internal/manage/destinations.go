@@ -1,0 +1,118 @@
+package manage
+
+import (
+	"context"
+	"fmt"
+
+	"actormq/actors/internal/errs"
+	"actormq/actors/internal/policy"
+	"actormq/actors/internal/record"
+	"actormq/actors/internal/state"
+	"actormq/internal/message"
+	"actormq/internal/selector"
+)
+
+// Send publishes a message, and gives it its ID. At a limit it is refused rather than blocked.
+func (g Group) Send(ctx context.Context, sender string, m *message.Message) error {
+	if err := policy.CheckSend(m.To, nil); err != nil {
+		return err
+	}
+	from := g.state.NewProducer(sender)
+	from.Stamp(m, g.state.Now())
+	plan, err := record.ScheduleOf(m, g.state.Now())
+	if err != nil {
+		return err
+	}
+	g.state.Traffic.MessagesIn.Add(1)
+	return g.await(ctx, func(done func(error)) {
+		from.Post(state.Send{Msg: m, NoWait: true, Done: done, Options: &state.Options{Schedule: plan}})
+	})
+}
+
+// CreateQueue makes a lasting queue.
+func (g Group) CreateQueue(ctx context.Context, name string) error {
+	to := message.QueueNamed(name)
+	if err := policy.CheckSend(to, nil); err != nil {
+		return err
+	}
+	return g.change(ctx, func(tx *state.Txn) error {
+		if tx.Destination(to) != nil {
+			return fmt.Errorf("the name %s is %w", to, errs.ErrInUse)
+		}
+		_, err := tx.EnsureQueue(name)
+		return err
+	})
+}
+
+// CreateTopic keeps a topic listed while nobody uses it.
+func (g Group) CreateTopic(ctx context.Context, name string) error {
+	if err := policy.CheckSend(message.TopicNamed(name), nil); err != nil {
+		return err
+	}
+	return g.change(ctx, func(tx *state.Txn) error { return tx.CreateTopic(name) })
+}
+
+// DeleteTopic forgets a topic's counts and its retained message. Its subscribers stay.
+func (g Group) DeleteTopic(ctx context.Context, name string) error {
+	return g.change(ctx, func(tx *state.Txn) error {
+		if retained, counted := tx.DeleteRetained(name), tx.DeleteTopic(name); !retained && !counted {
+			return fmt.Errorf("%w: nothing is kept of the topic %q", errs.ErrNotFound, name)
+		}
+		return nil
+	})
+}
+
+// DeleteRetained clears a topic's retained message.
+func (g Group) DeleteRetained(ctx context.Context, topic string) error {
+	return g.change(ctx, func(tx *state.Txn) error {
+		if !tx.DeleteRetained(topic) {
+			return errNoRetained(topic)
+		}
+		return nil
+	})
+}
+
+// CreateSubscription makes the durable subscription that a client would, and returns its address.
+func (g Group) CreateSubscription(ctx context.Context, clientID, name, topic, selectorText string) (address string, err error) {
+	f := record.Filter{To: message.TopicNamed(topic)}
+	if clientID == "" || name == "" {
+		return "", fmt.Errorf("%w: a durable subscription needs a client id and a name", errs.ErrInvalid)
+	} else if err := f.To.Check(); err != nil {
+		return "", fmt.Errorf("%w: %w", errs.ErrBadName, err)
+	}
+	// Not ParseSelector: the client resumes it only if it asks with the very same selector.
+	if f.Selector, err = selector.Parse(selectorText, selector.Options{}); err != nil {
+		return "", fmt.Errorf("%w: %w", errs.ErrInvalid, err)
+	}
+	address = "subscription://" + state.SubscriptionName(clientID, name, false)
+	return address, g.change(ctx, func(tx *state.Txn) error { return tx.CreateSubscription(clientID, name, f) })
+}
+
+// Pause stops or resumes the deliveries of a queue or a subscriber. Sends still arrive.
+func (g Group) Pause(ctx context.Context, address string, paused bool) error {
+	return g.change(ctx, func(tx *state.Txn) error {
+		q, err := tx.QueueAt(address)
+		if err == nil {
+			q.Pause(tx, paused)
+		}
+		return err
+	})
+}
+
+// DeleteBacklog deletes a lasting queue, or a subscriber that nobody is using, with its messages.
+func (g Group) DeleteBacklog(ctx context.Context, address, operator string) error {
+	return g.change(ctx, func(tx *state.Txn) error {
+		q, err := tx.QueueAt(address)
+		if err != nil {
+			return err
+		}
+		switch status := q.Status(tx.View); {
+		case !q.Kind.Lasts():
+			return fmt.Errorf("%s is %w: it ends with its client's connection", q, errs.ErrInUse)
+		case q.Kind == record.SessionQueue && status.Online, q.Kind != record.NamedQueue && status.Members > 0:
+			return fmt.Errorf("%s is %w: disconnect its clients first", q, errs.ErrInUse)
+		}
+		q.Delete(tx, fmt.Sprintf("%s deleted %s", operator, q))
+		return nil
+	})
+}

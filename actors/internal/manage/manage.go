@@ -1,0 +1,57 @@
+// Package manage is what operators ask of a group and do to it. Its JSON is the operator API's.
+//
+// No view asks an actor, so all of them answer while one is stuck. Each action returns once it is on disk; if its
+// context ends first, it may take effect all the same. Both may block, so no actor calls this package.
+package manage
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"actormq/actors/internal/errs"
+	"actormq/actors/internal/state"
+)
+
+// Group is a device group as its operators see it. Its methods are safe for concurrent use.
+type Group struct{ state *state.Group }
+
+// New returns the operators' side of a group.
+func New(g *state.Group) Group { return Group{g} }
+
+// maxListed bounds the filters, consumers or subscriptions shown of one thing.
+const maxListed = 1000
+
+// Search picks things by their names. Nil picks all. It runs under the group's lock.
+type Search func(name string) bool
+
+func (s Search) finds(names ...string) bool { return s == nil || slices.ContainsFunc(names, s) }
+
+// await starts work that calls back, and waits for its outcome, the end of ctx or the group's failure.
+func (g Group) await(ctx context.Context, start func(done func(error))) error {
+	outcome := make(chan error, 1)
+	func() {
+		defer g.state.Contain()
+		start(func(err error) { outcome <- err })
+	}()
+	select {
+	case err := <-outcome:
+		return err
+	case <-g.state.Failed():
+		return errs.ErrGroupFailed
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// change runs one Txn, and waits for its sync. build must change nothing if it fails.
+func (g Group) change(ctx context.Context, build func(*state.Txn) error) error {
+	return g.await(ctx, func(done func(error)) {
+		var refusal error
+		g.state.Update(func(err error) { done(cmp.Or(refusal, err)) }, func(tx *state.Txn) {
+			if refusal = tx.Draining(); refusal == nil {
+				refusal = build(tx)
+			}
+		})
+	})
+}
