@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"actormq/actors/backlog"
+	"actormq/actors/internal/memory"
 	"actormq/internal/message"
 )
 
@@ -34,7 +35,7 @@ func TestScheduledMessagesWaitAtALimitInOrder(t *testing.T) {
 			w.host.Run(time.Second)
 			r.expect(bodies[i : i+100]...).ackAll()
 		}
-		same(t, "still scheduled", w.group.counters.scheduledCount, 0)
+		same(t, "still scheduled", w.counts().ScheduledCount, 0)
 		w.audit()
 	}
 }
@@ -50,7 +51,7 @@ func TestScheduledMessagesThatAreRefusedAreDeadLettered(t *testing.T) {
 	}
 	w.audit()
 	same(t, "in the queue", w.pending("small"), 2)
-	same(t, "retained", len(w.group.retained), 2)
+	same(t, "retained", w.counts().Retained, 2)
 	same(t, "dead letters", w.pending(DefaultDeadLetterQueue), 6)
 	same(t, "counted", w.removed(backlog.OverLimit), 6)
 }
@@ -61,8 +62,8 @@ func TestAScheduledFanOutWaitsAtTheDiskQuota(t *testing.T) {
 	w.sessions(100, "topic://t")
 	w.anonymous().schedule("topic://t", numbers(10, 200)...)
 	w.audit()
-	if w.group.diskBytes > quota || w.pending("session://d0")+w.group.counters.scheduledCount != 10 {
-		t.Fatalf("%d bytes on disk, %d sent, %d scheduled", w.group.diskBytes, w.pending("session://d0"), w.group.counters.scheduledCount)
+	if w.counts().DiskBytes > quota || w.pending("session://d0")+w.counts().ScheduledCount != 10 {
+		t.Fatalf("%d bytes on disk, %d sent, %d scheduled", w.counts().DiskBytes, w.pending("session://d0"), w.counts().ScheduledCount)
 	}
 	w.group.Configure(Settings{})
 	w.audit()
@@ -80,7 +81,7 @@ func TestDeadLettersWithoutRoomGoToTheSharedQueue(t *testing.T) {
 	}
 	r.expect("a", "a", "b", "c", "d").Reject(Through(AllSeen), "no")
 	r.expect()
-	same(t, "queues", len(w.group.queues), 3)
+	same(t, "queues", w.counts().Destinations, 3)
 	letters := w.anonymous().read(DefaultDeadLetterQueue).expect("a", "c", "d")
 	if first, second := letters.got[0].Msg.Head().Copy, letters.got[1].Msg.Head().Copy; first == 0 || first == second {
 		t.Fatalf("the copies are numbered %d and %d", first, second)
@@ -142,8 +143,8 @@ func TestNamesGiveBackWhatTheyWereCharged(t *testing.T) {
 	p.open(Subscription{Filters: where("q.>", "a = '"+long+"'")})
 	p.Close(io.EOF)
 	w.audit()
-	same(t, "memory for names", w.group.memory.uses[named].Load(), 0)
-	same(t, "bytes on disk", w.group.diskBytes, 0)
+	same(t, "memory for names", w.memoryFor(memory.Named), 0)
+	same(t, "bytes on disk", w.counts().DiskBytes, 0)
 }
 
 func TestTopicsThatNobodyReadsStayWithinTheMemoryQuota(t *testing.T) {
@@ -152,8 +153,8 @@ func TestTopicsThatNobodyReadsStayWithinTheMemoryQuota(t *testing.T) {
 	for i := range 100 {
 		p.send(fmt.Sprint("topic://", i, ".", strings.Repeat("x", 60_000)), "m")
 	}
-	if r.expect("m"); len(w.group.topics) > 10 {
-		t.Fatalf("%d topics are kept", len(w.group.topics))
+	if r.expect("m"); w.counts().Topics > 10 {
+		t.Fatalf("%d topics are kept", w.counts().Topics)
 	}
 }
 
@@ -172,7 +173,7 @@ func TestATransactionCountsWhatItsHeadersTake(t *testing.T) {
 
 func TestGroupsTogetherStayWithinTheBrokersBound(t *testing.T) {
 	w := newWorld(t, 1, Settings{})
-	w.broker.memory.bound = 8 << 20
+	w.broker.shared.Memory.Bound = 8 << 20
 	greedy := w.anonymous()
 	same(t, "most of it", greedy.Reserve(7<<20), nil)
 	var err error
@@ -210,7 +211,7 @@ func TestWillsPassQuotasByABoundedAmount(t *testing.T) {
 		w.connect(Login{Will: &Will{Msg: m}}).Close(io.EOF)
 	}
 	w.audit()
-	if got := w.pending("session://d0"); got < 10 || w.group.diskBytes > quota+overdraftBytes/4 || len(w.group.retained) > 0 {
-		t.Fatalf("%d wills take %d bytes, and %d are retained", got, w.group.diskBytes, len(w.group.retained))
+	if got := w.pending("session://d0"); got < 10 || w.counts().DiskBytes > quota+overdraftBytes/4 || w.counts().Retained > 0 {
+		t.Fatalf("%d wills take %d bytes, and %d are retained", got, w.counts().DiskBytes, w.counts().Retained)
 	}
 }

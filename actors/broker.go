@@ -1,9 +1,7 @@
-// Package actors holds the broker's delivery rules, for every protocol.
+// Package actors is the broker's core: every delivery rule, for every protocol, once.
 //
-// A connection actor talks to its Group through a Client. Its sends travel as a parcel
-// from topic actor to topic actor, and are then written as one batch. Queues, durable
-// subscriptions and sessions each keep a box of stored messages, and an actor that hands
-// them out by the rules of package backlog. docs/architecture.md follows one message.
+// This package is only its front. A Broker opens groups, a connection talks to its Group through a Client, and
+// operators use the Group's other methods. The parts are under internal/, and docs/architecture.md has a map of them.
 package actors
 
 import (
@@ -12,11 +10,16 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
 
+	"actormq/actors/internal/queue"
+	"actormq/actors/internal/routing"
+	"actormq/actors/internal/session"
+	"actormq/actors/internal/state"
+	"actormq/actors/internal/system"
+	"actormq/actors/internal/topic"
 	"actormq/actors/mail"
 	"actormq/internal/host"
 	"actormq/persistence"
@@ -39,17 +42,14 @@ type Options struct {
 
 // Under Options.DebugFaults, a message with one of these properties causes a panic.
 const (
-	CrashProperty      = "ActorMQCrash"      // in the topic, queue or subscription that handles it
-	GroupCrashProperty = "ActorMQCrashGroup" // in its group, under the lock and half stored
+	CrashProperty      = state.CrashProperty      // in the topic, queue or subscription that handles it
+	GroupCrashProperty = state.GroupCrashProperty // in its group, under the lock and half stored
 )
 
 // Broker is the set of open groups. Its methods are safe for concurrent use.
 type Broker struct {
 	Options
-	run       uint64 // sets this run's message ids apart from all others
-	producers atomic.Uint64
-	memory    memoryPool
-	selecting turns
+	shared state.Broker
 
 	mu     sync.Mutex
 	groups map[string]*slot
@@ -63,7 +63,8 @@ type slot struct {
 	traffic  *Traffic
 	group    *Group // nil during an outage
 	outage   Outage
-	streak   int // failures with no calm spell between
+	started  time.Time // of the group
+	streak   int       // failures with no calm spell between
 }
 
 // Outage is a group that is not running, because it failed or could not be loaded. The broker keeps trying to load it.
@@ -77,8 +78,15 @@ type Outage struct {
 
 // NewBroker returns a broker with no groups.
 func NewBroker(options Options) *Broker {
-	b := &Broker{Options: options, run: uint64(options.Host.Now().UnixMilli()), selecting: newBrokerTurns(), groups: make(map[string]*slot)}
-	b.memory.bound = options.MemoryBytes
+	b := &Broker{Options: options, groups: make(map[string]*slot), shared: state.Broker{
+		Host: options.Host, Store: options.Store, Log: options.Log, Supervisor: options.Supervisor,
+		Run: uint64(options.Host.Now().UnixMilli()), NoTrace: options.NoTrace, DebugFaults: options.DebugFaults, Turns: routing.NewTurns(),
+		Actors: state.Actors{
+			Topic: topic.New, Queue: queue.New, Session: session.New,
+			Scheduler: system.NewScheduler, Janitor: system.NewJanitor, Stats: system.NewStats,
+		},
+	}}
+	b.shared.Memory.Bound = options.MemoryBytes
 	return b
 }
 
@@ -129,7 +137,7 @@ func (b *Broker) CloseGroup(name string) {
 	}
 	b.mu.Unlock()
 	if g != nil {
-		g.stop()
+		g.state.Stop()
 	}
 }
 

@@ -19,8 +19,9 @@ type churn struct {
 
 type worker struct {
 	*reader
-	holding []Delivery
-	busy    bool // with a commit
+	holding  []Delivery
+	busy     bool // with a commit
+	prefetch int
 }
 
 func (c *churn) hire() *worker {
@@ -36,6 +37,7 @@ func (c *churn) hire() *worker {
 		return Held
 	}
 	var err error
+	k.prefetch = spec.Prefetch
 	k.Consumer, err = k.peer.Subscribe(spec)
 	same(c, "subscribing", err, nil)
 	k.peer.poke()

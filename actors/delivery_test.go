@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"actormq/actors/backlog"
+	"actormq/actors/internal/memory"
+	"actormq/actors/internal/record"
 	"actormq/internal/message"
 	"actormq/persistence/keys"
 )
@@ -24,8 +26,8 @@ func TestAConsumerHasOnePrefetchForAllItsQueues(t *testing.T) {
 		for round := 1; round <= 10; round++ {
 			w.settle()
 			var out int64
-			for _, b := range w.group.queues {
-				out += b.out.Load()
+			for _, q := range w.queues() {
+				out += q.queue.InFlight.Load()
 			}
 			same(t, "messages that it locks", out, 5)
 			same(t, "deliveries", len(wide.got), 5*round)
@@ -80,10 +82,10 @@ func TestAPlainSubscriberGetsAgainWhatItReleases(t *testing.T) {
 	r := w.anonymous().open(Subscription{Filters: from("topic://t"), Releases: true})
 	w.anonymous().send("topic://t", "1", "2", "3", "4")
 	r.expect("1", "2", "3", "4")
-	r.Release(Span{2, 4}, false)
+	r.Release(Span{First: 2, Last: 4}, false)
 	r.Release(One(1), true)
 	r.expect("1+", "2", "3", "4").ackAll()
-	same(t, "bytes at hand", w.group.memory.uses[queued].Load(), 0)
+	same(t, "bytes at hand", w.memoryFor(memory.Queued), 0)
 }
 
 func TestAStandbyWaitsForTheHeldCommitOfAConsumerThatUnsubscribed(t *testing.T) {
@@ -126,7 +128,7 @@ func (r *reader) valuesOf(topic string) (values []string) {
 }
 
 func TestARetainedMessageComesBeforeALiveOneOnAnyPage(t *testing.T) {
-	const count = 3 * retainedPageCount
+	const count = 3 * record.RetainedPageCount
 	last := fmt.Sprintf("r.%04d", count-1)
 	for name, login := range map[string]Login{"plain": {}, "stored": device("d"), "stored, through a crash": device("d")} {
 		t.Run(name, func(t *testing.T) {
@@ -144,14 +146,14 @@ func TestARetainedMessageComesBeforeALiveOneOnAnyPage(t *testing.T) {
 			w.settle()
 			same(t, "its values", fmt.Sprint(r.valuesOf(last)), "[old new]")
 			same(t, "deliveries", len(r.got), count+1)
-			same(t, "replays left", w.group.replaying+len(w.stored(keys.Replay)), 0)
-			same(t, "memory for them", w.group.memory.uses[named].Load(), 0)
+			same(t, "replays left", w.counts().RetainedReplays+len(w.stored(keys.Replay)), 0)
+			same(t, "memory for them", w.memoryFor(memory.Named), 0)
 		})
 	}
 }
 
 func TestACutReplayOfRetainedMessagesResumes(t *testing.T) {
-	const count = 3 * retainedPageCount
+	const count = 3 * record.RetainedPageCount
 	for seed := range uint64(12) {
 		w := newWorld(t, seed, Settings{})
 		retain(w, count)
@@ -269,13 +271,7 @@ func TestASharedMessageThatOneMemberCannotTakeGoesToAnother(t *testing.T) {
 	p.send("topic://s.secret", "1", "2", "3", "4")
 	same(t, "deliveries", fmt.Sprint(len(limited.got), len(other.got)), "0 4")
 
-	deliver := limited.spec.Deliver
-	limited.spec.Deliver = func(d *Delivery) Answer {
-		if len(d.Msg.Body) > 5 {
-			return Skipped
-		}
-		return deliver(d)
-	}
+	limited.skips = func(d *Delivery) bool { return len(d.Msg.Body) > 5 }
 	p.send("topic://s.open", "too large", "too large", "too large")
 	same(t, "deliveries", fmt.Sprint(len(limited.got), len(other.got)), "0 7")
 }

@@ -39,7 +39,7 @@ func TestAMessageThatArrivesAsASweepBeginsStillExpires(t *testing.T) {
 	p := w.anonymous()
 	post := func(body string, lifetime int64) {
 		m := text("q", body)
-		m.Expires = w.group.now() + lifetime
+		m.Expires = w.group.state.Now() + lifetime
 		p.post(m)
 		w.settle()
 	}
@@ -49,7 +49,7 @@ func TestAMessageThatArrivesAsASweepBeginsStillExpires(t *testing.T) {
 	w.host.Run(2 * time.Second)
 	w.store.ReleaseSyncs()
 	w.host.Run(time.Minute)
-	same(t, "expired", w.group.queues["q"].totals.expired, 2)
+	same(t, "expired", w.queueAt("q").Expired, 2)
 }
 
 func TestADelayedWillComesBeforeAnotherProtocolTakesTheClientID(t *testing.T) {

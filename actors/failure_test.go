@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"actormq/actors/backlog"
+	"actormq/actors/internal/state"
 	"actormq/persistence"
 	"actormq/persistence/keys"
 )
@@ -35,8 +37,8 @@ func TestAPanicUnderTheLockCostsOnlyTheConnections(t *testing.T) {
 		}
 		same(t, "confirmed", len(p.confirmed), 1)
 		same(t, "the other group", w.broker.Group("other"), other)
-		same(t, "timers left", len(failed.host.timers), 0)
-		same(t, "groups that share the memory", w.broker.memory.groups.Load(), 2)
+		same(t, "timers left", failed.state.Timers(), 0)
+		same(t, "groups that share the memory", w.broker.shared.Memory.Groups(), 2)
 		w.anonymous().post(text("q", "its retry", "_AMQ_DUPL_ID", "7"))
 		w.anonymous().read("q").expect("1+", "its retry")
 		w.anonymous().read("wills").expect("gone")
@@ -51,7 +53,8 @@ func TestARefusedWriteLoadsTheGroupAgain(t *testing.T) {
 	p := w.anonymous()
 	p.send("q", "1")
 	w.store.SetCapacity(1 << 20)
-	w.group.update(nil, func(c *change) { c.add(w.group.queues["q"], &source{msg: text("q", strings.Repeat("x", 2<<20))}, nil) })
+	q, large := w.queueAt("q").queue, backlog.Entry{Msg: text("q", strings.Repeat("x", 2<<20))}
+	w.group.update(func(tx *state.Txn) { q.Discard(tx, &large, backlog.Rejected, "") }) // past admission
 	w.reloaded()
 	p = w.anonymous()
 	p.send("q", "2")

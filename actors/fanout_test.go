@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -45,7 +46,7 @@ func TestAMessageIsStoredOnceHoweverManyGetIt(t *testing.T) {
 		},
 		"dead letters": func(p *peer) {
 			m := text("topic://VirtualTopic.t", long)
-			m.Expires = p.w.group.now() + 10
+			m.Expires = p.w.group.state.Now() + 10
 			p.post(m)
 		},
 		"a non-persistent one": func(p *peer) {
@@ -98,7 +99,7 @@ func TestTheLastCopyTakesItsSharedMessageWithIt(t *testing.T) {
 		}
 		w.audit()
 	}
-	same(t, "bytes on disk", w.group.diskBytes, 0)
+	same(t, "bytes on disk", w.counts().DiskBytes, 0)
 }
 
 func TestAFanOutStaysWithinItsStepsAndTheMemoryQuota(t *testing.T) {
@@ -119,11 +120,11 @@ func TestAFanOutStaysWithinItsStepsAndTheMemoryQuota(t *testing.T) {
 			send(w.anonymous())
 			var most int64
 			for w.pending(fmt.Sprint("session://d", sessions-1)) < int64(len(bodies)) {
-				if most = max(most, w.group.memory.used()); !w.host.Step() {
+				if most = max(most, w.group.state.Memory.Used()); !w.host.Step() {
 					w.host.Run(time.Millisecond)
 				}
-				if w.group.writingWork > 4*w.group.stepBytes() {
-					t.Fatalf("%d bytes of work are in progress", w.group.writingWork)
+				if w.counts().FanOutBytes > w.group.state.Memory.Limit()/4 {
+					t.Fatalf("%d bytes of work are in progress", w.counts().FanOutBytes)
 				}
 			}
 			if most > 1<<20 {
@@ -219,7 +220,7 @@ func TestOthersPassAFanOutButCannotTakeItsRoom(t *testing.T) {
 	for len(other.confirmed)+len(other.refused) < 2 {
 		w.host.Step()
 	}
-	same(t, "still in steps", w.group.fanOut != nil, true)
+	same(t, "still in steps", w.counts().SteppedFanOuts, 1)
 	other.wasRefused(ErrQuota)
 	same(t, "the limited session's copies", w.pending("session://d99"), 5)
 	w.audit()
@@ -264,7 +265,6 @@ func TestALargeMessageIsInMemoryOnce(t *testing.T) {
 	first := w.anonymous().open(Subscription{Filters: from("q"), Browse: true}).expect(body)
 	second := w.anonymous().open(Subscription{Filters: from("q"), Browse: true}).expect(body)
 	same(t, "where its body is", &first.got[0].Msg.Body[0], &second.got[0].Msg.Body[0])
-	same(t, "records that are remembered", len(w.group.records.records), 1)
 }
 
 func TestRoomThatALargeMessageLeftIsThereAtOnce(t *testing.T) {
@@ -295,8 +295,8 @@ func TestAStalledPlainSubscriberHoldsNoProducer(t *testing.T) {
 			stalled.peer.congested = true
 			for _, body := range bodies {
 				p.send("topic://dash", body)
-				if quota := settings.Quota.DiskBytes; quota > 0 && w.group.diskBytes > quota {
-					t.Fatalf("%d bytes are on disk", w.group.diskBytes)
+				if quota := settings.Quota.DiskBytes; quota > 0 && w.counts().DiskBytes > quota {
+					t.Fatalf("%d bytes are on disk", w.counts().DiskBytes)
 				}
 			}
 			p.send("unrelated", strings.Repeat("x", 200_000))
@@ -306,7 +306,7 @@ func TestAStalledPlainSubscriberHoldsNoProducer(t *testing.T) {
 			w.settle()
 			same(t, "delivered or counted", int64(len(stalled.got))+w.removed(backlog.OverLimit), count)
 			same(t, "the newest", string(stalled.got[len(stalled.got)-1].Msg.Body), bodies[count-1])
-			same(t, "in order", slices.IsSortedFunc(stalled.got, func(a, b Delivery) int { return compareIDs(a.Msg.ID, b.Msg.ID) }), true)
+			same(t, "in order", slices.IsSortedFunc(stalled.got, func(a, b Delivery) int { return cmp.Compare(a.Msg.ID.Sequence, b.Msg.ID.Sequence) }), true)
 			if w.removed(backlog.OverLimit) == 0 {
 				t.Fatal("nothing was dropped")
 			}

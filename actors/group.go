@@ -1,187 +1,72 @@
 package actors
 
 import (
-	"maps"
-	"slices"
-	"sync"
-	"sync/atomic"
-	"time"
+	"fmt"
 
-	"go.uber.org/zap"
-
-	"actormq/actors/mail"
+	"actormq/actors/internal/manage"
+	"actormq/actors/internal/policy"
+	"actormq/actors/internal/record"
+	"actormq/actors/internal/session"
+	"actormq/actors/internal/state"
 	"actormq/internal/message"
 	"actormq/persistence"
 )
 
-// Group is one device group: its names, its quota and its part of the store.
-// Its exported methods are safe for concurrent use.
-//
-// Its lock orders the group's writes. Whoever holds it numbers messages, counts them and
-// submits the batch, so the counts, the store and every box agree on one order.
-// Nothing that blocks runs under it.
+// Group is one device group: its names, its quota and its part of the store. Its methods are safe for concurrent use.
+// Those that operators use are manage.Group's.
 type Group struct {
 	Name string
 	ID   persistence.GroupID
-
-	broker    *Broker
-	slot      *slot
-	started   time.Time
-	host      *tasks
-	log       *zap.Logger
-	store     persistence.Handle
-	ref       *mail.Ref
-	scheduler *mail.Ref
-	janitor   *mail.Ref
-	system    *producer // sends on the broker's own behalf
-	scheduled *producer // sends what has fallen due
-	trace     trace
-	settings  atomic.Pointer[Settings]
-	// version counts changes to the subscription index.
-	version   atomic.Uint64
-	memory    memory
-	records   recordCache
-	selecting turns
-	failure   atomic.Pointer[failure]
-	failed    chan struct{} // closed with it
 	// Traffic is counted by the connections.
 	Traffic *Traffic
+	management
 
-	mu            sync.Mutex
-	counters      counters
-	diskBytes     int64 // live bytes of all kinds
-	reservedBytes int64 // admitted, and not yet stored
-	overflowBytes int64 // the sizes of the messages in spills
-	wantedBytes   int64 // the most that a send has waited for them to give up
-	spills        []*box
-	folded        uint64 // the janitor has folded the reference log up to here
-	writingWork   int64  // of the fan-outs in batches that are not yet synced
-	fanOut        *fanOut
-	lastWide      lastWide
-	announcing    bool // the wills and presence events of the last run's clients are yet to be published
-	clients       map[uint64]*Client
-	sessions      map[string]*session
-	boxes         map[uint64]*box
-	queues        map[string]*box // the lasting ones
-	subscriptions map[string]*box
-	temporaries   map[message.Destination]*temporary
-	topics        map[message.Destination]*topic
-	index         message.Tree[*filter]
-	tempIndex     message.Tree[*filter]
-	queuePatterns message.Tree[*queuePattern]
-	subscribed    int // counts against Quota.Subscriptions
-	tempWatchers  []*Client
-	departures    ring[departure]
-	retained      map[string]int32 // sizes, by topic
-	retainedBytes int64
-	replays       message.Tree[*replay]
-	replaying     int             // their number
-	readsAhead    map[string]bool // retained messages being read for them out of turn; false once it has changed
-	seenIDs       window
-	seenSends     window
-	seenXids      window
-	branches      map[string]*branch
-	dead          []uint64 // boxes for the janitor
-	nextDue       int64    // of the scheduled messages, as far as the scheduler has been told
-	jobRequests   []*jobRequest
-	waiting       waitingParcels
-	rates         rates
-	figures       figures
-	closing       error // why it takes no more clients
-	onClosed      []func()
+	state   *state.Group
+	broker  *Broker
+	slot    *slot
+	failure error // the broker's mutex guards it
 }
 
-// Traffic counts what has crossed a group's sockets since the broker started.
-type Traffic struct {
-	BytesIn, BytesOut       atomic.Int64
-	MessagesIn, MessagesOut atomic.Int64
-	Logins                  atomic.Int64
-}
+type management = manage.Group
 
-func newGroup(b *Broker, s *slot, store persistence.Handle) *Group {
-	g := &Group{
-		Name: s.name, ID: s.id, Traffic: s.traffic, broker: b, slot: s, log: b.Log.With(zap.String("group", s.name)), store: store,
-		selecting: newGroupTurns(), failed: make(chan struct{}),
-		ref:           b.Supervisor.Child("group", "", s.name, nil),
-		clients:       make(map[uint64]*Client),
-		sessions:      make(map[string]*session),
-		boxes:         make(map[uint64]*box),
-		queues:        make(map[string]*box),
-		subscriptions: make(map[string]*box),
-		temporaries:   make(map[message.Destination]*temporary),
-		topics:        make(map[message.Destination]*topic),
-		retained:      make(map[string]int32),
-		readsAhead:    make(map[string]bool),
-		branches:      make(map[string]*branch),
-	}
-	g.host = &tasks{Host: b.Host, group: g}
-	g.memory.open(&b.memory)
-	g.setSettings(s.settings)
-	g.version.Store(1)
-	g.trace.off, g.trace.memory = b.NoTrace, &g.memory
-	g.system, g.scheduled = g.newProducer(nil, "broker"), g.newProducer(nil, "broker")
-	g.scheduler = g.ref.Child("scheduler", "", "scheduler", func() mail.Behavior { return &scheduler{group: g} })
-	g.janitor = g.ref.Child("janitor", "", "janitor", func() mail.Behavior { return &janitor{group: g} })
-	return g
-}
-
-func (g *Group) now() int64 { return g.host.Now().UnixMilli() }
-
-func (g *Group) setSettings(settings Settings) {
-	g.settings.Store(&settings)
-	g.memory.setQuota(settings.Quota.MemoryBytes)
+// InstanceID sets the group apart from the others, and from those of other brokers and runs.
+func (g *Group) InstanceID() string {
+	return fmt.Sprintf("%s:%d", message.ID{Run: g.broker.shared.Run}.AppendConnection(nil), g.ID)
 }
 
 // Settings returns what is in force. The caller must not change its policies.
-func (g *Group) Settings() Settings { return *g.settings.Load() }
+func (g *Group) Settings() Settings { return *g.state.Settings() }
 
 // Configure puts new settings in force, without disturbing any client.
 func (g *Group) Configure(settings Settings) {
-	defer g.contain()
 	g.broker.mu.Lock()
 	g.slot.settings = settings
 	g.broker.mu.Unlock()
-	g.update(nil, func(c *change) {
-		g.setSettings(settings)
-		for _, b := range sortedByID(g.boxes) {
-			g.choosePolicy(b)
-		}
-		c.freed = true
-	})
+	g.update(func(tx *state.Txn) { tx.Configure(settings) })
 }
 
 // Evict closes the connections that pick chooses, for this cause, and returns their number.
 // pick runs under the group's lock.
 func (g *Group) Evict(cause error, pick func(*Login) bool) (count int) {
-	g.mu.Lock()
-	defer g.unlock()
-	for _, c := range sortedByID(g.clients) {
-		if pick(&c.login) {
-			c.evict(cause)
-			count++
-		}
-	}
+	g.update(func(tx *state.Txn) {
+		count = tx.Evict(func(login *Login) error {
+			if pick(login) {
+				return cause
+			}
+			return nil
+		})
+	})
 	return count
+}
+
+// EvictRevoked closes the connections whose logins have been withdrawn. One that is still on its way in is refused.
+func (g *Group) EvictRevoked() {
+	g.update(func(tx *state.Txn) { tx.Evict(func(login *Login) error { return policy.Revoked(login.Access) }) })
 }
 
 // Drain refuses new clients and closes the present ones, for this cause.
 // It calls done when the last has left, with all that it had sent committed.
-func (g *Group) Drain(cause error, done func()) {
-	g.view(func() {
-		g.closing, g.onClosed = cause, append(g.onClosed, done)
-		g.checkDrained()
-	})
-	g.Evict(cause, func(*Login) bool { return true })
-}
-
-func (g *Group) checkDrained() {
-	if len(g.clients) == 0 {
-		for _, done := range g.onClosed {
-			g.store.Barrier(func(error) { done() })
-		}
-		g.onClosed = nil
-	}
-}
+func (g *Group) Drain(cause error, done func()) { g.state.Drain(cause, done) }
 
 // Close is Broker.CloseGroup.
 func (g *Group) Close() {
@@ -190,39 +75,16 @@ func (g *Group) Close() {
 	}
 }
 
-// stop ends the group's actors and timers.
-func (g *Group) stop() {
-	g.ref.Retire()
-	g.host.stop()
-	g.memory.close()
+// Crash panics the group under its lock, in the middle of a change.
+func (g *Group) Crash() { g.update((*state.Txn).Crash) }
+
+// update is for callers that are no actors, whom a panic would cost the process.
+func (g *Group) update(build func(*state.Txn)) {
+	defer g.state.Contain()
+	g.state.Update(nil, build)
 }
 
-// read runs work where it may block on the disk, once all earlier writes are committed.
-func (g *Group) read(work func(error)) {
-	g.store.Barrier(func(err error) { g.host.read(func() { work(err) }) })
-}
-
-// sortedByID lists a map's values in an order that is the same in every run.
-func sortedByID[T any](byID map[uint64]T) []T {
-	values := make([]T, 0, len(byID))
-	for _, id := range slices.Sorted(maps.Keys(byID)) {
-		values = append(values, byID[id])
-	}
-	return values
-}
-
-// without removes the first item that equals the given one.
-func without[T comparable](items []T, item T) []T {
-	if i := slices.Index(items, item); i >= 0 {
-		return slices.Delete(items, i, i+1)
-	}
-	return items
-}
-
-// sooner returns the earlier of two times, where 0 stands for never.
-func sooner(a, b int64) int64 {
-	if a == 0 || b != 0 && b < a {
-		return b
-	}
-	return a
+// farewell announces a client that was connected when the group last ran.
+func (g *Group) farewell(who record.Presence) []state.Send {
+	return session.Events(who, g.state.System, g.state.Now(), "the broker stopped")
 }

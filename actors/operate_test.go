@@ -8,12 +8,16 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"go.uber.org/zap"
 
 	"actormq/actors/backlog"
+	"actormq/actors/internal/queue"
+	"actormq/actors/internal/state"
+	"actormq/actors/internal/trace"
 	"actormq/actors/mail"
 	"actormq/internal/host"
 	"actormq/internal/message"
@@ -48,17 +52,25 @@ func (d *desk) check(err error) {
 	}
 }
 
+func (d *desk) await(start func(done func(error))) {
+	outcome := make(chan error, 1)
+	start(func(err error) { outcome <- err })
+	d.check(<-outcome)
+}
+
+var lastPair atomic.Int64
+
 // fill sends count messages as one producer, and returns them once they are stored.
 func (d *desk) fill(count int, build func(i int) *message.Message) (sent []*message.Message) {
-	from := d.newProducer(nil, "filler")
+	from := d.state.NewProducer("filler")
 	for len(sent) < count {
-		var sends []send
+		var sends []state.Send
 		for len(sends) < 1000 && len(sent) < count {
 			m := build(len(sent))
-			from.stamp(m, d.now())
-			sends, sent = append(sends, send{msg: m}), append(sent, m)
+			from.Stamp(m, d.state.Now())
+			sends, sent = append(sends, state.Send{Msg: m}), append(sent, m)
 		}
-		d.check(d.await(d.Context(), func(done func(error)) { from.post(append(sends, send{done: done})...) }))
+		d.await(func(done func(error)) { from.Post(append(sends, state.Send{Done: done})...) })
 	}
 	return sent
 }
@@ -81,7 +93,7 @@ func (d *desk) fates(query TraceQuery) string {
 }
 
 func (d *desk) removalRecords() int {
-	records, err := d.store.Scan(persistence.Range{Prefix: keys.Of(keys.Removal)})
+	records, err := d.state.Store.Scan(persistence.Range{Prefix: keys.Of(keys.Removal)})
 	d.check(err)
 	return len(records)
 }
@@ -91,8 +103,9 @@ func TestViewsAnswerWhileAnActorIsStuck(t *testing.T) {
 	sent := d.fill(3, allTo("q"))
 	stuck, freed := make(chan struct{}), make(chan struct{})
 	defer close(freed)
-	info, _ := d.QueueFigures("q")
-	info.box.ref.Send(&task{box: info.box, job: backlog.Job{Visit: func(*backlog.Entry, bool) (backlog.Reason, backlog.Next) {
+	var q *state.Queue
+	d.state.View(func(v state.View) { q = v.Destination(to("q")) })
+	q.Ref.Send(&queue.Task{Queue: q, Job: backlog.Job{Visit: func(*backlog.Entry, bool) (backlog.Reason, backlog.Next) {
 		close(stuck)
 		<-freed
 		return backlog.Kept, backlog.Finish
@@ -119,7 +132,7 @@ func TestAWaitingMessageIsFoundAfterItHasLeftTheWindow(t *testing.T) {
 	m := text("q", "x")
 	m.Edit().SenderID, m.Edit().CorrelationID = "their-id", "job-7"
 	d.check(d.Send(t.Context(), "someone", m))
-	d.fill(tracedSends, allTo("topic://noise"))
+	d.fill(trace.MaxSends, allTo("topic://noise"))
 	for _, query := range []TraceQuery{{ID: "their-id"}, {ID: m.ID.String()}, {CorrelationID: "job-7"}, {Destination: "q"}} {
 		same(t, fmt.Sprint(query), d.fates(query), "waiting: it is stored, and has not been acknowledged")
 	}
@@ -139,7 +152,7 @@ func TestALargePurgeCanBeLookedUpAndSparesOtherRecords(t *testing.T) {
 	result, err := d.Purge(t.Context(), "q", "ada")
 	d.check(err)
 	same(t, "purged", result.Count, 4200)
-	same(t, "records", d.removalRecords(), maxRecords+1)
+	same(t, "records", d.removalRecords(), 3001)
 
 	d = newDesk(t, store.Crash(), false)
 	for m, want := range map[*message.Message]string{
@@ -169,7 +182,7 @@ func TestAMoveIsWholeOrNotAtAllInACrash(t *testing.T) {
 	d.check(d.CreateQueue(t.Context(), "to"))
 	go func() { _, _ = d.Move(t.Context(), "from", "ada", Choice{All: true}, to("to")) }() // the crash ends it
 	for info, _ := d.QueueFigures("to"); info.Pending < count/2; info, _ = d.QueueFigures("to") {
-		d.check(d.await(t.Context(), d.store.Barrier))
+		d.await(d.state.Barrier)
 	}
 	after := newDesk(t, store.Crash(), false)
 	var serials []uint64
@@ -221,7 +234,7 @@ func (d *desk) pass(pairs, count int) time.Duration {
 	began := time.Now()
 	for range pairs {
 		running.Add(1)
-		p := &pair{to: to(fmt.Sprint("q", d.broker.producers.Add(1))), left: count, finished: sync.OnceFunc(running.Done)}
+		p := &pair{to: to(fmt.Sprint("q", lastPair.Add(1))), left: count, finished: sync.OnceFunc(running.Done)}
 		ref := d.tree.Connections.Child("connection", "", "pair", func() mail.Behavior { return p })
 		p.start = func() {
 			p.client, _ = d.Connect(ref, p, Login{}, func(Welcome, error) {
@@ -297,7 +310,7 @@ func TestAPurgeNamesTheDamageThatStopsIt(t *testing.T) {
 	store := inMemory()
 	d := newDesk(t, store, false)
 	d.fill(3, allTo("q"))
-	records, err := d.store.Scan(persistence.Range{Prefix: keys.Of(keys.Message)})
+	records, err := d.state.Store.Scan(persistence.Range{Prefix: keys.Of(keys.Message)})
 	d.check(err)
 	store.Damage(1, records[1].Key)
 	if _, err = d.Purge(d.Context(), "q", "op"); !errors.Is(err, persistence.ErrDamaged) {

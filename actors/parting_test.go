@@ -4,6 +4,8 @@ import (
 	"io"
 	"testing"
 	"time"
+
+	"actormq/actors/internal/client"
 )
 
 // heldCommit has an exclusive consumer hang up while its commit, which forwards
@@ -37,6 +39,6 @@ func TestASuccessorWaitsForTheCommitOfAConsumerThatHasGone(t *testing.T) {
 
 func TestAGoneConsumersFailedCommitReturnsItsMessagesInOrder(t *testing.T) {
 	w, next := heldCommit(t)
-	w.host.Run(lingering + time.Second)
+	w.host.Run(client.Lingering + time.Second)
 	next.expect("1+", "2+")
 }

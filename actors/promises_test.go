@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"actormq/actors/backlog"
+	"actormq/actors/internal/memory"
+	"actormq/actors/internal/state"
 	"actormq/internal/message"
 	"actormq/persistence/keys"
 )
@@ -190,8 +192,8 @@ func TestASlowSubscriberWaitsOnDiskAndSlowsNobody(t *testing.T) {
 		sender.send("topic://t", body)
 	}
 	quick.expect(bodies...)
-	if owed := w.group.memory.uses[queued].Load(); owed > overflowAtBytes+200_000 || w.group.diskBytes < 15_000_000 {
-		t.Fatalf("%d bytes wait in memory, and %d on disk", owed, w.group.diskBytes)
+	if owed := w.memoryFor(memory.Queued); owed > overflowAtBytes+200_000 || w.counts().DiskBytes < 15_000_000 {
+		t.Fatalf("%d bytes wait in memory, and %d on disk", owed, w.counts().DiskBytes)
 	}
 	for range 30 {
 		volatile := text("topic://t", strings.Repeat("v", 100_000))
@@ -199,7 +201,7 @@ func TestASlowSubscriberWaitsOnDiskAndSlowsNobody(t *testing.T) {
 		sender.post(volatile)
 		w.settle()
 	}
-	dropped := int(w.group.counters.removed[backlog.Slow])
+	dropped := int(w.counts().Removed[backlog.Slow])
 	stalled.congested = false
 	stalled.poke()
 	w.settle()
@@ -207,10 +209,10 @@ func TestASlowSubscriberWaitsOnDiskAndSlowsNobody(t *testing.T) {
 	same(t, "some were dropped", dropped > 0 && len(w.stored(keys.Removal)) > 0, true)
 	slow.got = slices.DeleteFunc(slow.got, func(d Delivery) bool { return !d.Msg.Persistent })
 	slow.expect(bodies...).ackAll()
-	same(t, "bytes on disk", w.group.diskBytes, 0)
+	same(t, "bytes on disk", w.counts().DiskBytes, 0)
 	stalled.Close(nil)
 	w.audit()
-	same(t, "bytes owed", w.group.memory.uses[queued].Load(), 0)
+	same(t, "bytes owed", w.memoryFor(memory.Queued), 0)
 }
 
 func TestALargeBodyIsStoredOnce(t *testing.T) {
@@ -244,20 +246,23 @@ func TestNonPersistentMessagesAreGoneAtARestart(t *testing.T) {
 	p.post(volatile, text("q", "kept"))
 	w.settle()
 	w.restart()
-	same(t, "pending", w.group.queues["q"].totals.count, 1)
+	same(t, "pending", w.queueAt("q").Count, 1)
 	w.audit()
 	w.anonymous().read("q").expect("kept")
 }
 
-func TestIdleActorsRestAndComeBack(t *testing.T) {
+func TestIdleActorsArePassivatedAndComeBack(t *testing.T) {
 	w := newWorld(t, 1, Settings{})
 	phone, sender := w.connect(device("phone")), w.anonymous()
 	phone.feed("topic://t")
 	phone.Close(nil)
 	sender.send("topic://t", "a")
 	w.host.Run(2 * time.Minute)
-	same(t, "awake", w.group.sessions["phone"].ref.Awake() || w.group.topics[message.TopicNamed("t")].ref.Awake(), false)
+	same(t, "the session is active", w.queueAt("session://phone").queue.Ref.Active(), false)
+	w.group.state.Topics().Each(func(_ state.View, to message.Destination, topic *state.Topic) {
+		same(t, to.Name+" is active", topic.Ref.Active(), false)
+	})
 	sender.send("topic://t", "b")
-	same(t, "woken by a message", w.group.sessions["phone"].ref.Awake(), false)
+	same(t, "woken by a message", w.queueAt("session://phone").queue.Ref.Active(), false)
 	w.connect(device("phone")).feed().expect("a", "b")
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"testing"
 
+	"actormq/actors/internal/memory"
 	"actormq/internal/message"
 )
 
@@ -103,7 +104,7 @@ func TestMemoryDoesNotFollowTheNumberOfSlowConsumers(t *testing.T) {
 					producer.send(name, body)
 				}
 			}
-			held := w.group.memory.used()
+			held := w.group.state.Memory.Used()
 			if sent := int64(consumers * 2 << 20); held > sent/2 {
 				t.Fatalf("%d of %d bytes are in memory", held, sent)
 			}
@@ -111,7 +112,7 @@ func TestMemoryDoesNotFollowTheNumberOfSlowConsumers(t *testing.T) {
 				r.peer.congested = false
 				r.expect(bodies...).ackAll()
 			}
-			same(t, "bytes at hand", w.group.memory.uses[queued].Load(), 0)
+			same(t, "bytes at hand", w.memoryFor(memory.Queued), 0)
 			w.audit()
 		})
 	}

@@ -8,6 +8,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"actormq/actors/internal/manage"
+	"actormq/actors/internal/state"
 	"actormq/persistence"
 )
 
@@ -23,26 +25,25 @@ var errGroupClosed = fmt.Errorf("%w: the group was closed", ErrShutdown)
 
 // load makes one attempt to run the slot's group, and plans the next if it fails. It blocks on the disk.
 func (b *Broker) load(s *slot) (*Group, error) {
-	g, err := b.newGroupFor(s)
+	g, err := b.newGroup(s)
 	if err == nil {
-		err = g.load()
+		err = g.state.Load(g.farewell)
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.groups[s.name] != s {
 		err = errGroupClosed
-	} else if err == nil && g.failure.Load() != nil {
-		err = g.failure.Load().cause
+	} else if err == nil {
+		err = g.failure
 	}
 	if err == nil {
-		if s.group = g; !reflect.DeepEqual(s.settings, g.Settings()) {
+		if s.group, s.started = g, b.Host.Now(); !reflect.DeepEqual(s.settings, g.Settings()) {
 			b.Host.Go(func() { b.reconfigure(s) })
 		}
 		return g, nil
 	}
 	if g != nil {
-		g.failure.CompareAndSwap(nil, &failure{cause: err})
-		g.stop()
+		g.state.Stop()
 	}
 	if !errors.Is(err, errGroupClosed) && !errors.Is(err, persistence.ErrClosed) {
 		if s.outage.Cause == nil {
@@ -54,8 +55,8 @@ func (b *Broker) load(s *slot) (*Group, error) {
 	return nil, err
 }
 
-// newGroupFor opens the group's part of the store, unless the slot has been closed and that may be another's by now.
-func (b *Broker) newGroupFor(s *slot) (*Group, error) {
+// newGroup opens the group's part of the store, unless the slot has been closed and that may be another's by now.
+func (b *Broker) newGroup(s *slot) (*Group, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.groups[s.name] != s {
@@ -65,7 +66,13 @@ func (b *Broker) newGroupFor(s *slot) (*Group, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newGroup(b, s, handle), nil
+	g := &Group{Name: s.name, ID: s.id, Traffic: s.traffic, broker: b, slot: s}
+	g.state = state.New(&b.shared, state.Config{
+		Name: s.name, ID: s.id, Handle: handle, Settings: s.settings, Traffic: s.traffic,
+		Failed: func(f state.Failure) { b.failed(g, f) },
+	})
+	g.management = manage.New(g.state)
+	return g, nil
 }
 
 // reconfigure passes on settings that came while the group was loading.
@@ -76,29 +83,30 @@ func (b *Broker) reconfigure(s *slot) {
 	b.Configure(s.name, settings)
 }
 
-// fence takes a failed group out of service, and has the store refuse all that it writes from now on.
-// It reports whether the group was running, and so has to be loaded again.
-func (b *Broker) fence(g *Group, cause error) bool {
+// failed takes a group out of service, has the store refuse all that it writes from now on,
+// and loads it again once all that it had submitted is there.
+func (b *Broker) failed(g *Group, f state.Failure) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	s, now := g.slot, b.Host.Now()
-	if s.group != g {
-		return false
+	wasRunning := s.group == g
+	if g.failure = f.Cause; wasRunning {
+		if now.Sub(s.started) > calmSpell {
+			s.streak = 0
+		}
+		s.group, s.outage = nil, Outage{Group: s.name, Since: now, Cause: f.Cause}
+		_, _ = b.Store.Open(s.id) // it fails only if the store is closed, which fences too
 	}
-	if now.Sub(g.started) > calmSpell {
-		s.streak = 0
-	}
-	s.group, s.outage = nil, Outage{Group: s.name, Since: now, Cause: cause}
-	_, _ = b.Store.Open(s.id) // it fails only if the store is closed, which fences too
-	return true
-}
-
-// reloadLater loads a failed group again, once all that it had submitted is in the store.
-func (b *Broker) reloadLater(g *Group) {
-	g.store.Barrier(func(error) {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		b.planLoad(g.slot)
+	b.Host.Go(func() {
+		g.state.Log.Error("the group failed, and is loaded again", zap.String("cause", f.Cause.Error()), zap.String("stack", f.Stack))
+		if g.state.Drop(); !wasRunning {
+			return
+		}
+		g.state.Barrier(func(error) {
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			b.planLoad(s)
+		})
 	})
 }
 

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"actormq/actors/backlog"
+	"actormq/actors/internal/memory"
+	"actormq/actors/internal/policy"
 	"actormq/internal/message"
 	"actormq/persistence/keys"
 )
@@ -103,7 +105,7 @@ func TestMessagesExpireWithNoConsumer(t *testing.T) {
 	w.settle()
 	w.restart()
 	w.host.Run(time.Hour)
-	same(t, "expired", w.group.counters.removed[backlog.Expired], 2)
+	same(t, "expired", w.counts().Removed[backlog.Expired], 2)
 	w.anonymous().read(DefaultDeadLetterQueue).expect("stale")
 	w.audit()
 }
@@ -150,8 +152,8 @@ func TestAnAbandonedSubscriptionExpires(t *testing.T) {
 	gone.Close(nil)
 	staying.send("topic://t", "a")
 	w.host.Run(61 * time.Minute)
-	same(t, "boxes", len(w.group.boxes), 1)
-	same(t, "counted", w.group.counters.removed[backlog.Deleted], 1)
+	same(t, "boxes", w.counts().Queues, 1)
+	same(t, "counted", w.counts().Removed[backlog.Deleted], 1)
 	w.audit()
 }
 
@@ -175,7 +177,7 @@ func TestATransactionIsAllOrNothing(t *testing.T) {
 	}
 	out.expect("a", "b")
 	same(t, "refused", len(p.refused) == 1 && errors.Is(p.refused[0], ErrQuota), true)
-	same(t, "staged bytes", w.group.memory.uses[staged].Load(), 0)
+	same(t, "staged bytes", w.memoryFor(memory.Staged), 0)
 	w.restart()
 	w.anonymous().read("in").expect()
 	w.audit()
@@ -253,19 +255,19 @@ func TestScheduledMessagesCanBeListedAndCancelled(t *testing.T) {
 	w := newWorld(t, 1, Settings{})
 	p := w.anonymous()
 	p.post(text("q", "a", message.ScheduledDelay, "1000"), text("q", "b", message.ScheduledDelay, "2000"), text("q", "c", message.ScheduledCron, "* * * * *"))
-	browse := text(schedulerManagement.String(), "", "AMQ_SCHEDULER_ACTION", "BROWSE")
+	browse := text(policy.SchedulerManagement.String(), "", "AMQ_SCHEDULER_ACTION", "BROWSE")
 	browse.Edit().ReplyTo = to("jobs")
 	p.post(browse)
 	id, _ := p.read("jobs").expect("a", "b", "c").got[0].Msg.Head().Properties.Get(message.ScheduledJobID)
-	p.post(text(schedulerManagement.String(), "", "AMQ_SCHEDULER_ACTION", "REMOVE", message.ScheduledJobID, id.Text))
+	p.post(text(policy.SchedulerManagement.String(), "", "AMQ_SCHEDULER_ACTION", "REMOVE", message.ScheduledJobID, id.Text))
 	r := p.read("q")
 	w.host.Run(time.Minute)
 	r.expect("b", "c")
-	p.post(text(schedulerManagement.String(), "", "AMQ_SCHEDULER_ACTION", "REMOVEALL"), text(schedulerManagement.String(), ""))
+	p.post(text(policy.SchedulerManagement.String(), "", "AMQ_SCHEDULER_ACTION", "REMOVEALL"), text(policy.SchedulerManagement.String(), ""))
 	w.host.Run(time.Hour)
 	r.expect()
 	same(t, "refused", len(p.refused), 1)
-	same(t, "still scheduled", w.group.counters.scheduledCount, 0)
+	same(t, "still scheduled", w.counts().ScheduledCount, 0)
 }
 
 func TestARetainedMessageKeepsItsPlaceBehindASlowSocket(t *testing.T) {

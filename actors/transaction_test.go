@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"actormq/actors/internal/memory"
 )
 
 // refuseFirst has a transaction refuse the first of two deliveries, acknowledge both, and send to "out".
@@ -25,7 +27,7 @@ func TestANackIsPartOfItsTransaction(t *testing.T) {
 	tx.Commit(r.peer.Client, r.peer.outcome("commit"))
 	r.expect()
 	same(t, "confirmed", strings.Join(r.peer.confirmed, " "), "1 2 commit")
-	same(t, "staged bytes", w.group.memory.uses[staged].Load(), 0)
+	same(t, "staged bytes", w.memoryFor(memory.Staged), 0)
 	w.restart()
 	w.anonymous().read("in").expect()
 	w.anonymous().read(DefaultDeadLetterQueue).expect("1")

@@ -13,6 +13,9 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"actormq/actors/backlog"
+	"actormq/actors/internal/memory"
+	"actormq/actors/internal/record"
+	"actormq/actors/internal/state"
 	"actormq/actors/mail"
 	"actormq/internal/host/seeded"
 	"actormq/internal/message"
@@ -77,6 +80,14 @@ func (w *world) checkFailures() {
 // settle lets all finish that waits for no timer of a client's or an operator's choosing.
 func (w *world) settle() { w.host.Run(100 * time.Millisecond) }
 
+// What the docs say of stored sizes and of the limits on memory.
+const (
+	stubBytes       = 48
+	largeBytes      = 256 << 10
+	overdraftBytes  = 4 << 20
+	overflowAtBytes = 4 << 20
+)
+
 func (w *world) stored(kind keys.Kind) []persistence.Entry {
 	entries, err := w.state.Scan(1, persistence.Range{Prefix: keys.Of(kind)})
 	if err != nil {
@@ -89,54 +100,71 @@ func (w *world) stored(kind keys.Kind) []persistence.Entry {
 func (w *world) audit() {
 	w.Helper()
 	w.host.Run(5 * time.Second)
-	g := w.group
+	g := w.counts()
 	counts, references := map[uint64]int64{}, map[uint64]int64{}
-	total := g.retainedBytes + g.counters.scheduledBytes
+	total := g.RetainedBytes + g.ScheduledBytes + g.NameBytes + g.PreparedBytes
 	var last []byte
-	for _, record := range w.stored(keys.Message) {
-		if len(record.Key) > keys.MessageKeyBytes {
-			if !bytes.HasPrefix(record.Key, last) || last == nil {
-				w.Fatalf("a delivery count has outlived its message: %x", record.Key)
+	for _, stored := range w.stored(keys.Message) {
+		if len(stored.Key) > keys.MessageKeyBytes {
+			if !bytes.HasPrefix(stored.Key, last) || last == nil {
+				w.Fatalf("a delivery count has outlived its message: %x", stored.Key)
 			}
 			continue
 		}
-		e := readEntry(0, record.Value)
-		counts[keys.Number(record.Key, 0)]++
+		e := record.ReadEntry(0, stored.Value)
+		counts[keys.Number(stored.Key, 0)]++
 		references[e.Shared]++
-		total, last = total+e.DiskBytes(), record.Key
+		total, last = total+e.DiskBytes(), stored.Key
 	}
-	for id, count := range counts {
-		if g.boxes[id] == nil {
-			w.Fatalf("%d messages of the deleted box %d are still stored", count, id)
-		}
+	for id, q := range w.queues() {
+		same(w, "the messages of "+q.name, q.Count, counts[id])
+		delete(counts, id)
 	}
-	for id, b := range g.boxes {
-		if total += b.names.disk; b.totals.count != counts[id] {
-			w.Fatalf("%s counts %d messages, and has %d", b, b.totals.count, counts[id])
-		}
-		if b.subscriber != nil {
-			for _, f := range b.subscriber.filters {
-				total += b.subscriber.costOf(&f.Filter).disk
-			}
-		}
-	}
-	var reserved int64
-	for _, b := range g.branches {
-		total, reserved = total+b.storedBytes, reserved+b.room.diskBytes
-	}
+	same(w, "deleted queues that still have messages", len(counts), 0)
 	delete(references, 0)
-	for _, record := range w.stored(keys.References) {
-		var count, size int64
-		readInts(newRecordReader(record.Value), &count, &size)
-		same(w, "the references to a shared message", count, references[keys.Number(record.Key, 0)])
-		total += size
+	for _, stored := range w.stored(keys.References) {
+		var count record.References
+		count.Read(record.NewReader(stored.Value))
+		same(w, "the references to a shared message", count.Count, references[keys.Number(stored.Key, 0)])
+		total += count.Bytes
 	}
 	same(w, "shared messages", len(w.stored(keys.Shared)), len(references))
 	same(w, "counts of references", len(w.stored(keys.References)), len(references))
 	same(w, "unfinished work", len(w.stored(keys.ReferenceLog))+len(w.stored(keys.FanOut)), 0)
-	same(w, "the group's bytes on disk", g.diskBytes, total)
-	same(w, "reserved bytes", g.reservedBytes, reserved)
-	same(w, "work in progress", g.writingWork, 0)
+	same(w, "the group's bytes on disk", g.DiskBytes, total)
+	same(w, "bytes are reserved with no branch prepared", g.ReservedBytes != 0 && g.PreparedBranches == 0, false)
+	same(w, "work in progress", g.FanOutBytes, 0)
+}
+
+func (w *world) counts() (counts state.Counts) {
+	w.group.state.View(func(v state.View) { counts = v.Counts() })
+	return counts
+}
+
+func (w *world) memoryFor(use memory.Use) int64 { return w.group.state.Memory.UsedFor(use) }
+
+type queueView struct {
+	state.QueueStatus
+	name  string
+	queue *state.Queue
+}
+
+func (w *world) queues() map[uint64]queueView {
+	all := map[uint64]queueView{}
+	w.group.state.Queues().Each(func(v state.View, _ uint64, q *state.Queue) {
+		all[q.ID] = queueView{q.Status(v), q.String(), q}
+	})
+	return all
+}
+
+// queueAt returns nothing if there is no queue at the address.
+func (w *world) queueAt(address string) (found queueView) {
+	w.group.state.View(func(v state.View) {
+		if q, err := v.QueueAt(address); err == nil {
+			found = queueView{q.Status(v), q.String(), q}
+		}
+	})
+	return found
 }
 
 // peer is a connection with no protocol.
@@ -165,7 +193,7 @@ func (p *peer) Close(cause error) {
 }
 
 // poke has the peer's actor flush what the test has done.
-func (p *peer) poke() { p.ref.Send(&nudge{}) }
+func (p *peer) poke() { p.ref.Send(&state.Nudge{}) }
 
 func (w *world) dial(login Login) (*peer, error) {
 	p := &peer{w: w}
@@ -220,15 +248,9 @@ func (w *world) sessions(count int, filters ...string) {
 	w.settle()
 }
 
-// pending is the number of messages at an address.
-func (w *world) pending(address string) int64 {
-	if b, err := w.group.boxAt(address); err == nil {
-		return b.totals.count
-	}
-	return 0
-}
+func (w *world) pending(address string) int64 { return w.queueAt(address).Count }
 
-func (w *world) removed(reason backlog.Reason) int64 { return w.group.counters.removed[reason] }
+func (w *world) removed(reason backlog.Reason) int64 { return w.counts().Removed[reason] }
 
 func (w *world) anonymous() *peer { return w.connect(Login{}) }
 
@@ -275,7 +297,9 @@ type reader struct {
 	*Consumer
 	peer *peer
 	got  []Delivery
-	seen int
+	// skips picks the deliveries that its protocol cannot carry.
+	skips func(*Delivery) bool
+	seen  int
 }
 
 func from(destination string) []Filter { return []Filter{{To: to(destination), QoS: 2}} }
@@ -296,6 +320,9 @@ func (p *peer) open(spec Subscription) *reader {
 	}
 	spec.Prefetch = max(spec.Prefetch, 0)
 	spec.Deliver = func(d *Delivery) Answer {
+		if r.skips != nil && r.skips(d) {
+			return Skipped
+		}
 		r.got = append(r.got, *d)
 		return Held
 	}

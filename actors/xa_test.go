@@ -3,7 +3,10 @@ package actors
 import (
 	"errors"
 	"io"
+	"strings"
 	"testing"
+
+	"actormq/actors/internal/memory"
 )
 
 // manager is a failover client, which after a reconnect repeats a branch's begin and sends.
@@ -27,12 +30,30 @@ func (m *manager) begin(xid string, bodies ...string) *Tx {
 	return tx
 }
 
+type request = func(c *Client, xid string, done func(error))
+
+var commitPrepared, rollBack request = (*Client).CommitBranch, (*Client).RollbackBranch
+
+func prepare(c *Client, xid string, done func(error)) {
+	c.PrepareBranch(xid, func(_ bool, err error) { done(err) })
+}
+
+func commitOnePhase(c *Client, xid string, done func(error)) {
+	if tx := c.Branch(xid); tx != nil {
+		tx.Commit(c, done)
+	} else {
+		done(ErrNotFound)
+	}
+}
+
+func says(err error, words string) bool { return err != nil && strings.Contains(err.Error(), words) }
+
 var errUnanswered = errors.New("no answer yet")
 
 // ask returns where the answer to a step is put.
 func (p *peer) ask(xid string, asked request) *error {
 	answer := errUnanswered
-	p.step(xid, asked, func(err error) { answer = err })
+	asked(p.Client, xid, func(err error) { answer = err })
 	p.poke()
 	p.w.settle()
 	return &answer
@@ -67,9 +88,9 @@ func TestAReplayedBranchChangesNothing(t *testing.T) {
 				m = w.manager()
 				m.begin("x", "1", "2")
 				m.must("x", c.after...)
-				same(t, "branches left", len(w.group.branches), 0)
+				same(t, "branches left", w.counts().Branches, 0)
 				m.read("out").expect(c.want...)
-				same(t, "staged bytes", w.group.memory.uses[staged].Load(), 0)
+				same(t, "staged bytes", w.memoryFor(memory.Staged), 0)
 				w.audit()
 			})
 		}
@@ -100,7 +121,7 @@ func TestABranchThatLostItsAcknowledgementsRollsBack(t *testing.T) {
 			m = w.manager()
 			tx, _ := m.BeginBranch("x")
 			_ = tx.Publish(m.Client, Send{Msg: text("out", "effect"), Origin: "p", Sequence: 1})
-			same(t, "the answer", errors.Is(*m.ask("x", last), errBranchCutOff), true)
+			same(t, "the answer", says(*m.ask("x", last), "was lost"), true)
 			m.read("out").expect()
 			m.read("in").expect("cause+")
 		}
@@ -153,10 +174,10 @@ func TestABranchCanBeRolledBackWhileItsPrepareIsHeld(t *testing.T) {
 	w := newWorld(t, 1, oneAtATime)
 	first, out := heldPrepare(w)
 	w.anonymous().must("x", rollBack)
-	same(t, "the prepare", errors.Is(*first, errBranchAborted), true)
+	same(t, "the prepare", says(*first, "was rolled back"), true)
 	out.ackAll()
 	out.expect()
-	same(t, "branches left", len(w.group.branches), 0)
+	same(t, "branches left", w.counts().Branches, 0)
 }
 
 func TestARepeatedCommitIsAnsweredOnlyOnceTheFirstIsOnDisk(t *testing.T) {

@@ -1,0 +1,149 @@
+package actors
+
+import (
+	"time"
+
+	"actormq/actors/internal/client"
+	"actormq/actors/internal/errs"
+	"actormq/actors/internal/manage"
+	"actormq/actors/internal/policy"
+	"actormq/actors/internal/record"
+	"actormq/actors/internal/session"
+	"actormq/actors/internal/state"
+	"actormq/internal/selector"
+	"actormq/persistence"
+)
+
+// The names that connectors and the server use, each documented where it is defined.
+
+// What an operator allows.
+type (
+	Settings  = policy.Settings
+	Quota     = policy.Quota
+	Outcome   = policy.Outcome
+	Policy    = policy.Policy
+	Action    = policy.Action
+	Access    = policy.Access
+	Revocable = policy.Revocable
+	UserList  = policy.UserList
+)
+
+// Their values.
+const (
+	Hold                       = policy.Hold
+	Refuse                     = policy.Refuse
+	DropOldest                 = policy.DropOldest
+	DeadLetter                 = policy.DeadLetter
+	Read                       = policy.Read
+	Write                      = policy.Write
+	Create                     = policy.Create
+	DefaultDuplicateWindow     = policy.DefaultDuplicateWindow
+	DefaultSlowSubscriberBytes = policy.DefaultSlowSubscriberBytes
+	DefaultMemoryBytes         = policy.DefaultMemoryBytes
+	DefaultDeadLetterQueue     = policy.DefaultDeadLetterQueue
+	DefaultRetryDelay          = policy.DefaultRetryDelay
+	DefaultRetryMaxDelay       = policy.DefaultRetryMaxDelay
+)
+
+// What a connector deals in.
+type (
+	Login          = state.Login
+	SessionOptions = state.SessionOptions
+	Will           = record.Will
+	Welcome        = client.Welcome
+	Wire           = client.Wire
+	Send           = client.Send
+	Mark           = record.Handshake
+	Subscription   = client.Subscription
+	Filter         = record.Filter
+	Retained       = state.Retained
+	Consumer       = client.Consumer
+	Delivery       = client.Delivery
+	Answer         = client.Answer
+	Tag            = client.Tag
+	Span           = client.Span
+	Traffic        = state.Traffic
+)
+
+// Their values.
+const (
+	Forever            = state.Forever
+	MaxDestinations    = client.MaxDestinations
+	RetainedAlways     = state.RetainedAlways
+	RetainedIfNew      = state.RetainedIfNew
+	RetainedNever      = state.RetainedNever
+	Held               = client.Held
+	Consumed           = client.Consumed
+	NotNow             = client.NotNow
+	Skipped            = client.Skipped
+	AllSeen            = client.AllSeen
+	ConnectionAdvisory = session.ConnectionAdvisory
+	CrashedUnderLock   = state.CrashedUnderLock
+)
+
+// One is the span of one delivery.
+func One(tag Tag) Span { return client.One(tag) }
+
+// Through is the span of a delivery and all before it.
+func Through(tag Tag) Span { return client.Through(tag) }
+
+// What operators ask and are told.
+type (
+	Search           = manage.Search
+	Family           = manage.Family
+	Figures          = manage.Figures
+	BacklogInfo      = manage.BacklogInfo
+	FilterInfo       = manage.FilterInfo
+	ConsumerInfo     = manage.ConsumerInfo
+	TopicInfo        = manage.TopicInfo
+	ClientInfo       = manage.ClientInfo
+	Disconnect       = manage.Disconnect
+	Departure        = state.Departure
+	SubscriptionInfo = manage.SubscriptionInfo
+	Totals           = manage.Totals
+	Use              = manage.Use
+	QuotaUse         = manage.QuotaUse
+	Page             = manage.Page
+	Stored           = manage.Stored
+	Choice           = manage.Choice
+	Result           = manage.Result
+	Receiver         = manage.Receiver
+	TraceQuery       = manage.TraceQuery
+	Story            = manage.Story
+	Event            = manage.Event
+)
+
+// The families of backlog.
+const (
+	Queues      = manage.Queues
+	Subscribers = manage.Subscribers
+	AllBacklogs = manage.AllBacklogs
+)
+
+// ParseSelector is selector.Parse for operators, who cannot tell a number from a header that has no type.
+func ParseSelector(text string) (*selector.Selector, error) { return manage.ParseSelector(text) }
+
+// CompareStories puts the latest first.
+func CompareStories(a, b Story) int { return manage.CompareStories(a, b) }
+
+// Recount makes a group's totals agree with the records that a repair could save. It returns the
+// batch that does so, and a line for the operator on each queue that it changes. The group must not be running.
+func Recount(store persistence.Handle, now time.Time) (persistence.Batch, []string, error) {
+	return record.Recount(store, now)
+}
+
+// The causes of a refusal or of a closed connection. Every error of this package wraps one.
+var (
+	ErrInvalid       = errs.ErrInvalid
+	ErrBadSelector   = errs.ErrBadSelector
+	ErrBadName       = errs.ErrBadName
+	ErrNotFound      = errs.ErrNotFound
+	ErrInUse         = errs.ErrInUse
+	ErrClientIDInUse = errs.ErrClientIDInUse
+	ErrDenied        = errs.ErrDenied
+	ErrQuota         = errs.ErrQuota
+	ErrTakenOver     = errs.ErrTakenOver
+	ErrEvicted       = errs.ErrEvicted
+	ErrShutdown      = errs.ErrShutdown
+	ErrInternal      = errs.ErrInternal
+)
