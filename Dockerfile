@@ -4,7 +4,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG VERSION=0.1.0-dev
-RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X actormq/internal/release.Version=$VERSION" -o /out/broker ./cmd/broker \
+RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X actormq/internal/base/release.Version=$VERSION" -o /out/broker ./cmd/broker \
     && mkdir /out/data
 
 FROM scratch

@@ -10,7 +10,7 @@ import (
 
 	"actormq/actors/backlog"
 	"actormq/actors/internal/memory"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 func (p *peer) schedule(destination string, bodies ...string) {

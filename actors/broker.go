@@ -21,7 +21,7 @@ import (
 	"actormq/actors/internal/system"
 	"actormq/actors/internal/topic"
 	"actormq/actors/mail"
-	"actormq/internal/host"
+	"actormq/internal/base/host"
 	"actormq/persistence"
 )
 

@@ -10,7 +10,7 @@ import (
 	"actormq/actors/backlog"
 	"actormq/actors/internal/memory"
 	"actormq/actors/internal/record"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 	"actormq/persistence/keys"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 func TestASendThatIsGivenUpOnIsNotOvertaken(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"actormq/actors/backlog"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 	"actormq/persistence"
 	"actormq/persistence/keys"
 )

@@ -8,7 +8,7 @@ import (
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/session"
 	"actormq/actors/internal/state"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 	"actormq/persistence"
 )
 

@@ -10,7 +10,7 @@ import (
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/session"
 	"actormq/actors/internal/state"
-	"actormq/internal/selector"
+	"actormq/internal/base/selector"
 	"actormq/persistence"
 )
 

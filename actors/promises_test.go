@@ -12,7 +12,7 @@ import (
 	"actormq/actors/backlog"
 	"actormq/actors/internal/memory"
 	"actormq/actors/internal/state"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 	"actormq/persistence/keys"
 )
 

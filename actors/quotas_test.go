@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"actormq/actors/internal/memory"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // prepareSends prepares an XA branch that sends one message to each destination.

@@ -16,9 +16,9 @@ import (
 	"actormq/connectors/openwire"
 	"actormq/connectors/openwire/codec"
 	"actormq/connectors/stomp"
-	"actormq/internal/body/amqpdata"
-	"actormq/internal/body/javadata"
-	"actormq/internal/message"
+	"actormq/internal/base/body/amqpdata"
+	"actormq/internal/base/body/javadata"
+	"actormq/internal/base/message"
 )
 
 // client speaks just enough of a protocol to use the topic "t".

@@ -9,7 +9,7 @@ import (
 	"actormq/actors"
 	"actormq/connectors/conn/conntest"
 	"actormq/connectors/openwire/codec"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // letters counts what only the tests' large texts hold.

@@ -16,8 +16,8 @@ import (
 	"actormq/connectors/conn/conntest"
 	"actormq/connectors/mqtt"
 	"actormq/connectors/openwire/codec"
-	"actormq/internal/body/amqpdata"
-	"actormq/internal/message"
+	"actormq/internal/base/body/amqpdata"
+	"actormq/internal/base/message"
 )
 
 func TestAGroupThatIsReloadingRefusesNoLoginForGood(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"actormq/internal/brokertest"
+	"actormq/internal/testkit/brokertest"
 )
 
 // program is a running Java example.

@@ -8,8 +8,8 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"actormq/connectors/conn"
-	"actormq/internal/host"
-	"actormq/internal/host/seeded"
+	"actormq/internal/base/host"
+	"actormq/internal/base/host/seeded"
 	"actormq/supervisor"
 )
 

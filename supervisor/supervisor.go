@@ -12,7 +12,7 @@ import (
 	"go.uber.org/zap/exp/zapslog"
 
 	"actormq/actors/mail"
-	"actormq/internal/host"
+	"actormq/internal/base/host"
 )
 
 const (

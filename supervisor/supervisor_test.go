@@ -11,8 +11,8 @@ import (
 	"go.uber.org/zap"
 
 	"actormq/actors/mail"
-	"actormq/internal/host"
-	"actormq/internal/host/seeded"
+	"actormq/internal/base/host"
+	"actormq/internal/base/host/seeded"
 )
 
 type note struct {

@@ -11,7 +11,7 @@ for platform; do
   name=actormq-$version-${platform/\//-}
   mkdir -p "dist/$name"
   CGO_ENABLED=0 GOOS=${platform%/*} GOARCH=${platform#*/} go build -trimpath \
-    -ldflags "-s -w -X actormq/internal/release.Version=$version" -o "dist/$name/broker" ./cmd/broker
+    -ldflags "-s -w -X actormq/internal/base/release.Version=$version" -o "dist/$name/broker" ./cmd/broker
   cp -R README.md docs deploy examples "dist/$name/"
   tar -C dist -czf "dist/$name.tar.gz" "$name"
   rm -r "dist/$name"

@@ -1,6 +1,6 @@
 package backlog
 
-import "actormq/internal/message"
+import "actormq/internal/base/message"
 
 // Position is a message's place in its box: a lane in the top byte, then a serial number.
 // Serials count all arrivals from 1. Lower lanes go out first.

@@ -10,7 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 func TestMain(m *testing.M) {

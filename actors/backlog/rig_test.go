@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // kindIs is a selector on the message's type.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // TestScripts plays each story in testdata. A line that starts with "->" is what the line before must cause.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // Filter is a selector.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"actormq/internal/host"
+	"actormq/internal/base/host"
 )
 
 // lettersPerFlush bounds how long effects wait while mail keeps coming.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"actormq/internal/admin/client"
+	"actormq/internal/server/admin/client"
 	"actormq/persistence/badgerstore"
 	"actormq/persistence/datadir"
 )

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"actormq/internal/config"
-	"actormq/internal/node"
+	"actormq/internal/server/config"
+	"actormq/internal/server/node"
 )
 
 func init() { commands = append(commands, configCommand) }

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"actormq/actors"
-	"actormq/internal/brokertest"
-	"actormq/internal/directory"
+	"actormq/internal/server/directory"
+	"actormq/internal/testkit/brokertest"
 	"actormq/persistence"
 	"actormq/persistence/datadir"
 	"actormq/persistence/keys"

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"actormq/internal/brokertest"
+	"actormq/internal/testkit/brokertest"
 )
 
 func TestInteropFullDiskHoldsSendsWhileConsumersDrain(t *testing.T) {

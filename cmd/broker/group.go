@@ -18,10 +18,10 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/term"
 
-	"actormq/internal/admin"
-	"actormq/internal/admin/client"
-	"actormq/internal/config"
-	"actormq/internal/printable"
+	"actormq/internal/base/printable"
+	"actormq/internal/server/admin"
+	"actormq/internal/server/admin/client"
+	"actormq/internal/server/config"
 )
 
 func init() { commands = append(commands, groupCommand) }

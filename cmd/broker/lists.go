@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"actormq/actors"
-	"actormq/internal/admin"
-	"actormq/internal/admin/client"
+	"actormq/internal/server/admin"
+	"actormq/internal/server/admin/client"
 )
 
 func init() {

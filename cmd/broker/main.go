@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"actormq/internal/printable"
+	"actormq/internal/base/printable"
 )
 
 // commands lists the constructors of the subcommands. Each file adds its own.

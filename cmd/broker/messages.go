@@ -15,10 +15,10 @@ import (
 	"golang.org/x/term"
 
 	"actormq/actors"
-	"actormq/internal/address"
-	"actormq/internal/admin"
-	"actormq/internal/admin/client"
-	"actormq/internal/printable"
+	"actormq/internal/base/printable"
+	"actormq/internal/server/address"
+	"actormq/internal/server/admin"
+	"actormq/internal/server/admin/client"
 )
 
 func init() { commands = append(commands, browseCommand, purgeCommand, retryCommand) }

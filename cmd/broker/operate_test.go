@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"actormq/internal/brokertest"
-	"actormq/internal/testcert"
+	"actormq/internal/testkit/brokertest"
+	"actormq/internal/testkit/testcert"
 )
 
 // shell runs commands against one broker.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"actormq/internal/config"
+	"actormq/internal/server/config"
 )
 
 // patch is the JSON object that creates or changes a group or a user.

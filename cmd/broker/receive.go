@@ -15,9 +15,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"actormq/internal/admin"
-	"actormq/internal/admin/client"
-	"actormq/internal/printable"
+	"actormq/internal/base/printable"
+	"actormq/internal/server/admin"
+	"actormq/internal/server/admin/client"
 )
 
 func init() { commands = append(commands, receiveCommand) }

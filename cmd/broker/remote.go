@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"actormq/internal/admin/client"
-	"actormq/internal/printable"
+	"actormq/internal/base/printable"
+	"actormq/internal/server/admin/client"
 )
 
 // remote is a command's way to a running broker, and to its output.

@@ -14,9 +14,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"actormq/internal/admin"
-	"actormq/internal/admin/client"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
+	"actormq/internal/server/admin"
+	"actormq/internal/server/admin/client"
 )
 
 func init() { commands = append(commands, sendCommand) }

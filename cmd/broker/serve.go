@@ -13,8 +13,8 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
-	"actormq/internal/config"
-	"actormq/internal/node"
+	"actormq/internal/server/config"
+	"actormq/internal/server/node"
 )
 
 // drainTimeout bounds the wait for clients at shutdown.

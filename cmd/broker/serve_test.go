@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"actormq/internal/brokertest"
+	"actormq/internal/testkit/brokertest"
 	"actormq/persistence/datadir"
 	"actormq/sim/wire"
 	"actormq/supervisor"
@@ -38,7 +38,7 @@ func TestStartUpSaysWhereItListens(t *testing.T) {
 	}
 }
 
-// Refusals that come from flags and the configuration file are tested in internal/node.
+// Refusals that come from flags and the configuration file are tested in internal/server/node.
 func TestARefusedFolderGetsOneLine(t *testing.T) {
 	t.Parallel()
 	refused := func(data, want string) {

@@ -23,7 +23,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"actormq/internal/config"
+	"actormq/internal/server/config"
 	"actormq/sim"
 	"actormq/sim/fleet"
 	"actormq/sim/report"

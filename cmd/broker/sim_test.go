@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"actormq/internal/brokertest"
+	"actormq/internal/testkit/brokertest"
 )
 
 // simulate runs `broker sim` with these variables, and returns its output and exit code.

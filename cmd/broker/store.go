@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"actormq/actors"
-	"actormq/internal/config"
-	"actormq/internal/directory"
+	"actormq/internal/server/config"
+	"actormq/internal/server/directory"
 	"actormq/persistence"
 	"actormq/persistence/datadir"
 )

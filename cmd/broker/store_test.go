@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"actormq/internal/brokertest"
+	"actormq/internal/testkit/brokertest"
 	"actormq/sim/wire"
 )
 

@@ -14,10 +14,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"actormq/internal/admin"
-	"actormq/internal/admin/client"
-	"actormq/internal/config"
-	"actormq/internal/password"
+	"actormq/internal/server/admin"
+	"actormq/internal/server/admin/client"
+	"actormq/internal/server/config"
+	"actormq/internal/server/password"
 )
 
 func init() { commands = append(commands, userCommand) }

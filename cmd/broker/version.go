@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"actormq/internal/release"
+	"actormq/internal/base/release"
 )
 
 func init() { commands = append(commands, versionCommand) }

@@ -10,8 +10,8 @@ import (
 
 	"actormq/actors"
 	"actormq/connectors/conn"
-	"actormq/internal/body/amqpdata"
-	"actormq/internal/message"
+	"actormq/internal/base/body/amqpdata"
+	"actormq/internal/base/message"
 )
 
 // Limits on a connection.

@@ -1,8 +1,8 @@
 package amqp
 
 import (
-	"actormq/internal/body/amqpdata"
-	"actormq/internal/message"
+	"actormq/internal/base/body/amqpdata"
+	"actormq/internal/base/message"
 )
 
 // A bare message is passed on as it came, but for two things that are the broker's to say:

@@ -1,6 +1,6 @@
 package amqp
 
-import "actormq/internal/body/amqpdata"
+import "actormq/internal/base/body/amqpdata"
 
 // send is a delivery from the client that is owed its outcome.
 type send struct {

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"actormq/actors"
-	"actormq/internal/body/amqpdata"
-	"actormq/internal/message"
-	"actormq/internal/selector"
+	"actormq/internal/base/body/amqpdata"
+	"actormq/internal/base/message"
+	"actormq/internal/base/selector"
 )
 
 // consumer is a link on which the client receives.

@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 
 	"actormq/actors"
-	"actormq/internal/body/amqpdata"
+	"actormq/internal/base/body/amqpdata"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 
 	"actormq/actors"
 	"actormq/connectors/conn"
-	"actormq/internal/body/amqpdata"
+	"actormq/internal/base/body/amqpdata"
 )
 
 // condition is the symbol by which a client tells errors apart (2.8.15 to 2.8.18, 4.5.8).

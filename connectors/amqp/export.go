@@ -9,9 +9,9 @@ import (
 	"unicode/utf8"
 
 	"actormq/actors"
-	"actormq/internal/body"
-	"actormq/internal/body/amqpdata"
-	"actormq/internal/message"
+	"actormq/internal/base/body"
+	"actormq/internal/base/body/amqpdata"
+	"actormq/internal/base/message"
 )
 
 const (

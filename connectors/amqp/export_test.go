@@ -9,10 +9,10 @@ import (
 	"github.com/Azure/go-amqp"
 
 	"actormq/actors"
-	"actormq/internal/body"
-	"actormq/internal/body/amqpdata"
-	"actormq/internal/body/javadata"
-	"actormq/internal/message"
+	"actormq/internal/base/body"
+	"actormq/internal/base/body/amqpdata"
+	"actormq/internal/base/body/javadata"
+	"actormq/internal/base/message"
 )
 
 func at1000() int64 { return 1000 }

@@ -3,7 +3,7 @@ package amqp
 import (
 	"encoding/binary"
 
-	"actormq/internal/body/amqpdata"
+	"actormq/internal/base/body/amqpdata"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"actormq/actors"
 	connector "actormq/connectors/amqp"
 	"actormq/connectors/conn/conntest"
-	"actormq/internal/body/amqpdata"
+	"actormq/internal/base/body/amqpdata"
 )
 
 var opening = slices.Concat([]byte(amqpHeader), frameOf(list(amqpdata.Open, "c")), frameOf(list(amqpdata.Begin, nil, 0, 100, 100)))

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"actormq/internal/body/amqpdata"
-	"actormq/internal/message"
+	"actormq/internal/base/body/amqpdata"
+	"actormq/internal/base/message"
 )
 
 // JMS ids are text that starts with "ID:". The AMQP JMS mapping notes in it which type the AMQP id had,

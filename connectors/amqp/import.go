@@ -7,8 +7,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"actormq/internal/body/amqpdata"
-	"actormq/internal/message"
+	"actormq/internal/base/body/amqpdata"
+	"actormq/internal/base/message"
 )
 
 // Names from the AMQP JMS mapping.

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"actormq/actors"
-	"actormq/internal/body/amqpdata"
-	"actormq/internal/message"
+	"actormq/internal/base/body/amqpdata"
+	"actormq/internal/base/message"
 )
 
 // The values of the settle modes that change what the broker does (2.8.2, 2.8.3).

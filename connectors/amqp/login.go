@@ -8,8 +8,8 @@ import (
 
 	"actormq/actors"
 	"actormq/connectors/conn"
-	"actormq/internal/body/amqpdata"
-	"actormq/internal/release"
+	"actormq/internal/base/body/amqpdata"
+	"actormq/internal/base/release"
 )
 
 // The protocol headers (2.2, 5.3.1).

@@ -8,8 +8,8 @@ import (
 
 	"github.com/Azure/go-amqp"
 
-	"actormq/internal/brokertest"
-	"actormq/internal/testcert"
+	"actormq/internal/testkit/brokertest"
+	"actormq/internal/testkit/testcert"
 )
 
 func TestLogins(t *testing.T) {

@@ -4,8 +4,8 @@ import (
 	"bytes"
 
 	"actormq/actors"
-	"actormq/internal/body/amqpdata"
-	"actormq/internal/message"
+	"actormq/internal/base/body/amqpdata"
+	"actormq/internal/base/message"
 )
 
 // producerCredit is how many of a link's messages may be unconfirmed.

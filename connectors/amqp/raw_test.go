@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"actormq/internal/body/amqpdata"
-	"actormq/internal/brokertest"
+	"actormq/internal/base/body/amqpdata"
+	"actormq/internal/testkit/brokertest"
 )
 
 // raw is a client that writes the frames that no library would, on channel 0.

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"actormq/internal/body/amqpdata"
+	"actormq/internal/base/body/amqpdata"
 )
 
 // sessionWindow is as wide as can be, and renewed by every flow: link credit is what slows a sender.

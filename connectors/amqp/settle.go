@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"actormq/actors"
-	"actormq/internal/body/amqpdata"
+	"actormq/internal/base/body/amqpdata"
 )
 
 // delivery is one that the client has yet to settle.

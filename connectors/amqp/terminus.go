@@ -4,8 +4,8 @@ import (
 	"net/url"
 	"strings"
 
-	"actormq/internal/body/amqpdata"
-	"actormq/internal/message"
+	"actormq/internal/base/body/amqpdata"
+	"actormq/internal/base/message"
 )
 
 // The capabilities by which JMS clients ask for shared subscriptions.

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"actormq/internal/body/amqpdata"
-	"actormq/internal/brokertest"
+	"actormq/internal/base/body/amqpdata"
+	"actormq/internal/testkit/brokertest"
 	"actormq/sim/wire"
 )
 

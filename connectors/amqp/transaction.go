@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"actormq/actors"
-	"actormq/internal/body/amqpdata"
+	"actormq/internal/base/body/amqpdata"
 )
 
 // transaction is a local one (part 4). Any session of its connection may work in it.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/Azure/go-amqp"
 
-	"actormq/internal/body/amqpdata"
-	"actormq/internal/brokertest"
+	"actormq/internal/base/body/amqpdata"
+	"actormq/internal/testkit/brokertest"
 )
 
 func TestWire(t *testing.T) {

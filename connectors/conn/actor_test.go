@@ -7,7 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"actormq/internal/host/seeded"
+	"actormq/internal/base/host/seeded"
 	"actormq/supervisor"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"actormq/actors"
 	"actormq/actors/mail"
-	"actormq/internal/host"
+	"actormq/internal/base/host"
 )
 
 // Limits before a login.
@@ -90,8 +90,8 @@ type Conn struct {
 	loggedRefusals uint8
 
 	loggedIn, admitting, leaving, settling, passivating bool
-	started, closed, failed                         bool
-	hungUp, ended                                   bool // we have closed the socket; it has no more to report
+	started, closed, failed                             bool
+	hungUp, ended                                       bool // we have closed the socket; it has no more to report
 }
 
 // Peer describes the other end.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 const (

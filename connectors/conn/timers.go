@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"actormq/internal/host"
+	"actormq/internal/base/host"
 )
 
 // ErrSilent says that a client missed its keep-alive, or did not log in in time.

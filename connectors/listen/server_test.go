@@ -17,7 +17,7 @@ import (
 	"go.uber.org/zap"
 
 	"actormq/connectors/conn"
-	"actormq/internal/testcert"
+	"actormq/internal/testkit/testcert"
 )
 
 func wantRefused(t *testing.T, client net.Conn) {

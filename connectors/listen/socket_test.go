@@ -17,7 +17,7 @@ import (
 	"go.uber.org/zap"
 
 	"actormq/connectors/conn"
-	"actormq/internal/testcert"
+	"actormq/internal/testkit/testcert"
 )
 
 const loopback = "127.0.0.1:0"

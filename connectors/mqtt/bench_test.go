@@ -9,7 +9,7 @@ import (
 
 	"actormq/actors"
 	"actormq/connectors/conn"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // BenchmarkWritePublish sets our encoder beside mochi's, which is the reason to have one.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/mochi-mqtt/server/v2/packets"
 
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // Mochi decodes the packets that come once in a while. It lets much through that the

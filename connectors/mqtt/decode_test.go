@@ -10,7 +10,7 @@ import (
 
 	"github.com/mochi-mqtt/server/v2/packets"
 
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // octets reads hex digits, with text between single quotes standing for an MQTT string.

@@ -7,7 +7,7 @@ import (
 
 	"actormq/actors"
 	"actormq/connectors/conn"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // A stored session keeps each unfinished QoS 2 handshake as a mark: the packet id, and its direction.

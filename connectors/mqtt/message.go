@@ -8,7 +8,7 @@ import (
 
 	"github.com/mochi-mqtt/server/v2/packets"
 
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // User properties that mean what they do in JMS. Only the broker sets the second.

@@ -13,7 +13,7 @@ import (
 
 	"actormq/actors"
 	"actormq/connectors/conn"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"github.com/mochi-mqtt/server/v2/packets"
 
 	"actormq/actors"
-	"actormq/internal/body"
-	"actormq/internal/message"
+	"actormq/internal/base/body"
+	"actormq/internal/base/message"
 )
 
 const (

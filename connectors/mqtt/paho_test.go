@@ -12,7 +12,7 @@ import (
 	"github.com/eclipse/paho.golang/paho"
 	paho3 "github.com/eclipse/paho.mqtt.golang"
 
-	"actormq/internal/brokertest"
+	"actormq/internal/testkit/brokertest"
 )
 
 // These tests run the real binary with the Eclipse Paho clients.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/mochi-mqtt/server/v2/packets"
 
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // propertySet has a bit for each MQTT 5 property identifier.

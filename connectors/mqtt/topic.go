@@ -7,7 +7,7 @@ import (
 
 	"github.com/mochi-mqtt/server/v2/packets"
 
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // replyPrefixes give a topic name to the destinations that are not topics, so that a device can

@@ -12,7 +12,7 @@ import (
 
 	"actormq/actors"
 	"actormq/connectors/conn/conntest"
-	"actormq/internal/host"
+	"actormq/internal/base/host"
 	"actormq/persistence/memstore"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"actormq/actors"
 	"actormq/connectors/openwire/codec"
-	"actormq/internal/host"
-	"actormq/internal/message"
+	"actormq/internal/base/host"
+	"actormq/internal/base/message"
 	"actormq/persistence/memstore"
 )
 

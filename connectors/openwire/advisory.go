@@ -6,7 +6,7 @@ import (
 
 	"actormq/actors"
 	"actormq/connectors/openwire/codec"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 var (

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"actormq/connectors/openwire/codec"
-	"actormq/internal/brokertest"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
+	"actormq/internal/testkit/brokertest"
 )
 
 // BenchmarkPersistentSend pipelines 1 KB sends through the real binary, each confirmed after its sync.

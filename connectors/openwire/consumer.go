@@ -9,9 +9,9 @@ import (
 
 	"actormq/actors"
 	"actormq/connectors/openwire/codec"
-	"actormq/internal/host"
-	"actormq/internal/message"
-	"actormq/internal/selector"
+	"actormq/internal/base/host"
+	"actormq/internal/base/message"
+	"actormq/internal/base/selector"
 )
 
 // consumer is a JMS consumer or browser.

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"actormq/connectors/openwire/codec"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // readable percent-encodes what the Java client would fail on, and drop its connection:

@@ -6,7 +6,7 @@ import (
 
 	"actormq/actors"
 	"actormq/connectors/openwire/codec"
-	"actormq/internal/host"
+	"actormq/internal/base/host"
 )
 
 // A failover client hides a message that it has handed to the application before, and rejects it with this cause.

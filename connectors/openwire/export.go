@@ -7,10 +7,10 @@ import (
 
 	"actormq/actors"
 	"actormq/connectors/openwire/codec"
-	"actormq/internal/body"
-	"actormq/internal/body/javadata"
-	"actormq/internal/message"
-	"actormq/internal/pack"
+	"actormq/internal/base/body"
+	"actormq/internal/base/body/javadata"
+	"actormq/internal/base/message"
+	"actormq/internal/base/pack"
 )
 
 // keptScratchBytes is the largest buffer that a connection keeps between messages.

@@ -15,9 +15,9 @@ import (
 	"actormq/connectors/conn"
 	"actormq/connectors/listen"
 	"actormq/connectors/openwire/codec"
-	"actormq/internal/body/javadata"
-	"actormq/internal/host"
-	"actormq/internal/message"
+	"actormq/internal/base/body/javadata"
+	"actormq/internal/base/host"
+	"actormq/internal/base/message"
 	"actormq/persistence/memstore"
 	"actormq/supervisor"
 )

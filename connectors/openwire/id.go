@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"actormq/connectors/openwire/codec"
-	"actormq/internal/message"
-	"actormq/internal/pack"
+	"actormq/internal/base/message"
+	"actormq/internal/base/pack"
 )
 
 // A client knows a message by its producer and sequence, and a failover client drops one that it knows already.

@@ -9,9 +9,9 @@ import (
 	"actormq/actors"
 	"actormq/connectors/conn"
 	"actormq/connectors/openwire/codec"
-	"actormq/internal/body/javadata"
-	"actormq/internal/message"
-	"actormq/internal/release"
+	"actormq/internal/base/body/javadata"
+	"actormq/internal/base/message"
+	"actormq/internal/base/release"
 )
 
 const brokerName = "ActorMQ"

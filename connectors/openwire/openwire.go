@@ -13,8 +13,8 @@ import (
 	"actormq/actors"
 	"actormq/connectors/conn"
 	"actormq/connectors/openwire/codec"
-	"actormq/internal/body/javadata"
-	"actormq/internal/message"
+	"actormq/internal/base/body/javadata"
+	"actormq/internal/base/message"
 )
 
 // maxFrameBytes leaves room for the headers around the largest message.

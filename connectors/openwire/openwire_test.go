@@ -7,9 +7,9 @@ import (
 
 	"actormq/actors"
 	"actormq/connectors/openwire/codec"
-	"actormq/internal/body/javadata"
-	"actormq/internal/host"
-	"actormq/internal/message"
+	"actormq/internal/base/body/javadata"
+	"actormq/internal/base/host"
+	"actormq/internal/base/message"
 	"actormq/persistence/memstore"
 	"actormq/persistence/storetest"
 )

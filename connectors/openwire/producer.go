@@ -9,9 +9,9 @@ import (
 
 	"actormq/actors"
 	"actormq/connectors/openwire/codec"
-	"actormq/internal/body/javadata"
-	"actormq/internal/message"
-	"actormq/internal/pack"
+	"actormq/internal/base/body/javadata"
+	"actormq/internal/base/message"
+	"actormq/internal/base/pack"
 )
 
 // maxWindowed bounds one connection's producers that have a window. The others take no memory.

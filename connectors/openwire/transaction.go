@@ -7,7 +7,7 @@ import (
 
 	"actormq/actors"
 	"actormq/connectors/openwire/codec"
-	"actormq/internal/body/javadata"
+	"actormq/internal/base/body/javadata"
 )
 
 var errNoTransaction = errors.New("the transaction has ended, or never began")

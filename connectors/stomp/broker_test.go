@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"actormq/connectors/conn/conntest"
-	"actormq/internal/brokertest"
+	"actormq/internal/testkit/brokertest"
 )
 
 func TestRealBrokerChecksLoginsAndKeepsWhatItConfirmed(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // version is a version of STOMP. Later ones compare as greater.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // parseAll feeds a stream in pieces of this size, and describes its frames.

@@ -10,8 +10,8 @@ import (
 	"unicode/utf8"
 
 	"actormq/actors"
-	"actormq/internal/body"
-	"actormq/internal/message"
+	"actormq/internal/base/body"
+	"actormq/internal/base/message"
 )
 
 const qosHeader = "ActiveMQ.MQTT.QoS"

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"actormq/actors"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // prefixes start the names that mean the same to every connection.

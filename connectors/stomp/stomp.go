@@ -13,7 +13,7 @@ import (
 
 	"actormq/actors"
 	"actormq/connectors/conn"
-	"actormq/internal/release"
+	"actormq/internal/base/release"
 )
 
 var errNoCommonVersion = errors.New("no STOMP version in common")

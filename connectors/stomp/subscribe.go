@@ -10,7 +10,7 @@ import (
 
 	"actormq/actors"
 	"actormq/connectors/conn"
-	"actormq/internal/selector"
+	"actormq/internal/base/selector"
 )
 
 type ackMode uint8

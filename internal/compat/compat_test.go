@@ -14,7 +14,7 @@ import (
 	"slices"
 	"testing"
 
-	"actormq/internal/brokertest"
+	"actormq/internal/testkit/brokertest"
 	"actormq/persistence"
 	"actormq/persistence/datadir"
 )

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"actormq/connectors/openwire/codec"
-	"actormq/internal/body/javadata"
-	"actormq/internal/brokertest"
-	"actormq/internal/message"
+	"actormq/internal/base/body/javadata"
+	"actormq/internal/base/message"
+	"actormq/internal/testkit/brokertest"
 )
 
 // openWireClient is a failover client, whose name is its connection's id.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"actormq/internal/brokertest"
-	"actormq/internal/pack"
+	"actormq/internal/base/pack"
+	"actormq/internal/testkit/brokertest"
 	"actormq/persistence"
 	"actormq/persistence/keys"
 )

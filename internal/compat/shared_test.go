@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"actormq/internal/brokertest"
+	"actormq/internal/testkit/brokertest"
 	"actormq/persistence/keys"
 )
 

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"actormq/internal/brokertest"
+	"actormq/internal/testkit/brokertest"
 	"actormq/sim/wire"
 )
 

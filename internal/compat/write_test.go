@@ -14,8 +14,8 @@ import (
 	"strings"
 	"testing"
 
-	"actormq/internal/brokertest"
-	"actormq/internal/directory"
+	"actormq/internal/server/directory"
+	"actormq/internal/testkit/brokertest"
 	"actormq/persistence/datadir"
 	"actormq/persistence/keys"
 	"actormq/persistence/storetest"

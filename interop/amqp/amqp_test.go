@@ -14,8 +14,8 @@ import (
 	"strings"
 	"testing"
 
-	"actormq/internal/brokertest"
-	"actormq/internal/testcert"
+	"actormq/internal/testkit/brokertest"
+	"actormq/internal/testkit/testcert"
 )
 
 // output runs a program. Looking at the folder tells the go command that a cached result is stale once a script has changed.

@@ -10,7 +10,7 @@ import (
 	"regexp"
 	"testing"
 
-	"actormq/internal/brokertest"
+	"actormq/internal/testkit/brokertest"
 )
 
 func TestInteropJMS(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"testing"
 
-	"actormq/internal/brokertest"
+	"actormq/internal/testkit/brokertest"
 )
 
 func TestInteropWire(t *testing.T) {

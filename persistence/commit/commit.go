@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"actormq/internal/host"
+	"actormq/internal/base/host"
 	"actormq/persistence"
 )
 

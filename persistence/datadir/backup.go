@@ -10,7 +10,7 @@ import (
 	"io"
 	"os"
 
-	"actormq/internal/pack"
+	"actormq/internal/base/pack"
 	"actormq/persistence"
 	"actormq/persistence/commit"
 )

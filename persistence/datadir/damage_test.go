@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"actormq/internal/host"
+	"actormq/internal/base/host"
 	"actormq/persistence"
 	"actormq/persistence/datadir"
 	"actormq/persistence/keys"

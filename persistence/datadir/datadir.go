@@ -12,7 +12,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"actormq/internal/host"
+	"actormq/internal/base/host"
 	"actormq/persistence"
 	"actormq/persistence/badgerstore"
 	"actormq/persistence/commit"

@@ -8,7 +8,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
-	"actormq/internal/host"
+	"actormq/internal/base/host"
 	"actormq/persistence"
 	"actormq/persistence/datadir"
 	"actormq/persistence/keys"

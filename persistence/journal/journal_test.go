@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"actormq/internal/host"
+	"actormq/internal/base/host"
 	"actormq/persistence"
 	"actormq/persistence/commit"
 	"actormq/persistence/faultdisk"

@@ -5,7 +5,7 @@ package memstore
 import (
 	"sync"
 
-	"actormq/internal/host"
+	"actormq/internal/base/host"
 	"actormq/persistence"
 	"actormq/persistence/commit"
 )

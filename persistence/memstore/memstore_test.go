@@ -6,7 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"actormq/internal/host"
+	"actormq/internal/base/host"
 	"actormq/persistence"
 	"actormq/persistence/memstore"
 	"actormq/persistence/storetest"

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"actormq/internal/host"
+	"actormq/internal/base/host"
 	"actormq/persistence"
 	"actormq/persistence/keys"
 )

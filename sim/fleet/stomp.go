@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 	"actormq/sim/history"
 	"actormq/sim/scenario"
 	"actormq/sim/wire"

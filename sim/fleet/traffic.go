@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"actormq/internal/config"
+	"actormq/internal/server/config"
 	"actormq/sim/history"
 	"actormq/sim/scenario"
 )

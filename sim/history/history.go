@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"time"
 
-	"actormq/internal/pack"
+	"actormq/internal/base/pack"
 	"actormq/sim/scenario"
 )
 

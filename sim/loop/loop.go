@@ -5,8 +5,8 @@ import (
 	"context"
 	"time"
 
-	"actormq/internal/host"
-	"actormq/internal/host/seeded"
+	"actormq/internal/base/host"
+	"actormq/internal/base/host/seeded"
 )
 
 // Loop is a clock and the work that waits on it. Only Post may be called from another goroutine.

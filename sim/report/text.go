@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"actormq/internal/printable"
+	"actormq/internal/base/printable"
 	"actormq/sim"
 	"actormq/sim/check"
 )

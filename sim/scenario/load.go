@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"actormq/internal/config"
+	"actormq/internal/server/config"
 )
 
 //go:embed shipped/*.yaml

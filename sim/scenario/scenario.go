@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"actormq/internal/config"
+	"actormq/internal/server/config"
 )
 
 // Scenario is one file, with the defaults filled in.

@@ -11,7 +11,7 @@ import (
 	"time"
 	"unicode"
 
-	"actormq/internal/config"
+	"actormq/internal/server/config"
 )
 
 // Each part checks itself as it is read, and fills in its defaults.

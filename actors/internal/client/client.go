@@ -18,7 +18,7 @@ import (
 	"actormq/actors/internal/session"
 	"actormq/actors/internal/state"
 	"actormq/actors/mail"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // Welcome is what a client learns as its login completes.

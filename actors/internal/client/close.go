@@ -10,7 +10,7 @@ import (
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/session"
 	"actormq/actors/internal/state"
-	"actormq/internal/host"
+	"actormq/internal/base/host"
 )
 
 // parting is what a client keeps while it closes.

@@ -11,7 +11,7 @@ import (
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/state"
 	"actormq/actors/internal/trace"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // Delivery is a message for a consumer.

@@ -6,7 +6,7 @@ import (
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/state"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // NewTemporaryName returns a name for CreateTemporary, of the shape that JMS clients expect.

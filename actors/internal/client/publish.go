@@ -9,7 +9,7 @@ import (
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/state"
 	"actormq/actors/internal/system"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // MaxDestinations bounds the parts of a composite destination.

@@ -5,7 +5,7 @@ import (
 	"actormq/actors/internal/queue"
 	"actormq/actors/internal/state"
 	"actormq/actors/internal/trace"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // What a client may do with a delivery other than consume it.

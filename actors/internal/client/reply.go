@@ -6,7 +6,7 @@ import (
 	"actormq/actors/internal/fifo"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/state"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // replies holds the rule that a reply follows the disk: it leaves only when all that the client has asked for before it is synced.

@@ -8,7 +8,7 @@ import (
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/state"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // replay is a consumer's place in the retained messages that it is being sent.

@@ -7,7 +7,7 @@ import (
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/state"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // Subscription is a request for messages.

@@ -7,7 +7,7 @@ import (
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/state"
 	"actormq/actors/internal/trace"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // maxTransactions bounds one connection's open transactions.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"actormq/actors/backlog"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // Tag numbers a consumer's unacknowledged deliveries, from 1 and without gaps.

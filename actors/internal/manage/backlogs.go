@@ -8,7 +8,7 @@ import (
 	"actormq/actors/backlog"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/state"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // Figures are ActiveMQ's four.

@@ -13,8 +13,8 @@ import (
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/state"
 	"actormq/actors/internal/trace"
-	"actormq/internal/message"
-	"actormq/internal/selector"
+	"actormq/internal/base/message"
+	"actormq/internal/base/selector"
 )
 
 // Stored is a message where it waits.

@@ -8,8 +8,8 @@ import (
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/state"
-	"actormq/internal/message"
-	"actormq/internal/selector"
+	"actormq/internal/base/message"
+	"actormq/internal/base/selector"
 )
 
 // Send publishes a message, and gives it its ID. At a limit it is refused rather than blocked.

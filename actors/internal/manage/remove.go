@@ -11,8 +11,8 @@ import (
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/queue"
 	"actormq/actors/internal/state"
-	"actormq/internal/message"
-	"actormq/internal/selector"
+	"actormq/internal/base/message"
+	"actormq/internal/base/selector"
 )
 
 // Choice picks messages of one queue or subscriber. A message has to match all that is set.

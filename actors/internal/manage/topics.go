@@ -4,7 +4,7 @@ import (
 	"iter"
 
 	"actormq/actors/internal/state"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // TopicInfo describes a topic. Its Pending is what waits for the durable subscribers that take this topic alone.

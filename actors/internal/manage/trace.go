@@ -14,7 +14,7 @@ import (
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/state"
 	"actormq/actors/internal/trace"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 	"actormq/persistence"
 	"actormq/persistence/keys"
 )

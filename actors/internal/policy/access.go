@@ -1,7 +1,7 @@
 package policy
 
 import (
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // Action is something that a user may or may not do to a destination.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // best returns the policy that fit rates highest, or Default if it rates none above 0. Among equals the last wins.

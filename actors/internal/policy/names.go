@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"actormq/actors/internal/errs"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // SchedulerManagement is the topic through which ActiveMQ's clients list and cancel scheduled messages.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // Policy sets the rules for some queues or durable subscribers. Exactly one of

@@ -5,7 +5,7 @@ import (
 
 	"actormq/actors/backlog"
 	"actormq/actors/internal/state"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // Credit is what a consumer can still take. It is one figure however many queues it reads: their dispatchers

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"actormq/internal/message"
-	"actormq/internal/pack"
+	"actormq/internal/base/message"
+	"actormq/internal/base/pack"
 	"actormq/persistence/keys"
 )
 

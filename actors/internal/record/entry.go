@@ -2,8 +2,8 @@ package record
 
 import (
 	"actormq/actors/backlog"
-	"actormq/internal/message"
-	"actormq/internal/pack"
+	"actormq/internal/base/message"
+	"actormq/internal/base/pack"
 	"actormq/persistence/keys"
 )
 

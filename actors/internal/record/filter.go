@@ -1,9 +1,9 @@
 package record
 
 import (
-	"actormq/internal/message"
-	"actormq/internal/pack"
-	"actormq/internal/selector"
+	"actormq/internal/base/message"
+	"actormq/internal/base/pack"
+	"actormq/internal/base/selector"
 	"actormq/persistence/keys"
 )
 

@@ -3,7 +3,7 @@ package record
 import (
 	"fmt"
 
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 	"actormq/persistence"
 	"actormq/persistence/keys"
 )

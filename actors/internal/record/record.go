@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"actormq/actors/backlog"
-	"actormq/internal/pack"
+	"actormq/internal/base/pack"
 	"actormq/persistence"
 	"actormq/persistence/keys"
 )

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"actormq/actors/backlog"
-	"actormq/internal/message"
-	"actormq/internal/pack"
+	"actormq/internal/base/message"
+	"actormq/internal/base/pack"
 	"actormq/persistence"
 	"actormq/persistence/keys"
 )

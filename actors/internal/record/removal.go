@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"actormq/actors/backlog"
-	"actormq/internal/message"
-	"actormq/internal/pack"
+	"actormq/internal/base/message"
+	"actormq/internal/base/pack"
 	"actormq/persistence/keys"
 )
 

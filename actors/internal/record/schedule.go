@@ -10,8 +10,8 @@ import (
 	"github.com/robfig/cron/v3"
 
 	"actormq/actors/internal/errs"
-	"actormq/internal/message"
-	"actormq/internal/pack"
+	"actormq/internal/base/message"
+	"actormq/internal/base/pack"
 	"actormq/persistence"
 	"actormq/persistence/keys"
 )

@@ -1,7 +1,7 @@
 package record
 
 import (
-	"actormq/internal/pack"
+	"actormq/internal/base/pack"
 )
 
 // References is the count of a shared message, as far as the log has been folded in.

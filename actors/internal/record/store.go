@@ -8,7 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"actormq/actors/backlog"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 	"actormq/persistence"
 	"actormq/persistence/keys"
 )

@@ -4,8 +4,8 @@ import (
 	"crypto/sha256"
 
 	"actormq/actors/backlog"
-	"actormq/internal/message"
-	"actormq/internal/pack"
+	"actormq/internal/base/message"
+	"actormq/internal/base/pack"
 	"actormq/persistence/keys"
 )
 

@@ -11,7 +11,7 @@ import (
 	"actormq/actors/backlog"
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // Filter is an entry of the index. S is whatever stands for a subscriber. Nothing in it changes once it is there.

@@ -3,8 +3,8 @@ package routing
 import (
 	"runtime"
 
-	"actormq/internal/message"
-	"actormq/internal/selector"
+	"actormq/internal/base/message"
+	"actormq/internal/base/selector"
 )
 
 // Selectors are the one thing whose cost a client chooses freely. Costs are in the steps of Selector.Cost.

@@ -6,7 +6,7 @@ import (
 	"sort"
 
 	"actormq/actors/backlog"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // WideRoutes subscribers make a topic wide. Its set is too large to keep for each

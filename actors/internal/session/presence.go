@@ -6,7 +6,7 @@ import (
 
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/state"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // ConnectionAdvisory is the topic of ActiveMQ's connection advisories. Each has no body, and the

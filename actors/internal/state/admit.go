@@ -7,7 +7,7 @@ import (
 
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/policy"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // Admission is the one check that every new copy passes, whoever makes it. Its error says what

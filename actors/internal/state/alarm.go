@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"actormq/actors/mail"
-	"actormq/internal/host"
+	"actormq/internal/base/host"
 )
 
 // Alarm sends an actor a Review at the soonest time asked for. It belongs to that actor.

@@ -9,7 +9,7 @@ import (
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/routing"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // catalog is the tables that loading rebuilds: all that a group keeps but its messages.

@@ -6,7 +6,7 @@ import (
 	"actormq/actors/backlog"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/trace"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 	"actormq/persistence"
 )
 

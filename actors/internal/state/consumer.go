@@ -7,7 +7,7 @@ import (
 	"actormq/actors/backlog"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/routing"
-	"actormq/internal/selector"
+	"actormq/internal/base/selector"
 )
 
 // Consumer is a subscription as the rest of the group sees it.

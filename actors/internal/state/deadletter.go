@@ -6,7 +6,7 @@ import (
 	"actormq/actors/backlog"
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // deadLetters reports whether a persistent message removed for this reason is kept as a dead letter.

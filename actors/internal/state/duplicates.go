@@ -7,8 +7,8 @@ import (
 
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
-	"actormq/internal/message"
-	"actormq/internal/pack"
+	"actormq/internal/base/message"
+	"actormq/internal/base/pack"
 	"actormq/persistence"
 	"actormq/persistence/keys"
 )

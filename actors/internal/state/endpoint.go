@@ -13,7 +13,7 @@ import (
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/trace"
 	"actormq/actors/mail"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // Login describes a client that has been admitted to a group.

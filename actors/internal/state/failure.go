@@ -7,7 +7,7 @@ import (
 
 	"actormq/actors/backlog"
 	"actormq/actors/internal/errs"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 	"actormq/persistence"
 )
 

@@ -6,7 +6,7 @@ import (
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/routing"
 	"actormq/actors/internal/trace"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 	"actormq/persistence"
 	"actormq/persistence/keys"
 )

@@ -15,7 +15,7 @@ import (
 	"actormq/actors/internal/routing"
 	"actormq/actors/internal/trace"
 	"actormq/actors/mail"
-	"actormq/internal/host"
+	"actormq/internal/base/host"
 	"actormq/persistence"
 	"actormq/persistence/keys"
 )

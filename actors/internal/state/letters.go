@@ -3,8 +3,8 @@ package state
 import (
 	"actormq/actors/backlog"
 	"actormq/actors/mail"
-	"actormq/internal/message"
-	"actormq/internal/selector"
+	"actormq/internal/base/message"
+	"actormq/internal/base/selector"
 )
 
 // To any actor.

@@ -7,7 +7,7 @@ import (
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // Amount is a number of messages, and their size.

@@ -9,8 +9,8 @@ import (
 	"actormq/actors/backlog"
 	"actormq/actors/internal/memory"
 	"actormq/actors/internal/record"
-	"actormq/internal/message"
-	"actormq/internal/pack"
+	"actormq/internal/base/message"
+	"actormq/internal/base/pack"
 	"actormq/persistence"
 	"actormq/persistence/keys"
 )

@@ -5,7 +5,7 @@ import (
 
 	"actormq/actors/backlog"
 	"actormq/actors/internal/record"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // Removals is one operator's action on the messages of a queue: it removes them, or moves them elsewhere.

@@ -6,7 +6,7 @@ import (
 
 	"actormq/actors/internal/memory"
 	"actormq/actors/internal/record"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // nameCost is what a name, a selector or a will takes beyond the allowance that comes with the thing it belongs to.

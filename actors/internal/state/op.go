@@ -6,7 +6,7 @@ import (
 	"actormq/actors/backlog"
 	"actormq/actors/internal/record"
 	"actormq/actors/mail"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // Op is what else a send does, in the Txn that accepts or refuses it. The set is closed, and all are in this package:

@@ -10,7 +10,7 @@ import (
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/trace"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // A plain subscriber that falls behind never blocks a producer. Its persistent messages wait in a queue

@@ -8,7 +8,7 @@ import (
 	"actormq/actors/internal/memory"
 	"actormq/actors/internal/record"
 	"actormq/actors/mail"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // Send is one message on its way to one destination or, with no message, only a place in line.

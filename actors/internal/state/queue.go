@@ -9,7 +9,7 @@ import (
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
 	"actormq/actors/mail"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 	"actormq/persistence/keys"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"actormq/actors/backlog"
 	"actormq/actors/internal/record"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 	"actormq/persistence/keys"
 )
 

@@ -7,7 +7,7 @@ import (
 	"actormq/actors/backlog"
 	"actormq/actors/internal/memory"
 	"actormq/actors/internal/record"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // Replay is the sending of retained messages to a new filter, a page at a time. A subscriber

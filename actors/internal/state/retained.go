@@ -6,7 +6,7 @@ import (
 
 	"actormq/actors/backlog"
 	"actormq/actors/internal/record"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // retained is what a group knows of its retained messages without reading them.

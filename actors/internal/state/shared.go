@@ -3,7 +3,7 @@ package state
 import (
 	"actormq/actors/backlog"
 	"actormq/actors/internal/record"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 	"actormq/persistence/keys"
 )
 

@@ -8,7 +8,7 @@ import (
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/routing"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // maxFilters bounds one session's filters.

@@ -9,7 +9,7 @@ import (
 	"actormq/actors/internal/memory"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/routing"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // Filter is a subscriber's filter as the index has it.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"actormq/actors/internal/fifo"
-	"actormq/internal/host"
+	"actormq/internal/base/host"
 )
 
 // maxReads is how many of a group's reads may be with the disk at once.

@@ -8,7 +8,7 @@ import (
 
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/record"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // temporary is a destination that ends with its connection. Anyone in

@@ -9,7 +9,7 @@ import (
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/routing"
 	"actormq/actors/mail"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // Routes is the subscribers of one topic.

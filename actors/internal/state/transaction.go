@@ -9,7 +9,7 @@ import (
 	"actormq/actors/backlog"
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/memory"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // Transaction is a client's sends and acknowledgements, gathered in memory to be committed as one unit.

@@ -7,7 +7,7 @@ import (
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/memory"
 	"actormq/actors/internal/record"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 	"actormq/persistence"
 	"actormq/persistence/keys"
 )

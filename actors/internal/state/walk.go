@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // Table is one of a group's tables, for going through all of it.

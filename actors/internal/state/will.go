@@ -6,7 +6,7 @@ import (
 	"actormq/actors/backlog"
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 func (e *Endpoint) willKey() []byte { return record.WillKey(e.group.Broker.Run, e.ID) }

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"actormq/actors/internal/record"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // maxSeenXids bounds what a group remembers of branches: a record for each, and one for each of its producers.

@@ -8,7 +8,7 @@ import (
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/state"
 	"actormq/actors/mail"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 	"actormq/persistence"
 	"actormq/persistence/keys"
 )

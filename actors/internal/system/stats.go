@@ -11,8 +11,8 @@ import (
 	"actormq/actors/internal/routing"
 	"actormq/actors/internal/state"
 	"actormq/actors/mail"
-	"actormq/internal/message"
-	"actormq/internal/release"
+	"actormq/internal/base/message"
+	"actormq/internal/base/release"
 )
 
 const (

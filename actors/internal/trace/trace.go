@@ -7,7 +7,7 @@ import (
 
 	"actormq/actors/internal/memory"
 	"actormq/actors/internal/record"
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // The most events that a trace keeps.

@@ -16,7 +16,7 @@ import (
 	"actormq/actors"
 	"actormq/connectors/conn"
 	"actormq/connectors/listen"
-	"actormq/internal/host"
+	"actormq/internal/base/host"
 	"actormq/persistence"
 	"actormq/supervisor"
 )

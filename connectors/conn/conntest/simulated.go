@@ -11,7 +11,7 @@ import (
 
 	"actormq/actors"
 	"actormq/connectors/conn"
-	"actormq/internal/host/seeded"
+	"actormq/internal/base/host/seeded"
 	"actormq/persistence/memstore"
 	"actormq/supervisor"
 )

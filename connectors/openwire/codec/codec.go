@@ -9,7 +9,7 @@ import (
 	"errors"
 	"fmt"
 
-	"actormq/internal/body/javadata"
+	"actormq/internal/base/body/javadata"
 )
 
 // The versions spoken.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 //go:embed testdata/frames.txt

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"math"
 
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 const magic = "ActiveMQ"

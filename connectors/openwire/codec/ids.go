@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // ID names a connection, a session, a consumer, a producer or a broker. The zero ID is null.

@@ -1,7 +1,7 @@
 package codec
 
 import (
-	"actormq/internal/message"
+	"actormq/internal/base/message"
 )
 
 // Message is a JMS message, on its way to or from the broker.

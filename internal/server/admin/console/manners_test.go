@@ -1,0 +1,204 @@
+//go:build interop
+
+package console_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"actormq/internal/testkit/brokertest"
+)
+
+func TestInteropMarkupStaysText(t *testing.T) {
+	t.Parallel()
+	const markup = `<b id="made">'&amp;%2F?#/../<img src=x onerror=console.error(1)>`
+	const name = `<b id="made"><i>'&amp;%2F?#=+`
+	broker := brokertest.Start(t)
+	app := connect(t, broker, "client-id:"+name)
+	app.subscribeDurably("unused"+name, name)
+	app.send("/queue/"+name, markup+"\x1b[31m\u202e", "correlation-id:"+markup, "<u>:"+markup)
+
+	b := open(t, broker.URL())
+	shows := func(path ...part) {
+		t.Helper()
+		b.see(path...)
+		if evaluate[bool](b, `Boolean(document.querySelector("#made, b, i, u, main img"))`) {
+			t.Fatalf("markup became elements where the page shows %q", path)
+		}
+	}
+	shows(at(".holders", name))
+	for _, page := range []string{"Subscribers", "Topics", "Disk", "Actors", "Clients"} {
+		b.goTo(page)
+		shows(row(name))
+	}
+	b.click(link(name))
+	shows(at("h1", name))
+
+	b.goTo("Queues")
+	b.click(row(name), button("Purge"))
+	shows(dialog, at("h2", name))
+	b.press(kb.Escape)
+	b.click(link(name))
+	shows(row("correlation "+markup), at("code", markup))
+	b.click(link("ID:"))
+	shows(at("pre", markup+`\u001b[31m\u202e`))
+	shows(row("<u>"), at("code", markup))
+	b.click(at(".facts", ""), link(markup))
+	shows(at(".story", "correlation "+markup), link(name))
+
+	b.goTo("Retained")
+	b.click(button("Retain a message"))
+	b.fill("[name=name]", "<i>/<u>")
+	b.fill("[name=body]", markup)
+	b.confirm("Send", "Sent ID:")
+	shows(row("<i>/<u>"), at("code", markup))
+}
+
+func TestInteropRefreshingDisturbsNothing(t *testing.T) {
+	t.Parallel()
+	broker := brokertest.Start(t)
+	app := connect(t, broker)
+	for n := range 60 {
+		app.send(fmt.Sprintf("/queue/q%02d", n), "one")
+	}
+	app.sendNumbered("/queue/q01", 2)
+
+	b := open(t, broker.URL()+"/#/queues")
+	b.click(button("Last"))
+	b.see(text("51–60 of 60"))
+	b.click(button("Pending"))
+	b.see(at("tbody tr:first-child", "q01"))
+
+	// The row that has the focus and the selection moves to the top.
+	q20 := find(row("q20"), link(""))
+	evaluate[bool](b, q20+".focus(), getSelection().selectAllChildren("+q20+"), true")
+	app.sendNumbered("/queue/q20", 5)
+	b.see(at("tbody tr:first-child", "q20"))
+	b.until("the focus and the selection have stayed", `document.activeElement.innerText === "q20" && String(getSelection()) === "q20"`)
+
+	b.press(kb.Enter)
+	b.click(row("message 2."), at("input", ""))
+	b.fill("[name=selector]", "half typed")
+	app.sendNumbered("/queue/q20", 40)
+	b.see(row("message 40."))
+	b.press(" and more")
+	evaluate[bool](b, "scrollTo(0, 300), true")
+	app.send("/queue/q20", "the latest")
+	b.see(row("the latest"))
+	b.see(button("Delete 1 selected"))
+	b.until("the text and the scroll have stayed", `document.activeElement.value === "half typed and more" && scrollY === 300`)
+
+	broker.Kill()
+	b.see(at("[role=alert]", "The broker does not answer"))
+	b.see(row("the latest"))
+	broker.Restart()
+	b.miss(at("[role=alert]", ""))
+	b.see(at(".tiles div", "Pending"), at(".value", "47"))
+}
+
+func TestInteropRolesAndGroupsDecideWhatIsShown(t *testing.T) {
+	t.Parallel()
+	broker := brokertest.Start(t, "--debug-faults", brokertest.Config(t, `
+groups:
+  acme: {users: {app: {password: secret}}, quota: {max_connections: 4}}
+  globex: {users: {app: {password: secret}}}
+admins:
+  root: {password: secret}
+  viewer: {password: secret, role: read-only, group: acme}
+`))
+	for _, group := range []string{"acme", "globex"} {
+		app := connect(t, broker, "login:"+group+":app", "passcode:secret", "client-id:"+group+"-app")
+		app.send("/queue/"+group+"-orders", "one")
+		app.subscribeDurably("news", "all")
+	}
+	as := func(user string) string { return strings.Replace(broker.URL(), "//", "//"+user+":secret@", 1) }
+
+	t.Run("admin", func(t *testing.T) {
+		b := open(t, as("root")+"/#/groups")
+		b.see(row("acme"), at(`[data-title=Connections]`, "1\nof 4"))
+		b.goTo("Queues")
+		b.seeFigure("acme-orders", "Group", "acme")
+		b.click(row("globex-orders"), button("Purge"))
+		b.confirm("Purge", "Purged 1 message.")
+
+		b.do(chromedp.Focus(chromedp.CSS(".menu select")))
+		b.press("a")
+		b.miss(row("globex-orders"))
+		b.seeFigure("acme-orders", "Pending", "1")
+		b.goTo("Clients")
+		b.see(row("acme-app"))
+		b.miss(row("globex-app"))
+	})
+
+	t.Run("read-only in one group", func(t *testing.T) {
+		b := open(t, as("viewer"))
+		b.see(text("viewer · group acme · read-only"))
+		onlyReads := func() {
+			t.Helper()
+			b.miss(text("globex"))
+			b.miss(at(".menu select, [type=checkbox]", ""))
+			for _, verb := range []string{"Create", "Send", "Retain", "Pause", "Purge", "Move", "Delete", "Disconnect", "Crash"} {
+				b.miss(at("main", ""), button(verb))
+			}
+		}
+		for _, page := range []string{"Overview", "Topics", "Subscribers", "Retained", "Disk", "Groups", "Actors", "Clients"} {
+			b.goTo(page)
+			onlyReads()
+		}
+		b.click(link("acme-app"))
+		b.see(at("h1", "acme-app"))
+		onlyReads()
+		b.goTo("Queues")
+		onlyReads()
+		b.click(link("acme-orders"))
+		b.see(row("one"))
+		onlyReads()
+		b.click(link("ID:"))
+		b.see(at("pre", "one"))
+		onlyReads()
+	})
+}
+
+func TestInteropEveryPageFitsAPhone(t *testing.T) {
+	t.Parallel()
+	broker := brokertest.Start(t)
+	long := strings.Repeat("long", 40)
+	app := connect(t, broker, "client-id:"+long)
+	app.subscribeDurably(long, long)
+	app.send("/queue/"+long, long, "correlation-id:"+long, long+":"+long)
+
+	b := open(t, broker.URL())
+	b.do(chromedp.EmulateViewport(360, 740))
+	b.click(button("Menu"))
+	b.click(button("Theme: system"))
+	b.click(button("Theme: light"))
+	b.do(chromedp.Reload())
+	b.until("the dark theme is remembered", `getComputedStyle(document.documentElement).colorScheme === "dark"`)
+	fits := func(what string) {
+		t.Helper()
+		b.until(what+" needs no scrolling sideways",
+			`[document.documentElement, ...document.querySelectorAll(".table, dialog")].every((e) => e.scrollWidth <= e.clientWidth)`)
+	}
+	for _, page := range []string{"Overview", "Topics", "Subscribers", "Clients", "Retained", "Trace", "Disk", "Groups", "Actors", "Queues"} {
+		b.click(button("Menu"))
+		b.goTo(page)
+		fits(page)
+	}
+	b.click(link(long))
+	b.see(row("correlation"))
+	fits("a queue")
+	b.click(link("ID:"))
+	b.see(at("pre", long))
+	fits("a message")
+	b.click(button("Move"))
+	b.see(dialog)
+	fits("a dialog")
+	b.press(kb.Escape)
+	b.click(at("main", ""), link("Trace"))
+	b.click(at(".story", ""), link(long))
+	fits("what the trace leads to")
+}

@@ -1,0 +1,185 @@
+package admin
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"net/http"
+
+	"actormq/actors"
+	"actormq/internal/base/message"
+	"actormq/internal/server/address"
+)
+
+var backlogColumns = columns[actors.BacklogInfo]{
+	usual:    "name",
+	identity: func(b *actors.BacklogInfo) (string, string, string) { return b.Name, b.Group, b.Kind },
+	numbers: map[string]func(*actors.BacklogInfo) int64{
+		"pending":   func(b *actors.BacklogInfo) int64 { return b.Pending },
+		"consumers": func(b *actors.BacklogInfo) int64 { return b.Consumers },
+		"enqueued":  func(b *actors.BacklogInfo) int64 { return b.Enqueued },
+		"dequeued":  func(b *actors.BacklogInfo) int64 { return b.Dequeued },
+		"in_flight": func(b *actors.BacklogInfo) int64 { return b.InFlight },
+		"dropped":   func(b *actors.BacklogInfo) int64 { return b.Dropped },
+		"bytes":     func(b *actors.BacklogInfo) int64 { return b.Bytes },
+		"last_seen": func(b *actors.BacklogInfo) int64 { return b.LastSeen },
+	},
+}
+
+func listBacklogs(family actors.Family) func(*request) error {
+	return func(r *request) error {
+		wanted, err := r.state()
+		if err != nil {
+			return err
+		}
+		page, err := list(r, backlogColumns, func(g *actors.Group) iter.Seq[actors.BacklogInfo] {
+			return where(g.Backlogs(family, r.search()), func(b actors.BacklogInfo) bool { return wanted(b.Consumers > 0) })
+		})
+		if err != nil {
+			return err
+		}
+		for i := range page.Items {
+			page.Items[i].Describe()
+		}
+		return reply(r, http.StatusOK, page)
+	}
+}
+
+// in gives a handler the one group that its request is about.
+func in(handle func(*request, *actors.Group) error) func(*request) error {
+	return func(r *request) error {
+		g, err := r.group()
+		if err != nil {
+			return err
+		}
+		return handle(r, g)
+	}
+}
+
+// at is in for a handler that also needs one parameter.
+func at(parameter string, handle func(*request, *actors.Group, string) error) func(*request) error {
+	return in(func(r *request, g *actors.Group) error {
+		value, err := r.required(parameter)
+		if err != nil {
+			return err
+		}
+		return handle(r, g, value)
+	})
+}
+
+// who names the operator in the trace.
+func (r *request) who() string {
+	if r.operator.Name == "" {
+		return "an operator"
+	}
+	return "operator " + r.operator.Name
+}
+
+func showBacklog(r *request, g *actors.Group, address string) error {
+	return replyBacklog(r, g, address, http.StatusOK)
+}
+
+func replyBacklog(r *request, g *actors.Group, address string, status int) error {
+	info, err := g.Backlog(address)
+	if err != nil {
+		return err
+	}
+	return reply(r, status, info)
+}
+
+type newDestination struct {
+	Name string `json:"name"`
+}
+
+func createQueue(r *request, g *actors.Group) error {
+	queue, err := decode[newDestination](r, maxRequestBytes)
+	if err != nil {
+		return err
+	}
+	if queue.Name, err = targetOf(g, queue.Name, address.Queue); err != nil {
+		return err
+	}
+	if err := g.CreateQueue(r.Context(), queue.Name); err != nil {
+		return err
+	}
+	return replyBacklog(r, g, message.QueueNamed(queue.Name).String(), http.StatusCreated)
+}
+
+func createSubscriber(r *request, g *actors.Group) error {
+	s, err := decode[struct {
+		ClientID string `json:"client_id"`
+		Name     string `json:"name"`
+		Topic    string `json:"topic"`
+		Selector string `json:"selector"`
+	}](r, maxRequestBytes)
+	if err != nil {
+		return err
+	}
+	if err := address.CheckSpaces(s.ClientID); err != nil {
+		return failure(http.StatusBadRequest, "client_id: %w", err)
+	} else if err := address.CheckSpaces(s.Name); err != nil {
+		return failure(http.StatusBadRequest, "name: %w", err)
+	} else if s.Topic, err = targetOf(g, s.Topic, address.Topic); err != nil {
+		return fmt.Errorf("topic: %w", err)
+	}
+	created, err := g.CreateSubscription(r.Context(), s.ClientID, s.Name, s.Topic, s.Selector)
+	if err != nil {
+		return err
+	}
+	return replyBacklog(r, g, created, http.StatusCreated)
+}
+
+func pauseBacklog(r *request, g *actors.Group, address string) error {
+	patch, err := decode[struct {
+		Paused *bool `json:"paused"`
+	}](r, maxRequestBytes)
+	if err != nil || patch.Paused == nil {
+		return cmp.Or(err, failure(http.StatusBadRequest, "paused must be true or false"))
+	}
+	if err := g.Pause(r.Context(), address, *patch.Paused); err != nil {
+		return err
+	}
+	return showBacklog(r, g, address)
+}
+
+func deleteBacklog(r *request, g *actors.Group, address string) error {
+	return r.done(g.DeleteBacklog(r.Context(), address, r.who()))
+}
+
+var topicColumns = columns[actors.TopicInfo]{
+	usual:    "name",
+	identity: func(t *actors.TopicInfo) (string, string, string) { return t.Name, t.Group, "" },
+	numbers: map[string]func(*actors.TopicInfo) int64{
+		"pending":   func(t *actors.TopicInfo) int64 { return t.Pending },
+		"consumers": func(t *actors.TopicInfo) int64 { return t.Consumers },
+		"enqueued":  func(t *actors.TopicInfo) int64 { return t.Enqueued },
+		"dequeued":  func(t *actors.TopicInfo) int64 { return t.Dequeued },
+	},
+}
+
+func listTopics(r *request) error {
+	page, err := list(r, topicColumns, func(g *actors.Group) iter.Seq[actors.TopicInfo] { return g.Topics(r.search()) })
+	if err != nil {
+		return err
+	}
+	return reply(r, http.StatusOK, page)
+}
+
+func createTopic(r *request, g *actors.Group) error {
+	topic, err := decode[newDestination](r, maxRequestBytes)
+	if err != nil {
+		return err
+	}
+	if topic.Name, err = targetOf(g, topic.Name, address.Topic); err != nil {
+		return err
+	}
+	if err := g.CreateTopic(r.Context(), topic.Name); err != nil {
+		return err
+	}
+	info, _ := g.Topic(topic.Name)
+	return reply(r, http.StatusCreated, info)
+}
+
+func deleteTopic(r *request, g *actors.Group, name string) error {
+	return r.done(g.DeleteTopic(r.Context(), name))
+}

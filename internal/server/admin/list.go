@@ -1,0 +1,164 @@
+package admin
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"math"
+	"net/http"
+	"slices"
+	"strings"
+
+	"actormq/actors"
+	"actormq/internal/base/message"
+	"actormq/internal/server/address"
+)
+
+const (
+	defaultLimit = 100
+	maxLimit     = 1000
+)
+
+// List is one page of a list.
+type List[T any] struct {
+	Items []T `json:"items"`
+	Total int `json:"total"` // of all pages
+}
+
+// columns say how a list of T may be sorted.
+type columns[T any] struct {
+	identity func(*T) (name, group, kind string) // breaks ties, so that pages do not overlap
+	numbers  map[string]func(*T) int64
+	usual    string
+}
+
+func (c columns[T]) order(sort string) (func(a, b *T) int, error) {
+	field, descending := strings.CutPrefix(cmp.Or(sort, c.usual), "-")
+	number := c.numbers[field]
+	if number == nil && field != "name" && field != "group" {
+		return nil, failure(http.StatusBadRequest, "sort takes name, group, %s", strings.Join(slices.Sorted(maps.Keys(c.numbers)), ", "))
+	}
+	return func(a, b *T) int {
+		name, group, kind := c.identity(a)
+		otherName, otherGroup, otherKind := c.identity(b)
+		var first int
+		switch field {
+		case "name":
+			first = strings.Compare(name, otherName)
+		case "group":
+			first = strings.Compare(group, otherGroup)
+		default:
+			first = cmp.Compare(number(a), number(b))
+		}
+		if descending {
+			first = -first
+		}
+		if first != 0 {
+			return first
+		}
+		return cmp.Or(strings.Compare(name, otherName), strings.Compare(group, otherGroup), strings.Compare(kind, otherKind))
+	}, nil
+}
+
+// list returns the page that a request asks for, of the items of the groups that it is about.
+func list[T any](r *request, c columns[T], items func(*actors.Group) iter.Seq[T]) (List[T], error) {
+	groups, err := r.groups()
+	if err != nil {
+		return List[T]{}, err
+	}
+	return pageOf(r, c, func(yield func(T) bool) {
+		for _, g := range groups {
+			for item := range items(g) {
+				if !yield(item) {
+					return
+				}
+			}
+		}
+	})
+}
+
+// pageOf returns the page of the items that a request asks for.
+func pageOf[T any](r *request, c columns[T], items iter.Seq[T]) (List[T], error) {
+	offset, badOffset := r.number("offset", 0, 0, math.MaxInt32)
+	limit, badLimit := r.limit()
+	order, badSort := c.order(r.param("sort"))
+	if err := cmp.Or(badOffset, badLimit, badSort); err != nil {
+		return List[T]{}, err
+	}
+	best := ranking[T]{size: offset + limit, order: order}
+	for item := range items {
+		best.offer(item)
+	}
+	page := List[T]{Items: []T{}, Total: best.offered}
+	for _, item := range best.sorted()[min(offset, best.offered):] {
+		page.Items = append(page.Items, *item)
+	}
+	return page, nil
+}
+
+// ranking keeps the first items in an order, in memory that follows their number and not the list's.
+type ranking[T any] struct {
+	size    int
+	order   func(a, b *T) int
+	offered int
+	kept    []*T
+	last    *T // whatever comes after this is out
+	spare   *T
+}
+
+func (k *ranking[T]) offer(item T) {
+	if k.offered++; k.spare == nil {
+		k.spare = new(T)
+	}
+	if *k.spare = item; k.last != nil && k.order(k.spare, k.last) > 0 {
+		return
+	}
+	if k.kept, k.spare = append(k.kept, k.spare), nil; len(k.kept) == 2*k.size {
+		k.last = k.sorted()[k.size-1]
+	}
+}
+
+func (k *ranking[T]) sorted() []*T {
+	slices.SortFunc(k.kept, k.order)
+	k.kept = k.kept[:min(len(k.kept), k.size)]
+	return k.kept
+}
+
+// where filters a sequence.
+func where[T any](items iter.Seq[T], keep func(T) bool) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for item := range items {
+			if keep(item) && !yield(item) {
+				return
+			}
+		}
+	}
+}
+
+func (r *request) limit() (int, error) { return r.number("limit", defaultLimit, 1, maxLimit) }
+
+// search finds names that hold the request's text in any case, as it stands or turned from MQTT's form,
+// and with or without its prefix and the spaces around it.
+func (r *request) search() actors.Search {
+	text := strings.ToLower(r.param("search"))
+	if text == "" {
+		return nil
+	}
+	forms := []string{text, message.SwapMQTT(text)}
+	if name := address.Parse(address.Trim(text), "").Name; name != "" && name != text {
+		forms = append(forms, name, message.SwapMQTT(name))
+	}
+	return func(name string) bool {
+		name = strings.ToLower(name)
+		return slices.ContainsFunc(forms, func(form string) bool { return strings.Contains(name, form) })
+	}
+}
+
+// state returns a test of whether something that is online, or not, was asked for.
+func (r *request) state() (func(online bool) bool, error) {
+	state := r.param("state")
+	if state != "" && state != "online" && state != "offline" {
+		return nil, failure(http.StatusBadRequest, "state must be online or offline")
+	}
+	return func(online bool) bool { return state == "" || online == (state == "online") }, nil
+}

@@ -1,0 +1,77 @@
+package admin
+
+import (
+	_ "embed"
+	"net/http"
+
+	"actormq/actors"
+	"actormq/internal/server/config"
+)
+
+//go:embed openapi.yaml
+var openAPI []byte
+
+// routes lists our own routes. A test holds openapi.yaml to it.
+func (s *Server) routes() []route {
+	routes := []route{
+		{"GET /livez", anyone, answerOK},
+		{"GET /healthz", anyone, answerOK},
+		{"GET /readyz", anyone, s.readiness},
+		{"GET /metrics", readers, s.metrics},
+		{"GET /api/v1/openapi.yaml", readers, func(r *request) error { return r.write(http.StatusOK, "application/yaml", openAPI) }},
+		{"GET /api/v1/whoami", readers, s.whoAmI},
+		{"GET /api/v1/backup", brokerAdmins, s.backup},
+
+		{"GET /api/v1/overview", readers, s.overview},
+		{"GET /api/v1/history", readers, s.showHistory},
+		{"GET /api/v1/disk", readers, showDisk},
+		{"GET /api/v1/groups", readers, s.listGroups},
+		{"GET /api/v1/trace", readers, trace},
+
+		{"GET /api/v1/queues", readers, listBacklogs(actors.Queues)},
+		{"POST /api/v1/queues", admins, in(createQueue)},
+		{"GET /api/v1/subscribers", readers, listBacklogs(actors.Subscribers)},
+		{"POST /api/v1/subscribers", admins, in(createSubscriber)},
+		{"GET /api/v1/backlog", readers, atAddress(showBacklog)},
+		{"PATCH /api/v1/backlog", admins, atAddress(pauseBacklog)},
+		{"DELETE /api/v1/backlog", admins, atAddress(deleteBacklog)},
+		{"GET /api/v1/topics", readers, listTopics},
+		{"POST /api/v1/topics", admins, in(createTopic)},
+		{"DELETE /api/v1/topics", admins, atTopic("name", deleteTopic)},
+
+		{"GET /api/v1/messages", readers, atAddress(browse)},
+		{"POST /api/v1/messages", admins, in(send)},
+		{"GET /api/v1/message", readers, atAddress(showMessage)},
+		{"GET /api/v1/message/body", readers, atAddress(downloadBody)},
+		{"POST /api/v1/messages/purge", admins, atAddress(purge)},
+		{"POST /api/v1/messages/delete", admins, chosen((*actors.Group).DeleteMessages)},
+		{"POST /api/v1/messages/retry", admins, chosen((*actors.Group).Retry)},
+		{"POST /api/v1/messages/move", admins, atAddress(move)},
+		{"POST /api/v1/receivers", admins, in(s.receive)},
+		{"POST /api/v1/receivers/{receiver}/ack", admins, in(s.acknowledge)},
+		{"GET /api/v1/retained", readers, in(browseRetained)},
+		{"DELETE /api/v1/retained", admins, atTopic("topic", deleteRetained)},
+
+		{"GET /api/v1/clients", readers, listClients},
+		{"GET /api/v1/client", readers, at("name", showClient)},
+		{"POST /api/v1/client/disconnect", admins, at("name", disconnectClient)},
+
+		{"GET /debug/actors", readers, s.actorTree},
+		{"GET /api/v1/actors", readers, s.actorTree},
+	}
+	if s.Broker.DebugFaults {
+		routes = append(routes, route{"POST /debug/actors/crash", brokerAdmins, s.crashActor})
+	}
+	return append(routes, s.directoryRoutes()...)
+}
+
+func (s *Server) whoAmI(r *request) error {
+	o := r.operator
+	return reply(r, http.StatusOK, struct {
+		Name        string      `json:"name"`
+		Role        config.Role `json:"role"`
+		MayChange   bool        `json:"may_change"`
+		Group       string      `json:"group"`
+		DebugFaults bool        `json:"debug_faults"`
+	}{o.Name, o.Role, o.MayChange(), o.Group, s.Broker.DebugFaults && o.MayChange() && o.Group == ""})
+}

@@ -1,0 +1,171 @@
+// Package admin serves the HTTP port: the operator API that openapi.yaml describes, the console,
+// metrics, and the pages that tools made for ActiveMQ read.
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"actormq/actors"
+	"actormq/internal/server/admin/console"
+	"actormq/internal/server/auth"
+	"actormq/internal/server/directory"
+	"actormq/persistence"
+	"actormq/persistence/datadir"
+	"actormq/supervisor"
+)
+
+// Options are the parts of the broker that a Server shows and changes.
+type Options struct {
+	Broker    *actors.Broker
+	Tree      *supervisor.Tree
+	Store     *datadir.Store
+	Directory *directory.Directory
+	Gate      *auth.Gate
+	// Outages lists the groups that are not running.
+	Outages func() []actors.Outage
+}
+
+// Server is the HTTP port. Until Start it has no Options, and answers only that the broker is recovering.
+type Server struct {
+	Options
+	log       *zap.Logger
+	http      *http.Server
+	handler   http.Handler
+	recovered chan struct{} // closed by Start
+	started   time.Time
+	closing   context.Context
+	stop      context.CancelFunc
+	running   sync.WaitGroup
+
+	history   history
+	receivers receivers
+}
+
+// NewServer returns a server that listens nowhere yet.
+func NewServer(log *zap.Logger) *Server {
+	s := &Server{log: log, recovered: make(chan struct{})}
+	s.closing, s.stop = context.WithCancel(context.Background())
+	errorLog, _ := zap.NewStdLogAt(log, zap.DebugLevel) // it fails only for an unknown level
+	s.http = &http.Server{
+		Handler: http.HandlerFunc(s.serveOnceRecovered), ErrorLog: errorLog, BaseContext: func(net.Listener) context.Context { return s.closing },
+		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+	}
+	return s
+}
+
+// Serve answers on the listener until Close.
+func (s *Server) Serve(l net.Listener) {
+	s.running.Go(func() {
+		if err := s.http.Serve(l); !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, net.ErrClosed) {
+			s.log.Error("the HTTP port has stopped", zap.Error(err))
+		}
+	})
+}
+
+// Start opens every route. The broker must have recovered, and be listening on its other ports.
+func (s *Server) Start(options Options) {
+	s.Options, s.started = options, time.Now()
+	s.handler = s.router()
+	s.receivers.open = make(map[persistence.GroupID]map[string]*actors.Receiver)
+	s.running.Go(func() { s.history.run(s.closing, s.Broker.Groups, s.Outages) })
+	close(s.recovered)
+}
+
+// Close cancels the requests that are under way, and gives them a moment to say so.
+func (s *Server) Close() {
+	s.stop()
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if s.http.Shutdown(ctx) != nil {
+		_ = s.http.Close() // the listeners are closed already
+	}
+	s.running.Wait()
+}
+
+// access is who may use a route. Within it, a handler still shows an operator only the groups that it sees.
+type access uint8
+
+const (
+	anyone       access = iota // no login
+	readers                    // every operator
+	admins                     // those that may change what they see
+	brokerAdmins               // admins that are bound to no group
+)
+
+// route is one method and path. The error of its handler becomes the reply.
+type route struct {
+	pattern string // as http.ServeMux takes it
+	access  access
+	handle  func(*request) error
+}
+
+func (s *Server) router() http.Handler {
+	mux := http.NewServeMux()
+	for _, route := range append(s.routes(), foreignRoutes()...) {
+		mux.Handle(route.pattern, s.guard(route))
+	}
+	pages := console.Handler()
+	mux.Handle("/", s.guard(route{access: readers, handle: func(r *request) error {
+		if allowed := otherMethods(mux, r.Request); len(allowed) > 0 {
+			r.w.Header().Set("Allow", strings.Join(allowed, ", "))
+			return failure(http.StatusMethodNotAllowed, "this route takes %s", strings.Join(allowed, " or "))
+		}
+		if strings.HasPrefix(r.URL.Path, "/api/") || strings.HasPrefix(r.URL.Path, "/debug/") {
+			return failure(http.StatusNotFound, "there is no such route; /api/v1/openapi.yaml lists them")
+		}
+		pages.ServeHTTP(r.w, r.Request)
+		return nil
+	}}))
+	return mux
+}
+
+// otherMethods lists the methods for which the request's path has a route.
+func otherMethods(mux *http.ServeMux, r *http.Request) []string {
+	methods := []string{http.MethodGet, http.MethodPost, http.MethodPatch, http.MethodDelete}
+	return slices.DeleteFunc(methods, func(method string) bool {
+		_, pattern := mux.Handler(&http.Request{Method: method, URL: r.URL, Host: r.Host})
+		return pattern == "/"
+	})
+}
+
+func (s *Server) guard(route route) http.HandlerFunc {
+	return func(w http.ResponseWriter, raw *http.Request) {
+		r := &request{Request: raw, w: w, server: s}
+		err := r.admit(route.access)
+		if err == nil {
+			err = route.handle(r)
+		}
+		if err != nil {
+			r.fail(err)
+		} else if route.access >= admins && r.Method != http.MethodGet && !r.unlogged {
+			s.log.Info("an operator made a change", zap.String("operator", r.operator.Name), zap.String("request", fmt.Sprintf("%s %.500s", r.Method, r.URL.RequestURI())))
+		}
+	}
+}
+
+func (r *request) admit(needed access) error {
+	if needed == anyone {
+		return nil
+	}
+	operator, refusal := r.server.Gate.Operator(r.w, r.Request)
+	r.operator = operator
+	switch {
+	case refusal != nil:
+		return failure(refusal.Status, "%s", refusal.Text)
+	case needed >= admins && !operator.MayChange():
+		return failure(http.StatusForbidden, "this login is read-only")
+	case needed == brokerAdmins && operator.Group != "":
+		return failure(http.StatusForbidden, "this needs an admin of the whole broker")
+	}
+	return nil
+}

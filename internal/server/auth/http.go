@@ -1,0 +1,148 @@
+package auth
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"actormq/connectors/conn"
+	"actormq/connectors/listen"
+	"actormq/internal/server/config"
+	"actormq/internal/server/password"
+)
+
+// Refusal is why a request has no Operator. Its text is fit for the client.
+type Refusal struct {
+	Status int
+	Text   string
+}
+
+// Error implements error.
+func (r *Refusal) Error() string { return r.Text }
+
+var (
+	errNeedLogin = &Refusal{http.StatusUnauthorized, "log in as an admin"}
+	errBadLogin  = &Refusal{http.StatusUnauthorized, conn.ErrBadLogin.Error()}
+	errNoAccount = &Refusal{http.StatusUnauthorized, conn.ErrBadLogin.Error() + "; until an admin is defined, this machine may also give no login"}
+	errBusy      = &Refusal{http.StatusServiceUnavailable, conn.ErrBusy.Error()}
+	errCrossSite = &Refusal{http.StatusForbidden, "requests from other sites' pages are refused"}
+	errNotLocal  = &Refusal{http.StatusForbidden,
+		"until an admin is defined, this port answers only to localhost; set ACTORMQ_ADMIN_PASSWORD, or add admins to the configuration file"}
+)
+
+// Operator finds out who made a request. On a refusal it sets the headers that go with it, and leaves the reply to the caller.
+func (g *Gate) Operator(w http.ResponseWriter, r *http.Request) (Operator, *Refusal) {
+	operator, refusal := g.identify(r)
+	operator.gate = g
+	if refusal != nil && refusal.Status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", `Basic realm="ActorMQ", charset="UTF-8"`)
+	}
+	return operator, refusal
+}
+
+func (g *Gate) identify(r *http.Request) (Operator, *Refusal) {
+	if crossSite(r) {
+		return Operator{}, errCrossSite
+	}
+	name, secret, offered := r.BasicAuth()
+	if !offered && r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
+		if operator, checker := g.account(r.TLS.VerifiedChains[0][0].Subject.CommonName); checker != nil {
+			return operator.ifActive()
+		} else if !g.directory.Empty() {
+			return Operator{}, errNeedLogin
+		}
+	}
+	// Basic authentication parts name from password at the first colon, which in GROUP:USER is too early.
+	operator, checker := g.account(name)
+	if user, rest, ok := strings.Cut(secret, ":"); ok {
+		if inGroup, theirs := g.account(name + ":" + user); theirs != nil {
+			operator, checker, secret = inGroup, theirs, rest
+		}
+	}
+	open, wrong := !g.directory.HasAdmins(), errBadLogin
+	if open && isLocal(r) {
+		wrong = errNoAccount
+	}
+	switch {
+	case checker != nil:
+	// Some monitoring tools must be given a login. It is ignored while there is no user that it could mean.
+	case open && isLocal(r) && (!offered || isMonitoring(r) && g.directory.Empty()):
+		return Operator{Role: config.RoleAdmin}, nil
+	case open && !isLocal(r) && (!offered || g.directory.Empty()):
+		return Operator{}, errNotLocal
+	case !offered:
+		return Operator{}, errNeedLogin
+	}
+	verdict := make(chan error, 1)
+	// No group has ":" in its name, so operators wait behind no client.
+	who := asker{group: ":" + operator.Group, user: operator.Name, host: hostOf(r.RemoteAddr)}
+	g.verifier.verify(who, cmp.Or(checker, nobody), []byte(secret), func(err error) { verdict <- err })
+	if err := <-verdict; errors.Is(err, conn.ErrBusy) {
+		return Operator{}, errBusy
+	} else if err != nil {
+		return Operator{}, wrong
+	}
+	operator.checker = checker
+	return operator.ifActive()
+}
+
+// account finds an admin, or a user with a role. The checker is nil
+// if there is neither, and the role is empty for a user that is suspended.
+func (g *Gate) account(login string) (Operator, *password.Checker) {
+	if admin := g.directory.Admin(login); admin != nil {
+		return Operator{Name: login, Role: cmp.Or(admin.Role, config.RoleAdmin), Group: admin.Group}, admin.Checker
+	}
+	groupName, name := config.SplitLogin(login, "")
+	group, err := g.directory.Group(groupName)
+	if err != nil {
+		return Operator{}, nil
+	}
+	user := group.User(name)
+	if user == nil || user.Role == "" {
+		return Operator{}, nil
+	}
+	operator := Operator{Name: groupName + ":" + name, Role: user.Role, Group: groupName}
+	if user.Suspended || group.State().Suspended {
+		operator.Role = ""
+	}
+	return operator, user.Checker
+}
+
+func (o Operator) ifActive() (Operator, *Refusal) {
+	if o.Role == "" {
+		return Operator{}, &Refusal{http.StatusUnauthorized, "this user or its group is suspended"}
+	}
+	return o, nil
+}
+
+// isLocal reports whether a request comes from this machine and was meant for it. A foreign Host
+// is a page that has pointed its own name at 127.0.0.1; a forwarding header, a proxy that lets others in.
+func isLocal(r *http.Request) bool {
+	forwarded := r.Header.Get("Forwarded") + r.Header.Get("X-Forwarded-For") + r.Header.Get("X-Real-Ip")
+	return listen.IsLoopback(r.RemoteAddr) && listen.IsLoopback(r.Host) && forwarded == ""
+}
+
+func isMonitoring(r *http.Request) bool {
+	return r.URL.Path == "/metrics" || strings.HasPrefix(r.URL.Path, "/api/jolokia") || strings.HasPrefix(r.URL.Path, "/admin/xml/")
+}
+
+// crossSite reports whether another site's page made the request. A browser would add the operator's login to it.
+func crossSite(r *http.Request) bool {
+	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
+	switch r.Header.Get("Sec-Fetch-Site") {
+	case "same-origin", "none":
+		return false
+	case "": // a program, or an old browser
+	default:
+		followsLink := r.Header.Get("Sec-Fetch-Mode") == "navigate" && r.Header.Get("Sec-Fetch-Dest") == "document"
+		return !reads || !followsLink
+	}
+	origin := r.Header.Get("Origin")
+	if origin == "" || reads && strings.HasPrefix(r.URL.Path, "/api/jolokia") { // KEDA sends any Origin that it is given
+		return false
+	}
+	page, err := url.Parse(origin)
+	return err != nil || !strings.EqualFold(page.Host, r.Host)
+}

@@ -1,0 +1,200 @@
+package directory
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+
+	"actormq/internal/server/config"
+	"actormq/internal/server/password"
+)
+
+// maxStoredUsers bounds what a group's own admin can make the broker hold in memory.
+const maxStoredUsers = 100_000
+
+func invalid(err error) error { return refusal{ErrInvalid, err.Error()} }
+
+func conflict(what, name, why string) error {
+	return refusal{ErrConflict, fmt.Sprintf("the %s %q %s", what, name, why)}
+}
+
+const inFile = "is declared in the configuration; change it there and reload"
+
+// CreateGroup makes a group from a JSON object, as config.Patch reads it.
+func (d *Directory) CreateGroup(name string, object []byte) (*Group, error) {
+	var settings config.Group
+	if err := cmp.Or(config.CheckGroupName(name), config.Patch(&settings, object)); err != nil {
+		return nil, invalid(err)
+	}
+	d.changing.Lock()
+	defer d.changing.Unlock()
+	if d.groups[name] != nil {
+		return nil, conflict("group", name, "already exists")
+	}
+	g := d.newGroup(name)
+	return g, d.saveGroup(g, groupRecord{Name: name, Settings: settings})
+}
+
+// ChangeGroup patches a group's settings. One from the file can only be suspended and resumed.
+func (d *Directory) ChangeGroup(name string, patch []byte) (*Group, error) {
+	d.changing.Lock()
+	defer d.changing.Unlock()
+	g, err := d.Group(name)
+	if err != nil {
+		return nil, err
+	}
+	state, record := g.State(), g.record
+	settings := record.Settings
+	if state.Origin == FromFile {
+		settings = state.Group
+	}
+	if err := config.Patch(&settings, patch); err != nil {
+		return nil, invalid(err)
+	}
+	switch state.Origin {
+	case Removed:
+		return nil, conflict("group", name, "is no longer in the configuration; declare it again, or delete it")
+	case FromFile:
+		record.Settings.Suspended = settings.Suspended
+		settings.Suspended = settings.Suspended && g.declared.Suspended
+		declared := state.Group
+		if declared.Suspended = g.declared.Suspended; !reflect.DeepEqual(settings, declared) {
+			return nil, conflict("group", name, inFile)
+		}
+	case FromAPI:
+		record.Settings = settings
+	}
+	return g, d.saveGroup(g, record)
+}
+
+func (d *Directory) saveGroup(g *Group, record groupRecord) error {
+	var c change
+	c.putGroup(g, record)
+	if err := d.apply(&c); err != nil {
+		return err
+	}
+	d.publish(g)
+	return nil
+}
+
+// DeleteGroup deletes a group with its users, and starts to clear its messages from the store.
+func (d *Directory) DeleteGroup(name string) error {
+	d.changing.Lock()
+	defer d.changing.Unlock()
+	g, err := d.Group(name)
+	switch {
+	case err != nil:
+		return err
+	case g.ID == DefaultID:
+		return conflict("group", name, "cannot be deleted; it can be suspended")
+	case g.declared != nil:
+		return conflict("group", name, inFile)
+	}
+	var c change
+	c.putGroup(g, groupRecord{Name: name, Deleted: true})
+	for user := range g.userRecords {
+		c.deleteUser(g, user)
+	}
+	if err := d.apply(&c); err != nil {
+		return err
+	}
+	last := *g.State()
+	last.Suspended = true
+	g.state.Store(&last)
+	d.mu.Lock()
+	delete(d.groups, name)
+	d.mu.Unlock()
+	if d.watcher != nil {
+		d.watcher.GroupDeleted(g)
+	}
+	d.sweepLater(g.ID)
+	return nil
+}
+
+// AddUser makes a user from a JSON object, as config.Patch reads it.
+func (d *Directory) AddUser(group, name string, object []byte) (*User, error) {
+	var user config.User
+	if err := cmp.Or(config.CheckUserName(name), config.Patch(&user, object)); err != nil {
+		return nil, invalid(err)
+	}
+	return d.editUser(group, name, func(g *Group, c *change) error {
+		if g.User(name) != nil {
+			return conflict("user", group+":"+name, "already exists")
+		}
+		if len(g.userRecords) >= maxStoredUsers {
+			return conflict("group", group, fmt.Sprintf("has %d users; declare more in a password file", maxStoredUsers))
+		}
+		c.putUser(g, name, userRecord{User: hashed(user)})
+		return nil
+	})
+}
+
+// ChangeUser patches a user. One from the file can only be suspended and resumed.
+func (d *Directory) ChangeUser(group, name string, patch []byte) (*User, error) {
+	return d.editUser(group, name, func(g *Group, c *change) error {
+		old := g.User(name)
+		if old == nil {
+			return NoUser(group, name)
+		}
+		user := old.User
+		if err := config.Patch(&user, patch); err != nil {
+			return invalid(err)
+		}
+		declared, ok := g.declaredUser(name)
+		if !ok {
+			c.putUser(g, name, userRecord{User: hashed(user)})
+			return nil
+		}
+		c.putUser(g, name, userRecord{Declared: true, User: config.User{Suspended: user.Suspended}})
+		if user.Suspended = user.Suspended && declared.Suspended; !reflect.DeepEqual(user, declared) {
+			return conflict("user", group+":"+name, inFile)
+		}
+		return nil
+	})
+}
+
+// DeleteUser deletes a user. Its queues and subscriptions stay with the group.
+func (d *Directory) DeleteUser(group, name string) error {
+	_, err := d.editUser(group, name, func(g *Group, c *change) error {
+		if g.User(name) == nil {
+			return NoUser(group, name)
+		}
+		if _, ok := g.declaredUser(name); ok {
+			return conflict("user", group+":"+name, inFile)
+		}
+		c.deleteUser(g, name)
+		return nil
+	})
+	return err
+}
+
+// NoUser is the error for a user that does not exist.
+func NoUser(group, name string) error {
+	return fmt.Errorf("the user %.340q %w", group+":"+name, ErrNotFound)
+}
+
+func (d *Directory) editUser(group, name string, edit func(*Group, *change) error) (*User, error) {
+	d.changing.Lock()
+	defer d.changing.Unlock()
+	g, err := d.Group(group)
+	if err != nil {
+		return nil, err
+	}
+	var c change
+	if err := edit(g, &c); err != nil {
+		return nil, err
+	}
+	if err := d.apply(&c); err != nil {
+		return nil, err
+	}
+	g.refreshUser(name)
+	d.publish(g)
+	return g.User(name), nil
+}
+
+func hashed(user config.User) config.User {
+	if user.Password != "" {
+		user.Secret = config.Secret{Hash: password.New(user.Password)}
+	}
+	return user
+}

@@ -1,0 +1,163 @@
+package directory
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+
+	"actormq/internal/server/config"
+	"actormq/internal/server/password"
+	"actormq/persistence"
+)
+
+// Declare makes the file's groups, users and admins the declared ones, all at once or not at all.
+// Where the file and the API use one name, the file's entry replaces the other for good.
+func (d *Directory) Declare(file *config.Config) error {
+	d.changing.Lock()
+	defer d.changing.Unlock()
+	groups := d.Groups()
+	for _, name := range slices.Sorted(maps.Keys(file.Groups)) {
+		if d.groups[name] == nil {
+			groups = append(groups, d.newGroup(name))
+		}
+	}
+	var c change
+	for _, g := range groups {
+		if declared, ok := file.Groups[g.Name]; ok {
+			c.declare(g, &declared, d.groups[g.Name] == nil)
+		} else {
+			c.then(func() { g.declared = nil })
+		}
+	}
+	if err := d.apply(&c); err != nil {
+		return err
+	}
+	for _, g := range groups {
+		g.refreshUsers()
+	}
+	d.declareAdmins(file.Admins)
+	d.publish(groups...)
+	return nil
+}
+
+func (c *change) declare(g *Group, declared *config.Declared, isNew bool) {
+	c.then(func() { g.declared = declared })
+	// The file always has an entry for the default group. It takes the group over only by setting something.
+	settings := declared.Group
+	settings.AllowAnonymous = false
+	takesOver := g.ID != DefaultID || !reflect.ValueOf(settings).IsZero()
+	if isNew || takesOver != g.record.Declared {
+		c.putGroup(g, groupRecord{Name: g.Name, Declared: takesOver, Settings: config.Group{Suspended: g.record.Settings.Suspended}})
+	}
+	for _, name := range slices.Sorted(maps.Keys(g.userRecords)) {
+		if _, taken := declared.Users[name]; taken && !g.userRecords[name].Declared {
+			c.putUser(g, name, userRecord{Declared: true, User: config.User{Suspended: g.userRecords[name].User.Suspended}})
+		}
+	}
+}
+
+func (d *Directory) declareAdmins(declared map[string]config.Admin) {
+	admins := map[string]*Admin{}
+	for name, admin := range declared {
+		d.hadAdmins.Store(true)
+		admins[name] = &Admin{admin, password.NewChecker(admin.Password, admin.Hash)}
+		if old := d.admins[name]; old != nil && old.Secret == admin.Secret {
+			admins[name].Checker = old.Checker
+		}
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.admins = admins
+}
+
+// newGroup returns a group that is not yet stored or listed.
+func (d *Directory) newGroup(name string) *Group {
+	if name == config.DefaultGroup {
+		return emptyGroup(DefaultID, name)
+	}
+	d.lastID++
+	return emptyGroup(d.lastID, name)
+}
+
+func emptyGroup(id persistence.GroupID, name string) *Group {
+	return &Group{ID: id, Name: name, users: map[string]*User{}, userRecords: map[string]userRecord{}}
+}
+
+// publish puts the groups' records and declarations in force.
+func (d *Directory) publish(groups ...*Group) {
+	for _, g := range groups {
+		g.state.Store(g.merged())
+		if g.ID != DefaultID || g.UserCount() > 0 || g.declared != nil && g.declared.PasswordFile != "" {
+			d.hadLogins.Store(true)
+		}
+	}
+	d.mu.Lock()
+	for _, g := range groups {
+		d.groups[g.Name] = g
+	}
+	d.mu.Unlock()
+	for _, g := range groups {
+		if d.watcher != nil {
+			d.watcher.GroupChanged(g)
+		}
+	}
+}
+
+func (g *Group) merged() *State {
+	state := &State{Group: g.record.Settings, Origin: FromAPI}
+	switch {
+	case g.declared == nil && g.record.Declared:
+		state.Origin, state.Suspended = Removed, true
+	case g.declared == nil:
+	case g.record.Declared:
+		state.Origin, state.Group, state.ACL = FromFile, g.declared.Group, g.declared.ACL
+		state.Suspended = state.Suspended || g.record.Settings.Suspended
+	default:
+		state.ACL = g.declared.ACL
+		state.AllowAnonymous = state.AllowAnonymous || g.declared.AllowAnonymous
+	}
+	if state.ACL != nil { // whoever brings Mosquitto's file has clients that count on Mosquitto's ways
+		state.OnDenied = cmp.Or(state.OnDenied, config.Drop)
+	}
+	return state
+}
+
+func (g *Group) refreshUsers() {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(g.users)), maps.Keys(g.userRecords))
+	if g.declared != nil {
+		names = slices.AppendSeq(names, maps.Keys(g.declared.Users))
+	}
+	for _, name := range names {
+		g.refreshUser(name)
+	}
+}
+
+func (g *Group) refreshUser(name string) {
+	record, stored := g.userRecords[name]
+	user := &User{Name: name, User: record.User, Origin: FromAPI}
+	declared, inFile := g.declaredUser(name)
+	if inFile {
+		user.User, user.Origin = declared, FromFile
+		user.Suspended = user.Suspended || record.User.Suspended
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !inFile && (!stored || record.Declared) {
+		delete(g.users, name)
+		return
+	}
+	if old := g.users[name]; old != nil && old.Secret == user.Secret {
+		user.Checker = old.Checker
+	} else {
+		user.Checker = password.NewChecker(user.Password, user.Hash)
+	}
+	g.users[name] = user
+}
+
+func (g *Group) declaredUser(name string) (user config.User, ok bool) {
+	if g.declared != nil {
+		user, ok = g.declared.Users[name]
+	}
+	return user, ok
+}

@@ -1,0 +1,107 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+
+	"actormq/actors"
+	"actormq/internal/server/config"
+	"actormq/internal/server/directory"
+)
+
+// openGroups starts every group. One whose data cannot be read does not hold
+// up the rest, unless it is the default group, which most brokers have alone.
+func (n *Node) openGroups() (err error) {
+	if n.Directory, err = directory.Open(n.Store, n.config, n.log); err != nil {
+		return err
+	}
+	home, err := n.Directory.Group(config.DefaultGroup)
+	if err != nil {
+		return err
+	}
+	if _, err := n.Broker.OpenGroup(home.Name, home.ID, SettingsOf(home.State().Group)); err != nil {
+		return err
+	}
+	n.Directory.Watch(watcher{n})
+	return nil
+}
+
+// running returns a group's actors, or nil.
+func (n *Node) running(g *directory.Group) *actors.Group {
+	if running := n.Broker.Group(g.Name); running != nil && running.ID == g.ID {
+		return running
+	}
+	return nil
+}
+
+// watcher keeps the running groups in line with the directory.
+type watcher struct{ *Node }
+
+func (w watcher) GroupChanged(g *directory.Group) {
+	settings := SettingsOf(g.State().Group)
+	if !w.Broker.Configure(g.Name, settings) {
+		if _, err := w.Broker.OpenGroup(g.Name, g.ID, settings); err != nil {
+			w.log.Error("a group cannot start, and refuses its clients", zap.String("group", g.Name), zap.Error(err))
+		}
+	} else if running := w.running(g); running != nil {
+		running.EvictRevoked()
+	}
+}
+
+func (w watcher) GroupDeleted(g *directory.Group) {
+	if running := w.running(g); running != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+		defer cancel()
+		drain(ctx, fmt.Errorf("%w: the group was deleted", actors.ErrDenied), running)
+	}
+	w.Broker.CloseGroup(g.Name)
+}
+
+var outcomes = map[config.Outcome]actors.Outcome{
+	config.Hold: actors.Hold, config.Refuse: actors.Refuse, config.DropOldest: actors.DropOldest, config.DeadLetter: actors.DeadLetter,
+}
+
+// SettingsOf turns what an operator chose for a group into what its actors obey.
+func SettingsOf(g config.Group) actors.Settings {
+	settings := actors.Settings{
+		Quota: actors.Quota{
+			Connections:       g.Quota.Connections,
+			Destinations:      g.Quota.Destinations,
+			Subscriptions:     g.Quota.Subscriptions,
+			DiskBytes:         int64(g.Quota.Disk),
+			MemoryBytes:       int64(g.Quota.Memory),
+			MessagesPerSecond: int64(g.Quota.MessageRate),
+			BytesPerSecond:    int64(g.Quota.ByteRate),
+		},
+		WhenFull:            outcomes[g.WhenFull],
+		DuplicateWindow:     g.DuplicateWindow,
+		SlowSubscriberBytes: int64(g.SlowSubscriberBuffer),
+		DropDenied:          g.OnDenied == config.Drop,
+		SetUserID:           g.SetUserID,
+	}
+	for _, p := range g.Policies {
+		policy := actors.Policy{
+			Queue:           p.Queue,
+			Subscriber:      p.Subscriber,
+			Prioritize:      p.Prioritize,
+			DeadLetterQueue: p.DeadLetterQueue,
+			MaxDeliveries:   p.MaxDeliveries,
+			RetryOnNack:     p.RetryOnNack,
+			RetryDelay:      time.Duration(p.RetryDelay),
+			RetryMaxDelay:   time.Duration(p.RetryMaxDelay),
+			MaxBytes:        int64(p.MaxBytes),
+			MaxCount:        int64(p.MaxCount),
+			MaxAge:          time.Duration(p.MaxAge),
+			WhenFull:        outcomes[p.WhenFull],
+			AbandonAfter:    time.Duration(p.AbandonAfter),
+		}
+		if p.Queue == "" {
+			policy.Topic = p.Destination().Name
+		}
+		settings.Policies = append(settings.Policies, policy)
+	}
+	return settings
+}

@@ -1,0 +1,50 @@
+package node
+
+import (
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"actormq/internal/server/config"
+)
+
+// quickRecovery is how long the HTTP port stays shut at a start. Scripts take an open
+// port for a broker that is ready, and no liveness probe gives up this soon.
+const quickRecovery = time.Second
+
+// probesDuring runs the recovery, and opens the HTTP port meanwhile if it takes long.
+func (n *Node) probesDuring(recovery func() error) error {
+	var opening sync.WaitGroup
+	recovered := make(chan struct{})
+	opening.Go(func() {
+		select {
+		case <-recovered:
+		case <-time.After(quickRecovery):
+			_ = n.openHTTP() // it is tried again after the recovery, which cannot be cut short
+			for _, p := range n.Ports {
+				if p.Address != nil {
+					n.log.Info("still recovering the data; until then only /livez is served", zap.Stringer("listener", p))
+				}
+			}
+		}
+	})
+	defer opening.Wait()
+	defer close(recovered)
+	return recovery()
+}
+
+// openHTTP opens the HTTP ports that are not open yet.
+func (n *Node) openHTTP() error {
+	for i := range n.Ports {
+		if p := &n.Ports[i]; p.Protocol == config.HTTP && p.Address == nil {
+			l, err := n.sockets.ListenHTTP(p.at)
+			if err != nil {
+				return err
+			}
+			p.Address = l.Addr()
+			n.admin.Serve(l)
+		}
+	}
+	return nil
+}
