@@ -57,12 +57,12 @@ linters:
         sim:
           list-mode: lax
           files: ["${config-path}/sim/**", "!$test"]
-          allow: [actormq/internal/base, actormq/persistence, actormq/actors, actormq/supervisor, actormq/connectors, actormq/internal/server, actormq/sim]
+          allow: [actormq/internal/base, actormq/persistence, actormq/actors, actormq/supervisor, actormq/connectors, actormq/internal/server, actormq/sim, actormq/interop]
           deny:
             - {pkg: actormq/, desc: it is in a higher layer}
         protocols:
           list-mode: lax
-          files: ["${config-path}/connectors/*/**", "!$test"]
+          files: ["${config-path}/connectors/*/**", "!${config-path}/connectors/conn/conntest/**", "!$test"]
           allow: [actormq/connectors/conn, actormq/connectors/listen, actormq/connectors/openwire/codec]
           deny:
             - {pkg: actormq/connectors, desc: no protocol knows another}
