@@ -50,7 +50,11 @@ func (b *Broker) load(s *slot) (*Group, error) {
 			s.outage = Outage{Group: s.name, Since: b.Host.Now()}
 		}
 		s.outage.Cause, s.outage.Attempts = err, s.outage.Attempts+1
-		b.planLoad(s)
+		if g == nil {
+			b.planLoad(s)
+		} else {
+			b.planLoadAfter(g)
+		}
 	}
 	return nil, err
 }
@@ -99,14 +103,18 @@ func (b *Broker) failed(g *Group, f state.Failure) {
 	}
 	b.Host.Go(func() {
 		g.state.Log.Error("the group failed, and is loaded again", zap.String("cause", f.Cause.Error()), zap.String("stack", f.Stack))
-		if g.state.Drop(); !wasRunning {
-			return
+		if g.state.Drop(); wasRunning {
+			b.planLoadAfter(g)
 		}
-		g.state.Barrier(func(error) {
-			b.mu.Lock()
-			defer b.mu.Unlock()
-			b.planLoad(s)
-		})
+	})
+}
+
+// planLoadAfter waits until the store has all that the group submitted.
+func (b *Broker) planLoadAfter(g *Group) {
+	g.state.Barrier(func(error) {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.planLoad(g.slot)
 	})
 }
 

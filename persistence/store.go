@@ -39,6 +39,8 @@ type Store interface {
 	// RoomFor(-n) asks for an overdraft, for small writes that must pass a full disk. It succeeds while
 	// the disk is over its limit by less than n bytes, and the store's own margin is safe.
 	RoomFor(bytes int64) error
+	// Fits gives RoomFor's answer, and keeps no room.
+	Fits(bytes int64) error
 	// Close commits what was submitted, and releases the files.
 	Close() error
 }

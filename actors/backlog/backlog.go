@@ -32,7 +32,7 @@ type Progress struct {
 	Heads [Lanes]uint64
 }
 
-// Tail is how far a box has been filled.
+// Tail is how far a queue has been filled.
 type Tail struct {
 	Serial uint64
 	Lanes  uint16 // a bit for each lane ever used
@@ -86,7 +86,7 @@ type lease struct {
 	delayed bool
 }
 
-// Backlog is the state of one box. It is not safe for concurrent use.
+// Backlog is the state of one queue. It is not safe for concurrent use.
 type Backlog struct {
 	Rules Rules
 	// InHand is the message being looked at, so that one which causes a panic can be named.
@@ -115,7 +115,7 @@ type Backlog struct {
 	effects        Effects
 }
 
-// New returns the Backlog of a box. Knowing that it is empty spares a read.
+// New returns the Backlog of a queue. Knowing that it is empty spares a read.
 func New(tail Tail, progress Progress, empty bool) *Backlog {
 	b := &Backlog{tail: tail, progress: progress, submitted: progress.Reserved, saving: 1, leases: make(map[Position]lease)}
 	b.suspect = min(progress.Reserved, tail.Serial)
@@ -249,7 +249,7 @@ func (b *Backlog) Step(now int64) Effects {
 	return effects
 }
 
-// remove takes a free message out of the box.
+// remove takes a free message out of the queue.
 func (b *Backlog) remove(e Entry, reason Reason, job *Job) {
 	b.effects.Removals = append(b.effects.Removals, Removal{e, reason, job})
 	b.withdraw(e.Pos)

@@ -2,7 +2,7 @@ package backlog
 
 import "actormq/internal/base/message"
 
-// Position is a message's place in its box: a lane in the top byte, then a serial number.
+// Position is a message's place in its queue: a lane in the top byte, then a serial number.
 // Serials count all arrivals from 1. Lower lanes go out first.
 type Position uint64
 
@@ -32,6 +32,7 @@ type Slot struct {
 	Returns  int32 // times that a consumer had it and gave it back
 	Returned bool  // it has come back, if only unseen; Returns is then stored
 	Volatile bool  // not persistent
+	Stub     bool  // its headers are in the shared message too
 }
 
 // DiskBytes is what the message's own record counts as.
@@ -95,8 +96,8 @@ const (
 	Rejected                    // a consumer refused it
 	OverLimit                   // a limit on bytes or count
 	TooOld                      // a limit on age
-	Purged                      // an operator emptied its box
-	Deleted                     // an operator removed it, or its box was deleted
+	Purged                      // an operator emptied its queue
+	Deleted                     // an operator removed it, or its queue was deleted
 	Moved                       // an operator sent it elsewhere
 	Stale                       // not persistent, and from before a restart
 	Slow                        // not persistent, and its subscriber was too far behind

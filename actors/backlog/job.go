@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// Job goes once through the messages that a box holds when it starts, a page at a
+// Job goes once through the messages that a queue holds when it starts, a page at a
 // time, while consumers carry on. It takes the lowest priority first, the oldest first.
 type Job struct {
 	// Visit judges a message. Only one that is free, and so with no consumer, can be removed.

@@ -122,7 +122,7 @@ func TestDeepSelectorReadsTheBoxOnceInBoundedMemory(t *testing.T) {
 		r.ack(picky, 0)
 	}
 	if r.scanned > depth+2*windowCount {
-		t.Errorf("read %d entries of a box of %d", r.scanned, depth)
+		t.Errorf("read %d entries of a queue of %d", r.scanned, depth)
 	}
 	if kept := len(plain.view.lanes[0].ready); kept > windowCount {
 		t.Errorf("%d messages are in memory", kept)

@@ -14,7 +14,7 @@ type Filter interface {
 	String() string
 }
 
-// view is the box as the consumers with one selector see it. Each view goes through
+// view is the queue as the consumers with one selector see it. Each view goes through
 // the store once, so a selector finds its message at any depth without rescanning.
 type view struct {
 	filter    Filter // nil matches all

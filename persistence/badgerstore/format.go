@@ -35,7 +35,7 @@ func slot(key []byte) []byte {
 }
 
 // lastSlot returns the slot that names a new pack. A small one at the end of its stem leaves room for
-// the next few messages. Else a box that gets one at a time, as in a wide fan-out, would cost the index a key for each.
+// the next few messages. Else a queue that gets one at a time, as in a wide fan-out, would cost the index a key for each.
 func lastSlot(lastUsed byte, smallTail bool) byte {
 	if smallTail {
 		return lastUsed | 0x0f

@@ -8,8 +8,14 @@ const LargeBytes = 1 << 20
 // Room implements persistence.Store.
 func (s *Store) Room() error { return s.RoomFor(0) }
 
-// RoomFor implements persistence.Store. Only a question about a large batch takes a lock.
-func (s *Store) RoomFor(bytes int64) error {
+// RoomFor implements persistence.Store.
+func (s *Store) RoomFor(bytes int64) error { return s.room(bytes, bytes) }
+
+// Fits implements persistence.Store.
+func (s *Store) Fits(bytes int64) error { return s.room(bytes, 0) }
+
+// room takes a lock only for a question about a large batch.
+func (s *Store) room(bytes, keep int64) error {
 	switch {
 	case s.options.Room == nil:
 		return nil
@@ -22,7 +28,7 @@ func (s *Store) RoomFor(bytes int64) error {
 	if err := s.options.Room(bytes, s.queued.Load()+s.reserved.older+s.reserved.newer); err != nil {
 		return err
 	}
-	s.reserved.newer += bytes
+	s.reserved.newer += keep
 	return nil
 }
 

@@ -36,7 +36,7 @@ type Snapshot interface {
 const StemBytes = keys.MessageKeyBytes - 1
 
 // Stem returns what a key shares with the keys that are kept beside it. Up to 256 messages
-// that follow each other in a box share a stem; any other key is its own. Stems sort as their keys do.
+// that follow each other in a queue share a stem; any other key is its own. Stems sort as their keys do.
 func Stem(key []byte) []byte {
 	if len(key) > StemBytes && keys.Kind(key[0]) == keys.Message {
 		return key[:StemBytes]

@@ -60,7 +60,7 @@ func leafName(b []byte, group persistence.GroupID, key []byte) []byte {
 	return append(be.AppendUint32(b, uint32(group)), stem(key)...)
 }
 
-// stem is commit.Stem, except that neighbouring boxes' counts share one too: a fan-out writes them all.
+// stem is commit.Stem, except that neighbouring queues' counts share one too: a fan-out writes them all.
 func stem(key []byte) []byte {
 	const boxStemBytes = 8
 	if len(key) > boxStemBytes && keys.Kind(key[0]) == keys.Totals {

@@ -11,8 +11,9 @@ import (
 const EntryOverheadBytes = 40
 
 // AppendEntry writes a message in a queue. A stub leaves all of it to its shared message; any other that has one, the body.
-func AppendEntry(b []byte, e *backlog.Entry, stub bool) []byte {
-	b = append(b, version, pack.Flags(e.Volatile, e.Grant != nil, e.Saved != 0, stub))
+// failure is nil unless it is a dead letter, and e.Msg is then the message as it was before.
+func AppendEntry(b []byte, e *backlog.Entry, failure *Failure) []byte {
+	b = append(b, version, pack.Flags(e.Volatile, e.Grant != nil, e.Saved != 0, e.Stub, failure != nil))
 	b = pack.Int(pack.Uint(pack.Uint(b, uint64(e.Size)), e.Shared), e.Arrived)
 	if e.Saved != 0 {
 		b = pack.Uint(b, uint64(e.Saved))
@@ -23,8 +24,11 @@ func AppendEntry(b []byte, e *backlog.Entry, stub bool) []byte {
 			b = pack.Uint(b, uint64(id))
 		}
 	}
+	if failure != nil {
+		b = failure.append(b)
+	}
 	switch {
-	case stub:
+	case e.Stub:
 		return b
 	case e.Shared == 0:
 		return e.Msg.Append(b)
@@ -37,14 +41,15 @@ func AppendEntry(b []byte, e *backlog.Entry, stub bool) []byte {
 // Entry is what a message's own record holds. Msg is nil in a stub, and unless it is intact.
 type Entry struct {
 	backlog.Entry
-	Intact bool
+	Failure *Failure
+	Intact  bool
 }
 
 // ReadEntry undoes AppendEntry.
 func ReadEntry(pos backlog.Position, value []byte) Entry {
 	r, e := NewReader(value), backlog.Entry{Slot: backlog.Slot{Pos: pos}}
-	var hasGrant, hasSaved, stub bool
-	r.Flags(&e.Volatile, &hasGrant, &hasSaved, &stub)
+	var hasGrant, hasSaved, hasFailure bool
+	r.Flags(&e.Volatile, &hasGrant, &hasSaved, &e.Stub, &hasFailure)
 	if e.Size, e.Shared, e.Arrived = int32(r.Uint()), r.Uint(), r.Int(); hasSaved {
 		e.Saved = int32(r.Uint())
 	}
@@ -55,13 +60,17 @@ func ReadEntry(pos backlog.Position, value []byte) Entry {
 			e.Grant.IDs = append(e.Grant.IDs, uint32(r.Uint()))
 		}
 	}
-	if !stub {
+	var failure *Failure
+	if hasFailure {
+		failure = readFailure(r)
+	}
+	if !e.Stub {
 		e.Msg = message.Read(r)
 	}
 	if r.Err() != nil {
 		e.Msg, e.Shared = nil, 0 // a number that may be wrong must not free another's message
 	}
-	return Entry{e, r.Err() == nil}
+	return Entry{e, failure, r.Err() == nil}
 }
 
 func appendSlot(b []byte, s backlog.Slot) []byte {

@@ -32,6 +32,7 @@ func Migrate(store persistence.Handle) error {
 		}
 		if bytes += len(body.Value); err == nil && bytes+32*len(batch) > 1<<20 {
 			flush()
+			err = awaitSync(store) // else all bodies would be in memory, and on the disk twice
 		}
 		return err
 	})
@@ -44,4 +45,10 @@ func Migrate(store persistence.Handle) error {
 	})
 	flush()
 	return err
+}
+
+func awaitSync(store persistence.Handle) error {
+	synced := make(chan error, 1)
+	store.Barrier(func(err error) { synced <- err })
+	return <-synced
 }

@@ -117,9 +117,11 @@ func (r *recount) readMessage(record persistence.Entry) error {
 	if e.Volatile {
 		t.VolatileCount, t.VolatileBytes, t.VolatileSaved = t.VolatileCount+1, t.VolatileBytes+int64(e.Size), t.VolatileSaved+int64(e.Saved)
 	}
-	if e.Msg != nil {
+	switch {
+	case e.Failure != nil: // a dead letter never expires
+	case e.Msg != nil:
 		t.NextExpiry = Sooner(t.NextExpiry, e.Msg.Expires)
-	} else {
+	default:
 		t.NextExpiry = 1 // its shared message says, so the next sweep finds out
 	}
 	if e.Shared == 0 {
@@ -142,6 +144,7 @@ func (r *recount) settleShared() error {
 		r.batch.Delete(record.Key)
 		return nil
 	})
+	r.batch.Delete(UncountedKey)
 	if r.counters.SharedBytes = 0; err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package record
 
 import (
 	"actormq/internal/base/pack"
+	"actormq/persistence/keys"
 )
 
 // References is the count of a shared message, as far as the log has been folded in.
@@ -15,6 +16,13 @@ func (x References) Encode() []byte { return appendInts(start(), &x.Count, &x.By
 
 // Read undoes Encode.
 func (x *References) Read(r *pack.Reader) { readInts(r, &x.Count, &x.Bytes) }
+
+// UncountedKey is set when a record of the log is lost to damage. It holds the id of the last shared message whose count
+// may be too low since. None up to that one is deleted, until a repair has counted them again.
+var UncountedKey = append(keys.Of(keys.Damaged), keys.Of(keys.ReferenceLog)...)
+
+// EncodeUncounted returns that record.
+func EncodeUncounted(through uint64) []byte { return pack.Uint(start(), through) }
 
 // AppendReferenceChange adds to a record of the reference log, which is nil at first.
 func AppendReferenceChange(log []byte, id uint64, delta int64) []byte {

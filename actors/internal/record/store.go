@@ -53,22 +53,29 @@ func (s *Store) Shared(id uint64, size int32) (*message.Message, error) {
 	return nil, err
 }
 
-// completeEntry gives a copy what its shared message has. It leaves Msg nil if that is gone.
 func (s *Store) completeEntry(q *Identity, stored Entry) (backlog.Entry, error) {
 	e := stored.Entry
-	if e.Shared == 0 || !stored.Intact {
+	if !stored.Intact {
 		return e, nil
 	}
-	shared, err := s.Shared(e.Shared, e.Size)
-	switch {
-	case shared == nil:
-		e.Msg = nil
-	case e.Msg != nil:
-		e.Msg.Body = shared.Body
-	default:
-		e.Msg = q.CopyOf(shared)
+	if e.Shared != 0 {
+		shared, err := s.Shared(e.Shared, e.Size)
+		switch {
+		case shared == nil:
+			e.Msg = nil
+			return e, err
+		case !e.Stub:
+			e.Msg.Body = shared.Body
+		case stored.Failure == nil:
+			e.Msg = q.CopyOf(shared)
+		default:
+			e.Msg = shared
+		}
 	}
-	return e, err
+	if stored.Failure != nil {
+		e.Msg = stored.Failure.Letter(e.Msg, q)
+	}
+	return e, nil
 }
 
 // Retained messages are read in pages of at most this much.

@@ -51,6 +51,7 @@ type admission struct {
 	g    *Group
 	from *Producer
 	now  int64
+	step int64 // the most work for one batch; other groups may change that at any time, so it is read once
 
 	sent, metered Amount // the second is what the rates were charged
 	diskBytes     int64
@@ -63,6 +64,7 @@ type admission struct {
 	awaitsRead     bool
 	hasBody        bool // that of a composite send has been counted
 	forLater       bool // nothing is to be sent now
+	due            bool // it is a scheduled message, which has been confirmed and is stored
 }
 
 // admit decides about the unit.
@@ -91,6 +93,9 @@ func (a *admission) admit(unit []Send) error {
 			return err
 		}
 	}
+	if first.bodyOf != nil && a.work > a.step { // a fan-out in steps stores each part of a composite send whole
+		a.diskBytes += a.sent.Bytes - int64(first.Msg.Size())
+	}
 	if err := a.takeTurn(first); err != nil {
 		return err
 	}
@@ -104,8 +109,30 @@ func (a *admission) admit(unit []Send) error {
 			return errTooFast
 		}
 	}
-	return nil
+	return a.keepRoom(first)
 }
+
+// keepRoom has the store set room aside for a large batch. It comes last, since that room is lost to all others for a while.
+func (a *admission) keepRoom(first *Send) error {
+	bytes, outcome := a.diskBytes, a.g.Settings().WhenFull
+	if first.Exempt == Promised {
+		outcome = policy.Hold
+	}
+	if first.Exempt == Promised || a.work > a.step {
+		bytes = min(bytes, a.sent.Bytes)
+	}
+	if bytes < largeBatchBytes || (a.due || first.Exempt == Overdraw) && bytes < overdraftBytes {
+		return nil
+	}
+	err := a.g.keepRoomOnDisk(bytes)
+	if err != nil {
+		a.g.flow.rates.giveBack(a.metered)
+	}
+	return meets(outcome, err)
+}
+
+// largeBatchBytes is the size from which the store refuses a batch that it has no room for.
+const largeBatchBytes = 1 << 20
 
 var errTooFast error = noRoom{fmt.Errorf("%w: the group is sending faster than its quota allows", errs.ErrQuota)}
 
@@ -193,7 +220,7 @@ func (a *admission) measureFanOut(s *Send, several bool) error {
 	}
 	r := s.routes
 	if r == nil {
-		if r = g.index.LookUp(m.To); r.Wide() && !a.forLater && !g.mayFanOut(1) {
+		if r = g.index.LookUp(m.To); r.Wide() && !a.forLater && !a.mayFanOut(1) {
 			return errNotYet // before the selectors, which would only have to run again
 		}
 		r = r.Narrow(m, a.from.Name, &g.Selectors)
@@ -216,7 +243,7 @@ func (a *admission) measureFanOut(s *Send, several bool) error {
 	if len(r.Routes) > 1 {
 		a.work += int64(stored)*(each+storedCopyWork) + int64(len(r.Routes)-stored)*plainCopyWork
 	}
-	if s.routes = r; a.work > g.stepBytes() {
+	if s.routes = r; a.work > a.step {
 		s.routes = nil // a unit's routings together could be far larger than a step
 	}
 	if !m.Persistent { // it is dropped for a subscriber that has no room
@@ -233,7 +260,7 @@ func (a *admission) measureFanOut(s *Send, several bool) error {
 		return nil
 	}
 	for _, route := range r.Routes[:r.Stored] {
-		if err := a.enter(route.Subscriber.Queue, s, int64(size), several || a.work > g.stepBytes()); err != nil {
+		if err := a.enter(route.Subscriber.Queue, s, int64(size), several || a.work > a.step); err != nil {
 			return err
 		}
 	}
@@ -277,14 +304,14 @@ func (a *admission) takeTurn(first *Send) error {
 	if a.awaitsRead && first.waitedSince == 0 {
 		first.Edit().waitedSince = a.now
 	}
-	if a.awaitsRead && a.now-first.waitedSince < retainedPatience.Milliseconds() || a.work > 0 && !g.mayFanOut(a.work) {
+	if a.awaitsRead && a.now-first.waitedSince < retainedPatience.Milliseconds() || a.work > 0 && !a.mayFanOut(a.work) {
 		return errNotYet
 	}
 	if first.bodyOf == nil {
 		return nil
 	}
 	written := a.diskBytes // for all the parts of a composite send, which is like a transaction in this
-	if a.work > g.stepBytes() {
+	if a.work > a.step {
 		written = a.sent.Bytes
 	}
 	return g.Memory.RoomFor(written - first.storedBytes())
@@ -295,13 +322,13 @@ func (a *admission) admitToDisk(first *Send) error {
 	g, settings := a.g, a.g.Settings()
 	quota, grows := settings.Quota.DiskBytes, a.diskBytes-a.freedBytes
 	switch first.Exempt {
-	case Promised: // but the store would refuse a large batch that it has no room for
-		if a.sent.Bytes < 1<<20 {
-			return nil
-		}
-		return meets(policy.Hold, g.roomOnDisk(a.sent.Bytes))
+	case Promised:
+		return nil
 	case Overdraw:
 		return g.roomToOverdraw(grows)
+	}
+	if hopeless := quota > 0 && a.diskBytes > quota && grows > 0; hopeless {
+		return g.overDiskQuota(grows)
 	}
 	if g.makeRoom(first, grows+a.overflowBytes) {
 		return errNotYet
@@ -309,12 +336,10 @@ func (a *admission) admitToDisk(first *Send) error {
 	if a.diskBytes == 0 {
 		return nil
 	}
-	err := g.overDiskQuota(grows)
-	if err == nil {
-		err = g.roomOnDisk(a.diskBytes)
-	}
-	if hopeless := quota > 0 && a.diskBytes > quota; hopeless {
-		return err
+	err := cmp.Or(g.overDiskQuota(grows), g.roomOnDisk(a.diskBytes))
+	// Scheduled messages must not wait for room that only their own delivery can free.
+	if err != nil && a.due && (grows <= 0 || g.littleToConsume()) {
+		err = g.roomOnDisk(a.diskBytes - overdraftBytes)
 	}
 	return meets(settings.WhenFull, err)
 }

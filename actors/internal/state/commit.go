@@ -87,19 +87,19 @@ func (b *Batch) dropStaleRoutes(version uint64) {
 
 // takeSends accepts or refuses sends, a unit at a time, until one has to wait or the Txn is full.
 func (b *Batch) takeSends(tx *Txn) (taken int, _ progress) {
-	g, from := tx.g, b.From
+	g, from, step := tx.g, b.From, tx.g.stepBytes()
 	for taken < len(b.sends) {
 		end := taken + 1
 		for end < len(b.sends) && b.sends[end].Joined {
 			end++
 		}
-		unit, a := b.sends[taken:end], admission{g: g, from: from, now: tx.Now}
+		unit, a := b.sends[taken:end], admission{g: g, from: from, now: tx.Now, step: step}
 		err := a.admit(unit)
 		switch {
-		case err == nil && a.work > 0 && taken > 0 && tx.work+a.work > g.stepBytes():
+		case err == nil && a.work > 0 && taken > 0 && tx.work+a.work > step:
 			g.flow.rates.giveBack(a.metered)
 			return taken, moreToWrite
-		case err == nil && a.work > g.stepBytes():
+		case err == nil && a.work > step:
 			beginFanOut(tx, unit, &a)
 			return end, inSteps
 		case err == nil:

@@ -139,7 +139,7 @@ func (l *Link) Adopt(tx *Txn, e backlog.Entry) {
 	if l.Queue.deleted {
 		e.Shared = 0 // the janitor may have let go of it
 	}
-	tx.add(own, sourceFrom(e.Slot, e.Msg), l.Grant)
+	tx.add(own, sameAs(&e), l.Grant)
 	l.Queue.Consume(tx, e.Slot)
 }
 

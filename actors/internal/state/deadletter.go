@@ -18,9 +18,24 @@ func (q *Queue) deadLetters(reason backlog.Reason) bool {
 		return q.Kind == record.NamedQueue || q.Kind == record.DurableQueue
 	case backlog.OverLimit, backlog.TooOld:
 		return q.policy.WhenFull == policy.DeadLetter
+	case backlog.Denied:
+		return q.Kind == record.SharedQueue && q.hasAbsentMember() // who may have the right to read it
 	default:
 		return false
 	}
+}
+
+func (q *Queue) hasAbsentMember() bool {
+	absent := q.members
+	for _, l := range q.links {
+		if l.closed {
+			continue
+		}
+		if absent--; l.Grant != nil && l.Consumer.Subscriber.Queue != nil { // its session is a member too
+			absent--
+		}
+	}
+	return absent > 0
 }
 
 // deadLetter stores a copy in the dead-letter queue of from, which may be nil, and returns that
@@ -41,23 +56,33 @@ func deadLetter(tx *Txn, from *Queue, e *backlog.Entry, reason backlog.Reason, c
 	if to == from && reason != backlog.Exhausted {
 		return ""
 	}
-	if tx.g.overDiskQuota(int64(len(cause))+e.DiskBytes()) != nil {
-		cause = record.Clip(cause)
-	}
-	letter := m.Clone()
-	head := letter.Edit()
-	letter.To, letter.Expires, letter.Retain, head.Original = to.Destination(), 0, false, origin
-	head.Copy = tx.NumberCopy()
-	head.Properties.Delete(CrashProperty)
-	head.Properties.Set(message.FailureCause, message.StringValue(cmp.Or(cause, record.Causes[reason])))
-	if m.Expires != 0 {
-		head.Properties.Set(message.OriginalExpiration, message.LongValue(m.Expires))
-	}
+	letter := sameAs(e)
+	letter.failure = &record.Failure{Reason: reason, Copy: tx.NumberCopy(), Cause: cause}
 	if from != nil && !from.Kind.IsDestination() {
-		head.Properties.Set(message.FailedSubscriber, message.StringValue(from.String()))
+		letter.failure.Subscriber = from.String()
+	} else if earlier, _ := m.Head().Properties.Get(message.FailedSubscriber); e.Stub {
+		letter.failure.Subscriber = earlier.Text
 	}
-	tx.add(to, sourceFrom(e.Slot, letter), nil)
+	if origin != m.To || e.Stub && m.Head().Original != (message.Destination{}) { // a stub's message has the topic's name
+		letter.failure.Origin = origin
+	}
+	tx.g.shorten(letter.failure)
+	tx.add(to, letter, nil)
 	return to.Name
+}
+
+// shorten gives up a failure's long texts at the group's limits and, past the overdraft, the consumer's words too.
+func (g *Group) shorten(f *record.Failure) {
+	bytes := int64(f.Bytes())
+	if cmp.Or(g.overDiskQuota(bytes), g.roomOnDisk(bytes)) == nil {
+		return
+	}
+	if f.Cause, f.Subscriber = record.Clip(f.Cause), record.Clip(f.Subscriber); len(f.Origin.Name) > record.MaxTextBytes {
+		f.Origin = message.Destination{}
+	}
+	if g.roomToOverdraw(bytes) != nil {
+		f.Cause = ""
+	}
 }
 
 // deadLetterQueue returns the queue with this name or, if there is no room for it or in it, the shared one.

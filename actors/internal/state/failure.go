@@ -7,6 +7,7 @@ import (
 
 	"actormq/actors/backlog"
 	"actormq/actors/internal/errs"
+	"actormq/actors/internal/record"
 	"actormq/internal/base/message"
 	"actormq/persistence"
 )
@@ -87,8 +88,8 @@ func (g *Group) Drop() {
 
 // Under Broker.DebugFaults, a message with one of these properties causes a panic.
 const (
-	CrashProperty      = "ActorMQCrash"      // in the topic, queue or subscription that handles it
-	GroupCrashProperty = "ActorMQCrashGroup" // in its group, under the lock and half stored
+	CrashProperty      = record.CrashProperty // in the topic, queue or subscription that handles it
+	GroupCrashProperty = "ActorMQCrashGroup"  // in its group, under the lock and half stored
 )
 
 // CrashedUnderLock is the cause of a failure that Crash, or GroupCrashProperty, brought about.

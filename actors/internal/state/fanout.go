@@ -16,7 +16,7 @@ import (
 // moves the cursor, and a restart carries on from there. Its sender hears after the last. A group has one at a time.
 type fanOut struct {
 	record.FanOut
-	stored   bool // else no queue was to get anything persistent, and a crash may end it
+	stored   bool // else its messages are in memory alone, and a crash may end it
 	resumed  bool
 	messages []source
 	topics   []*Topic
@@ -32,10 +32,14 @@ type fanOut struct {
 // beginFanOut is accept for an admitted unit whose copies are made in steps.
 func beginFanOut(tx *Txn, unit []Send, a *admission) {
 	g, from, before := tx.g, a.from, tx.g.disk.bytes
+	if g.flow.fanOut != nil {
+		panic("a fan-out in steps was admitted while another runs")
+	}
 	f := &fanOut{stored: a.diskBytes > 0, overdraw: unit[0].Exempt == Overdraw}
 	for i := range unit {
 		if s := &unit[i]; s.Msg != nil && s.begin(tx, from) {
 			tx.expectAt(s.Msg.To)
+			f.stored = f.stored || s.share
 			f.messages, f.topics = append(f.messages, source{msg: s.Msg, share: s.share}), append(f.topics, s.topic)
 		}
 		unit[i].routes = nil
@@ -74,6 +78,8 @@ func (f *fanOut) step(tx *Txn) {
 	if f.Next < f.Count {
 		if f.stored {
 			tx.batch.Put(keys.Of(keys.FanOut), f.Encode())
+		} else {
+			f.messages[f.Next].shared = 0 // it holds no reference, so that one may be gone by the next step
 		}
 		tx.seal()
 		tx.submit(g.carryOnFanOut)

@@ -48,8 +48,10 @@ func (g *Group) retrySoon() {
 	g.Host.Go(func() {
 		var batches []*Batch
 		g.View(func(View) {
-			// The first goes last next time, so that one producer cannot take all that is freed.
-			batches = append(f.waiting[1:], f.waiting[0])
+			// At a limit the first goes last next time, so that one producer cannot take all that is freed.
+			if batches = f.waiting; batches[0].From.Blocked() {
+				batches = append(batches[1:], batches[0])
+			}
 			f.waiting, f.retrying = nil, false
 		})
 		for _, b := range batches {
@@ -81,9 +83,9 @@ const (
 func (g *Group) stepBytes() int64 { return min(max(g.Memory.Limit()/16, 16<<10), 1<<20) }
 
 // mayFanOut reports whether this much work may begin now.
-func (g *Group) mayFanOut(work int64) bool {
-	step := g.stepBytes()
-	return g.flow.writingWork < 2*step && (work <= step || g.flow.fanOut == nil)
+func (a *admission) mayFanOut(work int64) bool {
+	f := &a.g.flow
+	return f.writingWork < 2*a.step && (work <= a.step || f.fanOut == nil)
 }
 
 // endWork makes room for more fan-out, once some is on disk. It runs on the store's goroutine, which takes no group's lock.

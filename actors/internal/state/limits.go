@@ -40,9 +40,9 @@ func (q *Queue) full(more Amount) error {
 	switch {
 	case !p.Bars() || has.Count == 0:
 		return nil
-	case p.MaxCount > 0 && has.Count+more.Count > p.MaxCount:
+	case p.MaxCount > 0 && more.Count > 0 && has.Count+more.Count > p.MaxCount:
 		return fmt.Errorf("%w: %s may hold %d messages", errs.ErrQuota, q, p.MaxCount)
-	case p.MaxBytes > 0 && has.Bytes+more.Bytes > p.MaxBytes:
+	case p.MaxBytes > 0 && more.Bytes > 0 && has.Bytes+more.Bytes > p.MaxBytes:
 		return fmt.Errorf("%w: %s may hold %d bytes", errs.ErrQuota, q, p.MaxBytes)
 	case q.tooOld:
 		return fmt.Errorf("%w: %s holds a message older than %s", errs.ErrQuota, q, p.MaxAge)
@@ -64,11 +64,25 @@ func (g *Group) overDiskQuotaBy(more, overdraft int64) error {
 	return nil
 }
 
-func (g *Group) roomOnDisk(bytes int64) error {
-	if err := g.Broker.Store.RoomFor(bytes); err != nil {
+func (g *Group) roomOnDisk(bytes int64) error { return diskRefusal(g.Broker.Store.Fits(bytes)) }
+
+// keepRoomOnDisk is roomOnDisk for a batch that is about to be submitted, and that another must not take the room of.
+func (g *Group) keepRoomOnDisk(bytes int64) error { return diskRefusal(g.Broker.Store.RoomFor(bytes)) }
+
+func diskRefusal(err error) error {
+	if err != nil {
 		return fmt.Errorf("%w: %w", errs.ErrQuota, err)
 	}
 	return nil
+}
+
+// littleToConsume reports whether consumers could give back next to nothing of what the group has on the disk.
+func (g *Group) littleToConsume() bool {
+	little := int64(overdraftBytes / 4)
+	if quota := g.Settings().Quota.DiskBytes; quota > 0 {
+		little = min(little, quota/8)
+	}
+	return g.disk.bytes-g.counters.ScheduledBytes-g.retained.bytes-g.disk.names < min(little, g.counters.ScheduledBytes)
 }
 
 // overdraftBytes is how far wills and presence events may go past a full disk. Past the disk quota they may go by

@@ -155,7 +155,7 @@ func (l *loader) windows() error {
 
 func (l *loader) referenceLog() error {
 	g := l.g
-	log, err := g.Store.Scan(persistence.Range{Prefix: keys.Of(keys.ReferenceLog), Limit: 1})
+	log, err := g.Store.Scan(persistence.Range{Prefix: keys.Of(keys.ReferenceLog), Limit: 1, PastDamage: true})
 	if g.disk.folded = g.counters.Logged; len(log) > 0 {
 		g.disk.folded = keys.Number(log[0].Key, 0) - 1
 	}

@@ -42,12 +42,17 @@ func (r *Removals) PlanMove(tx *Txn, slot backlog.Slot, m *message.Message, subs
 	if slot.Saved > 0 {
 		grows = max(from.diskBytes()-slot.DiskBytes(), 0)
 	}
-	switch err = tx.g.overDiskQuota(grows); {
+	if err = tx.g.overDiskQuota(grows); slot.Shared == 0 && grows > 0 { // a dead letter's headers, and no more
+		err = tx.g.roomToOverdraw(grows)
+	}
+	switch {
 	case err != nil:
 	case to == r.From:
 		err = fmt.Errorf("it is in %s already", to)
 	case to != nil:
 		err = to.full(Amount{1, size})
+	default:
+		err = r.planPublish(tx, m)
 	}
 	if err != nil {
 		return err
@@ -57,6 +62,22 @@ func (r *Removals) PlanMove(tx *Txn, slot backlog.Slot, m *message.Message, subs
 	}
 	r.moves[slot.Pos] = move{m, to}
 	r.room.add(tx.g, grows, to, size)
+	return nil
+}
+
+// planPublish finds room with each subscriber of a topic that has limits.
+func (r *Removals) planPublish(tx *Txn, m *message.Message) error {
+	routes, size := tx.Routes(m.To).Narrow(m, "", &tx.g.Selectors), int64(m.Size())
+	for _, route := range routes.Routes[:routes.Stored] {
+		if err := route.Subscriber.Queue.full(Amount{1, size}); err != nil {
+			return err
+		}
+	}
+	for _, route := range routes.Routes[:routes.Stored] {
+		if q := route.Subscriber.Queue; q.policy.Bars() {
+			r.room.add(tx.g, 0, q, size)
+		}
+	}
 	return nil
 }
 

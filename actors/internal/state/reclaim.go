@@ -17,6 +17,9 @@ type Fold struct {
 	Through uint64
 	Log     [][]byte // its keys
 	Counts  []SharedCount
+	// Uncounted is as in record.UncountedKey, and Damaged says that this part has a lost record.
+	Uncounted uint64
+	Damaged   bool
 }
 
 // SharedCount is a shared message's new count. At 0 the message is deleted.
@@ -31,8 +34,12 @@ func (f *Fold) Apply(tx *Txn) {
 	for _, key := range f.Log {
 		tx.batch.Delete(key)
 	}
+	if f.Damaged {
+		f.Uncounted = g.counters.Shared
+		tx.batch.Put(record.UncountedKey, record.EncodeUncounted(f.Uncounted))
+	}
 	for _, c := range f.Counts {
-		if key := keys.Of(keys.References, c.ID); c.Count > 0 {
+		if key := keys.Of(keys.References, c.ID); c.Count > 0 || c.ID <= f.Uncounted {
 			tx.batch.Put(key, c.Encode())
 		} else {
 			tx.batch.Delete(key)

@@ -74,7 +74,7 @@ func (q *Queue) Discard(tx *Txn, e *backlog.Entry, reason backlog.Reason, cause 
 		q.totals.Dropped++
 	}
 	if reason == backlog.Poison && movedTo == "" {
-		tx.batch.Put(keys.Of(keys.Damaged, q.ID, uint64(e.Pos)), record.AppendEntry(nil, &backlog.Entry{Msg: e.Msg}, false))
+		tx.batch.Put(keys.Of(keys.Damaged, q.ID, uint64(e.Pos)), record.AppendEntry(nil, &backlog.Entry{Msg: e.Msg}, nil))
 	}
 	tx.record(q.String(), e.Msg, reason, cause, movedTo)
 }
@@ -97,6 +97,10 @@ func (tx *Txn) recordMany(from string, reason backlog.Reason, count int64, cause
 }
 
 func (tx *Txn) storeRemoval(x record.Removal, count int64) {
+	if g := tx.g; g.counters.Removals < record.StoredRemovals && g.roomOnDisk(-overdraftBytes/2) != nil {
+		tx.countersChanged = true
+		return // it would replace no older record, and removals must go on when the disk is full
+	}
 	x.At, x.Count = tx.Now, count
 	tx.batch.Put(record.RemovalKey(tx.number(&tx.g.counters.Removals)), x.Encode())
 }

@@ -104,7 +104,7 @@ func (r *Replay) awaits(topic string) bool {
 // pass has the replay leave a topic out. One that there is no memory for ends.
 func (r *Replay) pass(tx *Txn, topic string) {
 	s := r.Filter.Subscriber
-	if tx.g.Memory.RoomFor(passedTopicBytes+int64(len(topic))) != nil {
+	if g := tx.g; g.retained.passedBytes > g.Memory.Limit()/4 || g.Memory.RoomFor(passedTopicBytes+int64(len(topic))) != nil {
 		tx.recordMany(s.String(), backlog.OverLimit, 1, "it fell too far behind to be sent the rest of the retained messages")
 		r.end(tx)
 		return
@@ -119,7 +119,13 @@ func (r *Replay) notePassed(g *Group, topic string) {
 		r.passed = make(map[string]bool)
 	}
 	r.passed[topic] = true
-	g.Memory.Add(memory.Named, passedTopicBytes+int64(len(topic)))
+	g.chargePassed(topic, +1)
+}
+
+func (g *Group) chargePassed(topic string, sign int64) {
+	bytes := sign * (passedTopicBytes + int64(len(topic)))
+	g.retained.passedBytes += bytes
+	g.Memory.Add(memory.Named, bytes)
 }
 
 // enter puts the replay in the catalog.
@@ -153,7 +159,7 @@ func (r *Replay) end(tx *Txn) {
 	g.retained.replays.Remove(name, r)
 	g.retained.replaying--
 	for _, topic := range slices.Sorted(maps.Keys(r.passed)) {
-		if g.Memory.Add(memory.Named, -passedTopicBytes-int64(len(topic))); r.number != 0 {
+		if g.chargePassed(topic, -1); r.number != 0 {
 			tx.batch.Delete(record.PassedKey(s.Queue.ID, r.number, topic))
 		}
 	}

@@ -14,8 +14,9 @@ type retained struct {
 	sizes map[string]int32 // by topic
 	bytes int64
 
-	replays   message.Tree[*Replay]
-	replaying int // their number
+	replays     message.Tree[*Replay]
+	replaying   int   // their number
+	passedBytes int64 // the memory of the topics that they leave out
 	// readsAhead are the topics whose message is being read for replays out of turn; false once it has changed.
 	readsAhead map[string]bool
 }

@@ -49,7 +49,7 @@ type fireJob struct {
 }
 
 func (op *fireJob) admit(a *admission) error {
-	if op.rest == nil { // the last copy takes the record's place
+	if a.due = true; op.rest == nil { // the last copy takes the record's place
 		a.freedBytes += int64(op.msg.Size()) + stubBytes
 	}
 	return op.blockage.cause

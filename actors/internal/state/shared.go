@@ -30,6 +30,23 @@ type source struct {
 	shared uint64 // 0 until it is stored
 	// bodyOf, if not nil, is another message with the same body, which the copies leave there.
 	bodyOf *source
+	// failure, if not nil, makes the copy a dead letter.
+	failure *record.Failure
+}
+
+func (s *source) copyIn(q *Queue) *message.Message {
+	if s.failure != nil {
+		return s.failure.Letter(s.msg, q.Identity)
+	}
+	return q.CopyOf(s.msg)
+}
+
+// sameAs is for a new copy of a stored message, with the same headers.
+func sameAs(e *backlog.Entry) *source {
+	if e.Stub && e.Shared != 0 {
+		return &source{msg: e.Msg, share: true, shared: e.Shared}
+	}
+	return sourceFrom(e.Slot, e.Msg)
 }
 
 // sourceFrom is for a new copy of a stored message, with other headers perhaps.
@@ -64,20 +81,25 @@ func ShareBody(parts []Send) {
 	}
 }
 
-// refer has a new copy refer to a shared message, if the source calls for that. It reports whether the copy is a stub.
-func (s *source) refer(tx *Txn, slot *backlog.Slot) (stub bool) {
-	shared := s.bodyOf
-	if shared != nil {
-		slot.Saved = int32(len(s.msg.Body))
-	} else if stub = s.share || slot.Size >= largeBytes; stub {
-		shared, slot.Saved = s, slot.Size-stubBytes
-	} else {
-		return false
+// refer has a new copy refer to a shared message, if the source calls for that, and works out what it saves.
+func (s *source) refer(tx *Txn, slot *backlog.Slot) {
+	shared, own := s.bodyOf, slot.Size
+	if s.failure != nil {
+		own = int32(s.msg.Size())
 	}
-	shared.store(tx)
-	slot.Shared = shared.shared
-	tx.shared.refer(slot.Shared, +1)
-	return stub
+	if shared != nil {
+		own -= int32(len(s.msg.Body))
+	} else if slot.Stub = s.share || own >= largeBytes; slot.Stub {
+		shared, own = s, stubBytes
+	}
+	if s.failure != nil {
+		own += int32(s.failure.Bytes())
+	}
+	if slot.Saved = max(slot.Size-own, 0); shared != nil {
+		shared.store(tx)
+		slot.Shared = shared.shared
+		tx.shared.refer(slot.Shared, +1)
+	}
 }
 
 // store writes the shared message, unless there is one.

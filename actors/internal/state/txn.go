@@ -53,7 +53,7 @@ func (tx *Txn) Writes() bool { return len(tx.batch) > 0 || tx.countersChanged }
 
 // add stores a copy of a message in a queue.
 func (tx *Txn) add(q *Queue, from *source, grant *backlog.Grant) {
-	m, lane := q.CopyOf(from.msg), backlog.LaneOf(message.DefaultPriority)
+	m, lane := from.copyIn(q), backlog.LaneOf(message.DefaultPriority)
 	if q.policy.Prioritize {
 		lane = backlog.LaneOf(m.Priority)
 	}
@@ -66,7 +66,7 @@ func (tx *Txn) add(q *Queue, from *source, grant *backlog.Grant) {
 	e := backlog.Entry{Msg: m, Grant: grant, Arrived: tx.Now, Slot: backlog.Slot{
 		Pos: backlog.At(lane, totals.Serial), Size: int32(m.Size()), Volatile: volatile,
 	}}
-	stub := from.refer(tx, &e.Slot)
+	from.refer(tx, &e.Slot)
 	tx.count(q, e.Slot, +1)
 
 	t := tx.touch(q)
@@ -78,7 +78,10 @@ func (tx *Txn) add(q *Queue, from *source, grant *backlog.Grant) {
 	}
 	key := tx.arena.key(keys.Message, q.ID, uint64(e.Pos))
 	tx.arena.reserve(int(e.DiskBytes()) + record.EntryOverheadBytes - keys.MessageKeyBytes)
-	tx.batch.Put(key, tx.arena.cut(record.AppendEntry(tx.arena, &e, stub)))
+	if from.failure != nil {
+		e.Msg = from.msg
+	}
+	tx.batch.Put(key, tx.arena.cut(record.AppendEntry(tx.arena, &e, from.failure)))
 }
 
 // count enters a message in the totals, or with a sign of -1 takes it out.

@@ -1,6 +1,7 @@
 package system
 
 import (
+	"errors"
 	"maps"
 	"slices"
 
@@ -100,17 +101,29 @@ func (j *janitor) fold(after, through uint64) {
 
 func (j *janitor) readFold(after uint64, fold *state.Fold) error {
 	g := j.group
-	log, err := g.Store.Scan(persistence.Range{Prefix: keys.Of(keys.ReferenceLog), From: keys.Of(keys.ReferenceLog, after+1), Limit: clearPageCount, MaxBytes: foldPageBytes})
+	log, err := g.Store.Scan(persistence.Range{Prefix: keys.Of(keys.ReferenceLog), From: keys.Of(keys.ReferenceLog, after+1), Limit: clearPageCount, MaxBytes: foldPageBytes, PastDamage: true})
 	if err != nil {
 		return err
 	}
+	uncounted, err := g.Store.Get(record.UncountedKey)
+	if fold.Damaged = errors.Is(err, persistence.ErrDamaged); err != nil && !fold.Damaged {
+		return err
+	}
+	fold.Uncounted = record.NewReader(uncounted).Uint()
 	deltas := make(map[uint64]int64)
 	for _, stored := range log {
 		fold.Log, fold.Through = append(fold.Log, stored.Key), keys.Number(stored.Key, 0)
+		fold.Damaged = fold.Damaged || stored.Value == nil
 		record.SumReferenceChanges(deltas, stored.Value)
+	}
+	if fold.Damaged {
+		g.Log.Error("changes to the counts of shared messages are lost, so the present ones are kept until the store is repaired")
 	}
 	for _, id := range slices.Sorted(maps.Keys(deltas)) {
 		value, err := g.Store.Get(keys.Of(keys.References, id))
+		if err != nil && !errors.Is(err, persistence.ErrDamaged) {
+			return err
+		}
 		count, r := state.SharedCount{ID: id}, record.NewReader(value)
 		if count.Read(r); r.Err() != nil {
 			g.Log.Error("a shared message's count cannot be read, so it is kept until the store is repaired", zap.Uint64("id", id), zap.Error(err))

@@ -76,7 +76,7 @@ func readJobRequest(head *message.Headers, access policy.Access) (*jobRequest, e
 
 // serve takes a request one page further. Nothing falls due meanwhile, so no message is both cancelled and sent.
 func (s *scheduler) serve(r *jobRequest) {
-	s.scan(r.from, func(page []persistence.Entry) {
+	s.scan(r.from, pageCount, func(page []persistence.Entry) {
 		var sends []state.Send
 		served := new(requestServed)
 		for _, stored := range page {
@@ -85,6 +85,13 @@ func (s *scheduler) serve(r *jobRequest) {
 			}
 			sends, served.next = append(sends, r.visit(record.ReadJob(stored))...), persistence.After(stored.Key)
 		}
+		s.group.Update(nil, func(tx *state.Txn) {
+			for i := range sends {
+				if m := sends[i].Msg; m != nil { // a client would take a second answer with the same id for a repeat
+					m.Edit().Copy = tx.NumberCopy()
+				}
+			}
+		})
 		s.send(append(sends, state.Send{Options: &state.Options{Op: state.Notify(s.ref, served)}}), func() {})
 	})
 }

@@ -30,6 +30,7 @@ type scheduler struct {
 	blocked    []*blockedLine // the next to be tried comes first
 	retries    int            // how many of those are left to try in this round
 	retryAt    int64
+	stalls     int  // tries in a row that sent nothing
 	lookedLast bool // it takes turns between new messages and blocked ones
 }
 
@@ -43,6 +44,7 @@ type schedulerLineage struct {
 type blockedLine struct {
 	to message.Destination
 	state.Blockage
+	moving bool // its last try sent all that it read; else one message is enough to try with
 }
 
 const (
@@ -50,6 +52,9 @@ const (
 	maxBlockedLines = 4096
 	// The pause between two rounds of retries grows with their number.
 	retryPause, retryPausePerLine = 50 * time.Millisecond, time.Millisecond
+	// stalledFactor lengthens the second part while nothing moves.
+	stalledFactor = 5
+	pageCount     = 256
 )
 
 // NewScheduler is state.Actors.Scheduler.
@@ -108,20 +113,24 @@ func (s *scheduler) Flush() {
 			s.fired = first
 		}
 		s.look, s.lookedLast, s.rewind, s.next = false, true, 0, 0
-		s.scan(s.fired, s.fire)
+		s.scan(s.fired, pageCount, s.fire)
 	case s.retries > 0:
 		s.lookedLast = false
-		s.scan(s.blocked[0].First, s.retry)
+		count := 1
+		if s.blocked[0].moving {
+			count = pageCount
+		}
+		s.scan(s.blocked[0].First, count, s.retry)
 	case len(s.blocked) > 0:
 		s.alarm.Set(s.group.Host, s.ref, s.retryAt)
 	}
 }
 
 // scan reads a page of scheduled messages, and goes on with them in the actor.
-func (s *scheduler) scan(from []byte, then func([]persistence.Entry)) {
+func (s *scheduler) scan(from []byte, count int, then func([]persistence.Entry)) {
 	var page []persistence.Entry
 	s.read(func() (err error) {
-		page, err = s.group.Store.Scan(persistence.Range{Prefix: keys.Of(keys.Scheduled), From: from, Limit: 256, MaxBytes: 1 << 20})
+		page, err = s.group.Store.Scan(persistence.Range{Prefix: keys.Of(keys.Scheduled), From: from, Limit: count, MaxBytes: 1 << 20})
 		return err
 	}, func() { then(page) })
 }
@@ -178,6 +187,9 @@ func (s *scheduler) retry(page []persistence.Entry) {
 	}
 	line.Blockage = state.Blockage{}
 	s.send(sends, func() {
+		if line.moving, s.stalls = line.First == nil, s.stalls+1; line.moving {
+			s.stalls = 0
+		}
 		if s.blocked = s.blocked[1:]; line.First != nil || next == nil {
 			s.retries--
 		} else {
@@ -186,7 +198,11 @@ func (s *scheduler) retry(page []persistence.Entry) {
 		if line.First != nil {
 			s.blocked = append(s.blocked, line)
 		}
-		s.retryAt = s.group.Now() + (retryPause + time.Duration(len(s.blocked))*retryPausePerLine).Milliseconds()
+		pause := time.Duration(len(s.blocked)) * retryPausePerLine
+		if s.stalls > 2*len(s.blocked) {
+			pause *= stalledFactor
+		}
+		s.retryAt = s.group.Now() + (retryPause + pause).Milliseconds()
 	})
 }
 
