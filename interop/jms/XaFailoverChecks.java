@@ -192,9 +192,9 @@ final class XaFailoverChecks extends Kit {
 
     static void defineHeldPrepare() {
         // The client waits for no answer to a begin or a send, so only the vote can say that they were refused.
-        beyondActiveMq("xa-held-prepare-joined-failover", t -> {
+        for (boolean failover : new boolean[] {false, true}) beyondActiveMq("xa-held-prepare-joined" + (failover ? "-failover" : ""), t -> {
             Held held = Held.begin(t);
-            XaChecks.Branch second = XaChecks.Branch.open(t, held.url.replace(TCP, "failover:(" + TCP + ")"));
+            XaChecks.Branch second = XaChecks.Branch.open(t, failover ? held.url.replace(TCP, "failover:(" + TCP + ")") : held.url);
             second.work(held.xid, TMJOIN, () -> send(second.session(), t.queue("out"), "second"));
             Future<?> vote = background(() -> second.resource().prepare(held.xid));
             MessageConsumer out = held.consumer("out");
