@@ -78,6 +78,11 @@ linters:
           files: ["${config-path}/actors/internal/**", "!$test"]
           deny:
             - {pkg: actormq/actors/internal/manage, desc: delivery does not depend on what operators ask}
+        core-destinations:
+          list-mode: lax
+          files: ["${config-path}/actors/internal/{topic,queue,session,system}/**", "!$test"]
+          deny:
+            - {pkg: actormq/actors/internal/client, desc: they know a connection only as a state.Endpoint}
         mochi:
           list-mode: lax
           files: ["$all", "!${config-path}/connectors/mqtt/**", "!$test"]

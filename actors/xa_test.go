@@ -195,3 +195,15 @@ func TestARepeatedCommitIsAnsweredOnlyOnceTheFirstIsOnDisk(t *testing.T) {
 	same(t, "another's", errors.Is(*answers[1], ErrNotFound), true)
 	same(t, "stored", w.pending("out"), 1)
 }
+
+func TestALateJoinersSendFailsItsPrepare(t *testing.T) {
+	w := newWorld(t, 1, Settings{Policies: []Policy{{Queue: "out", MaxCount: 1}}})
+	_, r := heldPrepare(w)
+	late := w.anonymous()
+	_, err := late.BeginBranch("x")
+	same(t, "joining", errors.Is(err, ErrInUse), true)
+	same(t, "sending on", errors.Is(late.Branch("x").Publish(late.Client, Send{Msg: text("out", "late")}), ErrInUse), true)
+	answer := late.ask("x", prepare)
+	r.ackAll()
+	same(t, "its prepare", errors.Is(*answer, ErrInUse), true)
+}

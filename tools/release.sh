@@ -12,7 +12,7 @@ for platform; do
   mkdir -p "dist/$name"
   CGO_ENABLED=0 GOOS=${platform%/*} GOARCH=${platform#*/} go build -trimpath \
     -ldflags "-s -w -X actormq/internal/base/release.Version=$version" -o "dist/$name/broker" ./cmd/broker
-  cp -R README.md docs deploy examples "dist/$name/"
+  cp -R README.md CONTRIBUTING.md docs deploy examples "dist/$name/"
   tar -C dist -czf "dist/$name.tar.gz" "$name"
   rm -r "dist/$name"
 done

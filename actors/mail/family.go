@@ -41,7 +41,7 @@ const (
 	Crashed               // spawn a successor after a backoff
 )
 
-// Ended closes the books on the current incarnation, once protoactor has stopped it.
+// Ended records the end of the current incarnation, once protoactor has stopped it.
 func (r *Ref) Ended() Ending {
 	r.mu.Lock()
 	m, ending := r.current, Passive

@@ -89,9 +89,9 @@ type Conn struct {
 	verdict        error // from CloseAfter
 	loggedRefusals uint8
 
-	loggedIn, admitting, leaving, settling, passivating bool
-	started, closed, failed                             bool
-	hungUp, ended                                       bool // we have closed the socket; it has no more to report
+	loggedIn, admitting, leaving, settling, pausing bool
+	started, closed, failed                         bool
+	hungUp, ended                                   bool // we have closed the socket; it has no more to report
 }
 
 // Peer describes the other end.
@@ -104,12 +104,12 @@ func (c *Conn) ID() uint64 { return c.id }
 func (c *Conn) Now() time.Time { return c.server.Host.Now() }
 
 // Paused reports whether Read has to stop: the connection is closed, a login is under way, or PauseFor was called.
-func (c *Conn) Paused() bool { return c.closed || c.admitting || c.passivating }
+func (c *Conn) Paused() bool { return c.closed || c.admitting || c.pausing }
 
 // PauseFor stops reading for a time. Read is then given again what it has not used.
 func (c *Conn) PauseFor(d time.Duration) {
-	c.passivating = true
-	c.AfterFunc(d, func() { c.passivating = false })
+	c.pausing = true
+	c.AfterFunc(d, func() { c.pausing = false })
 }
 
 // Reserve accounts for more memory held on the client's behalf, or for less, against its group's quota.

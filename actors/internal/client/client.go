@@ -56,7 +56,7 @@ type Client struct {
 	reserved   int64 // see Reserve
 	announced  bool  // its connect event was published
 	refused    bool  // it was not given its client id
-	parting    *parting
+	closeState *closeState
 }
 
 type phase uint8
@@ -239,7 +239,7 @@ func (c *Client) Flush() {
 	c.flushWrites()
 	c.launch()
 	c.sync()
-	if c.now = 0; c.phase == closing && (c.parting.lost || c.lookups.Len() == 0 && c.await(c.idle)) {
+	if c.now = 0; c.phase == closing && (c.closeState.lost || c.lookups.Len() == 0 && c.await(c.idle)) {
 		c.leave()
 	}
 }

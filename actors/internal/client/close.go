@@ -13,8 +13,8 @@ import (
 	"actormq/internal/base/host"
 )
 
-// parting is what a client keeps while it closes.
-type parting struct {
+// closeState is what a client keeps while it closes.
+type closeState struct {
 	cause  error
 	linger host.Timer
 	lost   bool // a batch of its will never finish
@@ -31,7 +31,7 @@ func (c *Client) Close(cause error) {
 		return
 	}
 	g, e, wasConnected, sending := c.group, &c.endpoint, c.phase == connected, !c.idle()
-	if c.phase, c.parting = closing, (&parting{cause: cause}); g.Err() != nil {
+	if c.phase, c.closeState = closing, (&closeState{cause: cause}); g.Err() != nil {
 		c.phase = gone
 		return
 	}
@@ -51,7 +51,7 @@ func (c *Client) Close(cause error) {
 		c.announce(describeEnd(cause))
 	}
 	if sending && e.Login.Will == nil && (cause == nil || errors.Is(cause, io.EOF)) {
-		c.parting.linger = g.Host.AfterFunc(Lingering, c.giveUp)
+		c.closeState.linger = g.Host.AfterFunc(Lingering, c.giveUp)
 	} else {
 		c.giveUp()
 	}
@@ -85,19 +85,19 @@ func (c *Client) evict(cause error) {
 
 func (c *Client) loseBatch() {
 	c.wire.Close(errs.ErrInternal)
-	if c.parting != nil {
-		c.parting.lost = true
+	if c.closeState != nil {
+		c.closeState.lost = true
 	}
 }
 
 func (c *Client) leave() {
-	e, cause := &c.endpoint, c.parting.cause
+	e, cause := &c.endpoint, c.closeState.cause
 	for _, consumer := range slices.Clone(c.open) {
 		consumer.Close(AllSeen)
 	}
 	c.flushWrites()
-	if c.phase = gone; c.parting.linger != nil {
-		c.parting.linger.Stop()
+	if c.phase = gone; c.closeState.linger != nil {
+		c.closeState.linger.Stop()
 	}
 	e.Watched.Store(false)
 	departure := &state.Departure{

@@ -113,7 +113,7 @@ func (c *Consumer) unlink(links ...*state.Link) {
 		if w.link == nil || !w.link.closed {
 			return false
 		}
-		if c.passOver(&w); w.mark != 0 {
+		if c.passOver(&w); w.afterCounts != 0 {
 			w.link.giveBack(queue.Return{Slot: w.Slot})
 		}
 		return true

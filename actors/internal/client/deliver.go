@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"slices"
 
 	"actormq/actors/backlog"
@@ -53,18 +54,18 @@ type outbox struct {
 	direct   fifo.Queue[[]state.Copy] // straight from topics
 	waiting  fifo.Queue[waiting]      // from queues, and retained messages
 
-	bytes         int64  // the memory of waiting, and of the kept copies
-	chargedBytes  int64  // as the group's figure has it
-	marks, marked uint64 // see markUnflaggable: how many runs of marks were written, and are on disk
+	bytes                       int64  // the memory of waiting, and of the kept copies
+	chargedBytes                int64  // as the group's account has it
+	countsWritten, countsSynced uint64 // see countUnflaggable: runs of delivery counts
 }
 
 type waiting struct {
 	backlog.Entry
-	link *link  // nil if no queue has it
-	mark uint64 // it may go once marked has reached this
+	link        *link  // nil if no queue has it
+	afterCounts uint64 // it may go once countsSynced has reached this
 }
 
-// charge brings the group's figure up to date.
+// charge brings the group's account up to date.
 func (o *outbox) charge(g *state.Group) {
 	g.Memory.Add(memory.Queued, o.bytes-o.chargedBytes)
 	o.chargedBytes = o.bytes
@@ -97,7 +98,7 @@ func (l *link) take(m *queue.Handover) {
 			c.outbox.push(e, l)
 		}
 		if l.browsed = m.Entries[len(m.Entries)-1].Pos; l.Grant != nil {
-			l.markUnflaggable(len(m.Entries))
+			l.countUnflaggable(len(m.Entries))
 		}
 	}
 	if m.Woken {
@@ -167,7 +168,7 @@ func (c *Consumer) pump(now int64) {
 // kept is nil unless the client has had it before.
 func (c *Consumer) offer(w *waiting, kept *keptCopy, now int64) bool {
 	client, m := c.client, w.Msg
-	if c.room() <= 0 || w.mark > c.outbox.marked || client.wire.Congested() {
+	if c.room() <= 0 || w.afterCounts > c.outbox.countsSynced || client.wire.Congested() {
 		return false
 	}
 	switch {
@@ -176,7 +177,7 @@ func (c *Consumer) offer(w *waiting, kept *keptCopy, now int64) bool {
 		return true
 	case !policy.Allows(client.endpoint.Login.Access, policy.Read, m.To):
 		return c.deny(w)
-	case w.mark != 0 && w.Suspect && w.Returns > 0: // it may have gone out before a crash
+	case w.afterCounts != 0 && w.Suspect && w.Returns > 0: // it may have gone out before a crash
 		c.decline(w, backlog.Undeliverable)
 		return true
 	}
@@ -222,6 +223,22 @@ func (c *Consumer) describe(w *waiting) *Delivery {
 		d.Retain = grant.Retained || grant.RetainAsPublished && m.Retain
 	}
 	return d
+}
+
+// hold remembers a delivery until the client settles it.
+func (c *Consumer) hold(w *waiting, kept *keptCopy, exclusive bool) {
+	d := delivered{slot: w.Slot, id: w.Msg.ID, group: backlog.GroupKey(w.Msg.Head().GroupID), exclusive: exclusive}
+	switch {
+	case c.spec.Browse:
+	case w.link != nil:
+		d.link = w.link
+		d.link.out++
+		d.link.touch()
+	case kept != nil || c.releases && c.client.group.Memory.Pressure() != memory.AtLimit:
+		d.kept = cmp.Or(kept, &keptCopy{Copy: state.Copy{Msg: w.Msg, Grant: w.Grant}, first: c.unacked.lastTag + 1})
+		c.outbox.bytes += d.kept.Bytes()
+	}
+	c.unacked.add(d, min(c.outbox.waiting.Len(), c.room()))
 }
 
 // passOver notes that a message of waiting is there no longer.

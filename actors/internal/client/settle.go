@@ -1,31 +1,13 @@
 package client
 
 import (
-	"cmp"
 	"slices"
 
 	"actormq/actors/backlog"
-	"actormq/actors/internal/memory"
 	"actormq/actors/internal/queue"
 	"actormq/actors/internal/state"
 	"actormq/actors/internal/trace"
 )
-
-// hold remembers a delivery until the client settles it.
-func (c *Consumer) hold(w *waiting, kept *keptCopy, exclusive bool) {
-	d := delivered{slot: w.Slot, id: w.Msg.ID, group: backlog.GroupKey(w.Msg.Head().GroupID), exclusive: exclusive}
-	switch {
-	case c.spec.Browse:
-	case w.link != nil:
-		d.link = w.link
-		d.link.out++
-		d.link.touch()
-	case kept != nil || c.releases && c.client.group.Memory.Pressure() != memory.AtLimit:
-		d.kept = cmp.Or(kept, &keptCopy{Copy: state.Copy{Msg: w.Msg, Grant: w.Grant}, first: c.unacked.lastTag + 1})
-		c.outbox.bytes += d.kept.Bytes()
-	}
-	c.unacked.add(d, min(c.outbox.waiting.Len(), c.room()))
-}
 
 // Ack consumes deliveries. The removal joins the next commit; a later reply waits for it.
 func (c *Consumer) Ack(span Span) {

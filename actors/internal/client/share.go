@@ -13,28 +13,28 @@ func (l *link) adopt(e backlog.Entry) {
 	l.settle(e.Slot)
 }
 
-// markUnflaggable counts a delivery on disk before it is made, for those of the newest waiting messages that are persistent
+// countUnflaggable counts a delivery on disk before it is made, for those of the newest waiting messages that are persistent
 // and go out at QoS 0. Their repeat could not be flagged, so after a crash they are not offered at QoS 0 again.
-func (l *link) markUnflaggable(newest int) {
+func (l *link) countUnflaggable(newest int) {
 	c, o := l.consumer, &l.consumer.outbox
 	var slots []backlog.Slot
 	for i := o.waiting.Len() - newest; i < o.waiting.Len(); i++ {
 		if w := &o.waiting.All()[i]; !w.Volatile && min(l.Grant.QoS, w.Msg.QoS) == 0 {
-			w.mark, w.Returned, slots = o.marks+1, true, append(slots, w.Slot)
+			w.afterCounts, w.Returned, slots = o.countsWritten+1, true, append(slots, w.Slot)
 		}
 	}
 	if slots == nil {
 		return
 	}
-	o.marks++
+	o.countsWritten++
 	c.client.writeSoon(func(tx *state.Txn) {
 		for _, slot := range slots {
 			l.Queue.SaveReturns(tx, slot.Pos, slot.Returns+1)
 		}
 	})
-	mark := o.marks
+	afterCounts := o.countsWritten
 	c.client.AfterAcks(func() {
-		o.marked = mark
+		o.countsSynced = afterCounts
 		c.markReady()
 	})
 }

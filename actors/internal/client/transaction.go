@@ -76,7 +76,7 @@ func (tx *Tx) Ack(c *Consumer, span Span) {
 }
 
 // Nack adds refusals to a local transaction: as Consumer.Nack, but with the commit and in its batch.
-// The dead letters to be count against the memory quota.
+// Messages that will be dead-lettered count against the memory quota.
 func (tx *Tx) Nack(c *Consumer, span Span, cause string) {
 	tx.claim(c, span, func(d *delivered) *state.Nack {
 		nack := &state.Nack{Retry: c.retries(d), Cause: cause}

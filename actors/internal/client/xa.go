@@ -21,17 +21,17 @@ func (c *Client) BeginBranch(xid string) (*Tx, error) {
 		tx.work, err = c.endpoint.BeginBranch(txn, fresh)
 		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-	if tx.work == fresh {
-		ts.open = append(ts.open, tx)
-	}
 	if fresh.Sealed() {
 		if ts.sealed == nil {
 			ts.sealed = make(map[string]*state.Transaction)
 		}
 		ts.sealed[xid] = fresh
+	}
+	if tx.work == fresh || fresh.Sealed() {
+		ts.open = append(ts.open, &Tx{c, fresh})
+	}
+	if err != nil {
+		return nil, err
 	}
 	return tx, nil
 }

@@ -159,7 +159,7 @@ func (info *BacklogInfo) ListFilters() (filters []FilterInfo) {
 	return filters
 }
 
-// Describe fills in what is too dear to find out for a whole list. It blocks on the disk. An age
+// Describe fills in what is too costly to find out for a whole list. It blocks on the disk. An age
 // that cannot be read stays unknown: a damaged store is when the lists are needed most.
 func (info *BacklogInfo) Describe() {
 	if info.Address, info.Filters = info.Locate(), info.ListFilters(); info.Pending == 0 {

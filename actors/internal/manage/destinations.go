@@ -35,7 +35,7 @@ func (g Group) CreateQueue(ctx context.Context, name string) error {
 	if err := policy.CheckSend(to, nil); err != nil {
 		return err
 	}
-	return g.change(ctx, func(tx *state.Txn) error {
+	return g.update(ctx, func(tx *state.Txn) error {
 		if tx.Destination(to) != nil {
 			return fmt.Errorf("the name %s is %w", to, errs.ErrInUse)
 		}
@@ -49,12 +49,12 @@ func (g Group) CreateTopic(ctx context.Context, name string) error {
 	if err := policy.CheckSend(message.TopicNamed(name), nil); err != nil {
 		return err
 	}
-	return g.change(ctx, func(tx *state.Txn) error { return tx.CreateTopic(name) })
+	return g.update(ctx, func(tx *state.Txn) error { return tx.CreateTopic(name) })
 }
 
 // DeleteTopic forgets a topic's counts and its retained message. Its subscribers stay.
 func (g Group) DeleteTopic(ctx context.Context, name string) error {
-	return g.change(ctx, func(tx *state.Txn) error {
+	return g.update(ctx, func(tx *state.Txn) error {
 		if retained, counted := tx.DeleteRetained(name), tx.DeleteTopic(name); !retained && !counted {
 			return fmt.Errorf("%w: nothing is kept of the topic %q", errs.ErrNotFound, name)
 		}
@@ -64,7 +64,7 @@ func (g Group) DeleteTopic(ctx context.Context, name string) error {
 
 // DeleteRetained clears a topic's retained message.
 func (g Group) DeleteRetained(ctx context.Context, topic string) error {
-	return g.change(ctx, func(tx *state.Txn) error {
+	return g.update(ctx, func(tx *state.Txn) error {
 		if !tx.DeleteRetained(topic) {
 			return errNoRetained(topic)
 		}
@@ -85,12 +85,12 @@ func (g Group) CreateSubscription(ctx context.Context, clientID, name, topic, se
 		return "", fmt.Errorf("%w: %w", errs.ErrInvalid, err)
 	}
 	address = "subscription://" + state.SubscriptionName(clientID, name, false)
-	return address, g.change(ctx, func(tx *state.Txn) error { return tx.CreateSubscription(clientID, name, f) })
+	return address, g.update(ctx, func(tx *state.Txn) error { return tx.CreateSubscription(clientID, name, f) })
 }
 
 // Pause stops or resumes the deliveries of a queue or a subscriber. Sends still arrive.
 func (g Group) Pause(ctx context.Context, address string, paused bool) error {
-	return g.change(ctx, func(tx *state.Txn) error {
+	return g.update(ctx, func(tx *state.Txn) error {
 		q, err := tx.QueueAt(address)
 		if err == nil {
 			q.Pause(tx, paused)
@@ -101,7 +101,7 @@ func (g Group) Pause(ctx context.Context, address string, paused bool) error {
 
 // DeleteBacklog deletes a lasting queue, or a subscriber that nobody is using, with its messages.
 func (g Group) DeleteBacklog(ctx context.Context, address, operator string) error {
-	return g.change(ctx, func(tx *state.Txn) error {
+	return g.update(ctx, func(tx *state.Txn) error {
 		q, err := tx.QueueAt(address)
 		if err != nil {
 			return err

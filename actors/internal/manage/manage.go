@@ -44,8 +44,8 @@ func (g Group) await(ctx context.Context, start func(done func(error))) error {
 	}
 }
 
-// change runs one Txn, and waits for its sync. build must change nothing if it fails.
-func (g Group) change(ctx context.Context, build func(*state.Txn) error) error {
+// update runs one Txn, and waits for its sync. build must change nothing if it fails.
+func (g Group) update(ctx context.Context, build func(*state.Txn) error) error {
 	return g.await(ctx, func(done func(error)) {
 		var refusal error
 		g.state.Update(func(err error) { done(cmp.Or(refusal, err)) }, func(tx *state.Txn) {

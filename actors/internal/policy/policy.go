@@ -42,8 +42,8 @@ func (p *Policy) Limited() bool { return p.MaxBytes > 0 || p.MaxCount > 0 || p.M
 // Trims reports whether its limits remove old messages.
 func (p *Policy) Trims() bool { return p.WhenFull == DropOldest || p.WhenFull == DeadLetter }
 
-// Bars reports whether it has limits that keep new messages out.
-func (p *Policy) Bars() bool { return p.Limited() && !p.Trims() }
+// LimitsEntry reports whether it has limits that keep new messages out.
+func (p *Policy) LimitsEntry() bool { return p.Limited() && !p.Trims() }
 
 // DeadLetterQueueFor names the queue for dead letters that were sent to origin.
 func (p *Policy) DeadLetterQueueFor(origin message.Destination) string {

@@ -143,7 +143,7 @@ func (d *Dispatcher) shrink() uint {
 	return pressure.Shrink()
 }
 
-// charge enters the size of its windows in the group's figure.
+// charge enters the size of its windows in the group's account.
 func (d *Dispatcher) charge(bytes int64) {
 	d.group.Memory.Add(memory.Queued, bytes-d.lineage.windowBytes)
 	d.lineage.windowBytes = bytes

@@ -12,7 +12,7 @@ import (
 const CrashProperty = "ActorMQCrash"
 
 // Failure is what sets a dead letter apart from the message that it was. It is stored beside that message, or beside
-// the reference to it, so that dead-lettering needs next to no room: nobody is there to be held when there is none.
+// the reference to it, so that dead-lettering needs next to no room: nobody is there to be blocked when there is none.
 type Failure struct {
 	Reason backlog.Reason
 	Copy   uint64

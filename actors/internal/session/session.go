@@ -37,13 +37,13 @@ type Welcome struct {
 
 // holders is who has a client id and who wants it. It passes from one incarnation to the next.
 type holders struct {
-	owner    *Claim
-	line     []*Claim // accepted, in the order in which they get the id
-	unjudged []*Claim
-	evicted  bool // the owner has been told to leave
-	willing  bool // a delayed will is on its way, and the next connection has to wait
-	alarm    state.Alarm
-	status   state.SessionStatus
+	owner          *Claim
+	line           []*Claim // accepted, in the order in which they get the id
+	unjudged       []*Claim
+	evicted        bool // the owner has been told to leave
+	publishingWill bool // a delayed will is on its way, and the next connection has to wait
+	alarm          state.Alarm
+	status         state.SessionStatus
 
 	queue   *state.Queue
 	lineage *queue.Lineage // of that queue
@@ -81,7 +81,7 @@ func (a *actor) Receive(letter mail.Letter) {
 	case *state.Review:
 		a.alarm.Clear()
 		a.advance()
-	case *state.Parting:
+	case *state.ConnectionClosing:
 		a.advance()
 	case *queue.Task:
 		if a.dispatcher == nil {
@@ -150,16 +150,16 @@ func (a *actor) step(tx *state.Txn) (then func()) {
 	a.line = slices.DeleteFunc(a.line, func(c *Claim) bool { return c.Endpoint.Left() })
 	a.unjudged = slices.DeleteFunc(a.unjudged, func(c *Claim) bool { return c.Endpoint.Left() || a.judge(tx, c) })
 	q := a.session.Queue(tx.View)
-	a.willing = a.willing && q != nil && q.Status(tx.View).Will != nil
+	a.publishingWill = a.publishingWill && q != nil && q.Status(tx.View).Will != nil
 	switch {
 	case a.owner != nil:
 		if len(a.line) > 0 && !a.evicted {
 			a.takeOver(tx.Now)
 		}
-	case a.willing:
+	case a.publishingWill:
 	case a.willIsDue(tx, q):
 		will := q.DelayedWill(tx.View)
-		a.willing, will.Done = true, func(error) { a.session.Ref.Send(&state.Review{}) }
+		a.publishingWill, will.Done = true, func(error) { a.session.Ref.Send(&state.Review{}) }
 		return func() { a.group.System.Post(will) }
 	case len(a.line) > 0:
 		return a.admit(tx)

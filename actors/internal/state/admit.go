@@ -190,7 +190,7 @@ func (a *admission) measure(s *Send, several bool) error {
 
 // enter holds one copy to its queue's limits. The copies are tallied if more may follow, or room may be set aside for them.
 func (a *admission) enter(q *Queue, s *Send, size int64, tally bool) error {
-	if !q.policy.Bars() {
+	if !q.policy.LimitsEntry() {
 		return nil
 	}
 	more := Amount{1, size}

@@ -65,7 +65,7 @@ func (g *Group) write(b *Batch) (finished *Batch, _ progress) {
 	}
 	tx.seal()
 	// What precedes a wait is finished by the store, or the rest could be retried and answered before it.
-	if progress <= moreToWrite && len(tx.batch) == 0 && !tx.leans && from.writing.Load() == 0 && (part.Covers == 0 || !part.replies) {
+	if progress <= moreToWrite && len(tx.batch) == 0 && !tx.needsBarrier && from.writing.Load() == 0 && (part.Covers == 0 || !part.replies) {
 		tx.submitted()
 		tx.announce() // under the lock, so that all subscribers see one order
 		return part, progress
@@ -143,7 +143,7 @@ func (s *Send) begin(tx *Txn, from *Producer) bool {
 	case s.Denied != nil:
 		tx.record("client://"+from.Name, m, backlog.Denied, s.Denied.Error(), "")
 	case s.repeat || !g.duplicates.note(tx, s):
-		s.repeat, tx.leans = true, true
+		s.repeat, tx.needsBarrier = true, true
 		g.Trace.Send(tx.Now, m, from.Name, trace.Repeated, 0)
 	case s.poison:
 		tx.record(m.To.String(), m, backlog.Poison, "", deadLetter(tx, nil, &backlog.Entry{Msg: m}, backlog.Poison, ""))

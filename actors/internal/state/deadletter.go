@@ -86,7 +86,7 @@ func (g *Group) shorten(f *record.Failure) {
 }
 
 // deadLetterQueue returns the queue with this name or, if there is no room for it or in it, the shared one.
-// That takes every dead letter: each replaces a message that was admitted, and nobody is there to be held.
+// That takes every dead letter: each replaces a message that was admitted, and nobody is there to be blocked.
 func deadLetterQueue(tx *Txn, name string, from *Queue, size int64) *Queue {
 	g, to := tx.g, message.QueueNamed(name)
 	q := g.named[name]

@@ -150,7 +150,7 @@ func (e *Endpoint) names() nameCost { return costOfName(e.Name).onlyInMemory() }
 // BeginClose marks a connection as closing.
 func (tx *Txn) BeginClose(e *Endpoint) {
 	if e.closing.Store(true); e.Session != nil && e.Session.connections > 1 {
-		e.Session.Ref.Send(&Parting{}) // another may be waiting for just that
+		e.Session.Ref.Send(&ConnectionClosing{}) // another may be waiting for just that
 	}
 	tx.g.connections.watchers = without(tx.g.connections.watchers, e)
 }
@@ -169,7 +169,7 @@ func (tx *Txn) Leave(e *Endpoint, departure *Departure) {
 	tx.g.charge(e.names(), -1)
 	if e.left.Store(true); e.Session != nil {
 		e.Session.connections--
-		e.Session.Ref.Send(&Parting{})
+		e.Session.Ref.Send(&ConnectionClosing{})
 	}
 	tx.drained = len(c.endpoints) == 0
 }

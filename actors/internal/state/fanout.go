@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"slices"
 
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/routing"
@@ -143,6 +144,10 @@ func (f *fanOut) copyOn(tx *Txn, from *source, step int64) bool {
 	routes, i := f.routes.After(f.After), 0
 	wants := func(filter *Filter) bool {
 		return f.reaches(filter) && filter.Hears(f.Sender) && g.Selectors.Matches(filter.Selector, m, 1)
+	}
+	if f.stored && cap(tx.queues) == 0 {
+		copies := min(len(routes), int(step/storedCopyWork))
+		tx.queues, tx.batch = make([]touched, 0, copies), slices.Grow(tx.batch, 2*copies+4) // a copy, and its queue's totals
 	}
 	for ; i < len(routes) && tx.work < step; i++ {
 		to := routes[i].Subscriber

@@ -34,8 +34,8 @@ type (
 	}
 )
 
-// Parting tells a session's actor that one of its connections has begun to close, or has left.
-type Parting struct{ mail.Stamp }
+// ConnectionClosing tells a session's actor that one of its connections has begun to close, or has left.
+type ConnectionClosing struct{ mail.Stamp }
 
 // To the scheduler, and to the janitor.
 type (

@@ -38,7 +38,7 @@ func (d *diskUse) count(q *Queue, bytes, saved int64) {
 func (q *Queue) full(more Amount) error {
 	p, has := q.policy, q.reserved.Plus(q.totals.Count, q.totals.Bytes)
 	switch {
-	case !p.Bars() || has.Count == 0:
+	case !p.LimitsEntry() || has.Count == 0:
 		return nil
 	case p.MaxCount > 0 && more.Count > 0 && has.Count+more.Count > p.MaxCount:
 		return fmt.Errorf("%w: %s may hold %d messages", errs.ErrQuota, q, p.MaxCount)
@@ -50,7 +50,7 @@ func (q *Queue) full(more Amount) error {
 	return nil
 }
 
-// roomForCopy says why a copy that nobody can be held for may not enter a queue. diskBytes is what it would add.
+// roomForCopy says why a copy that nobody can be blocked for may not enter a queue. diskBytes is what it would add.
 func (g *Group) roomForCopy(q *Queue, size, diskBytes int64) error {
 	return cmp.Or(q.full(Amount{1, size}), g.overDiskQuota(diskBytes), g.roomOnDisk(diskBytes))
 }

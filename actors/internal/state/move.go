@@ -74,7 +74,7 @@ func (r *Removals) planPublish(tx *Txn, m *message.Message) error {
 		}
 	}
 	for _, route := range routes.Routes[:routes.Stored] {
-		if q := route.Subscriber.Queue; q.policy.Bars() {
+		if q := route.Subscriber.Queue; q.policy.LimitsEntry() {
 			r.room.add(tx.g, 0, q, size)
 		}
 	}

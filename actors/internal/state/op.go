@@ -32,7 +32,7 @@ func Reply(done func(error), answer error) Send {
 
 type awaitSync struct{ noOp }
 
-func (awaitSync) accepted(tx *Txn) { tx.leans = true }
+func (awaitSync) accepted(tx *Txn) { tx.needsBarrier = true }
 
 // Notify sends a letter once its send has been accepted, and is on disk.
 func Notify(to *mail.Ref, letter mail.Letter) Op { return notify{envelope: envelope{to, letter}} }

@@ -157,7 +157,7 @@ func (q *Queue) chargeNames(g *Group) {
 	g.charge(q.names, +1)
 }
 
-// forgetBytes takes the queue's messages off the group's figures.
+// forgetBytes takes the queue's messages off the group's account.
 func (q *Queue) forgetBytes(g *Group) {
 	g.disk.count(q, -q.totals.Bytes, -q.totals.Saved)
 	q.totals.Bytes, q.totals.Saved = 0, 0

@@ -38,7 +38,7 @@ func clearsRetained(m *message.Message) bool {
 // set makes the message its topic's retained one.
 func (r *retained) set(tx *Txn, m *message.Message) {
 	if clearsRetained(m) {
-		tx.leans = !r.clear(tx, m.To.Name) || tx.leans
+		tx.needsBarrier = !r.clear(tx, m.To.Name) || tx.needsBarrier
 		return
 	}
 	r.change(tx, m.To.Name, m.Size())

@@ -177,7 +177,7 @@ type commitWork struct{ work }
 func (w *work) admit(a *admission) error {
 	for _, ack := range w.acks {
 		if q := ack.Queue; q != nil && !q.deleted && ack.Nack == nil {
-			if a.freedBytes += int64(ack.Slot.Size); q.policy.Bars() {
+			if a.freedBytes += int64(ack.Slot.Size); q.policy.LimitsEntry() {
 				note(&a.leaves, q, int64(ack.Slot.Size))
 			}
 		}

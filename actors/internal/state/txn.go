@@ -32,7 +32,7 @@ type Txn struct {
 	afterSubmit, afterCommit []envelope
 
 	countersChanged bool
-	leans           bool // its outcome rests on an earlier batch, which may not be synced yet
+	needsBarrier    bool // its outcome rests on an earlier batch, which may not be synced yet
 	freed           bool // waiting producers may now be able to go on
 	drained         bool // the last connection has left
 }

@@ -87,6 +87,7 @@ func (e *Endpoint) PreparedBranches(v View) []string {
 
 // BeginBranch opens a branch with a fresh transaction, or joins the open one with its xid, and returns the branch's.
 // A connection that Replays may also begin one that is prepared: it gets the fresh one back, sealed.
+// Any other is refused, and the fresh one is sealed all the same: a JMS client waits for no answer, and sends on.
 func (e *Endpoint) BeginBranch(tx *Txn, fresh *Transaction) (*Transaction, error) {
 	xa := &tx.g.xa
 	switch b := e.branch(fresh.Xid); {
@@ -104,9 +105,10 @@ func (e *Endpoint) BeginBranch(tx *Txn, fresh *Transaction) (*Transaction, error
 	case b != nil && b.state == branchOpen:
 		b.join(tx, e)
 		return b.open, nil
-	case b != nil && e.Login.Replays:
-		fresh.sealed = true
-		return fresh, nil
+	case b != nil:
+		if fresh.sealed = true; e.Login.Replays {
+			return fresh, nil
+		}
 	}
 	return nil, errBranchInUse
 }
@@ -154,7 +156,7 @@ func (t *Transaction) MayConsume(tx *Txn) {
 func (t *Transaction) Abandon(tx *Txn, hadUnacked bool) {
 	if b := t.branch(); b != nil {
 		if !hadUnacked && len(t.peek().acks) == 0 && len(b.members) == 1 && b.earlier == 0 {
-			tx.g.xa.clearMark(tx, b.xid)
+			tx.g.xa.clearUnrepeatable(tx, b.xid)
 		}
 		b.close(tx, 0)
 	}
@@ -243,7 +245,7 @@ func (b *branch) stepOpen(tx *Txn, e *Endpoint, r BranchRequest) []Send {
 		return b.unit(0, r.Done, commitBranch{b})
 	case b.empty():
 		b.close(tx, 0)
-		xa.clearMark(tx, b.xid)
+		xa.clearUnrepeatable(tx, b.xid)
 		return reply(ErrReadOnly)
 	}
 	b.state = branchPreparing

@@ -34,7 +34,7 @@ func (xa *branches) noteOutcome(tx *Txn, xid string, was outcome) {
 	xa.seen.note(tx, maxSeenXids, xidFingerprint(xid, ""), uint64(was))
 }
 
-func (xa *branches) clearMark(tx *Txn, xid string) {
+func (xa *branches) clearUnrepeatable(tx *Txn, xid string) {
 	if xa.outcomeOf(xid) == unrepeatable {
 		xa.seen.forget(tx, xidFingerprint(xid, ""))
 	}

@@ -222,7 +222,7 @@ var shortListeners = []struct {
 	{STOMP, "STOMP", "127.0.0.1:61613"},
 	{OpenWire, "OpenWire (JMS)", "127.0.0.1:61616"},
 	{AMQP, "AMQP 1.0", "127.0.0.1:5672"},
-	{WebSocket, "MQTT and STOMP over WebSocket", "127.0.0.1:61614"},
+	{WebSocket, "MQTT, STOMP and AMQP over WebSocket", "127.0.0.1:61614"},
 	{HTTP, "the console, the API and metrics", "127.0.0.1:8161"},
 }
 

@@ -12,9 +12,6 @@ const (
 	// headroomBytes of garbage may gather between collections, however small the live heap.
 	// The broker keeps little and allocates fast, so Go's default would collect all the time.
 	headroomBytes = 48 << 20
-	// A large heap is mostly sessions and subscriptions, which stay. Past this it no longer doubles
-	// between collections, but grows by this much or by a third, whichever is more.
-	doublingBytes = 128 << 20
 	// Less allocation than this between two looks is a quiet spell.
 	quietBytes = 256 << 10
 	lookEvery  = 500 * time.Millisecond
@@ -54,6 +51,6 @@ func TuneMemory(ctx context.Context) {
 // gcPercent is capped, since the live heap may grow a lot before the next look.
 func gcPercent(live uint64) int {
 	const mostPercent = 300
-	headroom := max(headroomBytes, min(live, doublingBytes), live/3)
+	headroom := max(headroomBytes, live/3) // a large heap is mostly sessions and subscriptions, which stay
 	return int(min(100*headroom/max(live, 1), mostPercent))
 }
