@@ -164,6 +164,9 @@ func (b *Broker) Groups() (groups []*Group) {
 	return groups
 }
 
+// WideFanOuts rises while any group writes a fan-out in steps.
+func (b *Broker) WideFanOuts() uint64 { return b.shared.FanOutSteps.Load() }
+
 // Outages lists the groups that are not running, by name.
 func (b *Broker) Outages() (outages []Outage) {
 	b.mu.Lock()

@@ -67,7 +67,7 @@ func (d *desk) fill(count int, build func(i int) *message.Message) (sent []*mess
 		var sends []state.Send
 		for len(sends) < 1000 && len(sent) < count {
 			m := build(len(sent))
-			from.Stamp(m, d.state.Now())
+			from.AssignID(m, d.state.Now())
 			sends, sent = append(sends, state.Send{Msg: m}), append(sent, m)
 		}
 		d.await(func(done func(error)) { from.Post(append(sends, state.Send{Done: done})...) })

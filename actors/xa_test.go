@@ -2,6 +2,7 @@ package actors
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 	"testing"
@@ -203,7 +204,21 @@ func TestALateJoinersSendFailsItsPrepare(t *testing.T) {
 	_, err := late.BeginBranch("x")
 	same(t, "joining", errors.Is(err, ErrInUse), true)
 	same(t, "sending on", errors.Is(late.Branch("x").Publish(late.Client, Send{Msg: text("out", "late")}), ErrInUse), true)
+	_, _ = late.BeginBranch("x")
 	answer := late.ask("x", prepare)
 	r.ackAll()
 	same(t, "its prepare", errors.Is(*answer, ErrInUse), true)
+}
+
+func TestBranchesThatAnotherConnectionEndsUseUpNothing(t *testing.T) {
+	w := newWorld(t, 1, Settings{})
+	first, late := w.manager(), w.anonymous()
+	for i := range 10_001 {
+		xid := fmt.Sprint(i)
+		first.begin(xid, "m")
+		first.must(xid, prepare)
+		_, err := late.BeginBranch(xid)
+		same(t, "joining", errors.Is(err, ErrInUse), true)
+		first.must(xid, rollBack)
+	}
 }

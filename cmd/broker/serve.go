@@ -49,6 +49,7 @@ func serve(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	go n.TuneScheduler(stopping)
 	for _, port := range n.Ports {
 		fmt.Printf("listening for %s\n", port)
 	}

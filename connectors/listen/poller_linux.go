@@ -3,7 +3,6 @@ package listen
 import (
 	"errors"
 	"os"
-	"runtime"
 	"sync"
 	"syscall"
 	"unsafe"
@@ -11,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"actormq/connectors/conn"
+	"actormq/internal/base/host"
 )
 
 // pollers watch the plain TCP sockets, which therefore need no goroutine or buffer while idle.
@@ -18,7 +18,7 @@ type pollers struct{ all []*poller }
 
 func startPollers() (*pollers, error) {
 	ps := new(pollers)
-	for range max(1, runtime.GOMAXPROCS(0)/2) {
+	for range max(1, host.Processors()/2) {
 		p, err := startPoller()
 		if err != nil {
 			ps.stop()

@@ -46,6 +46,8 @@ type Client struct {
 	now      int64 // of this flush, once asked
 
 	publisher
+	writer
+	reads
 	replies
 	consumers
 	transactions *transactions // made on first use
@@ -73,7 +75,7 @@ const (
 // After an error, from either, the connection must be closed.
 func Connect(g *state.Group, ref *mail.Ref, wire Wire, login state.Login, done func(Welcome, error)) (*Client, error) {
 	c := &Client{group: g, wire: wire, greeted: done}
-	c.publisher.client, c.replies.client, c.consumers.client = c, c, c
+	c.publisher.client, c.writer.client, c.reads.client, c.replies.client, c.consumers.client = c, c, c, c, c
 	e := &c.endpoint
 	e.Init(g, ref, login, c)
 	if will := login.Will; will != nil {

@@ -73,7 +73,7 @@ func (p *publisher) Publish(request Send) {
 // prepare gives a new message its id, and checks it.
 func (p *publisher) prepare(m *message.Message) state.Send {
 	c := p.client
-	c.endpoint.Stamp(m, c.clock())
+	c.endpoint.AssignID(m, c.clock())
 	p.sent++
 	p.nameSender(m)
 	return p.check(m)
@@ -150,7 +150,7 @@ func (p *publisher) launch() {
 }
 
 func (p *publisher) launchOne(b *state.Batch) {
-	b.Covers = p.client.unsynced()
+	b.SyncWatermark = p.client.unsynced()
 	p.client.endpoint.Launch(b)
 }
 

@@ -66,12 +66,12 @@ func (l *link) settle(slot backlog.Slot) {
 }
 
 // flushWrites submits the settlements gathered since the last flush, and then tells the queues.
-func (r *replies) flushWrites() {
-	reports, writes := r.reports, r.writes
-	r.reports, r.writes = nil, nil
-	if len(writes) > 0 || r.unwritten {
-		r.unwritten = false
-		r.write(func(tx *state.Txn) {
+func (w *writer) flushWrites() {
+	reports, writes := w.reports, w.writes
+	w.reports, w.writes = nil, nil
+	if len(writes) > 0 || w.unwritten {
+		w.unwritten = false
+		w.write(func(tx *state.Txn) {
 			for _, l := range reports {
 				if l.consumed != nil {
 					l.Queue.Consume(tx, l.consumed...)
@@ -86,8 +86,8 @@ func (r *replies) flushWrites() {
 	for _, l := range reports {
 		l.report()
 	}
-	if clear(reports); r.reports == nil {
-		r.reports = reports[:0]
+	if clear(reports); w.reports == nil {
+		w.reports = reports[:0]
 	}
 }
 

@@ -2,6 +2,7 @@ package client
 
 import (
 	"errors"
+	"maps"
 
 	"actormq/actors/internal/state"
 )
@@ -16,19 +17,16 @@ func (c *Client) BeginBranch(xid string) (*Tx, error) {
 		return nil, err
 	}
 	ts, fresh, tx := c.transactions, c.group.NewTransaction(xid), &Tx{client: c}
-	delete(ts.sealed, xid)
 	err := c.try(func(txn *state.Txn) (err error) {
 		tx.work, err = c.endpoint.BeginBranch(txn, fresh)
 		return err
 	})
-	if fresh.Sealed() {
-		if ts.sealed == nil {
-			ts.sealed = make(map[string]*state.Transaction)
-		}
-		ts.sealed[xid] = fresh
-	}
-	if tx.work == fresh || fresh.Sealed() {
-		ts.open = append(ts.open, &Tx{c, fresh})
+	if earlier := ts.sealed[xid]; earlier != nil && !earlier.Ended() && fresh.Sealed() {
+		tx.work = earlier // which remembers any work that it had to refuse
+	} else if delete(ts.sealed, xid); fresh.Sealed() {
+		c.addSealed(fresh)
+	} else if tx.work == fresh {
+		ts.open = append(ts.open, tx)
 	}
 	if err != nil {
 		return nil, err
@@ -87,6 +85,21 @@ func (c *Client) stepBranch(xid string, step state.Step, done func(error)) {
 	if r.Sealed != nil && r.Sealed.Ended() {
 		delete(c.transactions.sealed, xid)
 	}
+}
+
+// addSealed also forgets those whose branch another connection has ended, once there are many.
+func (c *Client) addSealed(work *state.Transaction) {
+	const many = 64
+	ts := c.transactions
+	if ts.sealed == nil {
+		ts.sealed = make(map[string]*state.Transaction)
+	}
+	if len(ts.sealed) >= many {
+		c.group.Update(nil, func(tx *state.Txn) {
+			maps.DeleteFunc(ts.sealed, func(_ string, old *state.Transaction) bool { return old.EndWithBranch(tx) })
+		})
+	}
+	ts.sealed[work.Xid], ts.open = work, append(ts.open, &Tx{c, work})
 }
 
 func (ts *transactions) sealedBranch(xid string) *state.Transaction {

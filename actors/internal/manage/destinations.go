@@ -18,7 +18,7 @@ func (g Group) Send(ctx context.Context, sender string, m *message.Message) erro
 		return err
 	}
 	from := g.state.NewProducer(sender)
-	from.Stamp(m, g.state.Now())
+	from.AssignID(m, g.state.Now())
 	plan, err := record.ScheduleOf(m, g.state.Now())
 	if err != nil {
 		return err

@@ -1,7 +1,8 @@
 // Package manage is what operators ask of a group and do to it. Its JSON is the operator API's.
 //
 // No view asks an actor, so all of them answer while one is stuck. Each action returns once it is on disk; if its
-// context ends first, it may take effect all the same. Both may block, so no actor calls this package.
+// context ends first, it may take effect all the same. Both may block, so no actor calls this package. Its one actor of its own is the
+// short-lived connection through which an HTTP request consumes a message.
 package manage
 
 import (

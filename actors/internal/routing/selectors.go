@@ -3,6 +3,7 @@ package routing
 import (
 	"runtime"
 
+	"actormq/internal/base/host"
 	"actormq/internal/base/message"
 	"actormq/internal/base/selector"
 )
@@ -19,7 +20,7 @@ const (
 type Turns chan struct{}
 
 // NewTurns leaves one processor free.
-func NewTurns() Turns { return make(Turns, max(runtime.GOMAXPROCS(0)-1, 1)) }
+func NewTurns() Turns { return make(Turns, max(host.Processors()-1, 1)) }
 
 func (t Turns) take()    { t <- struct{}{} }
 func (t Turns) release() { <-t }
@@ -29,7 +30,7 @@ type Selectors struct{ group, broker Turns }
 
 // NewSelectors returns those of a new group.
 func NewSelectors(broker Turns) Selectors {
-	return Selectors{make(Turns, max(runtime.GOMAXPROCS(0)/2, 1)), broker}
+	return Selectors{make(Turns, max(host.Processors()/2, 1)), broker}
 }
 
 // Matches is Selector.Matches, in its turn.

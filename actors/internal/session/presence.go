@@ -52,8 +52,8 @@ func Events(who record.Presence, from *state.Producer, now int64, reason string)
 	for i, name := range [...]string{"clientId", "connectionId", "userName", "remoteAddress", "protocol"} {
 		head.Properties.Set(name, message.StringValue(*who.Fields()[i]))
 	}
-	from.Stamp(sys, now)
-	from.Stamp(advisory, now)
+	from.AssignID(sys, now)
+	from.AssignID(advisory, now)
 	return []state.Send{
 		{Msg: sys, Exempt: state.Overdraw, NoWait: true, Options: &state.Options{Op: state.Announce(sys, who, reason == "")}},
 		{Msg: advisory, Exempt: state.Overdraw, NoWait: true},

@@ -10,11 +10,15 @@ import (
 	"actormq/internal/base/message"
 )
 
-// Admission is the one check that every new copy passes, whoever makes it. Its error says what
-// follows: errNotYet and a noRoom have the sends wait, and any other refuses them.
+// Admission is the one check that every send passes, whoever makes it. Its error says what follows: errNotYet, errTxnFull
+// and a noRoom have the sends wait, and any other refuses them. Copies that have no sender to wait (dead letters, moves,
+// retained messages) ask the same questions of limits.go themselves.
 
 // errNotYet has sends wait for work of the broker's own. That always ends, so nobody is refused for it.
 var errNotYet = errors.New("the group is not ready for it yet")
+
+// errTxnFull has them go in the next Txn.
+var errTxnFull = errors.New("the batch has enough work")
 
 // noRoom is a limit at which a producer is blocked.
 type noRoom struct{ error }
@@ -40,7 +44,7 @@ type Exemption uint8
 // The exemptions.
 const (
 	// Overdraw is for wills and presence events, which matter most when things go wrong and have no producer to
-	// block. They pass the limits on destinations and rates, and the disk's by a bounded Amount.
+	// block. They pass the limits on destinations and rates, and the disk's by a bounded amount.
 	Overdraw Exemption = 1 + iota
 	// Promised is for what was admitted earlier, and has had room set aside since.
 	Promised
@@ -48,10 +52,11 @@ const (
 
 // admission is the check of one unit, a run of joined sends, and what the unit would add.
 type admission struct {
-	g    *Group
-	from *Producer
-	now  int64
-	step int64 // the most work for one batch; other groups may change that at any time, so it is read once
+	g      *Group
+	from   *Producer
+	now    int64
+	behind *Txn  // if it is not the first unit of its Txn
+	step   int64 // the most work for one batch; other groups may change that at any time, so it is read once
 
 	sent, metered Amount // the second is what the rates were charged
 	diskBytes     int64
@@ -93,8 +98,11 @@ func (a *admission) admit(unit []Send) error {
 			return err
 		}
 	}
-	if first.bodyOf != nil && a.work > a.step { // a fan-out in steps stores each part of a composite send whole
+	if first.bodyOf != nil && a.work > a.step && a.diskBytes > 0 { // a fan-out in steps stores each part of a composite send whole
 		a.diskBytes += a.sent.Bytes - int64(first.Msg.Size())
+	}
+	if a.behind != nil && a.work > 0 && a.behind.work+a.work > a.step {
+		return errTxnFull
 	}
 	if err := a.takeTurn(first); err != nil {
 		return err
@@ -327,8 +335,8 @@ func (a *admission) admitToDisk(first *Send) error {
 	case Overdraw:
 		return g.roomToOverdraw(grows)
 	}
-	if hopeless := quota > 0 && a.diskBytes > quota && grows > 0; hopeless {
-		return g.overDiskQuota(grows)
+	if err := g.overDiskQuota(grows); err != nil && a.diskBytes > quota { // it could never fit
+		return err
 	}
 	if g.makeRoom(first, grows+a.overflowBytes) {
 		return errNotYet

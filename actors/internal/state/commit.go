@@ -65,7 +65,7 @@ func (g *Group) write(b *Batch) (finished *Batch, _ progress) {
 	}
 	tx.seal()
 	// What precedes a wait is finished by the store, or the rest could be retried and answered before it.
-	if progress <= moreToWrite && len(tx.batch) == 0 && !tx.needsBarrier && from.writing.Load() == 0 && (part.Covers == 0 || !part.replies) {
+	if progress <= moreToWrite && len(tx.batch) == 0 && !tx.needsBarrier && from.writing.Load() == 0 && (part.SyncWatermark == 0 || !part.replies) {
 		tx.submitted()
 		tx.announce() // under the lock, so that all subscribers see one order
 		return part, progress
@@ -94,10 +94,11 @@ func (b *Batch) takeSends(tx *Txn) (taken int, _ progress) {
 			end++
 		}
 		unit, a := b.sends[taken:end], admission{g: g, from: from, now: tx.Now, step: step}
-		err := a.admit(unit)
-		switch {
-		case err == nil && a.work > 0 && taken > 0 && tx.work+a.work > step:
-			g.flow.rates.giveBack(a.metered)
+		if taken > 0 {
+			a.behind = tx
+		}
+		switch err := a.admit(unit); {
+		case errors.Is(err, errTxnFull):
 			return taken, moreToWrite
 		case err == nil && a.work > step:
 			beginFanOut(tx, unit, &a)
@@ -259,7 +260,7 @@ func refuse(tx *Txn, from *Producer, unit []Send, err error) {
 
 // split takes the first n sends off the batch.
 func (b *Batch) split(n int) *Batch {
-	head := &Batch{From: b.From, Covers: b.Covers, sends: b.sends[:n:n], failed: b.failed}
+	head := &Batch{From: b.From, SyncWatermark: b.SyncWatermark, sends: b.sends[:n:n], failed: b.failed}
 	for i := range head.sends {
 		head.count(&head.sends[i])
 	}

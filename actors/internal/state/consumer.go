@@ -53,7 +53,7 @@ type Link struct {
 	Selector *selector.Selector
 	ID       uint64 // rises with the time of linking
 	Owner    Owner
-	// Grant replaces the stored one, for a member of a shared subscription. Only its connection reads it.
+	// Grant replaces the stored one, for a member of a shared subscription. Its connection changes it, under the lock.
 	Grant *backlog.Grant
 
 	Returns  atomic.Int64 // messages that it has given back

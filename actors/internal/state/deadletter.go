@@ -71,17 +71,14 @@ func deadLetter(tx *Txn, from *Queue, e *backlog.Entry, reason backlog.Reason, c
 	return to.Name
 }
 
-// shorten gives up a failure's long texts at the group's limits and, past the overdraft, the consumer's words too.
+// shorten cuts a consumer's words at the group's limits. Past the overdraft it gives them up, and cuts long names.
 func (g *Group) shorten(f *record.Failure) {
 	bytes := int64(f.Bytes())
 	if cmp.Or(g.overDiskQuota(bytes), g.roomOnDisk(bytes)) == nil {
 		return
 	}
-	if f.Cause, f.Subscriber = record.Clip(f.Cause), record.Clip(f.Subscriber); len(f.Origin.Name) > record.MaxTextBytes {
-		f.Origin = message.Destination{}
-	}
-	if g.roomToOverdraw(bytes) != nil {
-		f.Cause = ""
+	if f.Cause = record.Clip(f.Cause); g.roomToOverdraw(bytes) != nil {
+		f.Cause, f.Subscriber, f.Origin.Name = "", record.Clip(f.Subscriber), record.Clip(f.Origin.Name)
 	}
 }
 

@@ -65,7 +65,7 @@ func (Owned) owner() {}
 type Endpoint struct {
 	Producer
 	Mailbox *mail.Ref
-	Login   Login // its Will changes, by Txn.SetWill
+	Login   Login // its Will changes, by Endpoint.SetWill
 	Since   int64
 	Owner   Owner
 	// Session is nil without a client id. It is set by Txn.Enter.
@@ -132,7 +132,7 @@ func (tx *Txn) Enter(e *Endpoint) error {
 	}
 	// A device that replaces its own dead connection must get in even at the quota.
 	s := g.sessions[login.ClientID]
-	replaces := s != nil && s.connections == 1
+	replaces := s != nil && (s.connections == 1 || s.connections == 2 && s.ownedBy(login.User) && login.Session != nil) // the second may be a rival
 	if quota := g.Settings().Quota.Connections; quota > 0 && len(c.endpoints) >= quota && !replaces {
 		return fmt.Errorf("%w: the group may have %d connections", errs.ErrQuota, quota)
 	}
@@ -194,10 +194,10 @@ func (v View) Draining() error { return v.g.connections.closing }
 // Drain refuses new connections and closes the present ones, for this cause.
 // It calls done when the last has left, with all that it had sent committed.
 func (g *Group) Drain(cause error, done func()) {
-	g.View(func(v View) {
+	g.withLock(func() {
 		g.connections.closing, g.connections.onDrained = cause, append(g.connections.onDrained, done)
 		g.checkDrained()
-		v.Evict(func(*Login) error { return cause })
+		View{g}.Evict(func(*Login) error { return cause })
 	})
 }
 

@@ -79,8 +79,8 @@ func (g *Group) Stop() {
 // Drop stops a failed group, and closes its clients.
 func (g *Group) Drop() {
 	g.Stop()
-	g.View(func(v View) {
-		v.Evict(func(*Login) error { return errs.ErrGroupFailed })
+	g.withLock(func() {
+		View{g}.Evict(func(*Login) error { return errs.ErrGroupFailed })
 		clear(g.connections.endpoints)
 		g.checkDrained()
 	})

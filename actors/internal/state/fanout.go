@@ -65,6 +65,7 @@ func beginFanOut(tx *Txn, unit []Send, a *admission) {
 // step adds a step's worth of copies to the Txn, and submits it.
 func (f *fanOut) step(tx *Txn) {
 	g := tx.g
+	g.Broker.FanOutSteps.Add(1)
 	for step := g.stepBytes(); f.Next < f.Count && tx.work < step; {
 		from := &f.messages[f.Next]
 		if from.msg != nil && !f.copyOn(tx, from, step) {

@@ -31,7 +31,7 @@ func (g *Group) wait(b *Batch, blocked bool) {
 	if !f.poll {
 		f.poll = true
 		g.Host.AfterFunc(waitingPoll, func() {
-			g.View(func(View) {
+			g.withLock(func() {
 				f.poll = false
 				g.retrySoon()
 			})
@@ -47,7 +47,7 @@ func (g *Group) retrySoon() {
 	f.retrying = true
 	g.Host.Go(func() {
 		var batches []*Batch
-		g.View(func(View) {
+		g.withLock(func() {
 			// At a limit the first goes last next time, so that one producer cannot take all that is freed.
 			if batches = f.waiting; batches[0].From.Blocked() {
 				batches = append(batches[1:], batches[0])
@@ -92,7 +92,7 @@ func (a *admission) mayFanOut(work int64) bool {
 func (g *Group) endWork(work int64) {
 	g.Memory.Add(memory.Inbound, -work)
 	g.Host.Go(func() {
-		g.View(func(View) {
+		g.withLock(func() {
 			g.flow.writingWork -= work
 			g.retrySoon()
 		})

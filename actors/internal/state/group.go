@@ -31,9 +31,10 @@ type Broker struct {
 	Run                  uint64
 	NoTrace, DebugFaults bool
 
-	Memory memory.Pool
-	Turns  routing.Turns
-	ids    atomic.Uint64
+	Memory      memory.Pool
+	Turns       routing.Turns
+	FanOutSteps atomic.Uint64
+	ids         atomic.Uint64
 }
 
 // Actors gives a group its actors, which this package cannot import. Each function is called once for
@@ -150,6 +151,13 @@ func (g *Group) View(look func(View)) {
 	g.mu.Lock()
 	defer g.unlock()
 	look(View{g})
+}
+
+// withLock is for changes that store nothing, and that a failed group needs too.
+func (g *Group) withLock(change func()) {
+	g.mu.Lock()
+	defer g.unlock()
+	change()
 }
 
 // Update runs build under the lock, and submits its batch. done, which may be nil, runs

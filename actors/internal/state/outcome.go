@@ -26,7 +26,7 @@ func (b *Batch) finish(err error) {
 	}
 }
 
-// Synced reports whether a finished batch shows that what it Covers is on disk.
+// Synced reports whether a finished batch shows that what it SyncWatermark is on disk.
 func (b *Batch) Synced() bool { return b.replies && !b.failed }
 
 // Answer calls the Done of a finished batch's sends, for as long as someone is listening.

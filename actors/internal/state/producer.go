@@ -79,8 +79,8 @@ func (s *Send) bytes() int64 {
 type Batch struct {
 	mail.Stamp
 	From *Producer
-	// Covers, if not 0, is the connection's own count of the writes that must be on disk before a reply.
-	Covers uint64
+	// SyncWatermark, if not 0, is the connection's own count of the writes that must be on disk before a reply.
+	SyncWatermark uint64
 	// Crashes is for topic actors to count how often it has made them panic.
 	Crashes int
 
@@ -154,8 +154,8 @@ func (p *Producer) Blocked() bool { return p.blocked.Load() }
 // NextSerial returns a number that the producer has not given out before.
 func (p *Producer) NextSerial() uint64 { return p.serial.Add(1) }
 
-// Stamp gives a new message its id and, if it has none, its time.
-func (p *Producer) Stamp(m *message.Message, now int64) {
+// AssignID gives a new message its id and, if it has none, its time.
+func (p *Producer) AssignID(m *message.Message, now int64) {
 	m.ID = message.ID{Run: p.group.Broker.Run, Producer: p.ID, Sequence: p.NextSerial()}
 	if m.Timestamp == 0 {
 		m.Timestamp = now

@@ -19,7 +19,7 @@ type Queue struct {
 	Ref *mail.Ref
 	// Subscriber feeds it from topics. It is nil in most named queues.
 	Subscriber *Subscriber
-	// These are its actor's.
+	// These are its actor's. Loading sets the alarm of one that has yet to start.
 	Inbox    Inbox
 	Alarm    Alarm
 	InFlight atomic.Int64 // messages with consumers, as it last saw

@@ -7,7 +7,7 @@ import (
 	"actormq/persistence/keys"
 )
 
-// What the janitor has found on the disk, and has deleted here.
+// The janitor reads the disk outside the lock, and applies its findings here.
 
 // Unfolded returns the range of the reference log that has yet to be folded into the counts.
 func (v View) Unfolded() (after, through uint64) { return v.g.disk.folded, v.g.counters.Logged }

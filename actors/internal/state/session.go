@@ -48,6 +48,11 @@ func (g *Group) session(id string) *Session {
 // Session returns the one with this client id, or nil.
 func (v View) Session(id string) *Session { return v.g.sessions[id] }
 
+func (s *Session) ownedBy(user string) bool {
+	status := s.Status.Load()
+	return status != nil && status.Owner != nil && status.Owner.Login.User == user && !status.Owner.Closing()
+}
+
 // Queue returns the stored session's, or nil. The session may be nil.
 func (s *Session) Queue(View) *Queue {
 	if s == nil {

@@ -59,7 +59,7 @@ func (e *Endpoint) LeaveWill(tx *Txn, expiry time.Duration) (now *Send, later *r
 // willMessage returns a will as it is published at this time.
 func (p *Producer) willMessage(will *record.Will, due int64) *message.Message {
 	m := will.Msg.Clone()
-	if p.Stamp(m, due); will.Lifetime > 0 {
+	if p.AssignID(m, due); will.Lifetime > 0 {
 		m.Expires = due + will.Lifetime.Milliseconds()
 	}
 	return m

@@ -116,6 +116,15 @@ func (e *Endpoint) BeginBranch(tx *Txn, fresh *Transaction) (*Transaction, error
 // Sealed reports whether the transaction only replays a prepared branch.
 func (t *Transaction) Sealed() bool { return t.sealed }
 
+// EndWithBranch ends a sealed transaction if its branch is over, and reports whether it has.
+func (t *Transaction) EndWithBranch(tx *Txn) bool {
+	over := tx.g.xa.byXid[t.Xid] == nil
+	if over {
+		t.end()
+	}
+	return over
+}
+
 func (b *branch) join(tx *Txn, e *Endpoint) {
 	if slices.Contains(b.members, e) {
 		return

@@ -214,7 +214,7 @@ func (s *scheduler) dueSend(job record.Job, line *blockedLine, now int64) state.
 	m := job.Message()
 	if job.Schedule.Repeats() { // each repeat is a message of its own
 		m.Edit().SenderID = ""
-		s.producer.Stamp(m, now)
+		s.producer.AssignID(m, now)
 	}
 	if m.Expires != 0 { // its time to live starts now
 		m.Timestamp, m.Expires = now, now+max(job.Msg.Expires-job.Msg.Timestamp, 1)

@@ -84,7 +84,7 @@ func (s *stats) publish() (wanted bool) {
 			routes := v.Routes(to).Routes
 			if wanted = wanted || len(routes) > 0; slices.ContainsFunc(routes, connected) {
 				m := &message.Message{To: to, Body: []byte(all[i].value), Kind: message.TextBody, Priority: message.DefaultPriority}
-				g.System.Stamp(m, now)
+				g.System.AssignID(m, now)
 				sends = append(sends, state.Send{Msg: m, Exempt: state.Overdraw, NoWait: true})
 			}
 		}

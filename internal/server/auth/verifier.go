@@ -2,11 +2,11 @@ package auth
 
 import (
 	"bytes"
-	"runtime"
 	"sync"
 	"time"
 
 	"actormq/connectors/conn"
+	"actormq/internal/base/host"
 	"actormq/internal/server/password"
 )
 
@@ -43,7 +43,7 @@ type groupQueue struct {
 	askers  rota[asker, []check]
 }
 
-func newVerifier() *verifier { return &verifier{idle: max(1, runtime.GOMAXPROCS(0)/2)} }
+func newVerifier() *verifier { return &verifier{idle: max(1, host.Processors()/2)} }
 
 // verify never blocks. It calls done once, with nil, conn.ErrBadLogin or conn.ErrBusy.
 func (v *verifier) verify(who asker, checker *password.Checker, guess []byte, done func(error)) {
