@@ -132,7 +132,7 @@ func (a *admission) keepRoom(first *Send) error {
 	if bytes < largeBatchBytes || (a.due || first.Exempt == Overdraw) && bytes < overdraftBytes {
 		return nil
 	}
-	err := a.g.keepRoomOnDisk(bytes)
+	err := a.g.limits.keepRoomOnDisk(bytes)
 	if err != nil {
 		a.g.flow.rates.giveBack(a.metered)
 	}
@@ -333,38 +333,38 @@ func (a *admission) admitToDisk(first *Send) error {
 	case Promised:
 		return nil
 	case Overdraw:
-		return g.roomToOverdraw(grows)
+		return g.limits.roomToOverdraw(grows)
 	}
-	if err := g.overDiskQuota(grows); err != nil && a.diskBytes > quota { // it could never fit
+	if err := g.limits.overDiskQuota(grows); err != nil && a.diskBytes > quota { // it could never fit
 		return err
 	}
-	if g.makeRoom(first, grows+a.overflowBytes) {
+	if g.limits.makeRoom(first, grows+a.overflowBytes) {
 		return errNotYet
 	}
 	if a.diskBytes == 0 {
 		return nil
 	}
-	err := cmp.Or(g.overDiskQuota(grows), g.roomOnDisk(a.diskBytes))
+	err := cmp.Or(g.limits.overDiskQuota(grows), g.limits.roomOnDisk(a.diskBytes))
 	// Scheduled messages must not wait for room that only their own delivery can free.
-	if err != nil && a.due && (grows <= 0 || g.littleToConsume()) {
-		err = g.roomOnDisk(a.diskBytes - overdraftBytes)
+	if err != nil && a.due && (grows <= 0 || g.limits.littleToConsume()) {
+		err = g.limits.roomOnDisk(a.diskBytes - overdraftBytes)
 	}
 	return meets(settings.WhenFull, err)
 }
 
 // makeRoom reports whether a send that does not fit should wait for space that is on its way back
 // whatever consumers do: that of plain subscribers' overflow, and of shared messages let go just now.
-func (g *Group) makeRoom(s *Send, bytes int64) bool {
-	shedding := g.shedOverflow(bytes)
-	if g.overDiskQuota(bytes) == nil {
+func (l limits) makeRoom(s *Send, bytes int64) bool {
+	shedding := l.shedOverflow(bytes)
+	if l.overDiskQuota(bytes) == nil {
 		return false
 	}
 	if shedding {
 		s.Edit().afterLog = 0
 		return true
 	}
-	s.Edit().afterLog = cmp.Or(s.afterLog, g.counters.Logged)
-	return g.disk.folded < s.afterLog
+	s.Edit().afterLog = cmp.Or(s.afterLog, l.g.counters.Logged)
+	return l.g.disk.folded < s.afterLog
 }
 
 func (p *Producer) access() policy.Access {

@@ -58,7 +58,7 @@ func (g *Group) write(b *Batch) (finished *Batch, _ progress) {
 		g.flow.fanOut.step(tx)
 		return nil, progress
 	case mustWait, mustBlock:
-		if g.wait(b, progress == mustBlock); taken == 0 {
+		if g.flow.wait(b, progress == mustBlock); taken == 0 {
 			return nil, progress
 		}
 	case allWritten, moreToWrite:
@@ -87,7 +87,7 @@ func (b *Batch) dropStaleRoutes(version uint64) {
 
 // takeSends accepts or refuses sends, a unit at a time, until one has to wait or the Txn is full.
 func (b *Batch) takeSends(tx *Txn) (taken int, _ progress) {
-	g, from, step := tx.g, b.From, tx.g.stepBytes()
+	g, from, step := tx.g, b.From, tx.g.flow.stepBytes()
 	for taken < len(b.sends) {
 		end := taken + 1
 		for end < len(b.sends) && b.sends[end].Joined {

@@ -66,18 +66,18 @@ func deadLetter(tx *Txn, from *Queue, e *backlog.Entry, reason backlog.Reason, c
 	if origin != m.To || e.Stub && m.Head().Original != (message.Destination{}) { // a stub's message has the topic's name
 		letter.failure.Origin = origin
 	}
-	tx.g.shorten(letter.failure)
+	tx.g.limits.shorten(letter.failure)
 	tx.add(to, letter, nil)
 	return to.Name
 }
 
 // shorten cuts a consumer's words at the group's limits. Past the overdraft it gives them up, and cuts long names.
-func (g *Group) shorten(f *record.Failure) {
+func (l limits) shorten(f *record.Failure) {
 	bytes := int64(f.Bytes())
-	if cmp.Or(g.overDiskQuota(bytes), g.roomOnDisk(bytes)) == nil {
+	if cmp.Or(l.overDiskQuota(bytes), l.roomOnDisk(bytes)) == nil {
 		return
 	}
-	if f.Cause = record.Clip(f.Cause); g.roomToOverdraw(bytes) != nil {
+	if f.Cause = record.Clip(f.Cause); l.roomToOverdraw(bytes) != nil {
 		f.Cause, f.Subscriber, f.Origin.Name = "", record.Clip(f.Subscriber), record.Clip(f.Origin.Name)
 	}
 }
@@ -90,7 +90,7 @@ func deadLetterQueue(tx *Txn, name string, from *Queue, size int64) *Queue {
 	switch {
 	case q != nil && (q == from || q.full(Amount{1, size}) == nil):
 		return q
-	case q != nil || to.Check() != nil || cmp.Or(g.mayCreate(to, nil), g.roomForName(costOfName(name))) != nil:
+	case q != nil || to.Check() != nil || cmp.Or(g.limits.mayCreate(to, nil), g.limits.roomForName(costOfName(name))) != nil:
 		return tx.namedQueue(policy.DefaultDeadLetterQueue)
 	}
 	return tx.namedQueue(name)

@@ -127,7 +127,7 @@ func (tx *Txn) Enter(e *Endpoint) error {
 	if login.Will != nil {
 		names = names.plus(costOfWill(login.Will.Msg))
 	}
-	if err := cmp.Or(c.closing, policy.Revoked(login.Access), g.Memory.RoomFor(names.memory), g.overDiskQuotaBy(names.disk, overdraftBytes)); err != nil {
+	if err := cmp.Or(c.closing, policy.Revoked(login.Access), g.Memory.RoomFor(names.memory), g.limits.overDiskQuotaBy(names.disk, overdraftBytes)); err != nil {
 		return err
 	}
 	// A device that replaces its own dead connection must get in even at the quota.

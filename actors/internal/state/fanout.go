@@ -66,7 +66,7 @@ func beginFanOut(tx *Txn, unit []Send, a *admission) {
 func (f *fanOut) step(tx *Txn) {
 	g := tx.g
 	g.Broker.FanOutSteps.Add(1)
-	for step := g.stepBytes(); f.Next < f.Count && tx.work < step; {
+	for step := g.flow.stepBytes(); f.Next < f.Count && tx.work < step; {
 		from := &f.messages[f.Next]
 		if from.msg != nil && !f.copyOn(tx, from, step) {
 			break
@@ -84,7 +84,7 @@ func (f *fanOut) step(tx *Txn) {
 			f.messages[f.Next].shared = 0 // it holds no reference, so that one may be gone by the next step
 		}
 		tx.seal()
-		tx.submit(g.carryOnFanOut)
+		tx.submit(g.flow.carryOnFanOut)
 		return
 	}
 	if f.stored {
@@ -96,29 +96,30 @@ func (f *fanOut) step(tx *Txn) {
 		tx.submit(nil)
 		return
 	}
-	g.wait(f.rest, false) // behind those who have waited for this one
+	g.flow.wait(f.rest, false) // behind those who have waited for this one
 	tx.seal()
 	f.unit.submit(tx)
 }
 
-func (g *Group) carryOnFanOut(err error) {
+func (f *flow) carryOnFanOut(err error) {
+	g := f.g
 	if err != nil {
-		g.Host.Go(func() { g.abandonFanOut(err) })
+		g.Host.Go(func() { f.abandonFanOut(err) })
 		return
 	}
 	g.Host.Go(func() {
 		g.mu.Lock()
 		defer g.unlock()
 		if g.Err() == nil {
-			g.flow.fanOut.step(g.begin())
+			f.fanOut.step(g.begin())
 		}
 	})
 }
 
 // abandonFanOut tells the sender that the store has failed. The next load finishes the work.
-func (g *Group) abandonFanOut(err error) {
+func (f *flow) abandonFanOut(err error) {
 	var unit, rest *Batch
-	g.View(func(View) { unit, rest = g.flow.fanOut.unit, g.flow.fanOut.rest })
+	f.g.View(func(View) { unit, rest = f.fanOut.unit, f.fanOut.rest })
 	if unit != nil {
 		unit.finish(err)
 		rest.finish(err)
@@ -180,7 +181,8 @@ func (f *fanOut) copyOn(tx *Txn, from *source, step int64) bool {
 }
 
 // loadFanOut reads the fan-out that the last run left unfinished. It blocks on the disk.
-func (g *Group) loadFanOut() error {
+func (fl *flow) loadFanOut() error {
+	g := fl.g
 	value, err := g.Store.Get(keys.Of(keys.FanOut))
 	if value == nil {
 		return err
@@ -199,7 +201,7 @@ func (g *Group) loadFanOut() error {
 			f.messages[i].msg, f.messages[i].share = m, worthSharing(m.Size(), routing.WideRoutes) && !m.To.IsQueue()
 		}
 	}
-	g.flow.fanOut = f
+	fl.fanOut = f
 	return nil
 }
 

@@ -8,6 +8,7 @@ import (
 
 // flow is what regulates a group's producers.
 type flow struct {
+	g           *Group
 	rates       rates
 	fanOut      *fanOut // the one in steps, if any
 	writingWork int64   // of the fan-outs in batches that are not yet synced
@@ -22,32 +23,30 @@ type flow struct {
 const waitingPoll = 50 * time.Millisecond
 
 // wait has a batch tried again later. If it is blocked, it waits for a limit and not for the broker's own work.
-func (g *Group) wait(b *Batch, blocked bool) {
-	f := &g.flow
+func (f *flow) wait(b *Batch, blocked bool) {
 	f.waiting = append(f.waiting, b)
 	if from := b.From; blocked && !from.blocked.Swap(true) && from.endpoint != nil {
 		from.endpoint.Mailbox.Send(&Nudge{}) // it now reads further ahead, to find acknowledgements
 	}
 	if !f.poll {
 		f.poll = true
-		g.Host.AfterFunc(waitingPoll, func() {
-			g.withLock(func() {
+		f.g.Host.AfterFunc(waitingPoll, func() {
+			f.g.withLock(func() {
 				f.poll = false
-				g.retrySoon()
+				f.retrySoon()
 			})
 		})
 	}
 }
 
-func (g *Group) retrySoon() {
-	f := &g.flow
+func (f *flow) retrySoon() {
 	if len(f.waiting) == 0 || f.retrying {
 		return
 	}
 	f.retrying = true
-	g.Host.Go(func() {
+	f.g.Host.Go(func() {
 		var batches []*Batch
-		g.withLock(func() {
+		f.g.withLock(func() {
 			// At a limit the first goes last next time, so that one producer cannot take all that is freed.
 			if batches = f.waiting; batches[0].From.Blocked() {
 				batches = append(batches[1:], batches[0])
@@ -80,7 +79,7 @@ const (
 )
 
 // stepBytes bounds the work of one batch's fan-out.
-func (g *Group) stepBytes() int64 { return min(max(g.Memory.Limit()/16, 16<<10), 1<<20) }
+func (f *flow) stepBytes() int64 { return min(max(f.g.Memory.Limit()/16, 16<<10), 1<<20) }
 
 // mayFanOut reports whether this much work may begin now.
 func (a *admission) mayFanOut(work int64) bool {
@@ -89,12 +88,13 @@ func (a *admission) mayFanOut(work int64) bool {
 }
 
 // endWork makes room for more fan-out, once some is on disk. It runs on the store's goroutine, which takes no group's lock.
-func (g *Group) endWork(work int64) {
+func (f *flow) endWork(work int64) {
+	g := f.g
 	g.Memory.Add(memory.Inbound, -work)
 	g.Host.Go(func() {
 		g.withLock(func() {
-			g.flow.writingWork -= work
-			g.retrySoon()
+			f.writingWork -= work
+			f.retrySoon()
 		})
 	})
 }

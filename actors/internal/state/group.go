@@ -109,6 +109,7 @@ type locked struct {
 	retained    retained
 	duplicates  duplicates
 	xa          branches
+	limits      limits
 	flow        flow
 }
 
@@ -128,7 +129,7 @@ func New(b *Broker, c Config) *Group {
 	g.supervisor = b.Supervisor.Child("group", "", c.Name, nil)
 	g.scheduler, g.janitor, g.stats = g.child("scheduler", b.Actors.Scheduler), g.child("janitor", b.Actors.Janitor), g.child("stats", b.Actors.Stats)
 
-	g.catalog = newCatalog()
+	g.catalog, g.limits.g, g.flow.g = newCatalog(), g, g
 	g.connections.endpoints = make(map[uint64]*Endpoint)
 	g.retained.sizes, g.retained.readsAhead = make(map[string]int32), make(map[string]bool)
 	g.duplicates.ids.kind, g.duplicates.sends.kind = keys.SeenID, keys.SeenSend

@@ -33,6 +33,9 @@ func (d *diskUse) count(q *Queue, bytes, saved int64) {
 	}
 }
 
+// limits says whether a group has room for something, and makes room where the broker may. The caller holds the lock.
+type limits struct{ g *Group }
+
 // full says why this much more may not enter the queue. An empty queue takes anything,
 // or a message larger than the limit would wait for ever.
 func (q *Queue) full(more Amount) error {
@@ -51,23 +54,26 @@ func (q *Queue) full(more Amount) error {
 }
 
 // roomForCopy says why a copy that nobody can be blocked for may not enter a queue. diskBytes is what it would add.
-func (g *Group) roomForCopy(q *Queue, size, diskBytes int64) error {
-	return cmp.Or(q.full(Amount{1, size}), g.overDiskQuota(diskBytes), g.roomOnDisk(diskBytes))
+func (l limits) roomForCopy(q *Queue, size, diskBytes int64) error {
+	return cmp.Or(q.full(Amount{1, size}), l.overDiskQuota(diskBytes), l.roomOnDisk(diskBytes))
 }
 
-func (g *Group) overDiskQuota(more int64) error { return g.overDiskQuotaBy(more, 0) }
+func (l limits) overDiskQuota(more int64) error { return l.overDiskQuotaBy(more, 0) }
 
-func (g *Group) overDiskQuotaBy(more, overdraft int64) error {
+func (l limits) overDiskQuotaBy(more, overdraft int64) error {
+	g := l.g
 	if quota := g.Settings().Quota.DiskBytes; quota > 0 && more > 0 && g.disk.bytes+g.disk.reserved+more > quota+overdraft {
 		return fmt.Errorf("%w: the group may keep %d bytes on disk", errs.ErrQuota, quota)
 	}
 	return nil
 }
 
-func (g *Group) roomOnDisk(bytes int64) error { return diskRefusal(g.Broker.Store.Fits(bytes)) }
+func (l limits) roomOnDisk(bytes int64) error { return diskRefusal(l.g.Broker.Store.Fits(bytes)) }
 
 // keepRoomOnDisk is roomOnDisk for a batch that is about to be submitted, and that another must not take the room of.
-func (g *Group) keepRoomOnDisk(bytes int64) error { return diskRefusal(g.Broker.Store.RoomFor(bytes)) }
+func (l limits) keepRoomOnDisk(bytes int64) error {
+	return diskRefusal(l.g.Broker.Store.RoomFor(bytes))
+}
 
 func diskRefusal(err error) error {
 	if err != nil {
@@ -77,7 +83,8 @@ func diskRefusal(err error) error {
 }
 
 // littleToConsume reports whether consumers could give back next to nothing of what the group has on the disk.
-func (g *Group) littleToConsume() bool {
+func (l limits) littleToConsume() bool {
+	g := l.g
 	little := int64(overdraftBytes / 4)
 	if quota := g.Settings().Quota.DiskBytes; quota > 0 {
 		little = min(little, quota/8)
@@ -89,18 +96,19 @@ func (g *Group) littleToConsume() bool {
 // as much again as the quota, at least a quarter of this and at most this.
 const overdraftBytes = 4 << 20
 
-func (g *Group) roomToOverdraw(bytes int64) error {
-	allowed := min(max(g.Settings().Quota.DiskBytes, overdraftBytes/4), overdraftBytes)
-	return cmp.Or(g.overDiskQuotaBy(bytes, allowed), g.roomOnDisk(bytes-overdraftBytes))
+func (l limits) roomToOverdraw(bytes int64) error {
+	allowed := min(max(l.g.Settings().Quota.DiskBytes, overdraftBytes/4), overdraftBytes)
+	return cmp.Or(l.overDiskQuotaBy(bytes, allowed), l.roomOnDisk(bytes-overdraftBytes))
 }
 
 // roomForRecords says why a new queue or topic, with names of this cost, may not be stored.
-func (g *Group) roomForRecords(cost nameCost) error {
-	return cmp.Or(g.roomOnDisk(cost.disk), g.roomForName(cost), g.Memory.RoomInCatalog())
+func (l limits) roomForRecords(cost nameCost) error {
+	return cmp.Or(l.roomOnDisk(cost.disk), l.roomForName(cost), l.g.Memory.RoomInCatalog())
 }
 
 // maySubscribe says why there may not be this many more subscriptions.
-func (g *Group) maySubscribe(more int) error {
+func (l limits) maySubscribe(more int) error {
+	g := l.g
 	if quota := g.Settings().Quota.Subscriptions; quota > 0 && more > 0 && g.subscribed+more > quota {
 		return fmt.Errorf("%w: the group may have %d subscriptions", errs.ErrQuota, quota)
 	}
@@ -108,8 +116,8 @@ func (g *Group) maySubscribe(more int) error {
 }
 
 // mayCreate says why one more destination may not be made.
-func (g *Group) mayCreate(to message.Destination, access policy.Access) error {
-	return new(newDestinations).add(g, to, access)
+func (l limits) mayCreate(to message.Destination, access policy.Access) error {
+	return new(newDestinations).add(l.g, to, access)
 }
 
 // newDestinations are those that one request would make.

@@ -26,7 +26,7 @@ func (g *Group) Load(farewell func(record.Presence) []Send) (err error) {
 	}()
 	g.handle.OnFailure(g.writeFailed)
 	l := loader{g: g}
-	for _, step := range []func() error{func() error { return record.Migrate(g.handle) }, l.records, l.windows, g.loadFanOut, l.referenceLog} {
+	for _, step := range []func() error{func() error { return record.Migrate(g.handle) }, l.records, l.windows, g.flow.loadFanOut, l.referenceLog} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -190,7 +190,7 @@ func (l *loader) start(tx *Txn) (wills []Send) {
 		g.scheduler.Send(&Nudge{})
 	}
 	if g.flow.announcing = len(wills)+len(l.online) > 0; g.flow.fanOut != nil {
-		g.carryOnFanOut(nil)
+		g.flow.carryOnFanOut(nil)
 	}
 	return wills
 }

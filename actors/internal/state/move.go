@@ -42,8 +42,8 @@ func (r *Removals) PlanMove(tx *Txn, slot backlog.Slot, m *message.Message, subs
 	if slot.Saved > 0 {
 		grows = max(from.diskBytes()-slot.DiskBytes(), 0)
 	}
-	if err = tx.g.overDiskQuota(grows); slot.Shared == 0 && grows > 0 { // a dead letter's headers, and no more
-		err = tx.g.roomToOverdraw(grows)
+	if err = tx.g.limits.overDiskQuota(grows); slot.Shared == 0 && grows > 0 { // a dead letter's headers, and no more
+		err = tx.g.limits.roomToOverdraw(grows)
 	}
 	switch {
 	case err != nil:

@@ -51,7 +51,7 @@ func (c *Consumer) openNamed(tx *Txn) error {
 			return fmt.Errorf("%w to create a subscription to %s", errs.ErrDenied, f.To)
 		}
 	}
-	if err := cmp.Or(g.maySubscribe(len(spec.Filters)), g.roomForRecords(names)); err != nil {
+	if err := cmp.Or(g.limits.maySubscribe(len(spec.Filters)), g.limits.roomForRecords(names)); err != nil {
 		return err
 	}
 	if q != nil && !q.attributes.BelongsTo(login.User) {
@@ -113,7 +113,7 @@ func (tx *Txn) CreateSubscription(clientID, name string, f record.Filter) error 
 	if g.subscriptions[key] != nil {
 		return fmt.Errorf("the subscription's name is %w", errs.ErrInUse)
 	}
-	if err := cmp.Or(g.maySubscribe(1), g.roomForRecords(costOfName(key).plus(costOfFilter(&f)))); err != nil {
+	if err := cmp.Or(g.limits.maySubscribe(1), g.limits.roomForRecords(costOfName(key).plus(costOfFilter(&f)))); err != nil {
 		return err
 	}
 	s := tx.createQueue(record.DurableQueue, key, "").Subscriber

@@ -56,6 +56,6 @@ func (g *Group) charge(cost nameCost, sign int64) {
 }
 
 // roomForName says why the group may not hold a name of this cost.
-func (g *Group) roomForName(cost nameCost) error {
-	return cmp.Or(g.Memory.RoomFor(cost.memory), g.overDiskQuota(cost.disk))
+func (l limits) roomForName(cost nameCost) error {
+	return cmp.Or(l.g.Memory.RoomFor(cost.memory), l.overDiskQuota(cost.disk))
 }

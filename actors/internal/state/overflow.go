@@ -42,7 +42,7 @@ func (s *Subscriber) owes(g *Group, limit int64) bool {
 // addOverflow reports whether there was room.
 func (s *Subscriber) addOverflow(tx *Txn, from *source, grant *backlog.Grant) bool {
 	g := tx.g
-	if bytes := from.diskBytes(); cmp.Or(g.overDiskQuota(bytes), g.roomOnDisk(bytes)) != nil {
+	if bytes := from.diskBytes(); cmp.Or(g.limits.overDiskQuota(bytes), g.limits.roomOnDisk(bytes)) != nil {
 		s.drop(tx, from.msg, backlog.OverLimit)
 		return false
 	}
@@ -58,8 +58,9 @@ func (s *Subscriber) addOverflow(tx *Txn, from *source, grant *backlog.Grant) bo
 
 // shedOverflow has the oldest of all overflow dropped, if it takes room that is about to be needed.
 // It reports whether some is being dropped.
-func (g *Group) shedOverflow(coming int64) bool {
-	if g.disk.overflow == 0 || g.overflowExcess(coming) == 0 {
+func (l limits) shedOverflow(coming int64) bool {
+	g := l.g
+	if g.disk.overflow == 0 || l.overflowExcess(coming) == 0 {
 		return false
 	}
 	g.disk.wanted = max(g.disk.wanted, coming)
@@ -76,9 +77,10 @@ func (g *Group) shedOverflow(coming int64) bool {
 }
 
 // overflowExcess is the part of all overflow, from 0 to 1, that has to go for this much more to leave some room.
-func (g *Group) overflowExcess(coming int64) (part float64) {
+func (l limits) overflowExcess(coming int64) (part float64) {
+	g := l.g
 	const roomKeptOnDisk = 64 << 20
-	if g.roomOnDisk(min(g.disk.overflow, roomKeptOnDisk)) != nil {
+	if l.roomOnDisk(min(g.disk.overflow, roomKeptOnDisk)) != nil {
 		part = 0.5
 	}
 	if quota := g.Settings().Quota.DiskBytes; quota > 0 {
@@ -99,9 +101,9 @@ func (s *Subscriber) tooSlow(g *Group, from *source, overdraw bool) bool {
 		return true
 	}
 	if overdraw {
-		return g.roomToOverdraw(from.diskBytes()) != nil
+		return g.limits.roomToOverdraw(from.diskBytes()) != nil
 	}
-	return g.roomForCopy(s.Queue, int64(from.msg.Size()), from.diskBytes()) != nil
+	return g.limits.roomForCopy(s.Queue, int64(from.msg.Size()), from.diskBytes()) != nil
 }
 
 // drop counts a copy that is not made. It is recorded at most once a second for each subscriber.
@@ -128,7 +130,7 @@ func (s *Subscriber) drop(tx *Txn, m *message.Message, reason backlog.Reason) {
 // ToShed returns how many bytes an overflow queue has to drop now. Its actor calls Shed once it has.
 func (q *Queue) ToShed(tx *Txn) (bytes int64) {
 	if q.shedding {
-		bytes = int64(math.Ceil(tx.g.overflowExcess(tx.g.disk.wanted) * float64(q.totals.Bytes)))
+		bytes = int64(math.Ceil(tx.g.limits.overflowExcess(tx.g.disk.wanted) * float64(q.totals.Bytes)))
 		q.shedding = bytes > 0
 	}
 	return bytes

@@ -185,7 +185,7 @@ func (tx *Txn) expectAt(to message.Destination) {
 // EnsureQueue returns the lasting queue with this name, and makes it if the quotas allow.
 func (tx *Txn) EnsureQueue(name string) (*Queue, error) {
 	if g := tx.g; g.named[name] == nil {
-		if err := cmp.Or(g.mayCreate(message.QueueNamed(name), nil), g.roomForRecords(costOfName(name))); err != nil {
+		if err := cmp.Or(g.limits.mayCreate(message.QueueNamed(name), nil), g.limits.roomForRecords(costOfName(name))); err != nil {
 			return nil, err
 		}
 	}

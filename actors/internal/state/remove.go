@@ -97,7 +97,7 @@ func (tx *Txn) recordMany(from string, reason backlog.Reason, count int64, cause
 }
 
 func (tx *Txn) storeRemoval(x record.Removal, count int64) {
-	if g := tx.g; g.counters.Removals < record.StoredRemovals && g.roomOnDisk(-overdraftBytes/2) != nil {
+	if g := tx.g; g.counters.Removals < record.StoredRemovals && g.limits.roomOnDisk(-overdraftBytes/2) != nil {
 		tx.countersChanged = true
 		return // it would replace no older record, and removals must go on when the disk is full
 	}

@@ -76,7 +76,7 @@ func (r *Replay) TakePage(tx *Txn, page []*message.Message, next []byte) (unstor
 		case m.Expired(tx.Now):
 			g.retained.clear(tx, m.To.Name)
 			tx.record(m.To.String(), m, backlog.Expired, "it was the retained message", "")
-		case s.Queue != nil && m.Persistent && g.roomForCopy(s.Queue, size, size) == nil:
+		case s.Queue != nil && m.Persistent && g.limits.roomForCopy(s.Queue, size, size) == nil:
 			tx.add(s.Queue, &source{msg: m}, grant)
 		default:
 			if unstored = append(unstored, Copy{m, grant}); s.Queue == nil {

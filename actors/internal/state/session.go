@@ -74,7 +74,7 @@ func (s *Session) ForgetIfUnused(tx *Txn) {
 // Open marks the stored session as connected, and cancels its delayed will. Without one, it stores one unless expiry is 0.
 func (s *Session) Open(tx *Txn, user string, expiry time.Duration) error {
 	if g := tx.g; s.queue == nil && expiry > 0 {
-		if err := cmp.Or(g.maySubscribe(1), g.roomForRecords(costOfName(s.ID))); err != nil {
+		if err := cmp.Or(g.limits.maySubscribe(1), g.limits.roomForRecords(costOfName(s.ID))); err != nil {
 			return err
 		}
 		tx.createQueue(record.SessionQueue, s.ID, user)

@@ -75,7 +75,7 @@ func (c *Consumer) openFilters(tx *Txn) error {
 }
 
 func (c *Consumer) admitFilters(g *Group) error {
-	if err := g.maySubscribe(len(c.Spec.Filters)); err != nil {
+	if err := g.limits.maySubscribe(len(c.Spec.Filters)); err != nil {
 		return err
 	}
 	var fresh newDestinations
@@ -90,12 +90,12 @@ func (c *Consumer) admitFilters(g *Group) error {
 		case c.Spec.Browse && !f.To.IsQueue():
 			return fmt.Errorf("%w: only a queue can be browsed", errs.ErrBadName)
 		case f.To.Kind == message.Queue && !policy.IsQueuePattern(f.To) && g.named[f.To.Name] == nil:
-			if err := cmp.Or(fresh.add(g, f.To, c.Endpoint.Login.Access), g.roomForRecords(fresh.names)); err != nil {
+			if err := cmp.Or(fresh.add(g, f.To, c.Endpoint.Login.Access), g.limits.roomForRecords(fresh.names)); err != nil {
 				return err
 			}
 		}
 	}
-	return g.roomForName(names.plus(fresh.names))
+	return g.limits.roomForName(names.plus(fresh.names))
 }
 
 func (c *Consumer) openPattern(tx *Txn, f record.Filter) {
@@ -140,7 +140,7 @@ func (c *Consumer) AddFilter(tx *Txn, f record.Filter, retained Retained) (err e
 		if f.Share != "" && g.subscriptions[f.Key()] == nil { // its queue has a name and a filter too
 			cost = cost.plus(costOfName(f.Key())).plus(costOfFilter(&f))
 		}
-		err = cmp.Or(g.maySubscribe(1), g.roomForName(cost))
+		err = cmp.Or(g.limits.maySubscribe(1), g.limits.roomForName(cost))
 	}
 	if err == nil {
 		c.addFilter(tx, f, retained == RetainedAlways || retained == RetainedIfNew && isNew)

@@ -29,7 +29,7 @@ func (e *Endpoint) CreateTemporary(tx *Txn, to message.Destination) error {
 	} else if t != nil {
 		return fmt.Errorf("%s is %w", to, errs.ErrInUse)
 	}
-	if err := g.mayCreate(to, e.Login.Access); err != nil {
+	if err := g.limits.mayCreate(to, e.Login.Access); err != nil {
 		return err
 	}
 	if len(e.temporaries) >= maxTemporaries {

@@ -168,7 +168,7 @@ func (tx *Txn) CreateTopic(name string) error {
 	case len(name) > freeNameBytes && !g.Memory.RoomToCache():
 		return fmt.Errorf("%w: the group has no memory for more topics with long names", errs.ErrQuota)
 	}
-	if err := g.roomForRecords(costOfName(name)); err != nil {
+	if err := g.limits.roomForRecords(costOfName(name)); err != nil {
 		return err
 	}
 	g.topic(to).created = true

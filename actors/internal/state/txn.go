@@ -127,7 +127,7 @@ func (tx *Txn) seal() {
 		tx.afterCommit = append(tx.afterCommit, envelope{g.scheduler, &Scheduled{Due: tx.due}})
 	}
 	if tx.freed {
-		g.retrySoon()
+		g.flow.retrySoon()
 	}
 	g.Memory.SetCatalog(g.catalogBytes())
 }
@@ -174,7 +174,7 @@ func (tx *Txn) committed(done func(error), err error) {
 		tx.announce()
 	}
 	if tx.work > 0 {
-		tx.g.endWork(tx.work)
+		tx.g.flow.endWork(tx.work)
 	}
 	if done != nil {
 		done(errs.Store(err))

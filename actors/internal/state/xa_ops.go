@@ -70,7 +70,7 @@ func (b *branch) keepRoom(tx *Txn, from *Producer) {
 		tx.expectAt(b.sends[i].Msg.To)
 		b.storedBytes += b.sends[i].storedBytes()
 	}
-	a := admission{g: g, from: from, now: tx.Now, step: g.stepBytes()}
+	a := admission{g: g, from: from, now: tx.Now, step: g.flow.stepBytes()}
 	_ = b.measure(&a, Promised) // no limit applies to that
 	g.disk.bytes += b.storedBytes
 	b.stored, b.room = true, g.reserve(max(a.diskBytes-b.storedBytes, 0), a.queues)
