@@ -76,7 +76,10 @@ func lockFolder(dir string) (*folder, error) {
 }
 
 // unlock releases the folder, and returns the error that it was given, or else its own.
-func (f *folder) unlock(err error) error { return cmp.Or(err, f.lock.Close()) }
+func (f *folder) unlock(err error) error {
+	// Closing alone would leave the lock with any child process that has been forked and has yet to exec.
+	return cmp.Or(err, syscall.Flock(int(f.lock.Fd()), syscall.LOCK_UN), f.lock.Close())
+}
 
 // checkFormat refuses a folder from a later version, before anything in it is read or changed.
 func (f *folder) checkFormat() error {
