@@ -305,3 +305,15 @@ func TestASharedMessageIsNotRepeatedAtQoS0(t *testing.T) {
 		}
 	}
 }
+
+func TestABrowseSeesAllThatWasConfirmedBeforeIt(t *testing.T) {
+	for seed := range uint64(200) {
+		w := newWorld(t, seed, Settings{})
+		p := w.anonymous()
+		p.send("q", "a")
+		for p.post(text("q", "b")); len(p.confirmed) < 2; {
+			w.host.Step()
+		}
+		p.open(Subscription{Filters: from("q"), Browse: true}).expect("a", "b")
+	}
+}

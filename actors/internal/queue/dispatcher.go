@@ -76,6 +76,7 @@ func (d *Dispatcher) Receive(letter mail.Letter) {
 	case *Report:
 		d.report(m)
 	case *Attach:
+		d.takeInbox() // a browse covers all that was committed before it began
 		d.attach(m)
 	case *state.Resume:
 		if m.Actor == d {
