@@ -107,8 +107,9 @@ func open(dir string, o Options) (*State, error) {
 	}
 	// With two levels, every flush merges into the last, which drops tombstones and tells
 	// the value log what is dead. Versions are ours, so that reads never wait for a sync.
+	// The data folder's lock keeps other processes out, and unlike Badger's it is released at once.
 	db, err := badger.OpenManaged(badger.DefaultOptions(dir).WithLogger(logger{o.Logger, s.fail}).WithMetricsEnabled(false).
-		WithSyncWrites(true).WithDetectConflicts(false).
+		WithSyncWrites(true).WithDetectConflicts(false).WithBypassLockGuard(true).
 		WithValueThreshold(valueThreshold).WithValueLogFileSize(o.LogBytes).WithVerifyValueChecksum(true).
 		WithMemTableSize(o.MemtableBytes).WithNumMemtables(1).
 		WithMaxLevels(2).WithNumLevelZeroTables(1).WithNumLevelZeroTablesStall(200).
