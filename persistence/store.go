@@ -24,6 +24,9 @@ var (
 	ErrDamaged = errors.New("stored data is damaged")
 )
 
+// LargeBytes is the size from which a batch may be refused, and so has room set aside for it.
+const LargeBytes = 1 << 20
+
 // Store holds every group's records. Its methods are safe for concurrent use.
 type Store interface {
 	// Open starts a new epoch for the group: earlier handles' writes are finished or refused.

@@ -1,9 +1,13 @@
 package commit
 
-import "time"
+import (
+	"time"
 
-// LargeBytes is the size from which a batch may be refused, and so has room set aside for it.
-const LargeBytes = 1 << 20
+	"actormq/persistence"
+)
+
+// LargeBytes is persistence.LargeBytes.
+const LargeBytes = persistence.LargeBytes
 
 // Room implements persistence.Store.
 func (s *Store) Room() error { return s.RoomFor(0) }

@@ -8,6 +8,7 @@ import (
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/policy"
 	"actormq/internal/base/message"
+	"actormq/persistence"
 )
 
 // Admission is the one check that every send passes, whoever makes it. Its error says what follows: errNotYet, errTxnFull
@@ -58,7 +59,7 @@ type admission struct {
 	behind *Txn  // if it is not the first unit of its Txn
 	step   int64 // the most work for one batch; other groups may change that at any time, so it is read once
 
-	sent, metered Amount // the second is what the rates were charged
+	sent          Amount
 	diskBytes     int64
 	overflowBytes int64 // for plain subscribers that are behind
 	freedBytes    int64 // by what the unit removes
@@ -112,12 +113,15 @@ func (a *admission) admit(unit []Send) error {
 			return err
 		}
 	}
-	if a.sent.Count > 0 && (a.from.endpoint != nil && first.Exempt == 0 || first.Metered) {
-		if a.metered = a.sent; !g.flow.rates.take(&g.Settings().Quota, a.now, a.sent.Count, a.sent.Bytes) {
-			return errTooFast
-		}
+	metered := a.sent.Count > 0 && (a.from.endpoint != nil && first.Exempt == 0 || first.Metered)
+	if metered && !g.flow.rates.take(&g.Settings().Quota, a.now, a.sent.Count, a.sent.Bytes) {
+		return errTooFast
 	}
-	return a.keepRoom(first)
+	err := a.keepRoom(first)
+	if err != nil && metered {
+		g.flow.rates.giveBack(a.sent)
+	}
+	return err
 }
 
 // keepRoom has the store set room aside for a large batch. It comes last, since that room is lost to all others for a while.
@@ -129,18 +133,11 @@ func (a *admission) keepRoom(first *Send) error {
 	if first.Exempt == Promised || a.work > a.step {
 		bytes = min(bytes, a.sent.Bytes)
 	}
-	if bytes < largeBatchBytes || (a.due || first.Exempt == Overdraw) && bytes < overdraftBytes {
+	if bytes < persistence.LargeBytes || (a.due || first.Exempt == Overdraw) && bytes < overdraftBytes {
 		return nil
 	}
-	err := a.g.limits.keepRoomOnDisk(bytes)
-	if err != nil {
-		a.g.flow.rates.giveBack(a.metered)
-	}
-	return meets(outcome, err)
+	return meets(outcome, a.g.limits.keepRoomOnDisk(bytes))
 }
-
-// largeBatchBytes is the size from which the store refuses a batch that it has no room for.
-const largeBatchBytes = 1 << 20
 
 var errTooFast error = noRoom{fmt.Errorf("%w: the group is sending faster than its quota allows", errs.ErrQuota)}
 
@@ -335,8 +332,9 @@ func (a *admission) admitToDisk(first *Send) error {
 	case Overdraw:
 		return g.limits.roomToOverdraw(grows)
 	}
-	if err := g.limits.overDiskQuota(grows); err != nil && a.diskBytes > quota { // it could never fit
-		return err
+	overQuota := g.limits.overDiskQuota(grows)
+	if overQuota != nil && a.diskBytes > quota { // it could never fit
+		return overQuota
 	}
 	if g.limits.makeRoom(first, grows+a.overflowBytes) {
 		return errNotYet
@@ -344,7 +342,7 @@ func (a *admission) admitToDisk(first *Send) error {
 	if a.diskBytes == 0 {
 		return nil
 	}
-	err := cmp.Or(g.limits.overDiskQuota(grows), g.limits.roomOnDisk(a.diskBytes))
+	err := cmp.Or(overQuota, g.limits.roomOnDisk(a.diskBytes))
 	// Scheduled messages must not wait for room that only their own delivery can free.
 	if err != nil && a.due && (grows <= 0 || g.limits.littleToConsume()) {
 		err = g.limits.roomOnDisk(a.diskBytes - overdraftBytes)
