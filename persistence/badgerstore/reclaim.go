@@ -17,7 +17,7 @@ import (
 
 // Left alone, Badger learns that a value is dead only when a flush happens to merge its
 // tombstone, and never collects its newest log. A sweep forces both with plain commits,
-// so writers carry on.
+// so writers carry on, but for the collection of one log at a time.
 
 const (
 	reclaimTick = 250 * time.Millisecond
@@ -228,16 +228,22 @@ func (s *State) collect(log numbered, liveBytes int64) error {
 		}
 	}
 	if err == nil {
-		s.committing.Lock()
-		err = s.claim(liveBytes, entries*liveBytes/max(log.allocated, 1)*64)
-		s.committing.Unlock()
+		err = s.rewrite(liveBytes, entries*liveBytes/max(log.allocated, 1)*64)
 	}
 	if err != nil {
 		return err
 	}
-	s.collected = true
-	if err := s.await(func() error { return s.db.RunValueLogGC(math.SmallestNonzeroFloat64) }); err != nil {
+	return s.must(SyncPath(s.dir))
+}
+
+// rewrite has Badger collect its deadest log. Checkpoints wait meanwhile, because Badger
+// begins by reading the memtable's newest version without the lock that a commit would need.
+func (s *State) rewrite(valueBytes, indexBytes int64) error {
+	s.committing.Lock()
+	defer s.committing.Unlock()
+	if err := s.claim(valueBytes, indexBytes); err != nil {
 		return err
 	}
-	return s.must(SyncPath(s.dir))
+	s.collected = true
+	return s.await(func() error { return s.db.RunValueLogGC(math.SmallestNonzeroFloat64) })
 }
