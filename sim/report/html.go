@@ -1,13 +1,11 @@
 package report
 
 import (
-	"cmp"
 	_ "embed"
 	"fmt"
 	"html/template"
 	"io"
 	"slices"
-	"strings"
 	"time"
 
 	"actormq/sim"
@@ -16,109 +14,150 @@ import (
 	"actormq/sim/scenario"
 )
 
-//go:embed page.html
-var pageText string
+var (
+	//go:embed page.html
+	pageText string
+	//go:embed page.css
+	pageStyle string
 
-var pageTemplate = template.Must(template.New("page").Parse(pageText))
+	pageTemplate = template.Must(template.Must(template.New("page").Parse(pageText)).Parse(`{{define "style"}}` + pageStyle + `{{end}}`))
+)
 
-// maxRows keeps the page of a large fleet within what a browser draws.
-const maxRows = 1000
+// The stories of a page share maxLines, and none has more than maxStory. A row draws as many faults as its story may have lines.
+const (
+	maxLines = 100_000
+	maxStory = 2000
+)
 
 type page struct {
 	*sim.Result
 	Summary, Where, Duration, Drained string
 	Traffic, Violations               []check.Tally
 	Ticks                             []tick
-	Calm                              float64
-	Kinds                             []scenario.FaultKind
-	BrokerFaults                      []mark
+	Kinds                             []*faultKind
+	BrokerMarks                       []mark
+	BrokerStory                       story
 	Charts                            []chart
-	Classes                           []*class
-	LeftOut                           int
-	Width                             int
+	Tables                            []table
+	AnyLate                           bool
 }
 
-type tick struct {
-	Percent float64
-	Label   string
-}
-
-// mark is a fault on the time axis.
-type mark struct {
-	X, Width float64
-	Kind     scenario.FaultKind
-	Title    string
+// plot is the paths of one picture, any of which may be empty.
+type plot struct {
+	Online, Backlog, Latency, Late string
+	Calm                           float64
 }
 
 type chart struct {
-	Title, Peak, Style, Path string
+	Title, Peak string
+	plot
 }
 
-type class struct {
-	Title string
-	Rows  []row
+// table is a class of clients.
+type table struct {
+	Title   string
+	Size    int
+	Total   figures
+	Rows    []row
+	LeftOut int
+}
+
+// figures are the columns of a row.
+type figures struct {
+	counts
+	Share, Worst string
+	PeakBacklog  int
 }
 
 type row struct {
-	Name, Share, PeakBacklog, PeakLatency string
-	Online, Backlog, Latency              string // paths
-	Faults                                []mark
+	Name string
+	figures
+	Plot   plot
+	Marks  []mark
+	PeakAt string
+	Story  story
 }
 
-// HTML writes one page that needs no other file: the verdict, and the run over time for each client.
+// HTML writes one page that needs no other file and runs no script: the verdict, and the run over time for each client.
 func HTML(w io.Writer, s *scenario.Scenario, r *sim.Result) error {
 	h := r.History
-	axis := axis{h.Ended}
+	clients := measure(h)
+	l := layout{axis: axis{h.Ended}, calm: h.Calm, kinds: kindsOf(h.Faults), lines: min(maxLines/min(len(clients)+1, maxRows), maxStory)}
+	ofBroker := slices.DeleteFunc(slices.Clone(h.Faults), func(f history.Fault) bool { return f.Client != nil })
+	l.brokerLines = l.kinds.lines("the broker meets a fault: ", ofBroker)
+	all := together(clients)
 	p := &page{
 		Result: r, Summary: s.Summary, Where: where(r), Duration: rounded(h.Calm - h.Began), Drained: rounded(h.Ended - h.Calm),
-		Ticks: axis.ticks(), Calm: axis.x(h.Calm), Width: width, LeftOut: max(len(h.Clients)-maxRows, 0),
+		Ticks: l.ticks(), Kinds: l.kinds.sorted(), Charts: l.charts(all, len(clients)), AnyLate: all.Late > 0,
+		BrokerMarks: l.kinds.marks(ofBroker, l.axis, maxStory), BrokerStory: shortened(l.kinds.lines("", ofBroker), maxStory),
 	}
 	p.Traffic, p.Violations = r.Tallies()
-	faults := make(map[*history.Client][]mark)
-	longestFirst := func(a, b history.Fault) int { return cmp.Compare(b.Lasting, a.Lasting) } // so that none hides a shorter one
-	for _, f := range slices.SortedStableFunc(slices.Values(h.Faults), longestFirst) {
-		const thinnest = 2.5
-		title := history.Clock(f.At) + " " + f.String()
-		faults[f.Client] = append(faults[f.Client], mark{axis.x(f.At), max(axis.x(f.Lasting), thinnest), f.Kind, title})
-		if !slices.Contains(p.Kinds, f.Kind) {
-			p.Kinds = append(p.Kinds, f.Kind)
-		}
-	}
-	slices.Sort(p.Kinds)
-	p.BrokerFaults = faults[nil]
-
-	all, each := measure(h, axis)
-	p.Charts = []chart{
-		{"Clients online", fmt.Sprintf("peak %.0f of %d", peak(all.online()), len(h.Clients)), "online", area(all.online(), float64(len(h.Clients)))},
-		{"Backlog", fmt.Sprintf("peak %.0f", peak(all.backlog())), "backlog", area(all.backlog(), peak(all.backlog()))},
-		{"Worst latency", "peak " + rounded(all.worst), "latency", dots(all.latency[:])},
-	}
-	for _, c := range h.Clients[:min(len(h.Clients), maxRows)] {
-		title := fmt.Sprintf("%s / %s · %s", c.Group, c.Class, strings.ToUpper(string(c.Protocol)))
-		if len(p.Classes) == 0 || p.Classes[len(p.Classes)-1].Title != title {
-			p.Classes = append(p.Classes, &class{Title: title})
-		}
-		last := p.Classes[len(p.Classes)-1]
-		last.Rows = append(last.Rows, rowOf(c, &each[c.Number], axis, faults[c]))
+	for _, c := range classify(clients) {
+		p.Tables = append(p.Tables, l.table(c))
 	}
 	return pageTemplate.Execute(w, p)
 }
 
-func rowOf(c *history.Client, s *series, axis axis, faults []mark) row {
-	backlog := s.backlog()
+// layout is what all parts of a page have in common.
+type layout struct {
+	axis
+	calm        history.Moment
+	kinds       faultKinds
+	brokerLines []line
+	lines       int // of each story
+}
+
+func (l *layout) charts(all *activity, clients int) []chart {
+	online, backlog, calm := levels(all.sessions), levels(all.waits), l.x(l.calm)
+	fewest, _ := l.extremes(online)
+	_, most := l.extremes(backlog)
+	timely, late := l.latencies(all.arrivals)
+	top, topText := peak(backlog), "none"
+	if top.open > 0 {
+		topText = fmt.Sprintf("peak %d at %s", top.open, history.Clock(top.at))
+	}
+	return []chart{
+		{"Clients online", fmt.Sprintf("peak %d of %d", peak(online).open, clients), plot{Online: area(fewest, clients), Calm: calm}},
+		{"Backlog", topText, plot{Backlog: area(most, top.open), Calm: calm}},
+		{"Worst latency", "peak " + rounded(all.worst), plot{Latency: timely, Late: late, Calm: calm}},
+	}
+}
+
+func (l *layout) table(c *class) table {
+	all := together(c.clients)
+	t := table{Title: c.title, Size: len(c.clients), LeftOut: len(c.clients) - len(c.shown)}
+	t.Total = l.figures(all, t.Size, peak(levels(all.waits)))
+	for _, member := range c.shown {
+		t.Rows = append(t.Rows, l.row(member))
+	}
+	return t
+}
+
+func (l *layout) row(c *client) row {
+	const lowestTop = 4 // so that one waiting message does not fill a row
+	backlog := levels(c.waits)
+	top := peak(backlog)
+	_, most := l.extremes(backlog)
 	r := row{
-		Name: c.Name, Faults: faults, PeakBacklog: fmt.Sprintf("%.0f", peak(backlog)), PeakLatency: "–",
-		Backlog: area(backlog, max(peak(backlog), 4)), Latency: dots(s.latency[:]),
+		Name: c.Name, figures: l.figures(&c.activity, 1, top), PeakAt: history.Clock(top.at), Marks: l.kinds.marks(c.faults, l.axis, l.lines),
+		Plot:  plot{Online: l.bars(c.sessions), Backlog: area(most, max(top.open, lowestTop)), Calm: l.x(l.calm)},
+		Story: c.tell(slices.Concat(l.brokerLines, l.kinds.lines("meets a fault: ", c.faults)), l.lines),
 	}
-	var online time.Duration
-	var path strings.Builder
-	for _, span := range s.sessions {
-		online += span.until - span.from
-		fmt.Fprintf(&path, "M%.1f 0H%.1fV%dH%.1fz", axis.x(span.from), axis.x(span.until), height, axis.x(span.from))
-	}
-	r.Online, r.Share = path.String(), fmt.Sprintf("%.0f%%", 100*float64(online)/float64(axis.end))
-	if s.worst > 0 {
-		r.PeakLatency = rounded(s.worst)
-	}
+	r.Plot.Latency, r.Plot.Late = l.latencies(c.arrivals)
 	return r
+}
+
+func (l *layout) figures(a *activity, clients int, top level) figures {
+	var online float64
+	for _, s := range a.sessions {
+		online += float64(s.until-s.from) / float64(l.end)
+	}
+	return figures{a.counts, fmt.Sprintf("%.0f%%", 100*online/float64(clients)), roundedOrDash(a.worst), top.open}
+}
+
+func roundedOrDash(d time.Duration) string {
+	if d == 0 {
+		return "–"
+	}
+	return rounded(d)
 }
