@@ -47,7 +47,7 @@ func benchCommand() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&options.Brokers, "brokers", nil, "of actormq, activemq, mosquitto, nats and rabbitmq (default: each workload's usual peers, if installed)")
+	flags.StringSliceVar(&options.Brokers, "brokers", nil, "of actormq, activemq, artemis, mosquitto, nats and rabbitmq (default: each workload's usual peers, if installed)")
 	flags.StringSliceVar(&options.Workloads, "workloads", bench.Names(false), "what to run")
 	flags.IntVar(&options.Runs, "runs", 3, "runs to take the median of")
 	flags.IntVar(&options.Port, "port", 24000, "first of the eight loopback ports to use")

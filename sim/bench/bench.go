@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"actormq/interop/brokers"
@@ -59,6 +60,7 @@ func installed() []string {
 	names := []string{Self}
 	for _, peer := range [][]string{
 		{"activemq", "dpkg", "-L", "libactivemq-java"}, {"mosquitto", "dpkg", "-L", "mosquitto"}, {"nats", "nats-server", "-v"},
+		{"artemis", "artemis", "version"},
 	} {
 		if exec.Command(peer[1], peer[2:]...).Run() == nil {
 			names = append(names, peer[0])
@@ -85,12 +87,13 @@ func Run(ctx context.Context, options Options) ([]Result, error) {
 		}
 	}
 	var results []Result
+	available := sync.OnceValue(installed)
 	for _, name := range options.Workloads {
 		w, _ := find(name)
 		runs, failures := map[string][]Figures{}, map[string]error{}
 		names := options.Brokers
 		if names == nil {
-			names = slices.DeleteFunc(installed(), func(name string) bool { return name != Self && !slices.Contains(w.peers, name) })
+			names = slices.DeleteFunc(slices.Clone(available()), func(name string) bool { return name != Self && !slices.Contains(w.peers, name) })
 		}
 		for run := 1; run <= options.Runs; run++ {
 			for _, brokerName := range names {
@@ -124,6 +127,11 @@ func (w workload) runOn(ctx context.Context, b *broker) (_ Figures, err error) {
 	b.ctx, b.env, b.capMB = ctx, w.env, w.capMB
 	if w.config != "" {
 		if err := b.configure(w.config); err != nil {
+			return nil, err
+		}
+	}
+	if w.prepare != nil {
+		if err := w.prepare(b); err != nil {
 			return nil, err
 		}
 	}

@@ -3,6 +3,7 @@ package bench
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"slices"
 	"time"
@@ -26,7 +27,8 @@ type client interface {
 
 // socket is the buffered connection under both protocols.
 type socket struct {
-	conn     net.Conn
+	tcp      *net.TCPConn
+	conn     io.ReadWriter // tcp, or what runs over it
 	in       []byte
 	start    int // of what has not been parsed
 	out      []byte
@@ -35,11 +37,11 @@ type socket struct {
 }
 
 func dial(addr string) (*socket, error) {
-	conn, err := net.DialTimeout("tcp", addr, replyTimeout)
+	tcp, err := net.DialTimeout("tcp", addr, replyTimeout)
 	if err != nil {
 		return nil, err
 	}
-	return &socket{conn: conn, in: make([]byte, 0, 32<<10)}, nil
+	return &socket{conn: tcp, tcp: tcp.(*net.TCPConn), in: make([]byte, 0, 32<<10)}, nil
 }
 
 // next reads until parse finds a whole frame.
@@ -65,10 +67,10 @@ func (s *socket) next(parse func([]byte) (int, error)) error {
 
 // ask flushes, and reads one reply in bounded time.
 func (s *socket) ask(parse func([]byte) (int, error)) error {
-	if err := errors.Join(s.flush(), s.conn.SetReadDeadline(time.Now().Add(replyTimeout))); err != nil {
+	if err := errors.Join(s.flush(), s.tcp.SetReadDeadline(time.Now().Add(replyTimeout))); err != nil {
 		return err
 	}
-	return errors.Join(s.next(parse), s.conn.SetReadDeadline(time.Time{}))
+	return errors.Join(s.next(parse), s.tcp.SetReadDeadline(time.Time{}))
 }
 
 // sent follows each buffered message.
@@ -88,8 +90,8 @@ func (s *socket) flush() error {
 
 // close resets the connection, so that thousands of them leave no ports waiting.
 func (s *socket) close() {
-	_ = s.conn.(*net.TCPConn).SetLinger(0)
-	_ = s.conn.Close()
+	_ = s.tcp.SetLinger(0)
+	_ = s.tcp.Close()
 }
 
 type mqttClient struct {
@@ -109,6 +111,10 @@ func logInMQTT(addr string, login wire.Login, qos byte) (client, error) {
 	if err != nil {
 		return nil, err
 	}
+	return s.logInMQTT(login, qos)
+}
+
+func (s *socket) logInMQTT(login wire.Login, qos byte) (client, error) {
 	c := &mqttClient{socket: s, qos: qos}
 	login.KeepAliveSeconds = 600
 	c.out = wire.AppendConnect(c.out, login)
@@ -182,8 +188,11 @@ func dialSTOMP(addr string) (client, error) {
 	return c, err
 }
 
+// prefetch asks for 1,000 messages in the words of ActiveMQ, RabbitMQ and Artemis, which counts in bytes.
+const prefetch = "activemq.prefetchSize:1000\nprefetch-count:1000\nconsumer-window-size:1048576\n"
+
 func (c *stompClient) subscribe(destination string) error {
-	c.out = append(c.out, "SUBSCRIBE\nid:1\nack:client-individual\nactivemq.prefetchSize:1000\nprefetch-count:1000\n"+c.headers...)
+	c.out = append(c.out, "SUBSCRIBE\nid:1\nack:client-individual\n"+prefetch+c.headers...)
 	c.out = wire.AppendEnd(wire.AppendHeader(c.out, "destination", destination))
 	return c.flush()
 }

@@ -112,10 +112,6 @@ func (p *producer) finish(c client) error {
 	return nil
 }
 
-func offlineSessions(b *broker, count int) ([]client, error) {
-	return nil, subscribeOffline(b, count, func(i int) string { return fmt.Sprintf("things/%d/state", i+1) })
-}
-
 func offlineID(i int) string { return fmt.Sprint("thing", i) }
 
 // subscribeOffline leaves persistent sessions, each with one filter.

@@ -3,6 +3,7 @@ package bench
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -26,15 +27,17 @@ type broker struct {
 	ctx                context.Context
 	name, dir, scripts string
 	env                []string
-	capMB              int // RLIMIT_DATA, which unlike a cgroup needs no privilege; 0 for none
+	capMB              int         // RLIMIT_DATA, which unlike a cgroup needs no privilege; 0 for none
+	tls                *tls.Config // for a client of the TLS listener, if there is one
 	cmd                *exec.Cmd
 	startup            time.Duration // from exec to the first accepted MQTT login
 }
 
-func (b *broker) mqttAddr() string  { return fmt.Sprintf("127.0.0.1:%d", b.Port) }
-func (b *broker) stompAddr() string { return fmt.Sprintf("127.0.0.1:%d", b.Port+1) }
-
-func (b *broker) httpAddr() string { return fmt.Sprintf("127.0.0.1:%d", b.Port+5) }
+func (b *broker) mqttAddr() string      { return fmt.Sprintf("127.0.0.1:%d", b.Port) }
+func (b *broker) stompAddr() string     { return fmt.Sprintf("127.0.0.1:%d", b.Port+1) }
+func (b *broker) webSocketAddr() string { return fmt.Sprintf("127.0.0.1:%d", b.Port+4) }
+func (b *broker) httpAddr() string      { return fmt.Sprintf("127.0.0.1:%d", b.Port+5) }
+func (b *broker) tlsAddr() string       { return fmt.Sprintf("127.0.0.1:%d", b.Port+6) }
 
 // scaled sizes a workload.
 func (b *broker) scaled(n int) int { return max(1, int(float64(n)*b.Scale)) }

@@ -29,9 +29,10 @@ type workload struct {
 	headline string
 	peers    []string // those that it is compared with, unless others are asked for
 	env      []string
-	config   string // ActorMQ's, in YAML
-	capMB    int    // of the broker's memory; 0 for none
-	long     bool   // it runs only when asked for
+	config   string              // ActorMQ's, in YAML
+	prepare  func(*broker) error // runs before the broker starts
+	capMB    int                 // of the broker's memory; 0 for none
+	long     bool                // it runs only when asked for
 }
 
 var (
@@ -39,28 +40,39 @@ var (
 	fanout = flow{producers: 1, consumers: 100, size: 256, lag: 256, copies: 100, to: to("news"), from: from("news")}
 	qos1   = flow{qos: 1, producers: 50, consumers: 50, size: 256, window: 16, lag: 64, to: toOwnTopic, from: ownTopic}
 	fleet  = flow{qos: 1, producers: 1000, consumers: 1, size: 256, window: 1, lag: 2, to: toOwnTopic, from: from("fleet/+/data")}
-	queue  = flow{stomp: true, producers: 16, consumers: 4, size: 1024, window: 32, lag: 128, to: to("/queue/work"), from: from("/queue/work")}
+	// sparse is a large fleet that reports rarely: no topic is used twice.
+	sparse = flow{qos: 1, producers: 50, consumers: 50, size: 256, window: 16, lag: 64,
+		to:   func(producer int, sequence int64) string { return fmt.Sprintf("site/%d/%d/data", producer, sequence) },
+		from: func(consumer int) string { return fmt.Sprintf("site/%d/+/data", consumer) },
+	}
+	queue = flow{stomp: true, producers: 16, consumers: 4, size: 1024, window: 32, lag: 128, to: to("/queue/work"), from: from("/queue/work")}
 )
 
 func workloads() []workload {
 	activemq, mosquitto, both := []string{"activemq"}, []string{"mosquitto"}, []string{"activemq", "mosquitto"}
+	durable := []string{"activemq", "artemis"}
 	return []workload{
-		{name: "qos1", run: qos1.throughput, headline: "per_s", peers: both},
-		{name: "queue", run: queue.throughput, headline: "per_s", peers: activemq},
+		{name: "qos1", run: qos1.throughput, headline: "per_s", peers: []string{"activemq", "artemis", "mosquitto"}},
+		{name: "queue", run: queue.throughput, headline: "per_s", peers: durable},
 		{name: "fleet", run: fleet.throughput, headline: "per_s", peers: mosquitto},
+		{name: "sparse", run: sparse.throughput, headline: "per_s", peers: mosquitto},
 		{name: "single", run: single, headline: "per_s", peers: activemq},
 		{name: "qos0", run: qos0.throughput, headline: "per_s", peers: []string{"activemq", "nats"}},
 		{name: "fanout", run: fanout.throughput, headline: "per_s", peers: []string{"nats"}},
-		{name: "idle", run: idle, headline: "connects_per_s", peers: mosquitto, env: []string{"ACTIVEMQ_TRANSPORT=+nio"}},
-		{name: "jms1", run: jms(1), headline: "per_s", peers: activemq},
-		{name: "jms16", run: jms(16), headline: "per_s", peers: activemq},
+		{name: "idle", run: idle(overTCP), headline: "connects_per_s", peers: mosquitto, env: []string{"ACTIVEMQ_TRANSPORT=+nio"}},
+		{name: "jms1", run: jms(1), headline: "per_s", peers: durable},
+		{name: "jms16", run: jms(16), headline: "per_s", peers: durable},
+		{name: "empty", run: empty, long: true},
+		{name: "idle-tls", run: idle(overTLS), prepare: listenForTLS, long: true},
+		{name: "idle-ws", run: idle(overWebSocket), long: true},
 		{name: "backlog", run: backlog, headline: "fill_per_s", peers: activemq, long: true},
 		{name: "pin", run: pin, peers: activemq, long: true},
 		{name: "crash", run: crash, peers: both, long: true},
 		{name: "stalled", run: stalled, long: true},
 		{name: "selector", run: deepSelector, long: true},
 		{name: "topics", run: growth(1_000_000, manyTopics), long: true},
-		{name: "sessions", run: growth(100_000, offlineSessions), long: true},
+		{name: "sessions", run: sessions, long: true},
+		{name: "leave", run: leave, long: true},
 		{name: "wildcards", run: growth(100_000, wildcardSubscriptions), long: true},
 		{name: "broadcast", run: broadcast, config: broadcastConfig, capMB: 1024, long: true},
 		{name: "wildcard", run: wildcardConsumer, long: true},
@@ -107,28 +119,4 @@ func single(b *broker) (Figures, error) {
 	}
 	got["disk_syncs_per_s"] = count / time.Since(began).Seconds()
 	return got, nil
-}
-
-// idle connects 10,000 devices, 200 at a time, each with a persistent session and one subscription.
-func idle(b *broker) (Figures, error) {
-	clients := make([]client, b.scaled(10000))
-	defer closeAll(clients)
-	before, began := b.memoryMB(), time.Now()
-	err := inParallel(200, len(clients), func(i int) (err error) {
-		if clients[i], err = dialMQTT(b.mqttAddr(), fmt.Sprint("device", i), false, 1); err != nil {
-			return err
-		}
-		return clients[i].subscribe(fmt.Sprintf("commands/%d", i))
-	})
-	if err != nil {
-		return nil, err
-	}
-	elapsed := time.Since(began)
-	b.pause(3 * time.Second)
-	return Figures{
-		"connects_per_s":    float64(len(clients)) / elapsed.Seconds(),
-		"kb_per_connection": (b.memoryMB() - before) * 1024 / float64(len(clients)),
-		"empty_memory_mb":   before,
-		"startup_s":         b.startup.Seconds(),
-	}, nil
 }
