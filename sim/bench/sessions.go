@@ -168,19 +168,19 @@ func (c *stompClient) subscribeMany(destination string, count int) error {
 	return err
 }
 
-// awaitClients waits until ActorMQ lists no more clients than this.
+// awaitClients waits until no more clients than this are online.
 func (b *broker) awaitClients(most int) error {
 	for began := time.Now(); ; b.pause(20 * time.Millisecond) {
 		var list struct{ Total int }
-		body, err := b.get("/api/v1/clients?limit=1")
+		body, err := b.get("/api/v1/clients?state=online&limit=1")
 		if err != nil {
 			return err
 		}
 		if err := json.Unmarshal(body, &list); err != nil || list.Total <= most {
 			return err
 		}
-		if time.Since(began) > 5*time.Minute {
-			return fmt.Errorf("%d clients are still listed", list.Total)
+		if time.Since(began) > 2*time.Minute {
+			return fmt.Errorf("%d clients are still online", list.Total)
 		}
 	}
 }

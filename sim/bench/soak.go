@@ -2,8 +2,6 @@ package bench
 
 import (
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"strings"
 	"time"
@@ -84,9 +82,7 @@ func (b *broker) resources() Figures {
 // metric returns -1 if the broker does not give it.
 func (b *broker) metric(name string) float64 {
 	value := -1.0
-	if response, err := (&http.Client{Timeout: replyTimeout}).Get("http://" + b.httpAddr() + "/metrics"); err == nil {
-		defer response.Body.Close()
-		text, _ := io.ReadAll(response.Body)
+	if text, err := b.get("/metrics"); err == nil {
 		_, rest, _ := strings.Cut(string(text), "\n"+name+" ")
 		_, _ = fmt.Sscan(rest, &value)
 	}
