@@ -10,6 +10,7 @@ import (
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/session"
 	"actormq/actors/internal/state"
+	"actormq/internal/base/message"
 	"actormq/internal/base/selector"
 	"actormq/persistence"
 )
@@ -111,6 +112,7 @@ type (
 	TraceQuery       = manage.TraceQuery
 	Story            = manage.Story
 	Event            = manage.Event
+	Removal          = manage.Removal
 )
 
 // The families of backlog.
@@ -131,6 +133,9 @@ func CompareStories(a, b Story) int { return manage.CompareStories(a, b) }
 func Recount(store persistence.Handle, now time.Time) (persistence.Batch, []string, error) {
 	return record.Recount(store, now)
 }
+
+// StoredMessage returns the message that a group's record holds whole, or nil if it holds none.
+func StoredMessage(stored persistence.Entry) *message.Message { return record.MessageIn(stored) }
 
 // The causes of a refusal or of a closed connection. Every error of this package wraps one.
 var (

@@ -1,7 +1,6 @@
 package actors
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -14,7 +13,6 @@ import (
 
 	"actormq/actors/backlog"
 	"actormq/actors/internal/memory"
-	"actormq/actors/internal/record"
 	"actormq/actors/internal/state"
 	"actormq/actors/mail"
 	"actormq/internal/base/host/seeded"
@@ -100,40 +98,9 @@ func (w *world) stored(kind keys.Kind) []persistence.Entry {
 func (w *world) audit() {
 	w.Helper()
 	w.host.Run(5 * time.Second)
-	g := w.counts()
-	counts, references := map[uint64]int64{}, map[uint64]int64{}
-	total := g.RetainedBytes + g.ScheduledBytes + g.NameBytes + g.PreparedBytes
-	var last []byte
-	for _, stored := range w.stored(keys.Message) {
-		if len(stored.Key) > keys.MessageKeyBytes {
-			if !bytes.HasPrefix(stored.Key, last) || last == nil {
-				w.Fatalf("a delivery count has outlived its message: %x", stored.Key)
-			}
-			continue
-		}
-		e := record.ReadEntry(0, stored.Value)
-		counts[keys.Number(stored.Key, 0)]++
-		references[e.Shared]++
-		total, last = total+e.DiskBytes(), stored.Key
+	if differences, err := w.group.Audit(); err != nil || differences != nil {
+		w.Fatalf("the audit: %v\n%s", err, strings.Join(differences, "\n"))
 	}
-	for id, q := range w.queues() {
-		same(w, "the messages of "+q.name, q.Count, counts[id])
-		delete(counts, id)
-	}
-	same(w, "deleted queues that still have messages", len(counts), 0)
-	delete(references, 0)
-	for _, stored := range w.stored(keys.References) {
-		var count record.References
-		count.Read(record.NewReader(stored.Value))
-		same(w, "the references to a shared message", count.Count, references[keys.Number(stored.Key, 0)])
-		total += count.Bytes
-	}
-	same(w, "shared messages", len(w.stored(keys.Shared)), len(references))
-	same(w, "counts of references", len(w.stored(keys.References)), len(references))
-	same(w, "unfinished work", len(w.stored(keys.ReferenceLog))+len(w.stored(keys.FanOut)), 0)
-	same(w, "the group's bytes on disk", g.DiskBytes, total)
-	same(w, "bytes are reserved with no branch prepared", g.ReservedBytes != 0 && g.PreparedBranches == 0, false)
-	same(w, "work in progress", g.FanOutBytes, 0)
 }
 
 func (w *world) counts() (counts state.Counts) {

@@ -117,19 +117,14 @@ func (q *inquiry) recall() error {
 		}
 		q.follow(s.ID, s.At, places[s.Queue]|clue(byID, s.ID == q.id)|clue(byClient, s.Client == record.Clip(q.Client)))
 	}
-	if err := New(g).await(q.ctx, g.Barrier); err != nil {
-		return err
-	}
-	return g.Store.Each(keys.Removal, func(entry persistence.Entry) error {
-		var x record.Removal
-		r := record.NewReader(entry.Value)
-		if x.Read(r); r.Err() == nil {
-			if q.removals = append(q.removals, x); isOfOne(&x) {
-				q.follow(x.ID, x.At, q.cluesOfRemoval(&x))
-			}
+	var err error
+	q.removals, err = New(g).Removals(q.ctx)
+	for i := range q.removals {
+		if x := &q.removals[i]; isOfOne(x) {
+			q.follow(x.ID, x.At, q.cluesOfRemoval(x))
 		}
-		return nil
-	})
+	}
+	return err
 }
 
 func isOfOne(x *record.Removal) bool { return x.ID != message.ID{} }
@@ -370,4 +365,23 @@ func (q *inquiry) extentsBehind(places []string) (extents []record.Extent) {
 		extents, q.complete = extents[:maxListed], false
 	}
 	return extents
+}
+
+// Removal is the stored account of messages that a rule removed.
+type Removal = record.Removal
+
+// Removals returns those that the group still keeps, in no order. It blocks on the disk.
+func (g Group) Removals(ctx context.Context) (removals []Removal, err error) {
+	if err := g.await(ctx, g.state.Barrier); err != nil {
+		return nil, err
+	}
+	err = g.state.Store.Each(keys.Removal, func(stored persistence.Entry) error {
+		var x Removal
+		r := record.NewReader(stored.Value)
+		if x.Read(r); r.Err() == nil {
+			removals = append(removals, x)
+		}
+		return nil
+	})
+	return removals, err
 }

@@ -4,6 +4,7 @@ import (
 	"actormq/actors/backlog"
 	"actormq/internal/base/message"
 	"actormq/internal/base/pack"
+	"actormq/persistence"
 	"actormq/persistence/keys"
 )
 
@@ -115,3 +116,22 @@ func TopicKey(name string) []byte { return keys.Named(keys.Of(keys.Topic), name)
 
 // EncodeTopic returns that topic's record.
 func EncodeTopic(name string) []byte { return pack.Text(start(), name) }
+
+// MessageIn returns the message that a record holds whole, or nil if it holds none.
+func MessageIn(stored persistence.Entry) *message.Message {
+	switch kind := keys.Kind(stored.Key[0]); {
+	case stored.Value == nil:
+	case kind == keys.Message && len(stored.Key) == keys.MessageKeyBytes:
+		if e := ReadEntry(0, stored.Value); e.Shared == 0 {
+			return e.Msg
+		}
+	case kind == keys.Scheduled:
+		return ReadJob(stored).Msg
+	case kind == keys.Shared || kind == keys.Retained:
+		r := NewReader(stored.Value)
+		if m := message.Read(r); r.Err() == nil {
+			return m
+		}
+	}
+	return nil
+}
