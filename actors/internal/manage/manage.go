@@ -12,6 +12,7 @@ import (
 
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/state"
+	"actormq/internal/base/host"
 )
 
 // Group is a device group as its operators see it. Its methods are safe for concurrent use.
@@ -35,6 +36,10 @@ func (g Group) await(ctx context.Context, start func(done func(error))) error {
 		defer g.state.Contain()
 		start(func(err error) { outcome <- err })
 	}()
+	host.Await(g.state.Broker.Host, func() bool { return len(outcome) > 0 || g.state.Err() != nil || ctx.Err() != nil })
+	if len(outcome) > 0 { // select would choose at random, and no seed decides that
+		return <-outcome
+	}
 	select {
 	case err := <-outcome:
 		return err

@@ -10,6 +10,7 @@ import (
 
 	"actormq/actors"
 	"actormq/connectors/conn"
+	"actormq/internal/base/host"
 	"actormq/internal/server/config"
 	"actormq/internal/server/directory"
 	"actormq/internal/server/password"
@@ -25,8 +26,8 @@ type Gate struct {
 
 // NewGate returns a gate that admits clients to the actors that running finds, if it finds any.
 // Local says that only this machine can reach the broker, which is then open while the directory is empty.
-func NewGate(d *directory.Directory, running func(*directory.Group) *actors.Group, local bool) *Gate {
-	return &Gate{directory: d, running: running, local: local, verifier: newVerifier()}
+func NewGate(h host.Host, d *directory.Directory, running func(*directory.Group) *actors.Group, local bool) *Gate {
+	return &Gate{directory: d, running: running, local: local, verifier: newVerifier(h)}
 }
 
 // nobody stands in for a user that does not exist, so that neither the answer nor its delay says who does.
@@ -121,8 +122,8 @@ func (g *Gate) admit(login *Login) (conn.Identity, error) {
 }
 
 func hostOf(address string) string {
-	if host, _, err := net.SplitHostPort(address); err == nil {
-		return host
+	if name, _, err := net.SplitHostPort(address); err == nil {
+		return name
 	}
 	return address
 }

@@ -39,9 +39,9 @@ func parse(t *testing.T, yaml, acl string) *config.Config {
 }
 
 func newGate(t *testing.T, file *config.Config, local bool) *Gate {
-	d := must(directory.Open(memstore.New(host.Real{}), file, zap.NewNop()))
+	d := must(directory.Open(host.Real{}, memstore.New(host.Real{}), file, zap.NewNop()))
 	t.Cleanup(d.Close)
-	return NewGate(d, func(*directory.Group) *actors.Group { return new(actors.Group) }, local)
+	return NewGate(host.Real{}, d, func(*directory.Group) *actors.Group { return new(actors.Group) }, local)
 }
 
 // offer is a client's credentials in short.
@@ -176,7 +176,7 @@ func TestWhatRevokesALogin(t *testing.T) {
 }
 
 func TestAStormOfGuessesDelaysOnlyItsOwnKind(t *testing.T) {
-	v := new(verifier) // with no worker, so that the test takes the checks itself
+	v := &verifier{host: host.Real{}} // with no worker, so that the test takes the checks itself
 	var busy int
 	ask := func(who asker, label string) {
 		v.verify(who, nobody, []byte(label), func(err error) {

@@ -32,6 +32,7 @@ type check struct {
 // verifier runs the slow checks on at most half the processors. Groups take turns, and
 // so do the askers within a group, so a storm of logins or guesses delays only its own kind.
 type verifier struct {
+	host    host.Host
 	mu      sync.Mutex
 	idle    int // workers that may yet be started
 	waiting int
@@ -43,7 +44,9 @@ type groupQueue struct {
 	askers  rota[asker, []check]
 }
 
-func newVerifier() *verifier { return &verifier{idle: max(1, host.Processors()/2)} }
+func newVerifier(h host.Host) *verifier {
+	return &verifier{host: h, idle: max(1, host.ProcessorsOf(h)/2)}
+}
 
 // verify never blocks. It calls done once, with nil, conn.ErrBadLogin or conn.ErrBusy.
 func (v *verifier) verify(who asker, checker *password.Checker, guess []byte, done func(error)) {
@@ -52,7 +55,7 @@ func (v *verifier) verify(who asker, checker *password.Checker, guess []byte, do
 		done(conn.ErrBadLogin)
 	case checker.Remembers(guess):
 		done(nil)
-	case !v.enqueue(who, check{checker, bytes.Clone(guess), time.Now(), done}):
+	case !v.enqueue(who, check{checker, bytes.Clone(guess), v.host.Now(), done}):
 		done(conn.ErrBusy)
 	}
 }
@@ -74,7 +77,7 @@ func (v *verifier) enqueue(who asker, c check) bool {
 	v.waiting++
 	if v.idle > 0 {
 		v.idle--
-		go v.work()
+		v.host.Go(v.work)
 	}
 	return true
 }
@@ -101,7 +104,7 @@ func (v *verifier) dequeue() (c check, ok bool) {
 
 func (v *verifier) work() {
 	for c, ok := v.dequeue(); ok; c, ok = v.dequeue() {
-		start := time.Now()
+		start := v.host.Now()
 		switch {
 		case start.Sub(c.since) > maxWait:
 			c.done(conn.ErrBusy)
@@ -109,7 +112,8 @@ func (v *verifier) work() {
 			c.done(nil)
 		default:
 			c.done(conn.ErrBadLogin)
-			time.Sleep(time.Since(start)) // wrong guesses get half of a worker's time at most
+			v.host.AfterFunc(v.host.Now().Sub(start), v.work) // wrong guesses get half of a worker's time at most
+			return
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"actormq/internal/base/host"
 	"actormq/internal/server/config"
 	"actormq/internal/server/password"
 	"actormq/persistence"
@@ -60,6 +61,7 @@ type Watcher interface {
 
 // Directory is safe for concurrent use. Reading never waits for the disk.
 type Directory struct {
+	host    host.Host
 	store   persistence.Store
 	records persistence.Handle
 	log     *zap.Logger
@@ -75,7 +77,7 @@ type Directory struct {
 	hadLogins, hadAdmins atomic.Bool
 
 	closed   atomic.Bool
-	sweeping sync.WaitGroup
+	sweeping host.Routines
 }
 
 // Group is one group, for as long as it exists. A new group of the same name is another.
@@ -117,8 +119,8 @@ type Admin struct {
 }
 
 // Open loads the stored groups and users, and lays the file's over them.
-func Open(store persistence.Store, file *config.Config, log *zap.Logger) (*Directory, error) {
-	d := &Directory{store: store, log: log, groups: map[string]*Group{}, lastID: DefaultID}
+func Open(h host.Host, store persistence.Store, file *config.Config, log *zap.Logger) (*Directory, error) {
+	d := &Directory{host: h, store: store, log: log, groups: map[string]*Group{}, lastID: DefaultID}
 	deleted, err := d.load()
 	if err != nil {
 		return nil, fmt.Errorf("cannot load the groups and users: %w", err)
@@ -147,7 +149,7 @@ func (d *Directory) Close() {
 	d.changing.Lock()
 	d.closed.Store(true)
 	d.changing.Unlock()
-	d.sweeping.Wait()
+	d.sweeping.Wait(d.host)
 }
 
 // Group finds a group by name.

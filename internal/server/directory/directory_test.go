@@ -31,7 +31,7 @@ func want(t *testing.T, err, kind error) {
 }
 
 func open(t *testing.T, store persistence.Store, file *config.Config) *Directory {
-	d := must(Open(store, file, zap.NewNop()))
+	d := must(Open(host.Real{}, store, file, zap.NewNop()))
 	t.Cleanup(d.Close)
 	return d
 }
@@ -109,7 +109,7 @@ func TestDeletedGroupIsClearedAndItsIDIsNeverReused(t *testing.T) {
 
 	store = store.Crash()
 	d = open(t, store, config.Default())
-	d.sweeping.Wait()
+	d.sweeping.Wait(host.Real{})
 	storetest.Expect(t, storetest.Open(t, store, old.ID), storetest.Model{})
 	d = open(t, store, config.Default())
 	if g := must(d.CreateGroup("acme", none)); g.ID <= old.ID || g.UserCount() != 0 || !old.State().Suspended {

@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"actormq/internal/base/host"
 	"actormq/internal/server/config"
 	"actormq/persistence"
 )
@@ -74,7 +75,7 @@ func (d *Directory) apply(c *change) error {
 		c.err = persistence.ErrClosed
 	}
 	if c.err == nil {
-		c.err = commit(d.records, c.batch)
+		c.err = d.commit(d.records, c.batch)
 	}
 	if c.err != nil {
 		return fmt.Errorf("cannot store the groups and users: %w", c.err)
@@ -86,13 +87,14 @@ func (d *Directory) apply(c *change) error {
 }
 
 // commit returns once the batch, and all before it, are on disk.
-func commit(h persistence.Handle, batch persistence.Batch) error {
+func (d *Directory) commit(h persistence.Handle, batch persistence.Batch) error {
 	done := make(chan error, 1)
 	if len(batch) == 0 {
 		h.Barrier(func(err error) { done <- err })
 	} else {
 		h.Submit(batch, func(_ persistence.Index, err error) { done <- err })
 	}
+	host.Await(d.host, func() bool { return len(done) > 0 })
 	return <-done
 }
 
@@ -102,7 +104,7 @@ func (d *Directory) open(id persistence.GroupID) (persistence.Handle, error) {
 	if err != nil {
 		return nil, err
 	}
-	return h, commit(h, nil)
+	return h, d.commit(h, nil)
 }
 
 // load reads the records, and returns the deleted groups that are still to be cleared.
@@ -142,7 +144,7 @@ func each[R groupRecord | userRecord](h persistence.Handle, kind byte, visit fun
 }
 
 func (d *Directory) sweepLater(id persistence.GroupID) {
-	d.sweeping.Go(func() {
+	d.sweeping.Spawn(d.host, func() {
 		if err := d.sweep(id); err != nil {
 			d.log.Error("cannot clear a deleted group's messages; the next start tries again", zap.Uint32("id", uint32(id)), zap.Error(err))
 		}
@@ -163,13 +165,13 @@ func (d *Directory) sweep(id persistence.GroupID) error {
 		var c change
 		if len(page) == 0 {
 			put(&c, key(groupKind, id, ""), groupRecord{Deleted: true, Cleared: true})
-			return commit(d.records, c.batch)
+			return d.commit(d.records, c.batch)
 		}
 		for _, entry := range page {
 			c.batch.Delete(entry.Key)
 		}
 		r.From = persistence.After(page[len(page)-1].Key)
-		if err := commit(h, c.batch); err != nil {
+		if err := d.commit(h, c.batch); err != nil {
 			return err
 		}
 	}

@@ -16,6 +16,6 @@ func TestDeletedGroupIsClearedPastDamage(t *testing.T) {
 	storetest.Commit(t, storetest.Open(t, store, id), storetest.Batch("m1=a", "m2=b", "m3=c"))
 	store.Damage(id, []byte("m2"))
 	want(t, d.DeleteGroup("acme"), nil)
-	d.sweeping.Wait()
+	d.sweeping.Wait(host.Real{})
 	storetest.Expect(t, storetest.Open(t, store, id), storetest.Model{})
 }

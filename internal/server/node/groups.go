@@ -10,35 +10,36 @@ import (
 	"actormq/actors"
 	"actormq/internal/server/config"
 	"actormq/internal/server/directory"
+	"actormq/persistence"
 )
 
 // openGroups starts every group. One whose data cannot be read does not hold
 // up the rest, unless it is the default group, which most brokers have alone.
-func (n *Node) openGroups() (err error) {
-	if n.Directory, err = directory.Open(n.Store, n.config, n.log); err != nil {
+func (c *Core) openGroups(store persistence.Store, file *config.Config) (err error) {
+	if c.Directory, err = directory.Open(c.host, store, file, c.log); err != nil {
 		return err
 	}
-	home, err := n.Directory.Group(config.DefaultGroup)
+	home, err := c.Directory.Group(config.DefaultGroup)
 	if err != nil {
 		return err
 	}
-	if _, err := n.Broker.OpenGroup(home.Name, home.ID, SettingsOf(home.State().Group)); err != nil {
+	if _, err := c.Broker.OpenGroup(home.Name, home.ID, SettingsOf(home.State().Group)); err != nil {
 		return err
 	}
-	n.Directory.Watch(watcher{n})
+	c.Directory.Watch(watcher{c})
 	return nil
 }
 
 // running returns a group's actors, or nil.
-func (n *Node) running(g *directory.Group) *actors.Group {
-	if running := n.Broker.Group(g.Name); running != nil && running.ID == g.ID {
+func (c *Core) running(g *directory.Group) *actors.Group {
+	if running := c.Broker.Group(g.Name); running != nil && running.ID == g.ID {
 		return running
 	}
 	return nil
 }
 
 // watcher keeps the running groups in line with the directory.
-type watcher struct{ *Node }
+type watcher struct{ *Core }
 
 func (w watcher) GroupChanged(g *directory.Group) {
 	settings := SettingsOf(g.State().Group)
@@ -53,9 +54,10 @@ func (w watcher) GroupChanged(g *directory.Group) {
 
 func (w watcher) GroupDeleted(g *directory.Group) {
 	if running := w.running(g); running != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+		ctx, cancel := context.WithCancel(context.Background())
 		defer cancel()
-		drain(ctx, fmt.Errorf("%w: the group was deleted", actors.ErrDenied), running)
+		defer w.host.AfterFunc(5*time.Second, cancel).Stop()
+		w.drain(ctx, fmt.Errorf("%w: the group was deleted", actors.ErrDenied), running)
 	}
 	w.Broker.CloseGroup(g.Name)
 }

@@ -4,34 +4,24 @@ package node
 import (
 	"context"
 	"slices"
-	"sync"
-	"time"
 
 	"go.uber.org/zap"
 
-	"actormq/actors"
 	"actormq/connectors/listen"
 	"actormq/internal/base/host"
 	"actormq/internal/server/admin"
-	"actormq/internal/server/auth"
 	"actormq/internal/server/config"
-	"actormq/internal/server/directory"
 	"actormq/persistence/datadir"
-	"actormq/supervisor"
 )
 
 // Node is a running broker.
 type Node struct {
-	Store     *datadir.Store
-	Tree      *supervisor.Tree
-	Broker    *actors.Broker
-	Directory *directory.Directory
-	Gate      *auth.Gate
+	Core
+	Store *datadir.Store
 	// Ports are where it listens, in the order of the configuration.
 	Ports []Port
 
 	config  *config.Config // as at the start
-	log     *zap.Logger
 	sockets *listen.Server
 	admin   *admin.Server
 	failed  chan error
@@ -43,7 +33,7 @@ func Start(cfg *config.Config, log *zap.Logger) (*Node, error) { return start(cf
 type storeOpener func(dir string, options datadir.Options) (*datadir.Store, error)
 
 func start(cfg *config.Config, log *zap.Logger, open storeOpener) (_ *Node, err error) {
-	n := &Node{config: cfg, log: log, admin: admin.NewServer(log), failed: make(chan error, 1)}
+	n := &Node{Core: Core{log: log}, config: cfg, admin: admin.NewServer(log), failed: make(chan error, 1)}
 	if n.Ports, err = LoadPorts(cfg); err != nil {
 		return nil, err
 	}
@@ -80,11 +70,9 @@ func (n *Node) recoverData(open storeOpener, memoryBytes int64) (err error) {
 	if err != nil {
 		return err
 	}
-	n.Tree = supervisor.Start(host.Real{}, log)
-	n.Broker = actors.NewBroker(actors.Options{
-		Host: host.Real{}, Store: n.Store, Log: log, Supervisor: n.Tree.Groups, DebugFaults: cfg.DebugFaults, MemoryBytes: memoryBytes,
+	return n.Open(CoreOptions{
+		Host: host.Real{}, Store: n.Store, Log: log, Config: cfg, MemoryBytes: memoryBytes, Local: !slices.ContainsFunc(n.Ports, Port.exposesMessages),
 	})
-	return n.openGroups()
 }
 
 // Failed yields the error of a write or sync that failed. The broker confirms nothing after it.
@@ -99,32 +87,6 @@ func (n *Node) Stop(ctx context.Context) error {
 	if n.Broker == nil { // the store did not open
 		return nil
 	}
-	if n.Directory != nil {
-		n.Directory.Close()
-	}
-	drain(ctx, actors.ErrShutdown, n.Broker.Groups()...)
-	// The queues have yet to store which messages their consumers left unacknowledged.
-	for !n.Tree.Quiet() && ctx.Err() == nil {
-		time.Sleep(time.Millisecond)
-	}
-	n.Tree.Stop()
+	n.Core.Stop(ctx)
 	return n.Store.Close()
-}
-
-// drain closes the groups' clients, and waits until they have left or ctx ends.
-func drain(ctx context.Context, cause error, groups ...*actors.Group) {
-	var draining sync.WaitGroup
-	for _, group := range groups {
-		draining.Add(1)
-		group.Drain(cause, draining.Done)
-	}
-	drained := make(chan struct{})
-	go func() {
-		draining.Wait()
-		close(drained)
-	}()
-	select {
-	case <-drained:
-	case <-ctx.Done():
-	}
 }

@@ -12,8 +12,6 @@ import (
 
 	"actormq/connectors/conn"
 	"actormq/connectors/listen"
-	"actormq/internal/base/host"
-	"actormq/internal/server/auth"
 	"actormq/internal/server/config"
 )
 
@@ -79,7 +77,7 @@ func CheckExposure(ports []Port, home config.Group) error {
 	return nil
 }
 
-// guard makes the gate.
+// guard refuses ports that would let strangers in, and warns of those that will not serve.
 func (n *Node) guard() error {
 	home, err := n.Directory.Group(config.DefaultGroup)
 	if err != nil {
@@ -88,7 +86,6 @@ func (n *Node) guard() error {
 	if err := CheckExposure(n.Ports, home.State().Group); err != nil && n.Directory.Empty() {
 		return err
 	}
-	n.Gate = auth.NewGate(n.Directory, n.running, !slices.ContainsFunc(n.Ports, Port.exposesMessages))
 	for _, p := range n.Ports {
 		if p.Protocol == config.HTTP && p.remote() && !n.Directory.HasAdmins() {
 			n.log.Warn("the HTTP port answers only to localhost until an admin is defined; set ACTORMQ_ADMIN_PASSWORD", zap.Stringer("listener", p))
@@ -104,15 +101,8 @@ func (n *Node) openPorts() (err error) {
 	if err := n.guard(); err != nil {
 		return err
 	}
-	server := &conn.Server{Host: host.Real{}, Log: n.log, Gate: n.Gate, Supervisor: n.Tree.Connections}
 	accept := func(protocol config.Protocol) listen.Accept {
-		return func(socket conn.Socket) {
-			if speak := protocols[protocol]; speak != nil {
-				server.Serve(string(protocol), socket, speak)
-			} else {
-				socket.Close()
-			}
-		}
+		return func(socket conn.Socket) { n.Serve(protocol, socket) }
 	}
 	for i := range n.Ports {
 		switch p := &n.Ports[i]; p.Protocol {
