@@ -7,6 +7,7 @@ import (
 	"actormq/actors"
 	"actormq/connectors/openwire/codec"
 	"actormq/internal/base/host"
+	"actormq/internal/base/rare"
 )
 
 // A failover client hides a message that it has handed to the application before, and rejects it with this cause.
@@ -32,6 +33,7 @@ func (c *consumer) suppress(ack *codec.MessageAck, span actors.Span) bool {
 	if !strings.HasPrefix(ack.Cause.Text, duplicateCause) || len(entries) != 1 || !entries[0].cameAgain {
 		return false
 	}
+	rare.DuplicateSuppressed.Reach()
 	if c.prefetch == 0 { // the application is still waiting
 		c.protocol.pull(&codec.MessagePull{Consumer: c.id, TimeoutMillis: c.lastTimeoutMillis})
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"actormq/internal/base/host"
+	"actormq/internal/base/rare"
 	"actormq/persistence"
 	"actormq/persistence/commit"
 )
@@ -45,6 +46,9 @@ func OpenAfter(disk Disk, state commit.State, options commit.Options, step func(
 	}
 	if err != nil {
 		return nil, errors.Join(err, j.closeFiles())
+	}
+	if torn > 0 {
+		rare.JournalTorn.Reach()
 	}
 	// Only a batch that is larger than a file makes one grow, which takes space that may not be there.
 	options.RoundBytes = j.label.fileBytes - 2*blockBytes - headerBytes

@@ -3,12 +3,14 @@ package client
 import (
 	"actormq/actors/backlog"
 	"actormq/actors/internal/state"
+	"actormq/internal/base/rare"
 )
 
 // What MQTT asks of a member of a shared subscription.
 
 // adopt has a QoS 2 message moved into the member's stored session.
 func (l *link) adopt(e backlog.Entry) {
+	rare.SharedAdopted.Reach()
 	l.consumer.client.writeSoon(func(tx *state.Txn) { l.Adopt(tx, e) })
 	l.settle(e.Slot)
 }

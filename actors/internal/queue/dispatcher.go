@@ -11,6 +11,7 @@ import (
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/state"
 	"actormq/actors/mail"
+	"actormq/internal/base/rare"
 )
 
 // Dispatcher is one incarnation of a queue's actor, or the part of a session's that serves its queue.
@@ -62,6 +63,7 @@ func (d *Dispatcher) Start() {
 			if d.awaited == nil {
 				d.awaited = make(map[*state.Link]bool)
 			}
+			rare.SuccessorReattached.Reach()
 			d.awaited[l] = true
 			l.Consumer.Endpoint.Mailbox.Send(&Reattach{Link: l, Dispatcher: d})
 		}

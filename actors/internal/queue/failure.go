@@ -6,6 +6,7 @@ import (
 	"actormq/actors/backlog"
 	"actormq/actors/internal/errs"
 	"actormq/actors/mail"
+	"actormq/internal/base/rare"
 )
 
 // poisonCrashes is how many panics one message may cause before it is dead-lettered.
@@ -32,6 +33,7 @@ func (l *Lineage) blame(pos backlog.Position) {
 	if l.crashes == nil || len(l.crashes) >= maxSuspects {
 		l.crashes = make(map[backlog.Position]int)
 	}
+	rare.MessagePoisoned.Reach()
 	l.crashes[pos]++
 }
 

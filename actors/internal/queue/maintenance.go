@@ -7,6 +7,7 @@ import (
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/state"
+	"actormq/internal/base/rare"
 )
 
 // maintenance is the state of the passes that a queue's own rules call for. One of each kind runs at a time.
@@ -40,6 +41,7 @@ func (m *maintenance) review(d *Dispatcher) {
 		d.backlog.Rules.Paused, d.backlog.Rules.MaxDeliveries = status.Paused, d.policy.MaxDeliveries
 		end := q.EndsAt(tx.View)
 		if end != 0 && end <= tx.Now && status.Will == nil {
+			rare.SessionExpired.Reach()
 			q.Delete(tx, "nobody came back for it in time")
 			return
 		}

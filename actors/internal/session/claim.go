@@ -11,6 +11,7 @@ import (
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/state"
+	"actormq/internal/base/rare"
 )
 
 // contestMillis is how long a claim waits for a connection that is in its way. The
@@ -21,6 +22,7 @@ const contestMillis = 1000
 func (a *actor) judge(tx *state.Txn, c *Claim) bool {
 	contested, err := a.objection(tx.View, &c.Endpoint.Login)
 	if c.contestedUntil = cmp.Or(c.contestedUntil, tx.Now+contestMillis); contested && tx.Now < c.contestedUntil {
+		rare.ClaimContested.Reach()
 		a.alarm.Set(a.group.Host, a.session.Ref, c.contestedUntil)
 		return false
 	}

@@ -7,6 +7,7 @@ import (
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/trace"
 	"actormq/internal/base/message"
+	"actormq/internal/base/rare"
 	"actormq/persistence"
 )
 
@@ -78,6 +79,7 @@ func (g *Group) write(b *Batch) (finished *Batch, _ progress) {
 // its topics. So a subscription begins and ends at one exact point in the group's order.
 func (b *Batch) dropStaleRoutes(version uint64) {
 	if b.version != 0 && b.version != version {
+		rare.RoutesStale.Reach()
 		for i := range b.sends {
 			b.sends[i].routes = nil
 		}
@@ -144,6 +146,7 @@ func (s *Send) begin(tx *Txn, from *Producer) bool {
 	case s.Denied != nil:
 		tx.record("client://"+from.Name, m, backlog.Denied, s.Denied.Error(), "")
 	case s.repeat || !g.duplicates.note(tx, s):
+		rare.SendRepeated.Reach()
 		s.repeat, tx.needsBarrier = true, true
 		g.Trace.Send(tx.Now, m, from.Name, trace.Repeated, 0)
 	case s.poison:
@@ -241,6 +244,7 @@ func (b *Batch) submit(tx *Txn) {
 }
 
 func refuse(tx *Txn, from *Producer, unit []Send, err error) {
+	rare.SendRefused.Reach()
 	if blocks(err) && from.gaveUp { // its client will send it again, and nothing may have passed it by then
 		from.refusal = err
 	}

@@ -7,6 +7,7 @@ import (
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
 	"actormq/internal/base/message"
+	"actormq/internal/base/rare"
 )
 
 // deadLetters reports whether a persistent message removed for this reason is kept as a dead letter.
@@ -91,6 +92,7 @@ func deadLetterQueue(tx *Txn, name string, from *Queue, size int64) *Queue {
 	case q != nil && (q == from || q.full(Amount{1, size}) == nil):
 		return q
 	case q != nil || to.Check() != nil || cmp.Or(g.limits.mayCreate(to, nil), g.limits.roomForName(costOfName(name))) != nil:
+		rare.DeadLetterDiverted.Reach()
 		return tx.namedQueue(policy.DefaultDeadLetterQueue)
 	}
 	return tx.namedQueue(name)

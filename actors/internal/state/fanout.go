@@ -8,6 +8,7 @@ import (
 	"actormq/actors/internal/routing"
 	"actormq/actors/internal/trace"
 	"actormq/internal/base/message"
+	"actormq/internal/base/rare"
 	"actormq/persistence"
 	"actormq/persistence/keys"
 )
@@ -36,6 +37,7 @@ func beginFanOut(tx *Txn, unit []Send, a *admission) {
 	if g.flow.fanOut != nil {
 		panic("a fan-out in steps was admitted while another runs")
 	}
+	rare.FanOutInSteps.Reach()
 	f := &fanOut{stored: a.diskBytes > 0, overdraw: unit[0].Exempt == Overdraw}
 	for i := range unit {
 		if s := &unit[i]; s.Msg != nil && s.begin(tx, from) {
@@ -201,6 +203,7 @@ func (fl *flow) loadFanOut() error {
 			f.messages[i].msg, f.messages[i].share = m, worthSharing(m.Size(), routing.WideRoutes) && !m.To.IsQueue()
 		}
 	}
+	rare.FanOutResumed.Reach()
 	fl.fanOut = f
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"actormq/actors/internal/memory"
+	"actormq/internal/base/rare"
 )
 
 // flow is what regulates a group's producers.
@@ -26,6 +27,7 @@ const waitingPoll = 50 * time.Millisecond
 func (f *flow) wait(b *Batch, blocked bool) {
 	f.waiting = append(f.waiting, b)
 	if from := b.From; blocked && !from.blocked.Swap(true) && from.endpoint != nil {
+		rare.SendBlocked.Reach()
 		from.endpoint.Mailbox.Send(&Nudge{}) // it now reads further ahead, to find acknowledgements
 	}
 	if !f.poll {

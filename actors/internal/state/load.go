@@ -11,6 +11,7 @@ import (
 	"actormq/actors/internal/record"
 	"actormq/internal/base/message"
 	"actormq/internal/base/pack"
+	"actormq/internal/base/rare"
 	"actormq/persistence"
 	"actormq/persistence/keys"
 )
@@ -144,6 +145,7 @@ func (l *loader) prepared(_ []byte, r *pack.Reader) {
 			q.pinned[ack.Slot.Pos], b.acks = true, append(b.acks, Ack{Queue: q, Slot: ack.Slot})
 		}
 	}
+	rare.BranchLoaded.Reach()
 	g.xa.byXid[b.xid] = b
 	g.Memory.Add(memory.Staged, b.bytes)
 }

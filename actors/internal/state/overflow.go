@@ -11,6 +11,7 @@ import (
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/trace"
 	"actormq/internal/base/message"
+	"actormq/internal/base/rare"
 )
 
 // A plain subscriber that falls behind never blocks a producer. Its persistent messages wait in a queue
@@ -47,6 +48,7 @@ func (s *Subscriber) addOverflow(tx *Txn, from *source, grant *backlog.Grant) bo
 		return false
 	}
 	if s.overflow == nil {
+		rare.OverflowBegun.Reach()
 		s.overflow = tx.createQueue(record.OverflowQueue, fmt.Sprintf("$overflow/%s/%d", record.Clip(s.client), g.counters.Queues+1), "")
 		s.overflow.plain = s
 		g.choosePolicy(s.overflow)
@@ -68,6 +70,7 @@ func (l limits) shedOverflow(coming int64) bool {
 	for _, q := range g.overflows {
 		if q.totals.Count > q.InFlight.Load() {
 			if shedding = true; !q.shedding {
+				rare.OverflowShed.Reach()
 				q.shedding = true
 				q.Ref.Send(&Review{})
 			}
@@ -108,6 +111,7 @@ func (s *Subscriber) tooSlow(g *Group, from *source, overdraw bool) bool {
 
 // drop counts a copy that is not made. It is recorded at most once a second for each subscriber.
 func (s *Subscriber) drop(tx *Txn, m *message.Message, reason backlog.Reason) {
+	rare.CopyDropped.Reach()
 	const recordEveryMillis = 1000
 	var place *record.Identity
 	if s.Queue != nil {

@@ -8,6 +8,7 @@ import (
 	"actormq/actors/internal/memory"
 	"actormq/actors/internal/record"
 	"actormq/internal/base/message"
+	"actormq/internal/base/rare"
 )
 
 // Replay is the sending of retained messages to a new filter, a page at a time. A subscriber
@@ -50,6 +51,7 @@ func (c *Consumer) replay(tx *Txn, f *Filter) {
 func (c *Consumer) resumeReplays(s *Subscriber) {
 	for _, f := range s.filters {
 		if r := s.replays[f.To.Name]; r != nil && r.reader == nil {
+			rare.ReplayResumed.Reach()
 			r.reader, c.replays = c, append(c.replays, r)
 		}
 	}
@@ -87,6 +89,7 @@ func (r *Replay) TakePage(tx *Txn, page []*message.Message, next []byte) (unstor
 	if r.from = next; !r.ended && next == nil {
 		r.end(tx)
 	} else if !r.ended {
+		rare.ReplayPaged.Reach()
 		r.save(tx)
 	}
 	return unstored
@@ -103,6 +106,7 @@ func (r *Replay) awaits(topic string) bool {
 
 // pass has the replay leave a topic out. One that there is no memory for ends.
 func (r *Replay) pass(tx *Txn, topic string) {
+	rare.ReplayPassed.Reach()
 	s := r.Filter.Subscriber
 	if g := tx.g; g.retained.passedBytes > g.Memory.Limit()/4 || g.Memory.RoomFor(passedTopicBytes+int64(len(topic))) != nil {
 		tx.recordMany(s.String(), backlog.OverLimit, 1, "it fell too far behind to be sent the rest of the retained messages")

@@ -4,6 +4,7 @@ import (
 	"actormq/actors/backlog"
 	"actormq/actors/internal/record"
 	"actormq/internal/base/message"
+	"actormq/internal/base/rare"
 	"actormq/persistence/keys"
 )
 
@@ -64,10 +65,12 @@ func (op *fireJob) accepted(tx *Txn) {
 func (op *fireJob) refused(tx *Txn, cause error) {
 	if blocks(cause) {
 		if op.blockage.cause == nil {
+			rare.ScheduleBlocked.Reach()
 			*op.blockage = Blockage{op.job.Key, cause}
 		}
 		return
 	}
+	rare.ScheduleRefused.Reach()
 	op.accepted(tx)
 	m, reason, why, movedTo := op.msg, backlog.OverLimit, "it was refused when it fell due: "+cause.Error(), ""
 	if m.To.IsTemporary() && tx.g.temporaries[m.To] == nil {

@@ -7,6 +7,7 @@ import (
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
 	"actormq/internal/base/message"
+	"actormq/internal/base/rare"
 )
 
 func (e *Endpoint) willKey() []byte { return record.WillKey(e.group.Broker.Run, e.ID) }
@@ -79,6 +80,7 @@ type orphanedWill struct {
 
 // resume leaves the will with its session, whose client may be back in time, or returns its send.
 func (w orphanedWill) resume(tx *Txn) []Send {
+	rare.WillOrphaned.Reach()
 	g := tx.g
 	if q := g.sessions[w.clientID].Queue(tx.View); q != nil && min(w.Delay, q.attributes.Expiry) > 0 {
 		a := &q.attributes
@@ -111,6 +113,7 @@ func (op publishWill) accepted(tx *Txn) {
 	case op.of != nil:
 		op.of.DeleteWill(tx)
 	case op.delayedIn != nil:
+		rare.WillDelayed.Reach()
 		op.delayedIn.attributes.Will, op.delayedIn.attributes.WillDue = nil, 0
 		op.delayedIn.save(tx)
 	default:

@@ -7,6 +7,7 @@ import (
 
 	"actormq/actors/internal/errs"
 	"actormq/actors/mail"
+	"actormq/internal/base/rare"
 )
 
 // branchState is where an xid stands. It has exactly one, from its begin until it is
@@ -97,6 +98,7 @@ func (e *Endpoint) BeginBranch(tx *Txn, fresh *Transaction) (*Transaction, error
 			b.earlier = xa.outcomeOf(b.xid)
 		}
 		if b.earlier == unrepeatable {
+			rare.BranchCutOff.Reach()
 			fresh.Fail(errBranchCutOff)
 		} else if len(e.consumers) > 0 {
 			b.markUnrepeatable(tx, e)
@@ -107,6 +109,7 @@ func (e *Endpoint) BeginBranch(tx *Txn, fresh *Transaction) (*Transaction, error
 		return b.open, nil
 	case b != nil:
 		if fresh.sealed = true; e.Login.Replays {
+			rare.BranchReplayed.Reach()
 			return fresh, nil
 		}
 	}
@@ -221,6 +224,7 @@ func (e *Endpoint) StepBranch(tx *Txn, r BranchRequest) []Send {
 	case len(b.waiters) >= maxBranchWaiters:
 		return reply(errBranchInUse)
 	default:
+		rare.BranchBusy.Reach()
 		b.waiters = append(b.waiters, envelope{e.Mailbox, r.Retry})
 		return nil
 	}

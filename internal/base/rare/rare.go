@@ -1,0 +1,102 @@
+// Package rare counts how often the broker takes branches that ordinary traffic does not reach.
+// The simulator reports them, since a sweep says nothing of code that it never ran.
+package rare
+
+import "sync/atomic"
+
+// Branch is one such place in the code.
+type Branch uint8
+
+// The branches.
+const (
+	FanOutInSteps Branch = iota
+	FanOutResumed
+	SendBlocked
+	SendRefused
+	SendRepeated
+	RoutesStale
+	OverflowBegun
+	OverflowShed
+	CopyDropped
+	ReplayPaged
+	ReplayResumed
+	ReplayPassed
+	ScheduleBlocked
+	ScheduleRefused
+	DeadLetterDiverted
+	MoveTargetGone
+	BranchReplayed
+	BranchCutOff
+	BranchBusy
+	BranchLoaded
+	WillOrphaned
+	WillDelayed
+	ClaimContested
+	SessionExpired
+	SharedAdopted
+	SuccessorReattached
+	MessagePoisoned
+	DuplicateSuppressed
+	GroupReloaded
+	JournalTorn
+	count
+)
+
+var descriptions = [count]string{
+	FanOutInSteps:       "a fan-out is written in steps",
+	FanOutResumed:       "a load resumes a fan-out",
+	SendBlocked:         "a send is blocked at a limit",
+	SendRefused:         "a send is refused",
+	SendRepeated:        "a resend is recognized and not stored",
+	RoutesStale:         "a batch is routed again after a subscription changed",
+	OverflowBegun:       "a plain subscriber's messages go to disk",
+	OverflowShed:        "a plain subscriber's oldest messages make room",
+	CopyDropped:         "a slow subscriber's copy is dropped",
+	ReplayPaged:         "retained messages take more than a page",
+	ReplayResumed:       "a subscriber resumes its retained messages",
+	ReplayPassed:        "a live message overtakes a retained one",
+	ScheduleBlocked:     "a scheduled message waits for room",
+	ScheduleRefused:     "a scheduled message is refused when due",
+	DeadLetterDiverted:  "a dead letter goes to the shared queue for want of room",
+	MoveTargetGone:      "a move's target is deleted under it",
+	BranchReplayed:      "an XA branch is replayed after its prepare",
+	BranchCutOff:        "an XA branch cannot be replayed, and rolls back",
+	BranchBusy:          "an XA step waits for the one before",
+	BranchLoaded:        "a load finds a prepared XA branch",
+	WillOrphaned:        "a load finds a will",
+	WillDelayed:         "a delayed will falls due",
+	ClaimContested:      "a login waits for its client id",
+	SessionExpired:      "a session or a subscription expires",
+	SharedAdopted:       "a shared message moves into a member's session",
+	SuccessorReattached: "a restarted actor asks a consumer what it holds",
+	MessagePoisoned:     "a message crashes its actor",
+	DuplicateSuppressed: "a failover client hides a repeat",
+	GroupReloaded:       "a group fails, and is loaded again",
+	JournalTorn:         "a start finds a torn write",
+}
+
+func (b Branch) String() string { return descriptions[b] }
+
+var reached [count]atomic.Int64
+
+// Reach counts one pass through the branch.
+func (b Branch) Reach() { reached[b].Add(1) }
+
+// Counts holds a number for each branch.
+type Counts [count]int64
+
+// Reached returns the passes so far, by every broker in this process.
+func Reached() (counts Counts) {
+	for b := range counts {
+		counts[b] = reached[b].Load()
+	}
+	return counts
+}
+
+// Since returns what has been added to an earlier reading.
+func (c Counts) Since(earlier Counts) Counts {
+	for b := range c {
+		c[b] -= earlier[b]
+	}
+	return c
+}
