@@ -100,6 +100,9 @@ func (l *lexer) quoted(quote string) string {
 	return strings.Join(parts, quote)
 }
 
+// leastMagnitude is a long only behind a minus sign. Any other literal that is too large for one is a float.
+const leastMagnitude = "9223372036854775808"
+
 // number reads a literal in Java's syntax.
 func (l *lexer) number() {
 	text := numeral.FindString(l.rest)
@@ -118,7 +121,7 @@ func (l *lexer) number() {
 		n, err = strconv.ParseUint(strings.TrimRight(text, "lL"), 0, 64)
 		l.token.value = integerValue(int64(n))
 		if n >= 1<<63 && !isHex {
-			l.token.value = floatValue(float64(n))
+			l.token.value, l.token.text = floatValue(float64(n)), strconv.FormatUint(n, 10)
 		}
 	}
 	if err != nil {

@@ -1,6 +1,7 @@
 package selector
 
 import (
+	"math"
 	"regexp"
 	"regexp/syntax"
 	"slices"
@@ -203,6 +204,10 @@ func (p *parser) signed() expression {
 	sign, ok := p.accept("+", "-")
 	if !ok {
 		return p.primary()
+	}
+	if sign == "-" && p.token.kind == literalToken && p.token.text == leastMagnitude {
+		p.advance()
+		return constant(integerValue(math.MinInt64))
 	}
 	zero := constant(integerValue(0)).evaluate
 	return expression{arithmetic(sign[0], zero, p.as(number, p.nested(p.signed))), number}
