@@ -35,6 +35,10 @@ tasks:
     deps: [build]
     cmd: for name in sim/scenario/shipped/*.yaml; do bin/broker sim "$(basename "$name" .yaml)" --seeds {{.SEEDS | default "1-20"}} || exit; done
 
+  fuzz:
+    desc: Run every fuzz target for a time, as in `task fuzz TIME=1m ONLY=mqtt`
+    cmd: tools/fuzz.sh {{.TIME | default "10s"}} {{.ONLY | default "." | shellQuote}} {{.CLI_ARGS}}
+
   bench:
     desc: Measure against the installed peers, as in `task bench -- --workloads qos1`
     deps: [build]

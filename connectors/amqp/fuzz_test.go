@@ -52,23 +52,15 @@ func FuzzConnection(f *testing.F) {
 		frameOf(list(amqpdata.Transfer, 4, 2), command(list(amqpdata.Discharge, id, false))...),
 		frameOf(list(amqpdata.End)), frameOf(list(amqpdata.Close))))
 	f.Fuzz(func(t *testing.T, first, second []byte) {
-		broker := conntest.Simulate(t, actors.Settings{})
-		s := broker.Dial(connector.New)
-		for _, data := range [][]byte{opening, first, second} {
-			s.Send(data)
-		}
-		s.HangUp()
-		broker.Host.Run(time.Second)
-		for _, line := range broker.Logs.FilterMessage("actor failed").All() {
-			t.Fatal(line.ContextMap())
-		}
-		for out := s.In[len(amqpHeader):]; len(out) > 0; {
-			size := int(out[1])<<16 | int(out[2])<<8 | int(out[3])
-			_, payload, err := amqpdata.Parse(out[8:size])
-			must(t, err)
-			_, err = amqpdata.ReadSections(payload)
-			must(t, err)
-			out = out[size:]
+		for _, written := range conntest.Converse(t, connector.New, opening, first, second) {
+			for out := written[len(amqpHeader):]; len(out) > 0; {
+				size := int(out[1])<<16 | int(out[2])<<8 | int(out[3])
+				_, payload, err := amqpdata.Parse(out[8:size])
+				must(t, err)
+				_, err = amqpdata.ReadSections(payload)
+				must(t, err)
+				out = out[size:]
+			}
 		}
 	})
 }

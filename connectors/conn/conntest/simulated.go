@@ -34,9 +34,14 @@ type Simulation struct {
 // Simulate starts a broker with one group.
 func Simulate(t testing.TB, settings actors.Settings) *Simulation {
 	t.Helper()
+	return simulate(t, seeded.New(1), memstore.NewState(), settings)
+}
+
+func simulate(t testing.TB, h *seeded.Host, stored *memstore.State, settings actors.Settings) *Simulation {
+	t.Helper()
 	core, logs := observer.New(zap.WarnLevel)
-	h, log := seeded.New(1), zap.New(core)
-	s, tree := &Simulation{Host: h, Logs: logs, Store: memstore.New(h)}, supervisor.Start(h, log)
+	log := zap.New(core)
+	s, tree := &Simulation{Host: h, Logs: logs, Store: memstore.Open(h, stored)}, supervisor.Start(h, log)
 	group, err := actors.NewBroker(actors.Options{Host: h, Store: s.Store, Log: log, Supervisor: tree.Groups}).OpenGroup("test", 1, settings)
 	if err != nil {
 		t.Fatal(err)

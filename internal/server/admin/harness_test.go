@@ -58,15 +58,19 @@ type broker struct {
 	login  string // the password is always "secret"
 }
 
-func start(t *testing.T, yaml string) *broker {
-	t.Parallel()
+func configure(t testing.TB, yaml string) *config.Config {
 	dir := t.TempDir()
 	file := filepath.Join(dir, "broker.yaml")
 	yaml = fmt.Sprintf("data: %s/data\nmqtt: 127.0.0.1:0\nstomp: 127.0.0.1:0\nhttp: 127.0.0.1:0\nopenwire: off\namqp: off\nws: off\ndisk: {max: 512MB}\n%s", dir, yaml)
 	if err := os.WriteFile(file, []byte(yaml), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	b := &broker{T: t, config: must(config.Load(nil, func(name string) string { return map[string]string{"ACTORMQ_CONFIG": file}[name] }))}
+	return must(config.Load(nil, func(name string) string { return map[string]string{"ACTORMQ_CONFIG": file}[name] }))
+}
+
+func start(t *testing.T, yaml string) *broker {
+	t.Parallel()
+	b := &broker{T: t, config: configure(t, yaml)}
 	b.restart()
 	t.Cleanup(b.stop)
 	return b
