@@ -25,7 +25,7 @@ const (
 )
 
 // CrashedOnRequest is the cause of a failure that Tree.Crash brought about.
-const CrashedOnRequest = "crashed on request"
+const CrashedOnRequest = mail.CrashedOnRequest
 
 // Tree is the running actor system.
 type Tree struct {
@@ -39,7 +39,7 @@ type Tree struct {
 
 // Start spawns the root and its two supervisors.
 func Start(h host.Host, log *zap.Logger) *Tree {
-	root := mail.NewRoot()
+	root := mail.NewRoot("connection", "session", "topic")
 	t := &Tree{
 		root: root, host: h, log: log,
 		Groups:      root.Child("supervisor", "", "groups", nil),
@@ -75,9 +75,9 @@ type shell struct {
 }
 
 type family struct {
-	children   map[string]*mail.Ref // by PID
+	processes  map[string]*mail.Ref // the children that are not light, by PID
 	spawns     int
-	sweepAt    int // in spawns
+	sweepAt    int // in adoptions
 	sweepTimer host.Timer
 }
 
@@ -102,21 +102,31 @@ func (s *shell) Receive(ctx actor.Context) {
 		}
 	case *actor.Started:
 		for _, child := range s.ref.Children() { // those that went down with a predecessor
-			s.spawn(ctx, child)
+			if !child.Incarnated() { // a light one may have started by itself, or be about to exit
+				s.spawn(ctx, child)
+			}
+			s.planSweep()
 		}
 		if s.behavior != nil {
 			s.behavior.Start()
 		}
 	case *actor.Stopping:
-		s.stopping = true
-		if s.family != nil && s.family.sweepTimer != nil {
-			s.family.sweepTimer.Stop()
-		}
+		s.stop()
 	case *actor.Terminated:
-		s.childStopped(ctx, m.Who)
+		child := s.family.processes[m.Who.Id]
+		delete(s.family.processes, m.Who.Id)
+		s.childStopped(ctx, child, true)
+	case *mail.Exited:
+		if m.Failure != nil {
+			s.report(m.Child, m.Failure)
+		}
+		s.childStopped(ctx, m.Child, m.Failure != nil)
+	case *mail.Grown:
+		s.grown()
 	case *mail.Activate:
 		s.ref.Adopt(m.Child)
 		s.spawn(ctx, m.Child)
+		s.grown()
 	case *respawn:
 		if m.by == s {
 			s.spawn(ctx, m.child)
@@ -126,8 +136,6 @@ func (s *shell) Receive(ctx actor.Context) {
 			s.family.sweepTimer = nil
 			s.sweep()
 		}
-	case *mail.Crash:
-		panic(CrashedOnRequest)
 	case mail.Letter:
 		s.behavior.Receive(m)
 	}
@@ -136,23 +144,48 @@ func (s *shell) Receive(ctx actor.Context) {
 // HandleFailure implements actor.SupervisorStrategy. It only ever stops the child: protoactor's
 // restart keeps the PID, tells nobody, and can revive an actor that was being stopped.
 func (s *shell) HandleFailure(_ *actor.ActorSystem, parent actor.Supervisor, child *actor.PID, _ *actor.RestartStatistics, reason, _ any) {
-	if failure, ok := reason.(*mail.Failure); ok && s.family.children[child.Id] != nil {
-		s.tree.log.Error("actor failed", zap.String("path", s.family.children[child.Id].Path()),
-			zap.String("cause", failure.Reason), zap.String("stack", failure.Stack))
+	if failure, ok := reason.(*mail.Failure); ok && s.family.processes[child.Id] != nil {
+		s.report(s.family.processes[child.Id], failure)
 	}
 	parent.StopChildren(child)
 }
 
+func (s *shell) report(child *mail.Ref, failure *mail.Failure) {
+	s.tree.log.Error("actor failed", zap.String("path", child.Path()), zap.String("cause", failure.Reason), zap.String("stack", failure.Stack))
+}
+
+// stop takes the light children down with their supervisor, as protoactor does the others.
+func (s *shell) stop() {
+	s.stopping = true
+	if s.family != nil && s.family.sweepTimer != nil {
+		s.family.sweepTimer.Stop()
+	}
+	for _, child := range s.ref.Children() {
+		if child.Light() {
+			child.Halt()
+		}
+	}
+}
+
+func (s *shell) beginFamily() *family {
+	if s.family == nil {
+		_, adoptions := s.ref.Census()
+		s.family = &family{processes: make(map[string]*mail.Ref), sweepAt: adoptions + sweepAfterSpawns}
+	}
+	return s.family
+}
+
 func (s *shell) spawn(ctx actor.Context, child *mail.Ref) {
 	mailbox := child.Incarnate(s.tree.host)
-	if mailbox == nil {
+	switch {
+	case mailbox == nil:
 		s.ref.Disown(child) // it retired while it was not running
 		return
+	case child.Light():
+		mailbox.Start()
+		return
 	}
-	if s.family == nil {
-		s.family = &family{children: make(map[string]*mail.Ref), sweepAt: sweepAfterSpawns}
-	}
-	f := s.family
+	f := s.beginFamily()
 	f.spawns++
 	// No PID is used twice, so a stale one reaches nobody. Users' names stay out of it.
 	name := child.Kind + strconv.Itoa(f.spawns) + "#" + strconv.Itoa(child.Status().Incarnation)
@@ -160,21 +193,16 @@ func (s *shell) spawn(ctx actor.Context, child *mail.Ref) {
 	if err != nil {
 		panic(err)
 	}
-	f.children[pid.Id] = child
-	if f.spawns >= f.sweepAt {
-		s.sweep()
-	}
-	s.planSweep()
+	f.processes[pid.Id] = child
 }
 
-func (s *shell) childStopped(ctx actor.Context, pid *actor.PID) {
-	child := s.family.children[pid.Id]
-	delete(s.family.children, pid.Id)
+// childStopped decides what follows an incarnation. One that our predecessor halted needs no backoff.
+func (s *shell) childStopped(ctx actor.Context, child *mail.Ref, mayHaveFailed bool) {
 	switch ending := child.Ended(); {
 	case ending == mail.Passive:
 		s.ref.Disown(child)
 	case s.stopping: // our successor spawns it
-	case ending == mail.Needed:
+	case ending == mail.Needed || !mayHaveFailed:
 		s.spawn(ctx, child)
 	default:
 		s.tree.host.AfterFunc(backoff(child.Status().Failure), func() { s.ref.Send(&respawn{by: s, child: child}) })
@@ -188,17 +216,27 @@ func backoff(failure *mail.Failure) time.Duration {
 	return min(firstBackoff<<min(failure.Streak-1, 16), maxBackoff)
 }
 
+// grown sweeps if enough children have started since the last time.
+func (s *shell) grown() {
+	if _, adoptions := s.ref.Census(); adoptions >= s.beginFamily().sweepAt {
+		s.sweep()
+	}
+	s.planSweep()
+}
+
 func (s *shell) sweep() {
-	children := s.ref.Children()
-	for _, child := range children {
+	for _, child := range s.ref.Children() {
 		child.PassivateIfUnused()
 	}
-	s.family.sweepAt = s.family.spawns + max(sweepAfterSpawns, len(children)/4)
+	children, adoptions := s.ref.Census()
+	s.family.sweepAt = adoptions + max(sweepAfterSpawns, children/4)
 	s.planSweep()
 }
 
 func (s *shell) planSweep() {
-	if f := s.family; f.sweepTimer == nil && len(f.children) > 0 {
-		f.sweepTimer = s.tree.host.AfterFunc(sweepEvery, func() { s.ref.Send(&sweep{by: s}) })
+	if f := s.beginFamily(); f.sweepTimer == nil {
+		if children, _ := s.ref.Census(); children > 0 {
+			f.sweepTimer = s.tree.host.AfterFunc(sweepEvery, func() { s.ref.Send(&sweep{by: s}) })
+		}
 	}
 }

@@ -5,30 +5,101 @@ import (
 	"time"
 )
 
+// grownEvery is how many light children start between two Grown letters.
+const grownEvery = 512
+
+// family is a supervisor's part of a Ref.
+type family struct {
+	children   []*Ref // the active ones
+	adoptions  int
+	lightKinds []string // of the root; never changes
+}
+
 // Adopt lists a child as active. Only r's own actor calls it.
 func (r *Ref) Adopt(child *Ref) (children int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	child.slot = len(r.children)
-	r.children = append(r.children, child)
-	return len(r.children)
+	return r.adopt(child)
+}
+
+func (r *Ref) adopt(child *Ref) (children int) {
+	if r.family == nil {
+		r.family = new(family)
+	}
+	f := r.family
+	f.children, f.adoptions = append(f.children, child), f.adoptions+1
+	child.slot = int32(len(f.children))
+	return len(f.children)
+}
+
+// startLight adopts and starts a light child without a turn of r's actor. It leaves that to
+// an Activate letter while the actor is not running, or has yet to disown the child.
+func (r *Ref) startLight(child *Ref) bool {
+	r.mu.Lock()
+	if r.current == nil || r.current.closed || child.slot != 0 {
+		r.mu.Unlock()
+		return false
+	}
+	// Under the lock, so that a supervisor that is stopping finds the incarnation.
+	m := child.Incarnate(r.current.host)
+	grown := m != nil && (r.adopt(child) == 1 || r.family.adoptions%grownEvery == 0)
+	r.mu.Unlock()
+	if m != nil {
+		m.Start()
+	}
+	if grown {
+		r.Send(&Grown{})
+	}
+	return true
 }
 
 // Disown undoes Adopt.
 func (r *Ref) Disown(child *Ref) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	last := len(r.children) - 1
-	moved := r.children[last]
-	r.children[child.slot], moved.slot = moved, child.slot
-	r.children[last], r.children = nil, r.children[:last]
+	f := r.family
+	last := len(f.children) - 1
+	moved := f.children[last]
+	f.children[child.slot-1], moved.slot = moved, child.slot
+	f.children[last], f.children, child.slot = nil, f.children[:last], 0
 }
 
 // Children returns the active children.
 func (r *Ref) Children() []*Ref {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.Clone(r.children)
+	if r.family == nil {
+		return nil
+	}
+	return slices.Clone(r.family.children)
+}
+
+// Census counts the active children, and all that were ever adopted.
+func (r *Ref) Census() (children, adoptions int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.family == nil {
+		return 0, 0
+	}
+	return len(r.family.children), r.family.adoptions
+}
+
+// Incarnated reports whether an incarnation has begun and has yet to be Ended.
+func (r *Ref) Incarnated() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.current != nil
+}
+
+// Halt ends a light actor's incarnation because its supervisor is stopping. Exited follows.
+func (r *Ref) Halt() {
+	r.mu.Lock()
+	if r.current == nil {
+		r.mu.Unlock()
+		return
+	}
+	r.current.closed = true
+	r.current.schedule()
 }
 
 // Ending is what a supervisor should do about a child that has stopped.
@@ -41,7 +112,7 @@ const (
 	Crashed               // spawn a successor after a backoff
 )
 
-// Ended records the end of the current incarnation, once protoactor has stopped it.
+// Ended records the end of the current incarnation, once it has stopped.
 func (r *Ref) Ended() Ending {
 	r.mu.Lock()
 	m, ending := r.current, Passive
@@ -51,7 +122,7 @@ func (r *Ref) Ended() Ending {
 	case !m.passivating:
 		r.restarts++
 		ending = Crashed
-	case r.next < len(r.letters):
+	case r.waiting() > 0:
 		ending = Needed
 	default:
 		r.active = false
@@ -105,14 +176,16 @@ type Status struct {
 func (r *Ref) Status() Status {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s := Status{State: Idle, Incarnation: r.restarts + 1, Mailbox: len(r.letters) - r.next, Failure: r.failure}
+	s := Status{State: Idle, Incarnation: int(r.restarts) + 1, Mailbox: r.waiting(), Failure: r.failure}
 	switch m := r.current; {
 	case !r.active || r.retired:
 		s.State = Stopped
 	case m == nil || m.closed:
 		s.State = Restarting
+	case m.running && m.busySince == 0: // it is about to run
+		s.State = Busy
 	case m.running:
-		s.State, s.BusySince = Busy, m.busySince
+		s.State, s.BusySince = Busy, time.Unix(0, m.busySince)
 	}
 	return s
 }

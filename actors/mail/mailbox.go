@@ -19,22 +19,35 @@ const calmSpell = 5 * time.Second
 // Flush follows each run of letters through protoactor to the actor.
 type Flush struct{}
 
-// Mailbox is the protoactor mailbox of one incarnation. The Ref's mutex guards it.
+// Mailbox runs one incarnation, and is its protoactor mailbox. The Ref's mutex guards it.
 type Mailbox struct {
-	// Behavior is nil for an actor that only supervises.
+	// Behavior is nil for an actor that only supervises, and for a light one until it runs.
 	Behavior Behavior
 
 	ref         *Ref
 	host        host.Host
-	invoker     actor.MessageInvoker
+	process     *process // nil for a light actor
 	activate    func()
-	system      []any // protoactor's own messages, which go first
+	busySince   int64  // in epoch ns; 0 between activations
+	inHand      Letter // touched only by the running activation
 	started     bool
 	closed      bool // it takes no more letters
 	passivating bool
 	running     bool
-	busySince   time.Time
-	inHand      Letter // touched only by the running activation
+}
+
+// process is protoactor's side of an incarnation.
+type process struct {
+	invoker actor.MessageInvoker
+	system  []any // protoactor's own messages, which go first
+}
+
+func (p *process) take() any {
+	message := p.system[0]
+	if p.system = p.system[1:]; len(p.system) == 0 {
+		p.system = nil
+	}
+	return message
 }
 
 var _ actor.Mailbox = (*Mailbox)(nil)
@@ -48,8 +61,10 @@ func (r *Ref) Incarnate(h host.Host) *Mailbox {
 		return nil
 	}
 	m := &Mailbox{ref: r, host: h}
-	if r.create != nil {
-		m.Behavior = r.create()
+	if !r.light {
+		if m.process = new(process); r.create != nil {
+			m.Behavior = r.create()
+		}
 	}
 	m.activate = m.run
 	r.current, r.passivable = m, false
@@ -62,13 +77,13 @@ func (m *Mailbox) PostUserMessage(message any) { m.ref.Send(message.(Letter)) }
 // PostSystemMessage implements actor.Mailbox.
 func (m *Mailbox) PostSystemMessage(message any) {
 	m.ref.mu.Lock()
-	m.system = append(m.system, message)
+	m.process.system = append(m.process.system, message)
 	m.schedule()
 }
 
 // RegisterHandlers implements actor.Mailbox. The host stands in for the dispatcher.
 func (m *Mailbox) RegisterHandlers(invoker actor.MessageInvoker, _ actor.Dispatcher) {
-	m.invoker = invoker
+	m.process.invoker = invoker
 }
 
 // Start implements actor.Mailbox.
@@ -94,8 +109,9 @@ func (m *Mailbox) schedule() {
 // passivate stops the incarnation without counting a restart. It releases the mutex.
 func (m *Mailbox) passivate() {
 	if !m.closed {
-		m.closed, m.passivating = true, true
-		m.system = append(m.system, &actor.Stop{})
+		if m.closed, m.passivating = true, true; m.process != nil {
+			m.process.system = append(m.process.system, &actor.Stop{})
+		}
 	}
 	m.schedule()
 }
@@ -103,43 +119,71 @@ func (m *Mailbox) passivate() {
 // run is one activation: it works until there is nothing left.
 func (m *Mailbox) run() {
 	defer m.contain()
-	r, unflushed, now := m.ref, 0, m.host.Now()
+	r, p, unflushed, now := m.ref, m.process, 0, m.host.Now()
 	for {
 		r.mu.Lock()
-		m.busySince = now
+		m.busySince = now.UnixNano()
 		switch {
-		case len(m.system) > 0:
-			message := m.system[0]
-			if m.system = m.system[1:]; len(m.system) == 0 {
-				m.system = nil
-			}
+		case p != nil && len(p.system) > 0:
+			message := p.take()
 			_, stop := message.(*actor.Stop)
 			m.closed = m.closed || stop
 			r.mu.Unlock()
 			if _, suspend := message.(*actor.SuspendMailbox); !suspend { // a failed mailbox is closed already
-				m.invoker.InvokeSystemMessage(message)
+				p.invoker.InvokeSystemMessage(message)
 			}
 			unflushed++
-		case !m.closed && r.next < len(r.letters) && unflushed < lettersPerFlush:
+		case p == nil && m.Behavior == nil && !m.closed:
+			r.mu.Unlock()
+			m.Behavior = r.create()
+			m.Behavior.Start()
+			unflushed++
+		case !m.closed && r.waiting() > 0 && unflushed < lettersPerFlush:
 			m.inHand = r.take()
 			r.mu.Unlock()
-			m.invoker.InvokeUserMessage(m.inHand)
+			m.receive(m.inHand)
 			m.inHand = nil
 			unflushed++
 		case !m.closed && unflushed > 0:
-			more := r.next < len(r.letters)
+			more := r.waiting() > 0
 			r.mu.Unlock()
-			m.invoker.InvokeUserMessage(Flush{})
+			m.flush()
 			if unflushed = 0; more {
 				now = m.host.Now()
 			}
+		case p == nil && m.closed:
+			r.mu.Unlock()
+			m.exit(nil)
+			return
 		default:
-			m.running = false
+			m.running, m.busySince = false, 0
 			r.mu.Unlock()
 			return
 		}
 	}
 }
+
+func (m *Mailbox) receive(letter Letter) {
+	switch _, crash := letter.(*Crash); {
+	case crash:
+		panic(CrashedOnRequest)
+	case m.process != nil:
+		m.process.invoker.InvokeUserMessage(letter)
+	default:
+		m.Behavior.Receive(letter)
+	}
+}
+
+func (m *Mailbox) flush() {
+	if m.process != nil {
+		m.process.invoker.InvokeUserMessage(Flush{})
+	} else {
+		m.Behavior.Flush()
+	}
+}
+
+// exit ends a light actor's incarnation. The mailbox stays marked as running, so it never runs again.
+func (m *Mailbox) exit(failure *Failure) { m.ref.parent.Send(&Exited{Child: m.ref, Failure: failure}) }
 
 // contain turns a panic into a failure for the supervisor.
 func (m *Mailbox) contain() {
@@ -157,8 +201,12 @@ func (m *Mailbox) contain() {
 	r.mu.Unlock()
 
 	m.handleFailure()
-	m.invoker.EscalateFailure(failure, nil) // the letter stays out of it: it may hold a password
-	m.host.Go(m.activate)                   // to hear the supervisor's Stop
+	if m.process == nil {
+		m.exit(failure)
+		return
+	}
+	m.process.invoker.EscalateFailure(failure, nil) // the letter stays out of it: it may hold a password
+	m.host.Go(m.activate)                           // to hear the supervisor's Stop
 }
 
 func (m *Mailbox) handleFailure() {

@@ -4,9 +4,13 @@
 // waiting letters belong to the Ref, and each incarnation's protoactor mailbox draws
 // on them. So a failure costs at most the letter in hand, and an idle actor can stop
 // and be brought back by its next letter.
+//
+// The kinds of actor that a fleet has for each device are light: their mailbox runs them without a protoactor
+// process, which would double an idle one's memory. They have no children, and are supervised like any other.
 package mail
 
 import (
+	"slices"
 	"sync"
 	"time"
 )
@@ -43,8 +47,21 @@ type Activate struct {
 	Child *Ref
 }
 
+// Grown tells a supervisor that light children have started by themselves: its first, or many more.
+type Grown struct{ Stamp }
+
+// Exited tells a supervisor that a light child's incarnation is over.
+type Exited struct {
+	Stamp
+	Child   *Ref
+	Failure *Failure // nil unless it panicked
+}
+
 // Crash makes the actor that receives it panic.
 type Crash struct{ Stamp }
+
+// CrashedOnRequest is the cause of the failure that follows a Crash.
+const CrashedOnRequest = "crashed on request"
 
 // Ref is an actor's address. Its methods are safe for concurrent use.
 type Ref struct {
@@ -56,16 +73,17 @@ type Ref struct {
 
 	mu         sync.Mutex
 	letters    []Letter
-	next       int      // letters before this one have been taken
 	current    *Mailbox // nil between incarnations
-	active     bool     // the parent has been asked to keep it running
+	failure    *Failure
+	family     *family // nil until it has had a child
+	next       int32   // letters before this one have been taken
+	restarts   int32
+	slot       int32 // from 1, its place among the parent's children; guarded by the parent's mu
+	light      bool  // never changes
+	active     bool  // the parent has been asked to keep it running
 	passivable bool
 	used       bool // since the parent last looked
 	retired    bool
-	restarts   int
-	failure    *Failure
-	children   []*Ref // the active ones
-	slot       int    // index in the parent's children, guarded by the parent's mu
 }
 
 // Failure describes a panic.
@@ -76,14 +94,24 @@ type Failure struct {
 	Streak int // failures in a row, without a calm spell between
 }
 
-// NewRoot returns the address of a supervisor that has no parent.
-func NewRoot() *Ref { return &Ref{Kind: "root", active: true} }
+// NewRoot returns the address of a supervisor that has no parent. Under it, actors of these kinds are light.
+func NewRoot(lightKinds ...string) *Ref {
+	return &Ref{Kind: "root", active: true, family: &family{lightKinds: lightKinds}}
+}
 
 // Child returns the address of a new actor under r. It is spawned by its first letter, or by
 // Activate. With a nil create it does nothing but supervise.
 func (r *Ref) Child(kind, folder, name string, create func() Behavior) *Ref {
-	return &Ref{Kind: kind, Folder: folder, Name: name, parent: r, create: create}
+	root := r
+	for root.parent != nil {
+		root = root.parent
+	}
+	light := create != nil && slices.Contains(root.family.lightKinds, kind)
+	return &Ref{Kind: kind, Folder: folder, Name: name, parent: r, create: create, light: light}
 }
+
+// Light reports whether the actor runs without a protoactor process.
+func (r *Ref) Light() bool { return r.light }
 
 // Path is the actor's place in the tree.
 func (r *Ref) Path() string {
@@ -124,7 +152,7 @@ func (r *Ref) signal() {
 	passive := !r.active && !r.retired
 	r.active = true
 	r.mu.Unlock()
-	if passive {
+	if passive && !(r.light && r.parent.startLight(r)) {
 		r.parent.Send(&Activate{Child: r})
 	}
 }
@@ -165,16 +193,19 @@ func (r *Ref) stop() {
 	r.current.passivate()
 }
 
+// waiting counts the letters. The caller holds mu.
+func (r *Ref) waiting() int { return len(r.letters) - int(r.next) }
+
 // take removes the oldest letter. The caller holds mu.
 func (r *Ref) take() Letter {
 	const keptCapacity = 16
 	letter := r.letters[r.next]
 	r.letters[r.next] = nil
 	r.next++
-	switch left := len(r.letters) - r.next; {
+	switch left := r.waiting(); {
 	case left == 0 && cap(r.letters) <= keptCapacity:
 		r.letters, r.next = r.letters[:0], 0
-	case left == 0, r.next > 1024 && r.next > left:
+	case left == 0, r.next > 1024 && int(r.next) > left:
 		r.letters, r.next = append([]Letter(nil), r.letters[r.next:]...), 0
 	}
 	return letter
