@@ -1,10 +1,6 @@
 package conn
 
 import (
-	"errors"
-	"fmt"
-	"io"
-
 	"actormq/actors/mail"
 )
 
@@ -14,8 +10,9 @@ type (
 		mail.Stamp
 		data []byte
 	}
-	drained struct{ mail.Stamp }
-	hungUp  struct {
+	readable struct{ mail.Stamp }
+	drained  struct{ mail.Stamp }
+	hungUp   struct {
 		mail.Stamp
 		err error
 	}
@@ -29,6 +26,7 @@ type (
 type events Conn
 
 func (e *events) Received(p []byte) { e.ref.Send(&received{data: p}) }
+func (e *events) Readable()         { e.ref.Send(&readable{}) }
 func (e *events) Drained()          { e.ref.Send(&drained{}) }
 func (e *events) Closed(err error)  { e.ref.Send(&hungUp{err: err}) }
 
@@ -64,15 +62,17 @@ func (b *behavior) Receive(letter mail.Letter) {
 	c.borrowOut()
 	switch m := letter.(type) {
 	case *received:
-		c.timers.heard = true
 		c.input.add(c, m.data)
+	case *readable:
+		if data, end := c.socket.(Polled).Poll(); data != nil {
+			c.input.add(c, data)
+		} else if end != nil {
+			c.input.finish(c, end)
+		}
 	case *drained:
 		c.drained()
 	case *hungUp:
-		c.input.end = m.err
-		if c.ended = true; !errors.Is(m.err, io.EOF) {
-			c.input.end = fmt.Errorf("%w: %w", io.EOF, m.err)
-		}
+		c.input.finish(c, m.err)
 	case *call:
 		if !c.closed {
 			m.work()

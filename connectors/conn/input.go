@@ -3,6 +3,7 @@ package conn
 import (
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	"actormq/internal/base/message"
@@ -50,7 +51,14 @@ func (in *input) add(c *Conn, data []byte) {
 	if c.client != nil {
 		c.client.Group().Traffic.BytesIn.Add(int64(len(data)))
 	}
-	in.lent = append(in.lent, data)
+	in.lent, c.timers.heard = append(in.lent, data), true
+}
+
+// finish notes that the socket has no more to report.
+func (in *input) finish(c *Conn, end error) {
+	if in.end, c.ended = end, true; !errors.Is(end, io.EOF) {
+		in.end = fmt.Errorf("%w: %w", io.EOF, end)
+	}
 }
 
 // mayRead is where credit slows a producer. Once the peer has gone, what little

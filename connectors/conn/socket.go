@@ -18,6 +18,13 @@ type Socket interface {
 	Peer() Peer
 }
 
+// Polled is a Socket that has its owner do the reading, so that the bytes are parsed on the processor that read them.
+// It reports Events.Readable in place of Received.
+type Polled interface {
+	// Poll makes one read, and returns what would have been given to Received or to Closed, if anything.
+	Poll() (p []byte, end error)
+}
+
 // Splice is a message's body, which belongs before the byte At of what is written. It never changes.
 type Splice struct {
 	At   int
@@ -36,6 +43,8 @@ func Joined(p []byte, splices ...Splice) (joined []byte) {
 // Events is how a Socket reports. Calls come from any goroutine, Received and Closed in order.
 type Events interface {
 	Received(p []byte)
+	// Readable asks for a call of Polled.Poll.
+	Readable()
 	Drained()
 	// Closed says that nothing more will be received. The error is io.EOF if the peer hung up.
 	Closed(err error)

@@ -38,6 +38,17 @@ func newChunk(size int) *chunk {
 
 func (c *chunk) free() { c.pool.Put(c) }
 
+// shrink returns the chunk's first n bytes in the smallest chunk that holds them.
+func (c *chunk) shrink(n int) *chunk {
+	if n > mediumChunk {
+		return c
+	}
+	defer c.free()
+	small := newChunk(n)
+	copy(small.bytes, c.bytes[:n])
+	return small
+}
+
 // loans are the chunks given to Events.Received and not yet consumed, oldest first.
 type loans struct {
 	chunks       [maxLent]*chunk

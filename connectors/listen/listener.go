@@ -38,22 +38,24 @@ type counted struct {
 	*net.TCPConn
 	limit  *limit
 	closed atomic.Bool
+	idling
 }
 
 func (c *counted) Close() error {
-	err := c.TCPConn.Close()
 	if !c.closed.Swap(true) {
-		c.limit.release()
+		c.stopWatching()
+		defer c.limit.release()
 	}
-	return err
+	return c.TCPConn.Close()
 }
 
 // listener is an open Endpoint. Its Accept fails only once it is closed.
 type listener struct {
 	net.Listener
-	at    Endpoint
-	limit *limit
-	log   *zap.Logger
+	at      Endpoint
+	pollers *pollers
+	limit   *limit
+	log     *zap.Logger
 }
 
 // Accept returns the next client. Its PROXY header and TLS handshake are read on first use.
@@ -72,22 +74,44 @@ func (l *listener) acceptTCP() (*counted, error) {
 			return nil, err
 		}
 		if err != nil {
-			l.log.Error("cannot accept a connection; trying again", zap.Error(err))
-			pause = min(2*pause+5*time.Millisecond, time.Second)
-			time.Sleep(pause)
+			pause = l.backOff(pause, err)
 			continue
 		}
 		pause = 0
-		switch {
-		case !l.trusts(client.RemoteAddr()):
-			err = errors.New("it is not one of the trusted proxies")
-		case !l.limit.take():
-			err = fmt.Errorf("the limit of %d connections is reached", l.limit.most)
-		default:
+		if !l.trusts(client.RemoteAddr()) {
+			l.refused(client.RemoteAddr().String(), errors.New("it is not one of the trusted proxies"))
+		} else if l.hasRoom(client.RemoteAddr().String()) {
 			return &counted{TCPConn: client.(*net.TCPConn), limit: l.limit}, nil
 		}
-		l.refused(client.RemoteAddr().String(), err)
 		_ = client.Close()
+	}
+}
+
+// backOff waits after a failure to accept, for longer than the last pause, and returns how long.
+func (l *listener) backOff(pause time.Duration, err error) time.Duration {
+	l.log.Error("cannot accept a connection; trying again", zap.Error(err))
+	pause = min(2*pause+5*time.Millisecond, time.Second)
+	time.Sleep(pause)
+	return pause
+}
+
+// hasRoom takes a place under the limit, or logs the refusal.
+func (l *listener) hasRoom(address string) bool {
+	if l.limit.take() {
+		return true
+	}
+	l.refused(address, fmt.Errorf("the limit of %d connections is reached", l.limit.most))
+	return false
+}
+
+// serveStreams greets each client on a goroutine of its own, until the listener is closed.
+func (l *listener) serveStreams(accept Accept) {
+	for {
+		client, err := l.Accept()
+		if err != nil {
+			return
+		}
+		go l.greet(client, accept)
 	}
 }
 
@@ -117,7 +141,7 @@ func (l *listener) greet(client net.Conn, accept Accept) {
 		_ = client.Close()
 		return
 	}
-	accept(newStreamSocket(netStream{client}, l.peer(client)))
+	accept(newStreamSocket(netStream{client}, l.peer(client), l.pollers))
 }
 
 func handshake(client net.Conn) error {

@@ -4,6 +4,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -11,56 +12,67 @@ import (
 	"actormq/connectors/conn"
 )
 
-// polledSocket is the conn.Socket of a plain TCP connection. Its poller does
-// all the reading; writes go out from the caller while the kernel has room.
+// polledSocket is the conn.Socket of a plain TCP connection. Its owner reads when the poller
+// says that there is something, and writes go out from the caller while the kernel has room.
 type polledSocket struct {
-	poller *poller
-	limit  *limit
-	peer   conn.Peer
+	poller   *poller
+	listener *listener
+	address  string
 
-	// writing is apart from mu so that the poller, which serves many sockets, does
-	// not wait out a send in order to read. Take it first. To change a field that
-	// is marked "both", hold both; to read it, either.
-	writing  sync.Mutex
-	fd       int         // both; -1 once released
-	backlog  *backlog    // both; nil if nothing waits
-	deadline *time.Timer // both; set by Close
+	// The poller serves many sockets, so it tells of input without waiting for mu.
+	events  conn.Events // set before the socket is watched
+	closing atomic.Bool // the poller does the reading
+	readOn  atomic.Bool // a short read may not have been the last
 
 	mu       sync.Mutex
-	events   conn.Events
-	lent     loans
+	fd       int32 // -1 once released
 	watched  uint32
-	paused   bool // there is more to read, and no chunk to lend
+	backlog  *backlog    // nil if nothing waits
+	deadline *time.Timer // of a Close that has to wait
+	lent     loans
+	paused   bool // there may be more to read, and there is no chunk to lend
 	readDone bool
 }
 
-func (s *polledSocket) Peer() conn.Peer { return s.peer }
+func (s *polledSocket) Peer() conn.Peer {
+	return conn.Peer{Address: s.address, Transport: "tcp", Group: s.listener.at.Group}
+}
 
 func (s *polledSocket) Start(events conn.Events) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.events == nil {
-		s.events = events
-		s.watch()
-	}
-}
-
-// watch brings the poller in line with the socket's state. The caller holds mu.
-func (s *polledSocket) watch() {
-	if s.fd < 0 {
+	if s.events != nil {
 		return
 	}
-	var wanted uint32
-	if s.events != nil && !s.paused && !s.readDone {
-		wanted |= unix.EPOLLIN
+	if s.events = events; !s.poller.add(s.fd, s) {
+		s.readDone = true
+		s.release()
+	}
+	s.watch(false)
+}
+
+// watch brings the poller in line with the socket's state. With again, it
+// also has it report input that it has reported before. The caller holds mu.
+func (s *polledSocket) watch(again bool) {
+	wanted := uint32(inputEvents | unix.EPOLLET)
+	switch closing := s.closing.Load(); {
+	case s.fd < 0 || s.events == nil:
+		return
+	case closing && s.readDone:
+		wanted = unix.EPOLLET
+	case closing: // level-triggered, so that the poller may stop after each read
+		wanted = unix.EPOLLIN
 	}
 	if s.backlog != nil {
 		wanted |= unix.EPOLLOUT
 	}
-	if err := s.poller.watch(s.fd, s.watched, wanted); err != nil {
+	if wanted == s.watched && !again {
+		return
+	}
+	if err := s.poller.watch(s.fd, s.watched != 0, wanted); err != nil {
 		// The kernel is out of memory or of watches, and would never report on this socket.
-		_ = unix.Shutdown(s.fd, unix.SHUT_RDWR)
-		if s.events != nil && !s.readDone {
+		_ = unix.Shutdown(int(s.fd), unix.SHUT_RDWR)
+		if !s.readDone {
 			s.readDone = true
 			go s.events.Closed(err)
 		}
@@ -69,48 +81,73 @@ func (s *polledSocket) watch() {
 	s.watched = wanted
 }
 
-// read makes one read. Only the poller calls it, which keeps Received and Closed in order.
-func (s *polledSocket) read() {
-	s.mu.Lock()
-	data, err := s.receive()
-	events := s.events
-	s.mu.Unlock()
-	if data != nil {
-		events.Received(data)
-	} else if err != nil {
-		s.locked(s.settle)
-		events.Closed(err)
+// ready implements watcher.
+func (s *polledSocket) ready(events uint32) {
+	if events&(unix.EPOLLOUT|unix.EPOLLHUP|unix.EPOLLERR) != 0 {
+		s.flush()
+	}
+	// The end of the stream, or urgent data, may wait behind bytes that have no further event.
+	if events&^(unix.EPOLLIN|unix.EPOLLOUT) != 0 {
+		s.readOn.Store(true)
+	}
+	switch {
+	case events == unix.EPOLLOUT:
+	case !s.closing.Load():
+		s.events.Readable()
+	case s.discard():
+		s.events.Closed(net.ErrClosed)
 	}
 }
 
-func (s *polledSocket) receive() ([]byte, error) {
-	closing := s.deadline != nil
-	if s.events == nil || s.readDone {
+// Poll implements conn.Polled.
+func (s *polledSocket) Poll() ([]byte, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.paused = s.lent.full(); s.paused || s.readDone || s.closing.Load() {
 		return nil, nil
 	}
-	// Pausing only now, with more to read, spares two calls for a socket that catches up in time.
-	if s.lent.full() && !closing {
-		s.paused = true
-		s.watch()
-		return nil, nil
+	c, n, err := s.receive()
+	if n == 0 {
+		return nil, err
 	}
-	n, errno := transfer(unix.SYS_RECVFROM, s.fd, s.poller.spare.bytes)
-	if errno == unix.EAGAIN || n > 0 && closing {
-		return nil, nil
+	// A client that floods goes through the poller for each read, so that it takes turns with the others.
+	if n == largeChunk || s.readOn.Load() {
+		s.watch(true)
 	}
+	s.lent.add(c)
+	return c.bytes[:n], nil
+}
+
+// receive returns a chunk if it has read any bytes.
+func (s *polledSocket) receive() (*chunk, int, error) {
+	c := newChunk(largeChunk)
+	n, errno := transfer(unix.SYS_RECVFROM, int(s.fd), c.bytes)
 	if n > 0 {
-		c := s.poller.take(n)
-		s.lent.add(c)
-		return c.bytes[:n], nil
+		return c.shrink(n), n, nil
 	}
-	s.readDone = true
-	switch {
-	case closing:
-		return nil, net.ErrClosed
-	case errno != 0:
-		return nil, errno
+	if c.free(); errno == unix.EAGAIN {
+		return nil, 0, nil
 	}
-	return nil, io.EOF
+	if s.readDone = true; errno != 0 {
+		return nil, 0, errno
+	}
+	return nil, 0, io.EOF
+}
+
+// discard makes one read for a socket that is closing, and reports whether that found the end.
+func (s *polledSocket) discard() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.readDone {
+		return false
+	}
+	c, n, err := s.receive()
+	if n > 0 {
+		c.free()
+	} else if err != nil {
+		s.settle()
+	}
+	return err != nil
 }
 
 func (s *polledSocket) Consumed() {
@@ -119,15 +156,15 @@ func (s *polledSocket) Consumed() {
 	s.lent.freeOldest()
 	if s.paused {
 		s.paused = false
-		s.watch()
+		s.watch(true)
 	}
 }
 
 func (s *polledSocket) Write(p []byte, splices ...conn.Splice) int {
-	s.writing.Lock()
-	defer s.writing.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	switch {
-	case s.fd < 0 || s.deadline != nil:
+	case s.fd < 0 || s.closing.Load():
 		return 0
 	case s.backlog != nil:
 		s.backlog.add(p, splices)
@@ -142,10 +179,8 @@ func (s *polledSocket) Write(p []byte, splices ...conn.Splice) int {
 		rest.free()
 		return 0
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.backlog = rest
-	s.watch()
+	s.watch(false)
 	return rest.size
 }
 
@@ -167,9 +202,9 @@ func (s *polledSocket) send(p []byte) int {
 	if len(p) == 0 {
 		return 0
 	}
-	n, errno := transfer(unix.SYS_SENDTO, s.fd, p)
+	n, errno := transfer(unix.SYS_SENDTO, int(s.fd), p)
 	if errno != 0 && errno != unix.EAGAIN {
-		_ = unix.Shutdown(s.fd, unix.SHUT_RDWR) // nothing may follow a gap
+		_ = unix.Shutdown(int(s.fd), unix.SHUT_RDWR) // nothing may follow a gap
 		return len(p)
 	}
 	return n
@@ -177,16 +212,16 @@ func (s *polledSocket) send(p []byte) int {
 
 // flush sends as much of the backlog as the kernel takes.
 func (s *polledSocket) flush() {
-	var drained conn.Events
-	s.locked(func() {
-		if s.backlog != nil && s.sendAll(s.backlog) {
-			s.backlog.free()
-			s.backlog, drained = nil, s.events
-			s.settle()
-		}
-	})
-	if drained != nil {
-		drained.Drained()
+	s.mu.Lock()
+	drained := s.backlog != nil && s.sendAll(s.backlog)
+	if drained {
+		s.backlog.free()
+		s.backlog = nil
+		s.settle()
+	}
+	s.mu.Unlock()
+	if drained {
+		s.events.Drained()
 	}
 }
 
@@ -194,59 +229,56 @@ func (s *polledSocket) flush() {
 // would send a reset, which may overtake the last frame.
 func (s *polledSocket) Close() {
 	s.Start(noEvents{})
-	s.locked(func() {
-		if s.fd >= 0 && s.deadline == nil {
-			s.deadline, s.paused = time.AfterFunc(closeTime, s.giveUp), false
-			s.settle()
-		}
-	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closing.Swap(true) {
+		return
+	}
+	if s.settle(); s.fd >= 0 {
+		s.deadline = time.AfterFunc(closeTime, s.giveUp)
+	}
 }
 
 // giveUp drops the backlog, and makes the poller's next read find the end.
 func (s *polledSocket) giveUp() {
-	s.locked(func() {
-		if s.fd >= 0 {
-			_ = unix.Shutdown(s.fd, unix.SHUT_RDWR)
-			s.backlog = nil
-			s.settle()
-		}
-	})
-}
-
-// settle takes whatever step of closing is due. The caller holds both locks.
-func (s *polledSocket) settle() {
-	s.watch()
-	switch {
-	case s.fd < 0 || s.deadline == nil || s.backlog != nil:
-	case s.readDone:
-		s.deadline.Stop()
-		s.release()
-	default:
-		_ = unix.Shutdown(s.fd, unix.SHUT_WR)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.fd >= 0 {
+		_ = unix.Shutdown(int(s.fd), unix.SHUT_RDWR)
+		s.backlog = nil
+		s.settle()
 	}
 }
 
-// cutOff releases the descriptor of a socket whose poller has stopped.
+// settle takes whatever step of closing is due. The caller holds mu.
+func (s *polledSocket) settle() {
+	switch {
+	case s.fd < 0 || !s.closing.Load() || s.backlog != nil:
+	case s.readDone:
+		s.release()
+	default:
+		_ = unix.Shutdown(int(s.fd), unix.SHUT_WR)
+	}
+	s.watch(false)
+}
+
+// cutOff implements watcher.
 func (s *polledSocket) cutOff() {
-	s.locked(func() {
-		if s.fd >= 0 {
-			s.backlog, s.readDone = nil, true
-			s.release()
-		}
-	})
-}
-
-func (s *polledSocket) release() {
-	s.poller.forget(s.fd)
-	_ = unix.Close(s.fd)
-	s.fd = -1
-	s.limit.release()
-}
-
-func (s *polledSocket) locked(f func()) {
-	s.writing.Lock()
-	defer s.writing.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	f()
+	if s.fd >= 0 {
+		s.backlog, s.readDone = nil, true
+		s.release()
+	}
+}
+
+// release closes the descriptor, which also takes it out of the epoll set.
+func (s *polledSocket) release() {
+	if s.deadline != nil {
+		s.deadline.Stop()
+	}
+	s.poller.forget(s.fd)
+	_ = unix.Close(int(s.fd))
+	s.fd = -1
+	s.listener.limit.release()
 }

@@ -9,11 +9,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"actormq/connectors/conn"
 	"actormq/internal/base/host"
 )
 
-// pollers watch the plain TCP sockets, which therefore need no goroutine or buffer while idle.
+// pollers watch the sockets, which therefore need no goroutine or buffer while idle.
 type pollers struct{ all []*poller }
 
 func startPollers() (*pollers, error) {
@@ -29,35 +28,7 @@ func startPollers() (*pollers, error) {
 	return ps, nil
 }
 
-// adopt takes the client's descriptor away from Go's net package, and with it the client's place under the limit.
-func (ps *pollers) adopt(client *counted, peer conn.Peer) (conn.Socket, error) {
-	fd, err := duplicate(client.TCPConn)
-	if err != nil {
-		return nil, errors.Join(err, client.Close())
-	}
-	_ = client.TCPConn.Close()
-	p := ps.all[fd%len(ps.all)]
-	s := &polledSocket{poller: p, fd: fd, limit: client.limit, peer: peer}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.sockets == nil {
-		s.limit.release()
-		return nil, errors.Join(os.ErrClosed, unix.Close(fd))
-	}
-	p.sockets[int32(fd)] = s
-	return s, nil
-}
-
-func duplicate(c syscall.Conn) (fd int, err error) {
-	raw, err := c.SyscallConn()
-	if err != nil {
-		return 0, err
-	}
-	if failed := raw.Control(func(old uintptr) { fd, err = unix.FcntlInt(old, unix.F_DUPFD_CLOEXEC, 0) }); failed != nil {
-		return 0, failed
-	}
-	return fd, err
-}
+func (ps *pollers) of(fd int32) *poller { return ps.all[int(fd)%len(ps.all)] }
 
 func (ps *pollers) stop() {
 	for _, p := range ps.all {
@@ -65,14 +36,25 @@ func (ps *pollers) stop() {
 	}
 }
 
-// poller is one level-triggered epoll set. Go's own poller waits on it, so no thread blocks or spins.
+// inputEvents are all that may make a read worth while.
+const inputEvents = unix.EPOLLIN | unix.EPOLLRDHUP | unix.EPOLLPRI
+
+// watcher is the poller's view of a socket. Its methods never block.
+type watcher interface {
+	// ready is given epoll's events. They may be left from an earlier socket
+	// with the same number, so only the results of calls are to be believed.
+	ready(events uint32)
+	// cutOff says that the poller has stopped.
+	cutOff()
+}
+
+// poller is one epoll set. Go's own poller waits on it, so no thread blocks or spins.
 type poller struct {
-	fd    int
-	file  *os.File
-	spare *chunk // what the next read goes into
+	fd   int
+	file *os.File
 
 	mu      sync.Mutex
-	sockets map[int32]*polledSocket // nil once stopped
+	sockets map[int32]watcher // nil once stopped
 }
 
 func startPoller() (*poller, error) {
@@ -83,7 +65,7 @@ func startPoller() (*poller, error) {
 	if err := unix.SetNonblock(fd, true); err != nil {
 		return nil, errors.Join(err, unix.Close(fd))
 	}
-	p := &poller{fd: fd, file: os.NewFile(uintptr(fd), "epoll"), spare: newChunk(largeChunk), sockets: map[int32]*polledSocket{}}
+	p := &poller{fd: fd, file: os.NewFile(uintptr(fd), "epoll"), sockets: map[int32]watcher{}}
 	raw, err := p.file.SyscallConn()
 	if err != nil {
 		return nil, errors.Join(err, p.file.Close())
@@ -95,7 +77,7 @@ func startPoller() (*poller, error) {
 func (p *poller) run(raw syscall.RawConn) {
 	var (
 		events [256]unix.EpollEvent
-		ready  [len(events)]*polledSocket
+		ready  [len(events)]watcher
 		count  int
 	)
 	poll := func(fd uintptr) bool {
@@ -111,50 +93,42 @@ func (p *poller) run(raw syscall.RawConn) {
 			ready[i] = p.sockets[event.Fd]
 		}
 		p.mu.Unlock()
-		// An event may be left from an earlier socket with the same number. It
-		// costs a futile call, since only the calls' results are believed.
 		for i, s := range ready[:count] {
-			if s != nil && events[i].Events&^unix.EPOLLIN != 0 {
-				s.flush()
-			}
-			if s != nil && events[i].Events&^unix.EPOLLOUT != 0 {
-				s.read()
+			if s != nil {
+				s.ready(events[i].Events)
 			}
 		}
 		clear(ready[:count])
 	}
 }
 
-// take returns a chunk with the n bytes just read into the spare.
-func (p *poller) take(n int) *chunk {
-	c := newChunk(n)
-	if len(c.bytes) == largeChunk {
-		c, p.spare = p.spare, c
-	} else {
-		copy(c.bytes, p.spare.bytes[:n])
-	}
-	return c
-}
-
-// watch changes the events that a descriptor is watched for. With none it
-// leaves the set, where a hang-up would be reported again and again.
-func (p *poller) watch(fd int, before, after uint32) error {
-	op := unix.EPOLL_CTL_MOD
-	switch {
-	case before == after:
-		return nil
-	case before == 0:
-		op = unix.EPOLL_CTL_ADD
-	case after == 0:
-		op = unix.EPOLL_CTL_DEL
-	}
-	return unix.EpollCtl(p.fd, op, fd, &unix.EpollEvent{Events: after, Fd: int32(fd)})
-}
-
-func (p *poller) forget(fd int) {
+// add reports false if the poller has stopped.
+func (p *poller) add(fd int32, s watcher) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	delete(p.sockets, int32(fd))
+	if p.sockets != nil {
+		p.sockets[fd] = s
+	}
+	return p.sockets != nil
+}
+
+// watch sets the events that a descriptor is watched for. Any that hold now are reported.
+func (p *poller) watch(fd int32, watched bool, events uint32) error {
+	op := unix.EPOLL_CTL_ADD
+	if watched {
+		op = unix.EPOLL_CTL_MOD
+	}
+	event := unix.EpollEvent{Events: events, Fd: fd}
+	if _, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_CTL, uintptr(p.fd), uintptr(op), uintptr(fd), uintptr(unsafe.Pointer(&event)), 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+func (p *poller) forget(fd int32) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.sockets, fd)
 }
 
 func (p *poller) stop() {

@@ -2,15 +2,21 @@
 
 package listen
 
-import "actormq/connectors/conn"
-
 // pollers has nothing to do without epoll: each connection gets a goroutine.
 type pollers struct{}
 
 func startPollers() (*pollers, error) { return new(pollers), nil }
 
-func (*pollers) adopt(client *counted, peer conn.Peer) (conn.Socket, error) {
-	return newStreamSocket(netStream{client}, peer), nil
+func (*pollers) stop() {}
+
+func (*Server) servePlain(l *listener, accept Accept) error {
+	go l.serveStreams(accept)
+	return nil
 }
 
-func (*pollers) stop() {}
+// idling leaves every read to wait.
+type idling struct{}
+
+func (idling) watchFor(*streamSocket) {}
+func (idling) setWaiting(bool)        {}
+func (idling) stopWatching()          {}

@@ -1,7 +1,7 @@
 // Package listen accepts clients over TCP, TLS and WebSocket, and hands each on as a conn.Socket.
 //
-// Its sockets call Events.Closed exactly once, whichever side ends the connection, and never
-// from within one of their own methods. The owner must call Close even if the peer hung up
+// Its sockets report their end exactly once, whichever side ends the connection: from Poll, or else
+// by Events.Closed, which none of their own methods calls. The owner must call Close even if the peer hung up
 // first: until then it can still write, and the socket counts towards the connection limit.
 package listen
 
@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/netip"
 	"sync"
@@ -54,7 +55,7 @@ type Server struct {
 	pollers   *pollers
 
 	mu        sync.Mutex
-	listeners []*listener
+	listeners []io.Closer
 }
 
 // NewServer returns a server that holds at most maxConnections clients, or fewer if the
@@ -92,23 +93,11 @@ func (s *Server) Listen(at Endpoint, accept Accept) (net.Addr, error) {
 	if err != nil {
 		return nil, err
 	}
-	go func() {
-		for {
-			client, err := l.acceptTCP()
-			switch {
-			case err != nil:
-				return
-			case at.TLS != nil || at.Proxies != nil:
-				go l.greet(l.wrap(client), accept)
-			default:
-				if socket, err := s.pollers.adopt(client, l.peer(client)); err != nil {
-					l.refused(client.RemoteAddr().String(), err)
-				} else {
-					accept(socket)
-				}
-			}
-		}
-	}()
+	if at.TLS != nil || at.Proxies != nil {
+		go l.serveStreams(accept)
+	} else if err := s.servePlain(l, accept); err != nil {
+		return nil, fmt.Errorf("cannot listen for %s on %s: %w", at.Name, at.Address, err)
+	}
 	return l.Addr(), nil
 }
 
@@ -122,18 +111,25 @@ func (s *Server) ListenHTTP(at Endpoint) (net.Listener, error) {
 }
 
 func (s *Server) open(at Endpoint, limit *limit) (*listener, error) {
-	tcp, err := new(net.ListenConfig).Listen(context.Background(), "tcp", at.Address)
+	var config net.ListenConfig
+	config.SetMultipathTCP(false) // its sockets do not reliably pass their options on to those that they accept
+	tcp, err := config.Listen(context.Background(), "tcp", at.Address)
 	if err != nil {
 		if failed, ok := errors.AsType[*net.OpError](err); ok {
 			err = failed.Err // without the address, which would stand twice
 		}
 		return nil, fmt.Errorf("cannot listen for %s on %s: %w", at.Name, at.Address, err)
 	}
-	l := &listener{Listener: tcp, at: at, limit: limit, log: s.log.With(zap.String("listener", at.Name))}
+	l := &listener{Listener: tcp, at: at, pollers: s.pollers, limit: limit, log: s.log.With(zap.String("listener", at.Name))}
+	s.keep(l)
+	return l, nil
+}
+
+// keep has StopAccepting close a listener.
+func (s *Server) keep(l io.Closer) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.listeners = append(s.listeners, l)
-	return l, nil
 }
 
 // Connections returns how many clients' sockets are open, and how many may be.
@@ -152,7 +148,7 @@ func (s *Server) StopAccepting() {
 }
 
 // Close stops accepting, and releases what watches the sockets. Close the sockets
-// first: plain TCP ones that are still open are cut off, with no further event.
+// first: those that are still open are cut off, and may not report it.
 func (s *Server) Close() {
 	s.StopAccepting()
 	s.pollers.stop()

@@ -61,6 +61,14 @@ type owner struct {
 
 func (o *owner) Received(p []byte) { o.received <- p }
 func (o *owner) Closed(err error)  { o.closed <- err }
+func (o *owner) Readable() {
+	if p, end := o.Socket.(conn.Polled).Poll(); p != nil {
+		o.Received(p)
+	} else if end != nil {
+		o.Closed(end)
+	}
+}
+
 func (o *owner) Drained() {
 	select {
 	case o.drained <- struct{}{}:

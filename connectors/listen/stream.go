@@ -1,12 +1,14 @@
 package listen
 
 import (
+	"errors"
 	"io"
 	"net"
 	"sync"
 	"time"
 
 	"actormq/connectors/conn"
+	"actormq/internal/base/host"
 )
 
 // stream is a blocking connection that can end its sending side alone.
@@ -16,9 +18,22 @@ type stream interface {
 	Send(*backlog) error
 	// CloseWrite tells the peer that nothing more follows.
 	CloseWrite() error
+	// ReadNow is Read, but returns errIdle if it would have to wait for the client to begin something new.
+	ReadNow(p []byte) (int, error)
+	// TCP returns the connection at the bottom.
+	TCP() *counted
 	// Abort releases the connection at once, and ends any Read or Write.
 	Abort()
 }
+
+// errIdle is temporary, so TLS keeps what it has of a record and can be read again.
+var errIdle error = idleError{}
+
+type idleError struct{}
+
+func (idleError) Error() string   { return "there is nothing to read now" }
+func (idleError) Timeout() bool   { return true }
+func (idleError) Temporary() bool { return true }
 
 // netStream is a TCP connection, perhaps under a PROXY header and TLS.
 type netStream struct{ net.Conn }
@@ -36,13 +51,24 @@ func (s netStream) CloseWrite() error {
 	return nil
 }
 
+func (s netStream) ReadNow(p []byte) (int, error) {
+	tcp := s.TCP()
+	tcp.setWaiting(false)
+	defer tcp.setWaiting(true)
+	return s.Read(p)
+}
+
+func (s netStream) TCP() *counted { return s.lowest().(*counted) }
+
 // Abort closes the lowest layer, since TLS would wait to say goodbye.
-func (s netStream) Abort() {
+func (s netStream) Abort() { _ = s.lowest().Close() }
+
+func (s netStream) lowest() net.Conn {
 	layer := s.Conn
 	for beneath(layer) != nil {
 		layer = beneath(layer)
 	}
-	_ = layer.Close()
+	return layer
 }
 
 func beneath(layer net.Conn) net.Conn {
@@ -55,10 +81,12 @@ func beneath(layer net.Conn) net.Conn {
 	return nil
 }
 
-// streamSocket is the conn.Socket of any stream. One goroutine reads, and another exists while there is something to write.
+// streamSocket is the conn.Socket of any stream. One task runs while there is something to read, and another while there
+// is something to write. Where no poller can watch it, the reader waits instead of ending.
 type streamSocket struct {
-	stream stream
-	peer   conn.Peer
+	stream  stream
+	peer    conn.Peer
+	pollers *pollers
 
 	mu       sync.Mutex
 	mayRead  sync.Cond
@@ -69,10 +97,12 @@ type streamSocket struct {
 	deadline *time.Timer // set by Close
 	// The stream is released when both are done.
 	readDone, writeDone bool
+	idle                bool // no task reads
+	readable            bool // more may have come since the reader began its last read
 }
 
-func newStreamSocket(stream stream, peer conn.Peer) *streamSocket {
-	s := &streamSocket{stream: stream, peer: peer}
+func newStreamSocket(stream stream, peer conn.Peer, pollers *pollers) *streamSocket {
+	s := &streamSocket{stream: stream, peer: peer, pollers: pollers}
 	s.mayRead.L = &s.mu
 	return s
 }
@@ -84,8 +114,27 @@ func (s *streamSocket) Start(events conn.Events) {
 	defer s.mu.Unlock()
 	if s.events == nil {
 		s.events = events
-		go s.read()
+		s.stream.TCP().watchFor(s)
+		host.Real{}.Go(s.read)
 	}
+}
+
+// wake sees to it that the stream is read once more.
+func (s *streamSocket) wake() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.readable = !s.idle; s.idle {
+		s.idle = false
+		host.Real{}.Go(s.read)
+	}
+}
+
+// goIdle reports whether the reader may end, which leaves the stream to the next wake.
+func (s *streamSocket) goIdle() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.idle, s.readable = !s.readable, false
+	return s.idle
 }
 
 func (s *streamSocket) read() {
@@ -93,7 +142,7 @@ func (s *streamSocket) read() {
 	for size := smallChunk; err == nil; {
 		c := newChunk(size)
 		var n int
-		n, err = s.stream.Read(c.bytes)
+		n, err = s.stream.ReadNow(c.bytes)
 		if n > 0 && s.lend(c) {
 			s.events.Received(c.bytes[:n])
 		} else {
@@ -102,6 +151,11 @@ func (s *streamSocket) read() {
 		// A client that sends little waits with a small buffer.
 		if size = smallChunk; n >= smallChunk {
 			size = mediumChunk
+		}
+		if errors.Is(err, errIdle) {
+			if err = nil; s.goIdle() {
+				return
+			}
 		}
 	}
 	s.mu.Lock()
@@ -144,7 +198,7 @@ func (s *streamSocket) Write(p []byte, splices ...conn.Splice) int {
 		s.backlog = newBacklog()
 	}
 	if s.waiting == 0 {
-		go s.write()
+		host.Real{}.Go(s.write)
 	}
 	s.waiting += s.backlog.add(p, splices)
 	return s.waiting
@@ -180,11 +234,17 @@ func (s *streamSocket) Close() {
 	if s.deadline != nil {
 		return
 	}
-	s.deadline = time.AfterFunc(closeTime, s.stream.Abort)
+	s.deadline = time.AfterFunc(closeTime, s.abort)
 	s.mayRead.Signal()
 	if s.waiting == 0 {
 		go s.endWriting()
 	}
+}
+
+// abort has the reader find the end.
+func (s *streamSocket) abort() {
+	s.stream.Abort()
+	s.wake()
 }
 
 func (s *streamSocket) endWriting() {
@@ -206,5 +266,6 @@ func (s *streamSocket) finish(side *bool) {
 type noEvents struct{}
 
 func (noEvents) Received([]byte) {}
+func (noEvents) Readable()       {}
 func (noEvents) Drained()        {}
 func (noEvents) Closed(error)    {}

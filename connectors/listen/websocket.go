@@ -1,6 +1,7 @@
 package listen
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -77,7 +78,6 @@ type upgrader struct {
 
 var handshaker = websocket.Upgrader{
 	HandshakeTimeout: greetingTime,
-	ReadBufferSize:   smallChunk,
 	WriteBufferSize:  mediumChunk,
 	WriteBufferPool:  new(sync.Pool),
 	CheckOrigin:      func(*http.Request) bool { return true }, // ServeHTTP has done so
@@ -104,7 +104,8 @@ func (u *upgrader) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if subprotocol != "" {
 		reply.Set("Sec-WebSocket-Protocol", subprotocol)
 	}
-	ws, err := handshaker.Upgrade(w, r, reply)
+	taken := &hijacker{ResponseWriter: w}
+	ws, err := handshaker.Upgrade(taken, r, reply)
 	if err != nil {
 		u.refused(r.RemoteAddr, err)
 		return
@@ -114,22 +115,54 @@ func (u *upgrader) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if peer.Transport = "ws"; r.TLS != nil {
 		peer.Transport = "wss"
 	}
-	accept(newStreamSocket(&webStream{ws: ws, stomp: stomp}, peer))
+	accept(newStreamSocket(&webStream{ws: ws, in: taken.in, stomp: stomp}, peer, u.pollers))
+}
+
+// hijacker gives a WebSocket a read buffer that is small, and ours to look into.
+type hijacker struct {
+	http.ResponseWriter
+	in *bufio.Reader
+}
+
+func (h *hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	const size = 288 // the library does not use one of 256 bytes or less; longer payloads pass it by
+	client, buffers, err := http.NewResponseController(h.ResponseWriter).Hijack()
+	if err == nil && buffers.Reader.Buffered() == 0 { // or else the upgrade is refused
+		h.in = bufio.NewReaderSize(client, size)
+		buffers.Reader = h.in
+	}
+	return client, buffers, err
 }
 
 // webStream reads a WebSocket's text and binary messages as one run of bytes.
 type webStream struct {
 	ws      *websocket.Conn
+	in      *bufio.Reader // ws reads from it
 	stomp   bool
 	message io.Reader // the one being read
 }
 
-func (s *webStream) Read(p []byte) (n int, err error) {
+func (s *webStream) Read(p []byte) (int, error) { return s.read(p, func() error { return nil }) }
+
+// ReadNow can give up only between messages, since the library takes any error for the end.
+func (s *webStream) ReadNow(p []byte) (int, error) {
+	return s.read(p, func() error {
+		tcp := s.TCP()
+		tcp.setWaiting(false)
+		defer tcp.setWaiting(true)
+		_, err := s.in.Peek(1)
+		return err
+	})
+}
+
+func (s *webStream) read(p []byte, beforeMessage func() error) (n int, err error) {
 	for n == 0 && err == nil {
-		if s.message == nil {
+		if s.message != nil {
+			if n, err = s.message.Read(p); errors.Is(err, io.EOF) {
+				s.message, err = nil, nil
+			}
+		} else if err = beforeMessage(); err == nil {
 			_, s.message, err = s.ws.NextReader()
-		} else if n, err = s.message.Read(p); errors.Is(err, io.EOF) {
-			s.message, err = nil, nil
 		}
 	}
 	if _, hungUp := errors.AsType[*websocket.CloseError](err); hungUp {
@@ -226,5 +259,7 @@ func (s *webStream) CloseWrite() error {
 		s.ws.WriteControl(websocket.CloseMessage, goodbye, time.Now().Add(closeTime)),
 		netStream{s.ws.NetConn()}.CloseWrite())
 }
+
+func (s *webStream) TCP() *counted { return netStream{s.ws.NetConn()}.TCP() }
 
 func (s *webStream) Abort() { netStream{s.ws.NetConn()}.Abort() }
