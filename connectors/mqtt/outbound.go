@@ -3,6 +3,7 @@ package mqtt
 import (
 	"fmt"
 	"math"
+	"sync"
 
 	"github.com/mochi-mqtt/server/v2/packets"
 
@@ -39,7 +40,7 @@ type outbound struct {
 	subscribing          int32 // SUBACKs yet to leave; the messages of a filter follow its SUBACK
 	window, aliasMaximum uint16
 	lastID               uint16
-	grown                bool // flights has been large
+	busy                 bool // it has had much in flight
 }
 
 func (out *outbound) setLimits(receiveMaximum, aliasMaximum uint16) {
@@ -49,18 +50,31 @@ func (out *outbound) setLimits(receiveMaximum, aliasMaximum uint16) {
 	}
 }
 
+// A map never shrinks, so a connection with nothing in flight keeps none. Those that have grown are kept apart, for busy clients.
+var smallFlights, largeFlights sync.Pool
+
+func (out *outbound) idleFlights() *sync.Pool {
+	if out.busy {
+		return &largeFlights
+	}
+	return &smallFlights
+}
+
 func (out *outbound) setFlight(id uint16, f flight) {
 	const large = 128
 	if out.flights == nil {
-		out.flights = make(map[uint16]flight)
+		if out.flights, _ = out.idleFlights().Get().(map[uint16]flight); out.flights == nil {
+			out.flights = make(map[uint16]flight)
+		}
 	}
 	out.flights[id] = f
-	out.grown = out.grown || len(out.flights) > large
+	out.busy = out.busy || len(out.flights) > large
 }
 
 func (out *outbound) endFlight(id uint16) {
-	if delete(out.flights, id); out.grown && len(out.flights) == 0 {
-		out.flights, out.grown = nil, false // a map never shrinks
+	if delete(out.flights, id); out.flights != nil && len(out.flights) == 0 {
+		out.idleFlights().Put(out.flights)
+		out.flights = nil
 	}
 }
 
