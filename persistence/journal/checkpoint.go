@@ -34,12 +34,32 @@ func (j *journal) startCheckpoints() {
 		j.working.Store(false)
 		switch {
 		case err == nil:
+			j.releaseImages()
 			j.startCheckpoints()
 		// A state waits for room, and says that there is none only while it is being closed.
 		case !errors.Is(err, errStopped) && !errors.Is(err, persistence.ErrFull):
 			j.fail(err)
 		}
 	})
+}
+
+// releaseImages gives back the memory of the empty segments when writes are few. A busy journal would only fault it in again.
+func (j *journal) releaseImages() {
+	if !j.slow.Swap(false) {
+		return
+	}
+	j.writing.Lock()
+	defer j.writing.Unlock()
+	if !j.checkpointing.TryLock() {
+		return
+	}
+	defer j.checkpointing.Unlock()
+	for i := range j.segments {
+		seg := &j.segments[i]
+		if appendedTo := j.appended.segment != 0 && seg == j.segment(j.appended.segment); seg.empty() && !appendedTo && seg.memory != nil {
+			seg.memory.release()
+		}
+	}
 }
 
 // checkpointThrough returns once the given segment is in the state, and its file is free.

@@ -75,6 +75,7 @@ type journal struct {
 	done, sealed atomic.Uint64
 	pendingBytes atomic.Int64
 	working      atomic.Bool // a task is running checkpoints
+	slow         atomic.Bool // a segment has come of age since memory was last given back
 	stopped      atomic.Bool // closed or failed: no file may be touched
 
 	writing  sync.Mutex
@@ -193,7 +194,9 @@ func (j *journal) watchAge() {
 			j.watchAge()
 		case j.appended.segment != 0:
 			j.overdue = true
+			j.slow.Store(true)
 		default:
+			j.slow.Store(true)
 			j.sealed.Add(1)
 			j.startCheckpoints()
 		}

@@ -22,3 +22,6 @@ func newMapping(size int) (*mapping, error) {
 	runtime.AddCleanup(m, func(b []byte) { _ = unix.Munmap(b) }, b) // it fails only for what was never mapped
 	return m, nil
 }
+
+// release gives the pages back to the system, and leaves the bytes undefined.
+func (m *mapping) release() { _ = unix.Madvise(m.bytes, unix.MADV_DONTNEED) } // if it fails they only stay

@@ -101,7 +101,7 @@ func createFile(disk Disk, name string, l label) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
-	zeros := make([]byte, min(l.fileBytes, 1<<20))
+	zeros := make([]byte, min(l.fileBytes, 256<<10))
 	for at := 0; at < l.fileBytes; at += len(zeros) {
 		if _, err := file.WriteAt(zeros[:min(len(zeros), l.fileBytes-at)], int64(at)); err != nil {
 			return err

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
@@ -14,7 +15,9 @@ const (
 	headroomBytes = 48 << 20
 	// Less allocation than this between two looks is a quiet spell.
 	quietBytes = 256 << 10
-	lookEvery  = 500 * time.Millisecond
+	// leastRelease of garbage is worth a collection in a quiet spell.
+	leastRelease = 2 << 20
+	lookEvery    = 500 * time.Millisecond
 )
 
 // TuneMemory paces the garbage collector, and gives memory back to the system when a burst
@@ -35,7 +38,10 @@ func TuneMemory(ctx context.Context) {
 			percent = wanted
 			debug.SetGCPercent(percent)
 		}
-		if allocated-lastLook < quietBytes && allocated-lastRelease > max(headroomBytes/2, live/2) {
+		if garbage := allocated - lastRelease; allocated-lastLook < quietBytes && garbage > max(leastRelease, live/8) {
+			if garbage > headroomBytes/2 {
+				runtime.GC() // the burst has filled the pools, which take two collections to empty
+			}
 			debug.FreeOSMemory()
 			lastRelease = allocated
 		}
