@@ -152,7 +152,7 @@ func (r *Ref) signal() {
 	passive := !r.active && !r.retired
 	r.active = true
 	r.mu.Unlock()
-	if passive && !(r.light && r.parent.startLight(r)) {
+	if passive && (!r.light || !r.parent.startLight(r)) {
 		r.parent.Send(&Activate{Child: r})
 	}
 }
