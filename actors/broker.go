@@ -46,6 +46,9 @@ const (
 	GroupCrashProperty = state.GroupCrashProperty // in its group, under the lock and half stored
 )
 
+// eagerActors keeps a small group's tree of actors complete, and spares its messages the wait for an actor to start.
+const eagerActors = 256
+
 // Broker is the set of open groups. Its methods are safe for concurrent use.
 type Broker struct {
 	Options
@@ -81,6 +84,7 @@ func NewBroker(options Options) *Broker {
 	b := &Broker{Options: options, groups: make(map[string]*slot), shared: state.Broker{
 		Host: options.Host, Store: options.Store, Log: options.Log, Supervisor: options.Supervisor,
 		Run: uint64(options.Host.Now().UnixMilli()), NoTrace: options.NoTrace, DebugFaults: options.DebugFaults, Turns: routing.NewTurns(),
+		EagerActors: eagerActors,
 		Actors: state.Actors{
 			Topic: topic.New, Queue: queue.New, Session: session.New,
 			Scheduler: system.NewScheduler, Janitor: system.NewJanitor, Stats: system.NewStats,

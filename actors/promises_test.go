@@ -260,7 +260,7 @@ func TestIdleActorsArePassivatedAndComeBack(t *testing.T) {
 	w.host.Run(2 * time.Minute)
 	same(t, "the session is active", w.queueAt("session://phone").queue.Ref.Active(), false)
 	w.group.state.Topics().Each(func(_ state.View, to message.Destination, topic *state.Topic) {
-		same(t, to.Name+" is active", topic.Ref.Active(), false)
+		same(t, to.Name+" is active", topic.Ref != nil && topic.Ref.Active(), false)
 	})
 	sender.send("topic://t", "b")
 	same(t, "woken by a message", w.queueAt("session://phone").queue.Ref.Active(), false)

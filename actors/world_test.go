@@ -59,6 +59,9 @@ func (w *world) restart() {
 	core, logs := observer.New(zap.WarnLevel)
 	w.logs, w.store, w.tree = logs, memstore.Open(w.host, w.state), supervisor.Start(w.host, zap.New(core))
 	w.broker = NewBroker(Options{Host: w.host, Store: w.store, Log: zap.New(core), Supervisor: w.tree.Groups, DebugFaults: true})
+	if w.runs>>8%2 == 1 { // with an odd seed, the group is like a large one
+		w.broker.shared.EagerActors = 0
+	}
 	var err error
 	if w.group, err = w.broker.OpenGroup("g", 1, w.settings); err != nil {
 		w.Fatal(err)

@@ -207,9 +207,17 @@ func (b *Backlog) Saved() {
 	}
 }
 
-// Idle reports whether the Backlog could be dropped and rebuilt from the store at no loss.
+// Idle reports whether the Backlog could be dropped and rebuilt from the store at no loss: nothing is out, and its consumers, if any, have had all.
 func (b *Backlog) Idle() bool {
-	return len(b.consumers) == 0 && len(b.jobs) == 0 && len(b.leases) == 0 && b.reading == nil
+	if len(b.jobs)+len(b.leases) > 0 || b.reading != nil {
+		return false
+	}
+	for _, v := range b.views {
+		if v.browsing || slices.ContainsFunc(v.lanes, func(l *lane) bool { return len(l.ready) > 0 || b.behind(v, l) }) {
+			return false
+		}
+	}
+	return true
 }
 
 // Out is how many messages are with consumers, in transactions or waiting for a retry.

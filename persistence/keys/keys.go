@@ -70,13 +70,13 @@ func Append(b []byte, kind Kind, numbers ...uint64) []byte {
 // Number returns the key's i-th number, counting from 0.
 func Number(key []byte, i int) uint64 { return binary.BigEndian.Uint64(key[1+8*i:]) }
 
-// plainNameBytes is how much of a name stands in a key as it is.
-const plainNameBytes = 512
+// PlainNameBytes is how much of a name stands in a key as it is.
+const PlainNameBytes = 512
 
 // Named appends a name to a prefix. The end of a long name is replaced by its hash.
 func Named(prefix []byte, name string) []byte {
 	key := NamePrefix(prefix, name)
-	if len(name) > plainNameBytes {
+	if len(name) > PlainNameBytes {
 		sum := sha256.Sum256([]byte(name))
 		key = append(key, sum[:]...)
 	}
@@ -85,7 +85,7 @@ func Named(prefix []byte, name string) []byte {
 
 // NamePrefix returns a prefix of the Named keys of all names that begin with start.
 func NamePrefix(prefix []byte, start string) []byte {
-	return append(prefix[:len(prefix):len(prefix)], start[:min(len(start), plainNameBytes)]...)
+	return append(prefix[:len(prefix):len(prefix)], start[:min(len(start), PlainNameBytes)]...)
 }
 
 // MessageKeyBytes is the length of a message's key; its delivery count's is one more.

@@ -52,7 +52,7 @@ type Client struct {
 	consumers
 	transactions *transactions // made on first use
 
-	claim      *session.Claim // nil without a client id
+	expiry     time.Duration // of its stored session
 	greeted    func(Welcome, error)
 	watchTemps func(message.Destination, bool)
 	reserved   int64 // see Reserve
@@ -85,32 +85,16 @@ func Connect(g *state.Group, ref *mail.Ref, wire Wire, login state.Login, done f
 		}
 		c.nameSender(will.Msg)
 	}
-	err := c.try(func(tx *state.Txn) error {
-		err := tx.Enter(e)
-		if err == nil && e.Session == nil {
-			e.StoreWill(tx)
-		}
-		return err
-	})
-	switch {
-	case err != nil:
-		return nil, err
-	case e.Session != nil:
-		if c.claim = (&session.Claim{Endpoint: e}); login.Session != nil {
-			c.claim.Expiry = login.Session.Expiry
-		}
-		e.Session.Ref.Send(c.claim)
-		return c, nil
-	case login.Will != nil:
-		g.Barrier(func(err error) { ref.Send(&session.Welcome{Endpoint: e, Err: errs.Store(err)}) })
-	default:
-		ref.Send(&session.Welcome{Endpoint: e})
+	if login.Session != nil {
+		c.expiry = login.Session.Expiry
 	}
-	g.Traffic.Logins.Add(1)
+	if err := c.withoutSync(func(tx *state.Txn) error { return tx.Enter(e) }); err != nil {
+		return nil, err
+	}
 	return c, nil
 }
 
-func (c *Client) welcome(m *session.Welcome) {
+func (c *Client) welcome(m *state.Welcome) {
 	if c.refused = m.Refused; c.phase != claiming {
 		return
 	}
@@ -152,8 +136,8 @@ func (c *Client) SetWill(will *record.Will) {
 
 // SetSessionExpiry changes how long the session outlives this connection.
 func (c *Client) SetSessionExpiry(expiry time.Duration) {
-	if c.claim != nil && c.phase < closing {
-		c.claim.Expiry = expiry
+	if c.phase < closing {
+		c.expiry = expiry
 	}
 }
 
@@ -213,7 +197,7 @@ func pass(letter mail.Letter) (to *Client) {
 		m.Consumer.Owner.(*Consumer).accept(m)
 	case *state.QueueDeleted:
 		m.Link.Owner.(*link).queueDeleted()
-	case *session.Welcome:
+	case *state.Welcome:
 		m.Endpoint.Owner.(*Client).welcome(m)
 	case *state.TemporaryChanged:
 		m.Endpoint.Owner.(*Client).temporaryChanged(m)

@@ -17,7 +17,8 @@ import (
 type closeState struct {
 	cause  error
 	linger host.Timer
-	lost   bool // a batch of its will never finish
+	will   *record.Will // to be left with its session
+	lost   bool         // a batch of its will never finish
 }
 
 // Lingering is how long the blocked sends of a client that simply hung up may go on waiting.
@@ -59,15 +60,11 @@ func (c *Client) Close(cause error) {
 
 // leaveWill publishes the will as the client's last send, or leaves it with the session for later.
 func (c *Client) leaveWill() {
-	var expiry time.Duration
-	if c.claim != nil {
-		expiry = c.claim.Expiry
-	}
 	c.write(func(tx *state.Txn) {
-		if now, later := c.endpoint.LeaveWill(tx, expiry); now != nil {
+		if now, later := c.endpoint.LeaveWill(tx, c.expiry); now != nil {
 			c.enqueue(*now)
-		} else if later != nil {
-			c.claim.Will = later
+		} else {
+			c.closeState.will = later
 		}
 	})
 }
@@ -100,23 +97,13 @@ func (c *Client) leave() {
 		c.closeState.linger.Stop()
 	}
 	e.Watched.Store(false)
-	departure := &state.Departure{
+	parting := state.Parting{Expiry: c.expiry, Will: c.closeState.will, Departure: state.Departure{
 		Client: record.Clip(e.Name), At: c.group.Now(), Cause: record.Clip(describeEnd(cause)),
 		Protocol: e.Login.Protocol, User: e.Login.User, Address: e.Login.Address, Dropped: e.Dropped.Load(),
-	}
-	if c.claim != nil {
-		c.claim.Departure = *departure
-	}
+	}}
 	// A client with no id never comes back under its name, so it is worth remembering only if the broker closed it.
-	if c.refused || c.claim == nil && (cause == nil || errors.Is(cause, io.EOF)) {
-		departure = nil
-	}
-	c.group.Update(nil, func(tx *state.Txn) {
-		if c.claim == nil || c.claim.Will == nil {
-			e.DeleteWill(tx)
-		}
-		tx.Leave(e, departure)
-	})
+	parting.Listed = !c.refused && (e.Session != nil || cause != nil && !errors.Is(cause, io.EOF))
+	c.group.Update(nil, func(tx *state.Txn) { tx.Leave(e, &parting) })
 }
 
 // Gone reports whether the client has closed and all its work is done.
@@ -126,9 +113,9 @@ func (c *Client) Gone() bool { return c.phase == gone }
 func describeEnd(cause error) string {
 	switch {
 	case cause == nil:
-		return "the client disconnected"
+		return state.Disconnected
 	case errors.Is(cause, io.EOF):
-		return "the connection was lost"
+		return state.ConnectionLost
 	}
 	return cause.Error()
 }

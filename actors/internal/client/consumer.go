@@ -48,7 +48,7 @@ func (c *Consumer) takeUp(tx *state.Txn) {
 		first--
 	}
 	for _, shared := range links[first:] {
-		l := &link{Link: shared, consumer: c}
+		l := &link{Link: shared, consumer: c, attached: shared.Dormant}
 		if shared.Owner = l; c.spec.Browse {
 			c.credit.undrained++
 		}

@@ -28,7 +28,7 @@ func (c *Client) DeleteTemporary(to message.Destination) error {
 	return c.withoutSync(func(tx *state.Txn) error { return c.endpoint.DeleteTemporary(tx, to) })
 }
 
-// withoutSync is try for what no crash outlives, so that no reply need wait for it.
+// withoutSync is try for what no later reply need wait for.
 func (c *Client) withoutSync(build func(*state.Txn) error) error {
 	err := errs.ErrGroupFailed
 	c.group.Update(nil, func(tx *state.Txn) { err = build(tx) })

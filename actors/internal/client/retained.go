@@ -7,6 +7,7 @@ import (
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
+	"actormq/actors/internal/routing"
 	"actormq/actors/internal/state"
 	"actormq/internal/base/message"
 )
@@ -30,7 +31,7 @@ func (c *Consumer) replayNext() {
 		var page []*message.Message
 		var next []byte
 		if err == nil {
-			page, next, err = client.group.Store.Retained(r.Filter.To, from)
+			page, next, err = r.ReadPage(client.group, from)
 		}
 		client.later(func() {
 			c.replay.reading = false
@@ -44,9 +45,9 @@ func (c *Consumer) replayNext() {
 }
 
 func (c *Consumer) takePage(r *state.Replay, page []*message.Message, next []byte) {
-	g, f := c.client.group, r.Filter
+	g, f := c.client.group, &r.Filter
 	page = slices.DeleteFunc(page, func(m *message.Message) bool {
-		return f.Hides(m.To.Name) || !g.Selectors.Matches(f.Selector, m, 1) || !policy.Allows(c.client.endpoint.Login.Access, policy.Read, m.To)
+		return routing.Hides(&f.Filter, m.To.Name) || !g.Selectors.Matches(f.Selector, m, 1) || !policy.Allows(c.client.endpoint.Login.Access, policy.Read, m.To)
 	})
 	var unstored []state.Copy
 	g.Update(nil, func(tx *state.Txn) {

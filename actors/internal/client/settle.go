@@ -112,8 +112,14 @@ func (l *link) report() {
 		}
 		l.detached, l.finished, news.Finished = true, l.out == 0, l.out == 0
 	}
-	if l.finished { // before the letter: a successor that starts after it must not wait for this link
-		l.consumer.client.group.Update(nil, l.Finish)
+	if !l.finished {
+		l.Queue.Ref.Send(&news)
+		return
 	}
-	l.Queue.Ref.Send(&news)
+	// In one step, so that a successor which starts after the letter does not wait for this link.
+	l.consumer.client.group.Update(nil, func(tx *state.Txn) {
+		if l.Finish(tx) {
+			l.Queue.Ref.Send(&news)
+		}
+	})
 }

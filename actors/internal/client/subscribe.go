@@ -130,7 +130,7 @@ func (cs *consumers) SubscriptionFilters(name string, global bool) (filters []re
 		}
 		if status := q.Status(v); status.BelongsTo(e.Login.User) {
 			for f := range q.Subscriber.Filters(v) {
-				filters = append(filters, *f)
+				filters = append(filters, f)
 			}
 		}
 	})

@@ -30,6 +30,13 @@ func (g Group) Audit() (differences []string, err error) {
 	}
 	a.compare("the bytes on disk", a.counts.DiskBytes, a.diskBytes)
 	a.findLeftovers(g.state)
+	stale, err := g.state.AuditCatalog()
+	if err != nil {
+		return nil, err
+	}
+	for _, what := range stale {
+		a.differences = append(a.differences, "the catalog differs from the store in "+what)
+	}
 	slices.Sort(a.differences)
 	return a.differences, nil
 }

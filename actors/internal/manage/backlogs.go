@@ -44,7 +44,7 @@ type BacklogInfo struct {
 	Attached []ConsumerInfo `json:"attached,omitzero"`
 
 	group *state.Group
-	queue *state.Queue
+	queue record.Identity
 }
 
 // FilterInfo is one thing that a subscriber asks for.
@@ -83,7 +83,11 @@ func (info *BacklogInfo) In(family Family) bool { return family&(1<<info.queue.K
 
 // Backlogs yields a family's backlogs, in no order. The search also looks at a subscriber's topics.
 func (g Group) Backlogs(family Family, search Search) iter.Seq[BacklogInfo] {
-	return state.Walk(g.state.Queues(), func(v state.View, _ uint64, q *state.Queue) (BacklogInfo, bool) {
+	queues := g.state.LoadedQueues()
+	if family&(1<<record.SessionQueue) != 0 {
+		queues = g.state.Queues()
+	}
+	return state.Walk(queues, func(v state.View, _ uint64, q *state.Queue) (BacklogInfo, bool) {
 		if family&(1<<q.Kind) == 0 || !search.finds(q.Name) && !takes(v, q.Subscriber, search) {
 			return BacklogInfo{}, false
 		}
@@ -92,8 +96,8 @@ func (g Group) Backlogs(family Family, search Search) iter.Seq[BacklogInfo] {
 }
 
 // someFilters yields up to maxListed of a subscriber's filters. The subscriber may be nil.
-func someFilters(v state.View, s *state.Subscriber) iter.Seq[*record.Filter] {
-	return func(yield func(*record.Filter) bool) {
+func someFilters(v state.View, s *state.Subscriber) iter.Seq[record.Filter] {
+	return func(yield func(record.Filter) bool) {
 		count := 0
 		for f := range s.Filters(v) {
 			if count++; count > maxListed || !yield(f) {
@@ -120,7 +124,7 @@ func (g Group) backlogInfo(v state.View, q *state.Queue) BacklogInfo {
 		InFlight: min(q.InFlight.Load(), s.Count), Acknowledged: s.Consumed, Expired: s.Expired, Dropped: s.Dropped,
 		DeadLettered: s.DeadLettered, Bytes: s.Bytes, LastSeen: s.LastSeen, Paused: s.Paused,
 		DeadLetterQueue: q.Kind == record.NamedQueue && g.state.Settings().TakesDeadLetters(q.Name),
-		Client:          ownerOf(v, q), group: g.state, queue: q,
+		Client:          ownerOf(v, q), group: g.state, queue: *q.Identity,
 	}
 	for _, l := range q.Links(v) {
 		if l.Consumes(v) {
@@ -155,8 +159,18 @@ func (info *BacklogInfo) Locate() string { return info.queue.String() }
 
 // ListFilters returns a subscriber's filters, without the cost of Describe.
 func (info *BacklogInfo) ListFilters() (filters []FilterInfo) {
-	info.group.View(func(v state.View) { filters = filterInfos(v, info.queue.Subscriber) })
+	filters = []FilterInfo{}
+	info.view(func(v state.View, q *state.Queue) { filters = filterInfos(v, q.Subscriber) })
 	return filters
+}
+
+// view looks at the backlog's queue, unless that has been deleted.
+func (info *BacklogInfo) view(look func(state.View, *state.Queue)) {
+	info.group.View(func(v state.View) {
+		if q := v.Peek(info.queue.ID); q != nil {
+			look(v, q)
+		}
+	})
 }
 
 // Describe fills in what is too costly to find out for a whole list. It blocks on the disk. An age
@@ -166,7 +180,7 @@ func (info *BacklogInfo) Describe() {
 		return
 	}
 	var x record.Extent
-	info.group.View(func(v state.View) { x = info.queue.Extent(v) })
+	info.view(func(v state.View, q *state.Queue) { x = q.Extent(v) })
 	_ = info.group.Store.Browse(x, 0, 1, func(e *backlog.Entry) backlog.Next {
 		info.Oldest = record.Sooner(info.Oldest, e.Arrived)
 		return backlog.NextLane

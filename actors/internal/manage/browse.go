@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -143,13 +142,13 @@ func (g Group) MessageAt(ctx context.Context, address, position string) (Stored,
 }
 
 func (g Group) retainedAt(topic message.Destination) (Stored, error) {
-	found, _, err := g.state.Store.Retained(topic, nil)
+	found, err := g.state.Store.Retained(topic.Name)
 	if err != nil {
 		return Stored{}, err
-	} else if len(found) == 0 || found[0].To != topic {
+	} else if found == nil {
 		return Stored{}, errNoRetained(topic.Name)
 	}
-	return Stored{Msg: found[0], Arrived: found[0].Timestamp}, nil
+	return Stored{Msg: found, Arrived: found.Timestamp}, nil
 }
 
 func errNoRetained(topic string) error {
@@ -159,19 +158,14 @@ func errNoRetained(topic string) error {
 // BrowseRetained is Browse for the retained messages, by topic. It blocks on the disk.
 func (g Group) BrowseRetained(ctx context.Context, cursor string, search Search, limit int) (page Page, err error) {
 	var first []string // the least names, and one more
-	keep := func() {
-		slices.Sort(first)
-		first = first[:min(len(first), limit+1)]
-	}
-	for name := range state.Walk(g.state.Retained(), func(_ state.View, name string, _ int32) (string, bool) {
-		page.Total++
-		return name, name > cursor && search.finds(name)
+	for name := range state.Walk(g.state.Retained(record.RetainedOrder(cursor)+"\x00"), func(_ state.View, name string, _ struct{}) (string, bool) {
+		return name, search.finds(name)
 	}) {
-		if first = append(first, name); len(first) > 4*(limit+1) {
-			keep()
+		if first = append(first, name); len(first) > limit {
+			break
 		}
 	}
-	keep()
+	page.Total = int64(g.counts().Retained)
 	if err := g.await(ctx, g.state.Barrier); err != nil {
 		return page, err
 	}
@@ -198,9 +192,9 @@ func (g Group) holders(q *state.Queue) map[message.ID]string {
 		return holders
 	}
 	for _, s := range g.state.Trace.Steps() {
-		if s.Queue == q.Identity && s.Kind == trace.Delivered {
+		if here := s.Queue != nil && s.Queue.ID == q.ID; here && s.Kind == trace.Delivered {
 			holders[s.ID] = s.Client
-		} else if s.Queue == q.Identity {
+		} else if here {
 			delete(holders, s.ID)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"actormq/actors/internal/errs"
+	"actormq/actors/internal/record"
 	"actormq/actors/internal/state"
 )
 
@@ -98,68 +99,58 @@ func (g Group) Clients(search Search) iter.Seq[ClientInfo] { return g.listClient
 // RecentClients is Clients without the stored sessions that have long been away, which may be millions.
 func (g Group) RecentClients() iter.Seq[ClientInfo] { return g.listClients(nil, false) }
 
-// holder returns the connection that has a session's id, or nil.
-func holder(s *state.Session) *state.Endpoint {
-	if status := s.Status.Load(); status != nil {
-		return status.Owner
-	}
-	return nil
-}
-
 func (g Group) listClients(search Search, away bool) iter.Seq[ClientInfo] {
 	return func(yield func(ClientInfo) bool) {
 		now := g.state.Now()
 		pasts := g.pasts(now)
-		look := func(v state.View, name string, e *state.Endpoint, s *state.Session) (ClientInfo, bool) {
-			info := g.clientInfo(v, name, e, s, pasts[name], now)
-			delete(pasts, name)
+		look := func(v state.View, name string, e *state.Endpoint, stored *state.Queue) (ClientInfo, bool) {
+			p, known := pasts[name]
+			if known {
+				delete(pasts, name)
+			}
+			info := g.clientInfo(v, name, e, stored, p, now)
 			return info, search.finds(name, info.User, info.RemoteAddress)
 		}
-		connected := state.Walk(g.state.Endpoints(), func(v state.View, _ uint64, e *state.Endpoint) (ClientInfo, bool) {
-			if e.Session != nil && (away || holder(e.Session) != e) {
+		stored := state.Walk(g.state.Queues(), func(v state.View, _ uint64, q *state.Queue) (ClientInfo, bool) {
+			if q.Kind != record.SessionQueue {
 				return ClientInfo{}, false
 			}
-			return look(v, e.Name, e, e.Session)
+			return look(v, q.Name, nil, q)
 		})
-		sessions := state.Walk(g.state.Sessions(), func(v state.View, id string, s *state.Session) (ClientInfo, bool) {
-			if holder(s) == nil && s.Queue(v) == nil {
+		connected := state.Walk(g.state.Endpoints(), func(v state.View, _ uint64, e *state.Endpoint) (ClientInfo, bool) {
+			q := e.Session.Queue(v)
+			if e.Session != nil && (away && q != nil || v.SessionStatus(e.Name).Owner != e) {
 				return ClientInfo{}, false
 			}
-			return look(v, id, holder(s), s)
+			return look(v, e.Name, e, q)
 		})
 		rest := state.Walk(state.TableOf(g.state, pasts), func(v state.View, name string, _ past) (ClientInfo, bool) {
-			return look(v, name, nil, v.Session(name))
+			return look(v, name, nil, v.PeekSession(name))
 		})
-		passes := []iter.Seq[ClientInfo]{connected, rest}
 		if away {
-			passes = []iter.Seq[ClientInfo]{sessions, connected, rest}
-		}
-		for _, pass := range passes {
-			for info := range pass {
-				if !yield(info) {
-					return
-				}
-			}
+			concat(stored, connected, rest)(yield)
+		} else {
+			concat(connected, rest)(yield)
 		}
 	}
 }
 
-// clientInfo takes a connection and a session of which either may be nil.
-func (g Group) clientInfo(v state.View, name string, e *state.Endpoint, s *state.Session, p past, now int64) ClientInfo {
+// clientInfo takes a connection and a stored session, of which either may be nil. The connection that has the client id need not be given.
+func (g Group) clientInfo(v state.View, name string, e *state.Endpoint, stored *state.Queue, p past, now int64) ClientInfo {
 	info := ClientInfo{Group: g.state.Name, Name: name, Reconnects: p.reconnects, Flapping: p.reconnects >= flapReconnects, queues: p.queues}
 	for _, q := range p.queues {
 		info.addStored(v, q)
 	}
-	if q := s.Queue(v); q != nil {
+	if stored != nil {
 		info.Protocol = "mqtt"
-		info.addStored(v, q)
-	}
-	if s != nil && s.Status.Load() != nil {
-		status := s.Status.Load()
-		if status.Last.At > p.last.At {
-			p.last = status.Last
+		info.addStored(v, stored)
+		if last := stored.LastDeparture(v); last.At > p.last.At {
+			p.last = last
 		}
-		if now-status.TakenOverAt < state.FlapWindowMillis {
+	}
+	if e == nil || e.Session != nil {
+		status := v.SessionStatus(name)
+		if e = status.Owner; now-status.TakenOverAt < state.FlapWindowMillis {
 			info.RivalAddress, info.Flapping = status.RivalAddress, info.Flapping || status.Takeovers >= state.FlapTakeovers
 		}
 	}
@@ -213,19 +204,28 @@ func (info *ClientInfo) addConnection(v state.View, e *state.Endpoint, now int64
 }
 
 // ClientNamed describes one client, with its subscriptions.
-func (g Group) ClientNamed(name string) (ClientInfo, error) {
-	for info := range g.Clients(func(text string) bool { return text == name }) {
-		if info.Name == name {
-			g.state.View(func(v state.View) { info.Subscriptions = info.subscriptions(v) })
-			return info, nil
+func (g Group) ClientNamed(name string) (info ClientInfo, err error) {
+	for recent := range g.listClients(func(text string) bool { return text == name }, false) {
+		if recent.Name == name {
+			info = recent
+			break
 		}
 	}
-	return ClientInfo{}, fmt.Errorf("%w: group %s knows no client %q", errs.ErrNotFound, g.state.Name, name)
+	g.state.View(func(v state.View) {
+		if stored := v.PeekSession(name); info.Name == "" && stored != nil {
+			info = g.clientInfo(v, name, nil, stored, past{}, g.state.Now())
+		}
+		info.Subscriptions = info.subscriptions(v)
+	})
+	if info.Name == "" {
+		return ClientInfo{}, fmt.Errorf("%w: group %s knows no client %q", errs.ErrNotFound, g.state.Name, name)
+	}
+	return info, nil
 }
 
 func (info *ClientInfo) subscriptions(v state.View) []SubscriptionInfo {
 	list, stored := []SubscriptionInfo{}, slices.Clone(info.queues)
-	if q := v.Session(info.Name).Queue(v); q != nil {
+	if q := v.PeekSession(info.Name); q != nil {
 		stored = append(stored, q)
 	}
 	describe := func(q *state.Queue) SubscriptionInfo {

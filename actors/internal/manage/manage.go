@@ -8,6 +8,7 @@ package manage
 import (
 	"cmp"
 	"context"
+	"iter"
 	"slices"
 
 	"actormq/actors/internal/errs"
@@ -60,4 +61,16 @@ func (g Group) update(ctx context.Context, build func(*state.Txn) error) error {
 			}
 		})
 	})
+}
+
+func concat[T any](parts ...iter.Seq[T]) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for _, part := range parts {
+			for item := range part {
+				if !yield(item) {
+					return
+				}
+			}
+		}
+	}
 }

@@ -112,16 +112,17 @@ func (g Group) run(ctx context.Context, address string, choice Choice, p *pass) 
 	if err != nil {
 		return Result{}, err
 	}
-	p.group, p.removals, t.Queue = g.state, state.Removals{From: q, Reason: p.reason, Cause: p.cause}, q
+	p.group, p.removals = g.state, state.Removals{Reason: p.reason, Cause: p.cause}
 	err = g.await(ctx, func(done func(error)) {
 		t.Done = func(err error) {
 			g.state.Host.Go(func() { g.state.Update(func(error) { done(err) }, p.removals.End) })
 		}
 		g.state.View(func(v state.View) {
-			if q.Status(v).Deleted {
+			if t.Queue = v.Queue(q.ID); t.Queue == nil { // a session may have been loaded anew
 				done(errs.ErrQueueDeleted)
 			} else {
-				q.Ref.Send(t)
+				p.removals.From = t.Queue
+				t.Queue.Ref.Send(t)
 			}
 		})
 	})

@@ -19,10 +19,26 @@ type TopicInfo struct {
 // Topics yields, in no order, the topics that were used lately or created, have a
 // retained message, or are subscribed to by name.
 func (g Group) Topics(search Search) iter.Seq[TopicInfo] {
-	return state.Walk(state.TableOf(g.state, g.topicNames(search)), func(v state.View, name string, _ bool) (TopicInfo, bool) {
-		info, _ := g.topicInfo(v, name)
-		return info, true
+	describe := func(v state.View, to message.Destination) (info TopicInfo, listed bool) {
+		if listed = to.Kind == message.Topic && !to.IsPattern() && search.finds(to.Name); listed {
+			info, _ = g.topicInfo(v, to.Name)
+		}
+		return info, listed
+	}
+	subscribed := state.Walk(g.state.Subscribed(), func(v state.View, to message.Destination, _ struct{}) (TopicInfo, bool) { return describe(v, to) })
+	retained := state.Walk(g.state.Retained(""), func(v state.View, name string, _ struct{}) (TopicInfo, bool) {
+		if to := message.TopicNamed(name); !v.IsSubscribed(to) {
+			return describe(v, to)
+		}
+		return TopicInfo{}, false
 	})
+	used := state.Walk(g.state.Topics(), func(v state.View, to message.Destination, _ *state.Topic) (TopicInfo, bool) {
+		if !v.IsSubscribed(to) && !v.HasRetained(to.Name) {
+			return describe(v, to)
+		}
+		return TopicInfo{}, false
+	})
+	return concat(subscribed, retained, used)
 }
 
 // UsedTopics is the part of Topics that was used lately or created. It is bounded, however many subscribe.
@@ -31,29 +47,6 @@ func (g Group) UsedTopics() iter.Seq[TopicInfo] {
 		info, _ := g.topicInfo(v, to.Name)
 		return info, to.Kind == message.Topic
 	})
-}
-
-func (g Group) topicNames(search Search) map[string]bool {
-	names := make(map[string]bool)
-	note := func(to message.Destination) {
-		if to.Kind == message.Topic && !to.IsPattern() && search.finds(to.Name) {
-			names[to.Name] = true
-		}
-	}
-	subscribed := func(v state.View, s *state.Subscriber) {
-		for f := range someFilters(v, s) {
-			note(f.To)
-		}
-	}
-	g.state.Topics().Each(func(_ state.View, to message.Destination, _ *state.Topic) { note(to) })
-	g.state.Retained().Each(func(_ state.View, name string, _ int32) { note(message.TopicNamed(name)) })
-	g.state.Queues().Each(func(v state.View, _ uint64, q *state.Queue) { subscribed(v, q.Subscriber) })
-	g.state.Endpoints().Each(func(v state.View, _ uint64, e *state.Endpoint) {
-		for _, c := range e.Consumers(v) {
-			subscribed(v, c.Subscriber)
-		}
-	})
-	return names
 }
 
 // Topic describes one topic, and reports whether anything is known of it.
@@ -68,9 +61,20 @@ func (g Group) topicInfo(v state.View, name string) (info TopicInfo, known bool)
 	info.Enqueued, info.Dequeued, known = v.TopicCounts(to)
 	for _, r := range v.Routes(to).Routes {
 		info.Consumers++
-		if q := r.Subscriber.Queue; q != nil && !q.Kind.IsDestination() && r.Subscriber.Status(v).Filters == 1 && r.Filters[0].To == to {
-			info.Pending += q.Status(v).Count
-		}
+		info.Pending += pendingFor(v, v.Peek(r.Rank), to)
 	}
 	return info, known || info.Retained || info.Consumers > 0
+}
+
+// pendingFor returns what waits in a queue, which may be nil, if it is a durable subscriber's that takes this topic alone.
+func pendingFor(v state.View, q *state.Queue, to message.Destination) int64 {
+	if q == nil || q.Kind.IsDestination() || q.Status(v).Count == 0 {
+		return 0
+	}
+	for f := range q.Subscriber.Filters(v) {
+		if f.To != to || q.Subscriber.Status(v).Filters > 1 {
+			return 0
+		}
+	}
+	return q.Status(v).Count
 }

@@ -62,7 +62,7 @@ type inquiry struct {
 	copies   []storedCopy
 	leads    map[message.ID]lead
 	matches  int // leads with all the clues
-	scanned  map[*record.Identity]bool
+	scanned  map[uint64]bool
 }
 
 // lead is what points to a message, and when the latest of that happened.
@@ -81,7 +81,7 @@ type storedCopy struct {
 // Trace tells what became of messages, the latest first. It reports false if there may be more to
 // tell: beyond the limit, or in stored messages that it had not reached by the time until. It blocks on the disk.
 func (g Group) Trace(ctx context.Context, query TraceQuery, until time.Time) (stories []Story, complete bool, err error) {
-	q := &inquiry{TraceQuery: query, group: g.state, ctx: ctx, until: until, complete: true, leads: make(map[message.ID]lead), scanned: make(map[*record.Identity]bool)}
+	q := &inquiry{TraceQuery: query, group: g.state, ctx: ctx, until: until, complete: true, leads: make(map[message.ID]lead), scanned: make(map[uint64]bool)}
 	if id, ours := message.ParseID(q.ID); ours {
 		q.id = id
 	}
@@ -199,8 +199,10 @@ func (q *inquiry) searchStore() error {
 	}
 	g := q.group
 	extents := slices.Collect(state.Walk(g.Queues(), func(v state.View, _ uint64, in *state.Queue) (record.Extent, bool) {
-		x := in.Extent(v)
-		return x, x.Count > 0 && q.mayBeIn(v, in)
+		if in.Status(v).Count == 0 || !q.mayBeIn(v, in) {
+			return record.Extent{}, false
+		}
+		return in.Extent(v), true
 	}))
 	// The small ones first, so that one deep queue does not use up the time.
 	slices.SortFunc(extents, func(a, b record.Extent) int {
@@ -208,10 +210,10 @@ func (q *inquiry) searchStore() error {
 	})
 	for _, x := range extents {
 		place := q.cluesOfPlace(x.Queue.String())
-		q.scanned[x.Queue] = true
+		q.scanned[x.Queue.ID] = true
 		err := g.Store.Browse(x, 0, 64, func(e *backlog.Entry) backlog.Next {
 			if !q.consider(copyOf(e.Msg, e.Arrived), place, x.Queue, e.Pos) {
-				delete(q.scanned, x.Queue)
+				delete(q.scanned, x.Queue.ID)
 				return backlog.Finish
 			}
 			return backlog.NextMessage
@@ -341,8 +343,8 @@ func (q *inquiry) findRecentCopies(told map[message.ID]*Story) error {
 // extentsBehind returns the queues at these addresses, and those that these topics feed, if they are yet to be scanned.
 func (q *inquiry) extentsBehind(places []string) (extents []record.Extent) {
 	add := func(v state.View, in *state.Queue) {
-		if in != nil && in.Extent(v).Count > 0 && !q.scanned[in.Identity] {
-			q.scanned[in.Identity], extents = true, append(extents, in.Extent(v))
+		if in != nil && in.Status(v).Count > 0 && !q.scanned[in.ID] {
+			q.scanned[in.ID], extents = true, append(extents, in.Extent(v))
 		}
 	}
 	for _, place := range places {
@@ -352,7 +354,11 @@ func (q *inquiry) extentsBehind(places []string) (extents []record.Extent) {
 				add(v, in)
 			} else {
 				for _, r := range v.Routes(to).Routes {
-					add(v, cmp.Or(r.Subscriber.Queue, r.Subscriber.Status(v).Overflow))
+					if r.Plain != nil {
+						add(v, r.Plain.Status(v).Overflow)
+					} else {
+						add(v, v.Peek(r.Rank))
+					}
 				}
 			}
 		})

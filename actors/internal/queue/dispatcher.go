@@ -51,7 +51,7 @@ func NewDispatcher(g *state.Group, q *state.Queue, lineage *Lineage) *Dispatcher
 func (d *Dispatcher) Queue() *state.Queue { return d.queue }
 
 // Idle reports whether it could be dropped at no loss.
-func (d *Dispatcher) Idle() bool { return d.backlog.Idle() }
+func (d *Dispatcher) Idle() bool { return len(d.awaited) == 0 && d.backlog.Idle() }
 
 // Start implements mail.Behavior. A successor starts from the store, and hands out nothing until
 // every consumer has said what it holds, so a failure neither repeats nor reorders a delivery.
@@ -78,7 +78,9 @@ func (d *Dispatcher) Receive(letter mail.Letter) {
 	case *Report:
 		d.report(m)
 	case *Attach:
-		d.takeInbox() // a browse covers all that was committed before it began
+		if m.Link.Consumer.Spec.Browse { // it covers all that was committed before it began
+			d.takeInbox()
+		}
 		d.attach(m)
 	case *state.Resume:
 		if m.Actor == d {
@@ -101,11 +103,10 @@ func (d *Dispatcher) Receive(letter mail.Letter) {
 func (d *Dispatcher) Flush() {
 	g, q := d.group, d.queue
 	d.backlog.Rules.Shrink = d.shrink()
-	d.takeInbox()
-	if len(d.awaited) > 0 {
+	if len(d.awaited) > 0 { // new messages wait for them in the inbox
 		return
 	}
-	if d.maintenance.due {
+	if d.takeInbox(); d.maintenance.due {
 		d.maintenance.review(d)
 	}
 	effects := d.backlog.Step(g.Now())

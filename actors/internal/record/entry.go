@@ -111,6 +111,14 @@ func EncodeMessage(m *message.Message) []byte {
 // RetainedKey is the key of a topic's retained message.
 func RetainedKey(topic string) []byte { return keys.Named(keys.Of(keys.Retained), topic) }
 
+// RetainedOrder is that key without its first byte. It is the topic itself, unless that is very long.
+func RetainedOrder(topic string) string {
+	if len(topic) <= keys.PlainNameBytes {
+		return topic
+	}
+	return string(RetainedKey(topic)[1:])
+}
+
 // TopicKey is the key of a topic that an operator created.
 func TopicKey(name string) []byte { return keys.Named(keys.Of(keys.Topic), name) }
 

@@ -6,7 +6,6 @@ import (
 	"actormq/actors/backlog"
 	"actormq/internal/base/message"
 	"actormq/internal/base/pack"
-	"actormq/persistence/keys"
 )
 
 // Kind says whose queue it is. Every backlog is a queue, whether clients name it or a subscriber owns it. The values are stored.
@@ -91,9 +90,9 @@ func EncodeQueue(q *Identity, a *Attributes) []byte {
 }
 
 // ReadQueue undoes EncodeQueue.
-func ReadQueue(key []byte, r *pack.Reader) (q Identity, a Attributes) {
+func ReadQueue(id uint64, r *pack.Reader) (q Identity, a Attributes) {
 	var hasWill bool
-	if q.ID, q.Kind = keys.Number(key, 0), Kind(r.Byte()); q.Kind < NamedQueue || !q.Kind.Lasts() {
+	if q.ID, q.Kind = id, Kind(r.Byte()); q.Kind < NamedQueue || !q.Kind.Lasts() {
 		r.Fail()
 	}
 	r.Flags(&a.Paused, &a.Online, &hasWill)
@@ -104,6 +103,12 @@ func ReadQueue(key []byte, r *pack.Reader) (q Identity, a Attributes) {
 	return q, a
 }
 
+// QueueName returns the name in such a record, without copying it.
+func QueueName(value []byte) []byte {
+	const kindAndFlags = 2
+	return pack.NewReader(value[1+kindAndFlags:]).Bytes()
+}
+
 // Totals is stored with every batch that adds to a queue or takes from it.
 type Totals struct {
 	backlog.Tail
@@ -112,8 +117,9 @@ type Totals struct {
 	Saved, VolatileSaved         int64 // how much of those bytes is in shared messages
 	Consumed, Expired, Dropped   int64
 	DeadLettered                 int64
-	NextExpiry                   int64 // no message expires before this; 0 if none does
-	HasStale                     bool  // volatile messages of an earlier run are still stored
+	NextExpiry                   int64  // no message expires before this; 0 if none does
+	HasStale                     bool   // volatile messages of an earlier run are still stored
+	StaleThrough                 uint64 // those have serials up to this
 }
 
 // TotalsBytes is ample for the record and its key.
@@ -130,8 +136,11 @@ func (t *Totals) numbers() [9]*int64 {
 func (t *Totals) Append(b []byte) []byte {
 	numbers := t.numbers()
 	b = pack.Uint(pack.Uint(append(b, version, pack.Flags(t.HasStale)), t.Serial), uint64(t.Lanes))
-	if b = appendInts(b, numbers[:]...); t.Saved != 0 {
+	if b = appendInts(b, numbers[:]...); t.Saved != 0 || t.HasStale {
 		b = appendInts(b, &t.Saved, &t.VolatileSaved)
+	}
+	if t.HasStale {
+		b = pack.Uint(b, t.StaleThrough)
 	}
 	return b
 }
@@ -144,6 +153,18 @@ func (t *Totals) Read(r *pack.Reader) {
 	if readInts(r, numbers[:]...); r.More() {
 		readInts(r, &t.Saved, &t.VolatileSaved)
 	}
+	if r.More() {
+		t.StaleThrough = r.Uint()
+	}
+}
+
+// Restart makes them the totals that a new run begins with, and returns the number of volatile messages that it has lost.
+func (t *Totals) Restart() (lost int64) {
+	lost = t.VolatileCount
+	t.Count, t.Bytes, t.Saved, t.Dropped = t.Count-lost, t.Bytes-t.VolatileBytes, t.Saved-t.VolatileSaved, t.Dropped+lost
+	t.VolatileCount, t.VolatileBytes, t.VolatileSaved = 0, 0, 0
+	t.HasStale, t.StaleThrough = t.HasStale || lost > 0, t.Serial
+	return lost
 }
 
 // EncodeProgress returns the record of where a queue's reading starts.

@@ -68,6 +68,8 @@ type Counters struct {
 	// Since format 2:
 	Logged, FanOuts, Copies, Replays uint64 // the last number given out
 	SharedBytes                      int64
+	// Starts are when some runs began, in rising order. A queue that is stored as online went offline at the first after its LastSeen.
+	Starts []int64
 }
 
 // Encode returns the record.
@@ -83,7 +85,11 @@ func (n *Counters) Encode() []byte {
 	for _, number := range [...]uint64{n.Logged, n.FanOuts, n.Copies, n.Replays} {
 		b = pack.Uint(b, number)
 	}
-	return pack.Int(b, n.SharedBytes)
+	b = pack.Int(b, n.SharedBytes)
+	for _, start := range n.Starts {
+		b = pack.Int(b, start)
+	}
+	return b
 }
 
 // Read undoes Encode.
@@ -95,5 +101,8 @@ func (n *Counters) Read(r *pack.Reader) {
 	}
 	if r.More() {
 		n.Logged, n.FanOuts, n.Copies, n.Replays, n.SharedBytes = r.Uint(), r.Uint(), r.Uint(), r.Uint(), r.Int()
+	}
+	for r.More() {
+		n.Starts = append(n.Starts, r.Int())
 	}
 }

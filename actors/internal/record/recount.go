@@ -69,7 +69,7 @@ func (r *recount) read() error {
 			n.Read(value)
 			n.ScheduledCount, n.ScheduledBytes = 0, 0
 		}},
-		{keys.Queue, func(key []byte, value *pack.Reader) { r.queue(key).Identity, _ = ReadQueue(key, value) }},
+		{keys.Queue, func(key []byte, value *pack.Reader) { r.queue(key).Identity, _ = ReadQueue(keys.Number(key, 0), value) }},
 		{keys.Totals, func(key []byte, value *pack.Reader) { r.queue(key).claimed.Read(value) }},
 		{keys.Dead, func(key []byte, _ *pack.Reader) { r.queue(key).deleted = true }},
 		// A number that any record bears must not be given out again.

@@ -84,29 +84,46 @@ const (
 	retainedPageBytes = 1 << 20
 )
 
-// Retained returns the next retained messages that a pattern matches, and the key to go on
-// from, which is nil at the end.
-func (s *Store) Retained(pattern message.Destination, from []byte) (found []*message.Message, next []byte, err error) {
-	var page []persistence.Entry
-	if pattern.IsPattern() {
-		prefix := keys.NamePrefix(keys.Of(keys.Retained), message.LiteralPrefix(pattern.Name))
-		page, err = s.handle.Scan(persistence.Range{Prefix: prefix, From: from, Limit: RetainedPageCount, MaxBytes: retainedPageBytes})
-		if len(page) > 0 {
-			next = persistence.After(page[len(page)-1].Key)
+// Retained returns a topic's retained message, or nil if it has none that can be read.
+func (s *Store) Retained(topic string) (*message.Message, error) {
+	value, err := s.handle.Get(RetainedKey(topic))
+	return readRetained(value), err
+}
+
+func readRetained(value []byte) *message.Message {
+	r := NewReader(value)
+	if m := message.Read(r); r.Err() == nil {
+		return m
+	}
+	return nil
+}
+
+// RetainedPage returns the retained messages of the first of these topics, which are in the order of their keys,
+// and how many of the topics it has looked for. If they are dense, few others lie between them, and one scan beats a look-up for each.
+func (s *Store) RetainedPage(topics []string, dense bool) (page []*message.Message, read int, err error) {
+	var scanned []persistence.Entry
+	for bytes := 0; read < len(topics) && bytes < retainedPageBytes; read++ {
+		key := RetainedKey(topics[read])
+		for len(scanned) > 0 && string(scanned[0].Key) < string(key) {
+			scanned = scanned[1:]
 		}
-	} else {
 		var value []byte
-		if value, err = s.handle.Get(RetainedKey(pattern.Name)); value != nil {
-			page = []persistence.Entry{{Value: value}}
+		if left := len(topics) - read; len(scanned) == 0 && dense && left > 1 {
+			scanned, err = s.handle.Scan(persistence.Range{Prefix: keys.Of(keys.Retained), From: key, Limit: left, MaxBytes: retainedPageBytes - bytes})
+		} else if len(scanned) == 0 {
+			value, err = s.handle.Get(key)
+		}
+		if err != nil {
+			return nil, read, err
+		}
+		if len(scanned) > 0 && string(scanned[0].Key) == string(key) {
+			value = scanned[0].Value
+		}
+		if m := readRetained(value); m != nil {
+			page, bytes = append(page, m), bytes+len(value)
 		}
 	}
-	for _, stored := range page {
-		r := NewReader(stored.Value)
-		if m := message.Read(r); r.Err() == nil && message.Matches(pattern.Name, m.To.Name) {
-			found = append(found, m)
-		}
-	}
-	return found, next, err
+	return page, read, nil
 }
 
 // Handshakes returns a session's, the oldest first.

@@ -1,12 +1,9 @@
-// Package routing matches topics to subscribers: the index of filters, and the immutable route sets that it gives.
-// It knows nothing of what a subscriber is.
 package routing
 
 import (
 	"cmp"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"actormq/actors/backlog"
 	"actormq/actors/internal/policy"
@@ -14,92 +11,131 @@ import (
 	"actormq/internal/base/message"
 )
 
-// Filter is an entry of the index. S is whatever stands for a subscriber. Nothing in it changes once it is there.
-type Filter[S comparable] struct {
-	record.Filter
-	Subscriber S
-	// Rank is the subscriber's place in every Set. All its filters have the same, and no other's has.
-	Rank   uint64
-	Client string // whose sends NoLocal leaves out
-	Grant  *backlog.Grant
+// Index makes route sets from a Table. S is whatever stands for a plain subscriber. It is not safe for concurrent use.
+type Index[S any] struct {
+	table *Table
+	plain map[uint64]S // by rank
+	none  *Set[S]
+	wide  wideSet[S]
 }
 
-// PlainRank is set in the rank of a subscriber that has no queue, so those come last.
-const PlainRank = 1 << 63
+// wideSet is the wide set that was looked up last. Topics that are wide under one wildcard match the same names, and share it.
+type wideSet[S any] struct {
+	*Set[S]
+	topic message.Destination
+	names []FilterID
+}
 
-// GrantOf returns how a filter has messages delivered.
-func GrantOf(f record.Filter) *backlog.Grant {
-	grant := &backlog.Grant{QoS: f.QoS, RetainAsPublished: f.RetainAsPublished}
-	if f.ID != 0 {
-		grant.IDs = []uint32{f.ID}
+// NewIndex returns one that has to be told of each change to the table.
+func NewIndex[S any](table *Table) Index[S] {
+	return Index[S]{table: table, plain: make(map[uint64]S), none: new(Set[S])}
+}
+
+// AddPlain says who has a rank.
+func (x *Index[S]) AddPlain(rank uint64, subscriber S) { x.plain[rank] = subscriber }
+
+// RemovePlain undoes AddPlain, once the subscriber has no filter left.
+func (x *Index[S]) RemovePlain(rank uint64) { delete(x.plain, rank) }
+
+// Changed is told when a filter with this name has come, changed or gone.
+func (x *Index[S]) Changed(to message.Destination) {
+	if x.wide.Set != nil && covers(to, x.wide.topic) {
+		x.Forget()
 	}
-	return grant
 }
 
-// Hides reports whether a topic that the pattern matches is kept from the filter all the same.
-func (f *Filter[S]) Hides(topic string) bool {
-	if f.MQTT && strings.ContainsAny(topic, "*>") {
-		return true
+// Forget drops the set that the index keeps.
+func (x *Index[S]) Forget() { x.wide = wideSet[S]{} }
+
+// CachedBytes is the memory of that set.
+func (x *Index[S]) CachedBytes() int64 {
+	if x.wide.Set == nil {
+		return 0
 	}
-	return message.LiteralPrefix(f.To.Name) == "" && (f.MQTT && topic[0] == '$' || policy.IsSystemTopic(topic))
+	return x.wide.Bytes()
 }
 
-// Hears reports whether the filter takes what this client sends.
-func (f *Filter[S]) Hears(client string) bool { return !f.NoLocal || f.Client != client }
-
-// Index finds the subscribers of a topic. Only Version is safe for concurrent use.
-type Index[S comparable] struct {
-	topics, temporary message.Tree[*Filter[S]]
-	changes           atomic.Uint64
-	// The wide set that was looked up last. Topics that are wide under one wildcard match the same filters, and share it.
-	wide        *Set[S]
-	wideTopic   message.Destination
-	wideVersion uint64
-}
-
-// Version rises whenever a filter comes or goes. It is never 0.
-func (x *Index[S]) Version() uint64 { return x.changes.Load() + 1 }
-
-func (x *Index[S]) tree(to message.Destination) *message.Tree[*Filter[S]] {
-	if to.IsTemporary() {
-		return &x.temporary
-	}
-	return &x.topics
-}
-
-// Add enters a filter.
-func (x *Index[S]) Add(f *Filter[S]) {
-	x.tree(f.To).Add(f.To.Name, f)
-	x.changes.Add(1)
-}
-
-// Remove undoes Add.
-func (x *Index[S]) Remove(f *Filter[S]) {
-	x.tree(f.To).Remove(f.To.Name, f)
-	x.changes.Add(1)
+func covers(filter, topic message.Destination) bool {
+	return filter == topic || filter.Kind == topic.Kind && !topic.IsTemporary() && message.Matches(filter.Name, topic.Name)
 }
 
 // LookUp returns a topic's subscribers.
 func (x *Index[S]) LookUp(to message.Destination) *Set[S] {
-	if x.wideVersion == x.Version() && x.wideTopic == to {
-		return x.wide
+	var few [8]FilterID
+	t := x.table
+	names := slices.DeleteFunc(t.names.match(few[:0], to), func(id FilterID) bool { return !covers(t.peek(id), to) })
+	if len(names) == 0 {
+		return x.none
 	}
-	found := slices.DeleteFunc(x.tree(to).Match(nil, to.Name), func(f *Filter[S]) bool { return f.Hides(to.Name) })
-	slices.SortStableFunc(found, func(a, b *Filter[S]) int { return cmp.Compare(a.Rank, b.Rank) })
-	if len(found) <= WideRoutes {
-		return newSet(found)
+	hidden := hiddenFrom(to.Name)
+	if x.wide.Set != nil && slices.Equal(names, x.wide.names) && hidden == hiddenFrom(x.wide.topic.Name) {
+		return x.wide.Set
 	}
-	if x.wide == nil || !slices.Equal(found, x.wide.filters) {
-		x.wide = newSet(found)
+	set := x.newSet(t.matches(names, hidden))
+	if set.Wide() {
+		x.wide = wideSet[S]{set, to, slices.Clone(names)}
 	}
-	x.wideTopic, x.wideVersion = to, x.Version()
-	return x.wide
+	return set
 }
 
-// CachedBytes is the memory of the set that the index keeps.
-func (x *Index[S]) CachedBytes() int64 {
-	if x.wide == nil {
-		return 0
+// matches lists the filters of these names, by rank.
+func (t *Table) matches(names []FilterID, hidden hiding) (found []Match) {
+	for _, first := range names {
+		for id, more := first, true; more; more = id != first {
+			r := t.row(id)
+			if !hidden.from(r.flags&mqtt != 0, r.flags&leadingWildcard != 0) {
+				found = append(found, t.match(id, r))
+			}
+			id = r.rings[ofName].next
+		}
 	}
-	return x.wide.Bytes()
+	slices.SortFunc(found, func(a, b Match) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.ID, b.ID)) })
+	return found
+}
+
+func (t *Table) match(id FilterID, r *row) Match {
+	if r.flags&(unusual|selective|noLocal) == 0 {
+		return Match{ID: id, rank: r.rank, grant: GrantOf(record.Filter{QoS: r.qos, RetainAsPublished: r.flags&retainAsPublished != 0})}
+	}
+	f := t.Get(id)
+	m := Match{ID: id, rank: r.rank, grant: GrantOf(f.Filter)}
+	if f.Selector != nil || f.NoLocal {
+		m.condition = &condition{f.Selector, f.NoLocal, f.Client}
+	}
+	return m
+}
+
+// usualGrants are those without an id, by QoS and RetainAsPublished.
+var usualGrants = [3][2]backlog.Grant{
+	{{QoS: 0}, {QoS: 0, RetainAsPublished: true}},
+	{{QoS: 1}, {QoS: 1, RetainAsPublished: true}},
+	{{QoS: 2}, {QoS: 2, RetainAsPublished: true}},
+}
+
+// GrantOf returns how a filter has messages delivered.
+func GrantOf(f record.Filter) *backlog.Grant {
+	switch qos := min(f.QoS, 2); {
+	case f.ID != 0:
+		return &backlog.Grant{QoS: qos, RetainAsPublished: f.RetainAsPublished, IDs: []uint32{f.ID}}
+	case f.RetainAsPublished:
+		return &usualGrants[qos][1]
+	default:
+		return &usualGrants[qos][0]
+	}
+}
+
+// hiding says which filters a topic is kept from, although their pattern matches it.
+type hiding struct{ mqtt, mqttWildcards, wildcards bool }
+
+func hiddenFrom(topic string) hiding {
+	return hiding{strings.ContainsAny(topic, "*>"), strings.HasPrefix(topic, "$"), policy.IsSystemTopic(topic)}
+}
+
+func (h hiding) from(isMQTT, leadsWithWildcard bool) bool {
+	return isMQTT && h.mqtt || leadsWithWildcard && (h.wildcards || isMQTT && h.mqttWildcards)
+}
+
+// Hides reports whether a topic that a filter's pattern matches is kept from it all the same.
+func Hides(f *record.Filter, topic string) bool {
+	return hiddenFrom(topic).from(f.MQTT, message.LiteralPrefix(f.To.Name) == "")
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/policy"
@@ -225,7 +227,7 @@ func (a *admission) measureFanOut(s *Send, several bool) error {
 	}
 	r := s.routes
 	if r == nil {
-		if r = g.index.LookUp(m.To); r.Wide() && !a.forLater && !a.mayFanOut(1) {
+		if r = s.topic.lookUp(g, m.To); r.Wide() && !a.forLater && !a.mayFanOut(1) {
 			return errNotYet // before the selectors, which would only have to run again
 		}
 		r = r.Narrow(m, a.from.Name, &g.Selectors)
@@ -233,7 +235,7 @@ func (a *admission) measureFanOut(s *Send, several bool) error {
 	stored := r.Stored
 	if m.Persistent {
 		for _, plain := range r.Routes[r.Stored:] {
-			if plain.Subscriber.overflows(g) {
+			if plain.Plain.overflows(g) {
 				stored++
 			}
 		}
@@ -261,24 +263,31 @@ func (a *admission) measureFanOut(s *Send, several bool) error {
 		overflow += int64(size)
 	}
 	a.diskBytes, a.overflowBytes = a.diskBytes+own, a.overflowBytes+overflow
-	if len(g.Settings().Policies) == 0 {
+	if !slices.ContainsFunc(g.Settings().Policies, func(p policy.Policy) bool { return p.LimitsEntry() && (p.Queue == "" || isVirtual(m.To)) }) {
 		return nil
 	}
 	for _, route := range r.Routes[:r.Stored] {
-		if err := a.enter(route.Subscriber.Queue, s, int64(size), several || a.work > a.step); err != nil {
+		q := g.queue(route.Rank)
+		if q == nil {
+			continue
+		}
+		if err := a.enter(q, s, int64(size), several || a.work > a.step); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// isVirtual reports whether a topic may feed named queues.
+func isVirtual(topic message.Destination) bool { return strings.HasPrefix(topic.Name, "VirtualTopic") }
+
 func (a *admission) measureRetained(s *Send) error {
 	g, m := a.g, s.Msg
 	if s.unretained = false; clearsRetained(m) {
 		return nil
 	}
-	old, exists := g.retained.sizes[m.To.Name]
-	if !exists && s.Exempt != Promised {
+	old := g.retained.names.Size(m.To.Name)
+	if old == 0 && s.Exempt != Promised {
 		err := a.create(m.To, nil)
 		if s.unretained = err != nil && s.Exempt == Overdraw; s.unretained {
 			return nil

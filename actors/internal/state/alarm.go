@@ -22,8 +22,11 @@ func (a *Alarm) Set(h host.Host, ref *mail.Ref, at int64) {
 		return
 	}
 	a.Clear()
-	wait := time.Duration(min(at-h.Now().UnixMilli(), maxAlarm.Milliseconds())) * time.Millisecond
-	a.at, a.timer = at, h.AfterFunc(wait, func() { ref.Send(&Review{}) })
+	a.at, a.timer = at, h.AfterFunc(waitUntil(h, at), func() { ref.Send(&Review{}) })
+}
+
+func waitUntil(h host.Host, at int64) time.Duration {
+	return time.Duration(min(at-h.Now().UnixMilli(), maxAlarm.Milliseconds())) * time.Millisecond
 }
 
 // Clear comes first in every review, which then sets what is still needed.

@@ -6,36 +6,49 @@ import (
 	"strconv"
 	"strings"
 
+	"actormq/actors/internal/catalog"
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/routing"
 	"actormq/internal/base/message"
+	"actormq/persistence"
 )
 
-// catalog is the tables that loading rebuilds: all that a group keeps but its messages.
-type catalog struct {
-	counters      record.Counters
-	queues        map[uint64]*Queue // of every kind
+// tables are all that a group keeps but its messages: the catalog, and the objects of what is in use.
+type tables struct {
+	counters record.Counters
+	// catalog also has the filters that are not stored: those of plain subscribers, and of virtual topics.
+	catalog   catalog.Catalog
+	index     routing.Index[*Subscriber]
+	deadlines deadlines
+
+	queues        map[uint64]*Queue // of every kind, but for those of cold sessions
 	named         map[string]*Queue // those of record.NamedQueue
 	subscriptions map[string]*Queue // the durable and the shared ones
 	overflows     []*Queue
-	sessions      map[string]*Session
+	sessions      map[string]*Session // those that are not cold
+	idle          idleSessions
+	peeked        peeked
 	temporaries   map[message.Destination]*temporary
-	topics        map[message.Destination]*Topic
-	index         routing.Index[*Subscriber]
+	topics        topics
 	queuePatterns message.Tree[*queuePattern]
 	subscribed    int // counts against Quota.Subscriptions
 }
 
-func newCatalog() catalog {
-	return catalog{
-		queues:        make(map[uint64]*Queue),
-		named:         make(map[string]*Queue),
-		subscriptions: make(map[string]*Queue),
-		sessions:      make(map[string]*Session),
-		temporaries:   make(map[message.Destination]*temporary),
-		topics:        make(map[message.Destination]*Topic),
+func (t *tables) makeTables() {
+	t.index = routing.NewIndex[*Subscriber](&t.catalog.Filters)
+	t.queues, t.named, t.subscriptions = make(map[uint64]*Queue), make(map[string]*Queue), make(map[string]*Queue)
+	t.sessions, t.temporaries = make(map[string]*Session), make(map[message.Destination]*temporary)
+	t.deadlines.paused = true
+	t.topics.byName = make(map[message.Destination]*Topic)
+}
+
+// store adds one of the catalog's records to the batch, or with no value its deletion.
+func (tx *Txn) store(key, value []byte) {
+	if err := tx.g.catalog.Apply(key, value); err != nil {
+		panic(err)
 	}
+	tx.batch = append(tx.batch, persistence.Entry{Key: key, Value: value})
 }
 
 // Destination returns the queue that clients name so, temporary or not, or nil.
@@ -53,9 +66,7 @@ func (v View) Destination(to message.Destination) *Queue {
 func (v View) QueueAt(address string) (q *Queue, err error) {
 	g, to := v.g, message.ParseDestination(address, message.Queue)
 	if id, ok := strings.CutPrefix(address, "session://"); ok {
-		if s := g.sessions[id]; s != nil {
-			q = s.queue
-		}
+		q = g.sessionQueue(id)
 	} else if name, ok := strings.CutPrefix(address, "subscription://"); ok {
 		id, _ := strconv.ParseUint(name[strings.LastIndexByte(name, '/')+1:], 10, 64) // an overflow's name ends in its id
 		if q = cmp.Or(g.subscriptions[name], g.queues[id]); q != nil && q.String() != address {
@@ -76,7 +87,8 @@ func (v View) QueueAt(address string) (q *Queue, err error) {
 type Counts struct {
 	record.Counters
 	Connections, Destinations, Subscriptions int
-	Queues, Topics, Retained                 int
+	Queues, Topics, Retained                 int // the queues are those that last
+	LoadedSessions                           int
 	Branches, PreparedBranches               int
 	BlockedProducers, RetainedReplays        int
 	// SteppedFanOuts is 0 or 1, and FanOutBytes the memory of the copies that are not yet synced.
@@ -93,8 +105,8 @@ func (v View) Counts() Counts {
 	g := v.g
 	counts := Counts{
 		Counters: g.counters, Connections: len(g.connections.endpoints), Destinations: g.destinations(), Subscriptions: g.subscribed,
-		Queues: len(g.queues), Topics: len(g.topics), Retained: len(g.retained.sizes), BlockedProducers: g.flow.blocked(),
-		DiskBytes: g.disk.bytes, RetainedBytes: g.retained.bytes, NameBytes: g.disk.names, ReservedBytes: g.disk.reserved,
+		Queues: g.catalog.Len(), Topics: len(g.topics.byName), Retained: g.catalog.Retained.Len(), LoadedSessions: len(g.sessions), BlockedProducers: g.flow.blocked(),
+		DiskBytes: g.disk.bytes, RetainedBytes: g.catalog.Retained.Bytes(), NameBytes: g.disk.names, ReservedBytes: g.disk.reserved,
 		Branches: len(g.xa.byXid), RetainedReplays: g.retained.replaying, FanOutBytes: g.flow.writingWork,
 	}
 	if g.flow.fanOut != nil {
@@ -108,12 +120,14 @@ func (v View) Counts() Counts {
 	return counts
 }
 
-func (g *Group) destinations() int { return len(g.named) + len(g.temporaries) + len(g.retained.sizes) }
+func (g *Group) destinations() int {
+	return len(g.named) + len(g.temporaries) + g.catalog.Retained.Len()
+}
 
 // catalogBytes estimates the memory of the group's tables.
 func (g *Group) catalogBytes() int64 {
-	const perQueue, perFilter, perRetained, perConnection, perSighting = 1000, 250, 100, 10_000, 150
+	const perRow, perQueue, perFilter, perRetained, perConnection, perSighting = 150, 1000, 100, 50, 10_000, 150
 	sightings := len(g.duplicates.ids.byID) + len(g.duplicates.sends.byID) + len(g.xa.seen.byID)
-	return g.index.CachedBytes() + int64(perQueue*len(g.queues)+perFilter*g.subscribed+
-		perRetained*len(g.retained.sizes)+perConnection*len(g.connections.endpoints)+perSighting*sightings)
+	return g.index.CachedBytes() + int64(perRow*g.catalog.Len()+perQueue*len(g.queues)+perFilter*g.subscribed+
+		perRetained*g.catalog.Retained.Len()+perConnection*len(g.connections.endpoints)+perSighting*sightings)
 }

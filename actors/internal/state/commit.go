@@ -11,16 +11,16 @@ import (
 	"actormq/persistence"
 )
 
-// commit writes a routed batch, in one Txn unless its fan-out is too much for one. It reports false if
-// a send has to wait: those before it are written, and the group carries on with the rest when it can.
-func (g *Group) commit(b *Batch) (whole bool) {
+// commit writes a batch, in one Txn unless its fan-out is too much for one. If a send has to wait,
+// those before it are written, and the group carries on with the rest when it can.
+func (g *Group) commit(b *Batch) progress {
 	for {
 		finished, progress := g.write(b)
 		if finished != nil {
 			finished.finish(g.Err())
 		}
 		if progress != moreToWrite {
-			return progress == allWritten
+			return progress
 		}
 	}
 }
@@ -34,6 +34,7 @@ const (
 	mustWait             // for work of the broker's own
 	mustBlock            // at a limit
 	inSteps              // its first unit has begun a fan-out in steps
+	mustVisit            // some sends are for their topics' actors to route
 )
 
 // write takes sends off the batch for one Txn. It returns them if they needed no sync.
@@ -43,7 +44,10 @@ func (g *Group) write(b *Batch) (finished *Batch, _ progress) {
 	if g.Err() != nil {
 		return b, allWritten
 	}
-	b.dropStaleRoutes(g.RoutesVersion())
+	if !b.hasTopics && b.findTopics(g) {
+		return nil, mustVisit
+	}
+	b.dropStaleRoutes(g)
 	from, tx := b.From, g.begin()
 	taken, progress := b.takeSends(tx)
 	if progress != mustBlock && (taken > 0 || progress != mustWait) && from.Blocked() {
@@ -62,7 +66,7 @@ func (g *Group) write(b *Batch) (finished *Batch, _ progress) {
 		if g.flow.wait(b, progress == mustBlock); taken == 0 {
 			return nil, progress
 		}
-	case allWritten, moreToWrite:
+	case allWritten, moreToWrite, mustVisit:
 	}
 	tx.seal()
 	// What precedes a wait is finished by the store, or the rest could be retried and answered before it.
@@ -75,13 +79,14 @@ func (g *Group) write(b *Batch) (finished *Batch, _ progress) {
 	return nil, progress
 }
 
-// dropStaleRoutes has sends routed again if a subscription has come or gone since the batch passed
-// its topics. So a subscription begins and ends at one exact point in the group's order.
-func (b *Batch) dropStaleRoutes(version uint64) {
-	if b.version != 0 && b.version != version {
-		rare.RoutesStale.Reach()
-		for i := range b.sends {
-			b.sends[i].routes = nil
+// dropStaleRoutes has sends routed again if a subscription to their topic has come or gone
+// since they were. So a subscription begins and ends at one exact point in the group's order.
+func (b *Batch) dropStaleRoutes(g *Group) {
+	version := g.RoutesVersion()
+	for i := 0; i < len(b.sends) && b.version != 0 && b.version != version; i++ {
+		if s := &b.sends[i]; s.routes != nil && s.routes.Whole() != s.topic.cached(g) {
+			rare.RoutesStale.Reach()
+			s.routes = nil
 		}
 	}
 	b.version = version
@@ -177,14 +182,14 @@ func (s *Send) makeCopies(tx *Txn, from *Producer, coming int) (copies int) {
 	}
 	set := s.routes
 	if set == nil {
-		set = g.index.LookUp(m.To).Narrow(m, from.Name, &g.Selectors)
+		set = s.topic.lookUp(g, m.To).Narrow(m, from.Name, &g.Selectors)
 	}
 	src, room := source{msg: m, share: s.share}, min(coming, 1+(64<<10)/max(len(set.Routes), 1), 256)
 	if !s.share {
 		src.bodyOf = s.bodyOf
 	}
 	for i := range set.Routes {
-		if r := &set.Routes[i]; r.Subscriber.give(tx, &src, r.Grant, s.Exempt == Overdraw, room) {
+		if to := g.subscriberOf(&set.Routes[i]); to != nil && to.give(tx, &src, set.Routes[i].Grant, s.Exempt == Overdraw, room) {
 			copies++
 		}
 	}

@@ -53,6 +53,8 @@ type Link struct {
 	Selector *selector.Selector
 	ID       uint64 // rises with the time of linking
 	Owner    Owner
+	// Dormant says that its queue had no actor and nothing to dispatch. The link need not attach until an actor starts, and asks.
+	Dormant bool
 	// Grant replaces the stored one, for a member of a shared subscription. Its connection changes it, under the lock.
 	Grant *backlog.Grant
 
@@ -79,7 +81,7 @@ func (c *Consumer) Link(tx *Txn, q *Queue, f record.Filter) {
 		return
 	}
 	if l == nil {
-		l = &Link{Consumer: c, Queue: q, Selector: f.Selector, ID: tx.g.NewID()}
+		l = &Link{Consumer: c, Queue: q, Selector: f.Selector, ID: tx.g.NewID(), Dormant: q.dormant()}
 		q.links, c.links = append(q.links, l), append(c.links, l)
 		if c.linkOf != nil {
 			c.linkOf[q] = l
@@ -125,8 +127,18 @@ func (c *Consumer) Unlink(tx *Txn, links []*Link) {
 	c.links = slices.DeleteFunc(c.links, func(l *Link) bool { return l.closed })
 }
 
-// Finish takes a link that holds nothing any more off its queue.
-func (l *Link) Finish(*Txn) { l.Queue.links = without(l.Queue.links, l) }
+// Finish takes a link that holds nothing any more off its queue, and reports whether the queue's actor has to be told.
+func (l *Link) Finish(tx *Txn) (tell bool) {
+	q := l.Queue
+	if q.links = without(q.links, l); !q.dormant() {
+		return true
+	}
+	if progress := q.progress; progress.Reserved != 0 { // what comes from now on has not gone out
+		progress.Reserved = 0
+		q.SaveProgress(tx, &progress)
+	}
+	return false
+}
 
 // Adopt moves a shared subscription's QoS 2 message into the member's stored session,
 // since its handshake has to be finished by this client and no other.
@@ -156,7 +168,8 @@ func (c *Consumer) Close(tx *Txn) {
 		r.reader = nil
 	}
 	if s := c.Subscriber; s != nil && s.Queue == nil {
-		if s.removeAll(tx); s.overflow != nil {
+		s.removeAll(tx)
+		if g.index.RemovePlain(s.rank); s.overflow != nil {
 			s.overflow.Delete(tx, "")
 		}
 	}

@@ -109,18 +109,7 @@ type connections struct {
 	onDrained  []func()
 }
 
-// Departure is how a connection ended.
-type Departure struct {
-	Client   string
-	At       int64 // epoch ms; 0 if none has in this run
-	Cause    string
-	Protocol string
-	User     string
-	Address  string
-	Dropped  int64
-}
-
-// Enter lets a connection into the group. One with a client id has yet to claim it from its Session.
+// Enter lets a connection into the group. It is sent a Welcome once it has its client id, or has been refused it.
 func (tx *Txn) Enter(e *Endpoint) error {
 	g, c, login := tx.g, &tx.g.connections, &e.Login
 	names := e.names()
@@ -136,12 +125,16 @@ func (tx *Txn) Enter(e *Endpoint) error {
 	if quota := g.Settings().Quota.Connections; quota > 0 && len(c.endpoints) >= quota && !replaces {
 		return fmt.Errorf("%w: the group may have %d connections", errs.ErrQuota, quota)
 	}
-	if login.ClientID != "" {
-		e.Session = g.session(login.ClientID)
-		e.Session.connections++
-	}
 	c.endpoints[e.ID] = e
-	g.charge(e.names(), +1)
+	if g.charge(e.names(), +1); login.ClientID == "" {
+		g.Traffic.Logins.Add(1)
+		e.StoreWill(tx)
+		e.welcomeAfter(tx)
+		return nil
+	}
+	e.Session = g.session(login.ClientID)
+	e.Session.connections++
+	e.Session.claim(tx, e)
 	return nil
 }
 
@@ -150,26 +143,33 @@ func (e *Endpoint) names() nameCost { return costOfName(e.Name).onlyInMemory() }
 // BeginClose marks a connection as closing.
 func (tx *Txn) BeginClose(e *Endpoint) {
 	if e.closing.Store(true); e.Session != nil && e.Session.connections > 1 {
-		e.Session.Ref.Send(&ConnectionClosing{}) // another may be waiting for just that
+		e.Session.advance(tx) // another may be waiting for just that
 	}
 	tx.g.connections.watchers = without(tx.g.connections.watchers, e)
 }
 
-// Leave undoes Enter. departure, unless it is nil, is remembered for operators.
-func (tx *Txn) Leave(e *Endpoint, departure *Departure) {
+// Parting is what a connection leaves behind.
+type Parting struct {
+	Departure Departure
+	Listed    bool          // that is worth a place among the group's latest
+	Expiry    time.Duration // of its stored session
+	Will      *record.Will  // to be published after its delay
+}
+
+// Leave undoes Enter.
+func (tx *Txn) Leave(e *Endpoint, p *Parting) {
 	const keptDepartures = 4096
 	c := &tx.g.connections
 	for _, to := range e.temporaries {
 		deleteTemporary(tx, to)
 	}
-	if departure != nil {
-		*c.departures.Next(c.departures.CanGrow(keptDepartures)) = *departure
+	if e.DeleteWill(tx); p.Listed {
+		*c.departures.Next(c.departures.CanGrow(keptDepartures)) = p.Departure
 	}
 	delete(c.endpoints, e.ID)
 	tx.g.charge(e.names(), -1)
 	if e.left.Store(true); e.Session != nil {
-		e.Session.connections--
-		e.Session.Ref.Send(&ConnectionClosing{})
+		e.Session.leave(tx, e, p)
 	}
 	tx.drained = len(c.endpoints) == 0
 }

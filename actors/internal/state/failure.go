@@ -110,10 +110,14 @@ func (g *Group) CrashIfAsked(m *message.Message) {
 }
 
 func (g *Group) crashOn(m *message.Message, property, cause string) {
-	if !g.Broker.DebugFaults {
-		return
-	}
-	if _, asked := m.Head().Properties.Get(property); asked {
+	if g.asksFor(m, property) {
 		panic(cause)
 	}
+}
+
+func (g *Group) asksFor(m *message.Message, property string) (asked bool) {
+	if g.Broker.DebugFaults {
+		_, asked = m.Head().Properties.Get(property)
+	}
+	return asked
 }

@@ -143,23 +143,23 @@ func (f *fanOut) copyOn(tx *Txn, from *source, step int64) bool {
 		f.routes = g.index.LookUp(m.To)
 	}
 	if g.retained.replaying > 0 && !m.Retain {
-		g.retained.overtake(tx, m.To.Name, f.reaches)
+		g.retained.overtake(tx, m.To.Name, func(filter *Filter) bool { return f.reaches(g, filter.Subscriber.find(g, &filter.Filter)) })
 	}
 	routes, i := f.routes.After(f.After), 0
-	wants := func(filter *Filter) bool {
-		return f.reaches(filter) && filter.Hears(f.Sender) && g.Selectors.Matches(filter.Selector, m, 1)
+	wants := func(filter *routing.Match) bool {
+		return f.reaches(g, filter.ID) && filter.Hears(f.Sender) && g.Selectors.Matches(filter.Selector(), m, 1)
 	}
 	if f.stored && cap(tx.queues) == 0 {
 		copies := min(len(routes), int(step/storedCopyWork))
 		tx.queues, tx.batch = make([]touched, 0, copies), slices.Grow(tx.batch, 2*copies+4) // a copy, and its queue's totals
 	}
 	for ; i < len(routes) && tx.work < step; i++ {
-		to := routes[i].Subscriber
-		f.After, tx.work = to.rank, tx.work+plainCopyWork
-		grant := routes[i].GrantIf(wants)
+		f.After, tx.work = routes[i].Rank, tx.work+plainCopyWork
+		grant := f.routes.GrantIf(&routes[i], wants)
 		if grant == nil {
 			continue
 		}
+		to := g.subscriberOf(&routes[i])
 		if to.Queue != nil || to.overflow != nil {
 			tx.work += storedCopyWork + min(size, from.diskBytes())
 		} else if to.staged == nil {
@@ -209,8 +209,11 @@ func (fl *flow) loadFanOut() error {
 }
 
 // reaches reports whether a filter was there when the fan-out began, and still is.
-func (f *fanOut) reaches(filter *Filter) bool {
-	s := filter.Subscriber
-	now := s.filters.find(&filter.Filter)
-	return now != nil && now.during != f.Number && (s.Queue == nil || s.Queue.ID <= f.LastQueue)
+// One that has taken the id of another since then bears the fan-out's number.
+func (f *fanOut) reaches(g *Group, id routing.FilterID) bool {
+	table := &g.catalog.Filters
+	if id == 0 || !table.Has(id) || table.During(id) == f.Number {
+		return false
+	}
+	return table.Rank(id) <= f.LastQueue || table.Rank(id)&routing.PlainRank != 0
 }

@@ -30,6 +30,8 @@ type Broker struct {
 	// Run sets this run's message ids apart from all others.
 	Run                  uint64
 	NoTrace, DebugFaults bool
+	// EagerActors is how many sessions, and how many topics, a group may have in use and still start each one's actor before it has work.
+	EagerActors int
 
 	Memory      memory.Pool
 	Turns       routing.Turns
@@ -85,6 +87,8 @@ type Group struct {
 
 	handle   persistence.Handle
 	settings atomic.Pointer[policy.Settings]
+	// routesVersion rises whenever a filter comes or goes.
+	routesVersion atomic.Uint64
 	running
 
 	mu sync.Mutex
@@ -103,7 +107,7 @@ type running struct {
 
 // locked is all that the lock guards.
 type locked struct {
-	catalog
+	tables
 	connections connections
 	disk        diskUse
 	retained    retained
@@ -129,9 +133,10 @@ func New(b *Broker, c Config) *Group {
 	g.supervisor = b.Supervisor.Child("group", "", c.Name, nil)
 	g.scheduler, g.janitor, g.stats = g.child("scheduler", b.Actors.Scheduler), g.child("janitor", b.Actors.Janitor), g.child("stats", b.Actors.Stats)
 
-	g.catalog, g.limits.g, g.flow.g = newCatalog(), g, g
+	g.makeTables()
+	g.limits.g, g.flow.g = g, g
 	g.connections.endpoints = make(map[uint64]*Endpoint)
-	g.retained.sizes, g.retained.readsAhead = make(map[string]int32), make(map[string]bool)
+	g.retained.names, g.retained.readsAhead = &g.catalog.Retained, make(map[string]bool)
 	g.duplicates.ids.kind, g.duplicates.sends.kind = keys.SeenID, keys.SeenSend
 	g.xa.byXid, g.xa.seen.kind = make(map[string]*branch), keys.SeenXid
 	return g
@@ -205,11 +210,14 @@ func (g *Group) setSettings(settings policy.Settings) {
 
 // Configure puts new settings in force.
 func (tx *Txn) Configure(settings policy.Settings) {
-	tx.g.setSettings(settings)
-	for _, q := range sortedByID(tx.g.queues) {
-		tx.g.choosePolicy(q)
+	g, before := tx.g, tx.g.Settings()
+	g.setSettings(settings)
+	for _, q := range sortedByID(g.queues) {
+		g.choosePolicy(q)
 	}
-	tx.freed = true
+	if tx.freed = true; !slices.Equal(before.Policies, settings.Policies) {
+		g.deadlines.replanAll(tx)
+	}
 }
 
 // sortedByID lists a map's values in an order that is the same in every run.

@@ -2,6 +2,7 @@ package state
 
 import (
 	"actormq/actors/backlog"
+	"actormq/actors/internal/record"
 	"actormq/actors/mail"
 	"actormq/internal/base/message"
 	"actormq/internal/base/selector"
@@ -34,9 +35,6 @@ type (
 	}
 )
 
-// ConnectionClosing tells a session's actor that one of its connections has begun to close, or has left.
-type ConnectionClosing struct{ mail.Stamp }
-
 // To the scheduler, and to the janitor.
 type (
 	// Scheduled says that a message which is due at this time is on disk.
@@ -53,6 +51,15 @@ type (
 
 // To a connection, which is also sent each Batch of its own that it has to answer.
 type (
+	// Welcome ends its login.
+	Welcome struct {
+		mail.Stamp
+		Endpoint   *Endpoint
+		Resumed    bool
+		Handshakes []record.Handshake
+		Err        error
+		Refused    bool // it was never in line for its client id
+	}
 	// Evict closes it.
 	Evict struct {
 		mail.Stamp

@@ -89,7 +89,7 @@ func (l limits) littleToConsume() bool {
 	if quota := g.Settings().Quota.DiskBytes; quota > 0 {
 		little = min(little, quota/8)
 	}
-	return g.disk.bytes-g.counters.ScheduledBytes-g.retained.bytes-g.disk.names < min(little, g.counters.ScheduledBytes)
+	return g.disk.bytes-g.counters.ScheduledBytes-g.catalog.Retained.Bytes()-g.disk.names < min(little, g.counters.ScheduledBytes)
 }
 
 // overdraftBytes is how far wills and presence events may go past a full disk. Past the disk quota they may go by

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"actormq/actors/backlog"
+	"actormq/actors/internal/catalog"
 	"actormq/actors/internal/memory"
 	"actormq/actors/internal/record"
 	"actormq/internal/base/message"
@@ -27,7 +28,7 @@ func (g *Group) Load(farewell func(record.Presence) []Send) (err error) {
 	}()
 	g.handle.OnFailure(g.writeFailed)
 	l := loader{g: g}
-	for _, step := range []func() error{func() error { return record.Migrate(g.handle) }, l.records, l.windows, g.flow.loadFanOut, l.referenceLog} {
+	for _, step := range []func() error{func() error { return record.Migrate(g.handle) }, l.catalog, l.records, l.windows, g.flow.loadFanOut, l.referenceLog} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -54,32 +55,29 @@ type loader struct {
 	online []record.Presence
 	wills  []orphanedWill
 	dead   []uint64
+	legacy
+}
+
+func (l *loader) catalog() error {
+	g := l.g
+	if err := g.catalog.Load(g.handle); err != nil {
+		return err
+	}
+	if err := record.Each(g.handle, keys.Group, func(_ []byte, r *pack.Reader) { g.counters.Read(r) }); err != nil {
+		return err
+	}
+	g.withLock(func() { l.legacy = g.inherit() })
+	return nil
 }
 
 func (l *loader) records() error {
 	g := l.g
-	inQueue := func(read func(*Queue, []byte, *pack.Reader)) func([]byte, *pack.Reader) {
-		return func(key []byte, r *pack.Reader) {
-			if q := g.queues[keys.Number(key, 0)]; q != nil {
-				read(q, key, r)
-			}
-		}
-	}
 	for _, part := range []struct {
 		kind keys.Kind
 		read func(key []byte, r *pack.Reader)
 	}{
-		{keys.Group, func(_ []byte, r *pack.Reader) { g.counters.Read(r) }},
-		{keys.Queue, l.queue},
-		{keys.Totals, inQueue(func(q *Queue, _ []byte, r *pack.Reader) { q.totals.Read(r) })},
-		{keys.Progress, inQueue(func(q *Queue, _ []byte, r *pack.Reader) { q.progress = record.ReadProgress(r) })},
-		{keys.Filter, inQueue(l.filter)},
-		{keys.Replay, inQueue(l.replay)},
+		{keys.Replay, l.replay},
 		{keys.Dead, func(key []byte, _ *pack.Reader) { l.dead = append(l.dead, keys.Number(key, 0)) }},
-		{keys.Retained, func(_ []byte, r *pack.Reader) {
-			m := message.Read(r)
-			g.retained.count(g, m.To.Name, m.Size())
-		}},
 		{keys.Topic, func(_ []byte, r *pack.Reader) { g.topic(message.TopicNamed(r.Text())).created = true }},
 		{keys.Prepared, l.prepared},
 		{keys.Online, func(_ []byte, r *pack.Reader) {
@@ -91,34 +89,25 @@ func (l *loader) records() error {
 			l.wills = append(l.wills, orphanedWill{will, key, clientID})
 		}},
 	} {
-		if err := record.Each(g.handle, part.kind, part.read); err != nil {
+		if err := record.Each(g.handle, part.kind, func(key []byte, r *pack.Reader) { g.withLock(func() { part.read(key, r) }) }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (l *loader) queue(key []byte, r *pack.Reader) {
-	if id, attributes := record.ReadQueue(key, r); r.Err() == nil {
-		l.g.register(&id, attributes)
+func (l *loader) replay(key []byte, r *pack.Reader) {
+	g := l.g
+	q := g.queue(keys.Number(key, 0))
+	if q == nil {
+		return
 	}
-}
-
-func (l *loader) filter(q *Queue, _ []byte, r *pack.Reader) {
-	var f record.StoredFilter
-	if f.Read(r); r.Err() == nil && q.Subscriber != nil {
-		q.Subscriber.client = f.Client
-		q.Subscriber.add(l.g, f.Filter).during = f.During
-	}
-}
-
-func (l *loader) replay(q *Queue, key []byte, r *pack.Reader) {
 	name, from, passed := record.ReadReplay(key, r)
 	switch s := q.Subscriber; {
 	case s == nil:
 	case passed == "":
-		if f := s.filters.find(&record.Filter{To: message.TopicNamed(name)}); f != nil {
-			(&Replay{Filter: &f.Filter, number: keys.Number(key, 1), from: from}).enter(l.g)
+		if id := s.find(g, &record.Filter{To: message.TopicNamed(name)}); id != 0 {
+			(&Replay{Filter: Filter{g.catalog.Filters.Get(id).Filter, s}, number: keys.Number(key, 1), from: from}).enter(g)
 		}
 	case s.replays[name] != nil:
 		s.replays[name].notePassed(l.g, passed)
@@ -138,7 +127,7 @@ func (l *loader) prepared(_ []byte, r *pack.Reader) {
 		b.sends, b.bytes = append(b.sends, s), b.bytes+s.bytes()
 	}
 	for _, ack := range stored.Acks {
-		if q := g.queues[ack.Queue]; q != nil {
+		if q := g.queue(ack.Queue); q != nil {
 			if q.pinned == nil {
 				q.pinned = make(map[backlog.Position]bool)
 			}
@@ -172,13 +161,8 @@ func (l *loader) start(tx *Txn) (wills []Send) {
 		wills = append(wills, will.resume(tx)...)
 	}
 	g.disk.bytes += g.counters.ScheduledBytes + g.counters.SharedBytes
-	queues := sortedByID(g.queues)
-	for _, q := range queues {
-		q.restart(tx)
-	}
-	for _, q := range queues {
-		q.activate(tx)
-	}
+	l.settle(tx)
+	g.deadlines.wake(tx)
 	for _, xid := range slices.Sorted(maps.Keys(g.xa.byXid)) {
 		g.xa.byXid[xid].keepRoom(tx, g.System)
 	}
@@ -197,40 +181,11 @@ func (l *loader) start(tx *Txn) (wills []Send) {
 	return wills
 }
 
-// restart brings a loaded queue up to date with the end of the last run.
-func (q *Queue) restart(tx *Txn) {
-	g, t := tx.g, &q.totals
-	if t.VolatileCount > 0 {
-		tx.recordMany(q.String(), backlog.Stale, t.VolatileCount, "")
-		t.Count, t.Bytes, t.Saved, t.Dropped = t.Count-t.VolatileCount, t.Bytes-t.VolatileBytes, t.Saved-t.VolatileSaved, t.Dropped+t.VolatileCount
-		t.VolatileCount, t.VolatileBytes, t.VolatileSaved, t.HasStale = 0, 0, 0, true
-		tx.touch(q)
+// AuditCatalog lists where the catalog of an idle group differs from one that is loaded now. It blocks on the disk.
+func (g *Group) AuditCatalog() (differences []string, err error) {
+	var stored catalog.Catalog
+	if err = stored.Load(g.handle); err == nil {
+		g.View(func(View) { differences = g.catalog.Differences(&stored) })
 	}
-	g.disk.count(q, t.Bytes, t.Saved)
-	q.staleThrough, q.policy = t.Serial, g.policyFor(q)
-	if a := &q.attributes; a.Online || q.Kind == record.SharedQueue {
-		a.Online, a.LastSeen = false, tx.Now
-		q.save(tx)
-	}
-}
-
-// activate starts a loaded queue's actor. A session's stays passive until it has something to do.
-func (q *Queue) activate(tx *Txn) {
-	for topic := range q.Subscriber.topics {
-		tx.g.offerStats(topic)
-	}
-	if q.Kind != record.SessionQueue {
-		q.Ref.Activate()
-		return
-	}
-	for _, f := range q.Subscriber.filters {
-		if f.Share != "" {
-			f.joinShare(tx)
-		}
-	}
-	if q.totals.HasStale || q.totals.Count > 0 && q.policy.Limited() {
-		q.Ref.Activate()
-	} else {
-		q.Alarm.Set(tx.g.Host, q.Ref, record.Sooner(record.Sooner(q.totals.NextExpiry, q.EndsAt(tx.View)), q.attributes.WillDue))
-	}
+	return differences, err
 }

@@ -11,7 +11,7 @@ import (
 
 // Removals is one operator's action on the messages of a queue: it removes them, or moves them elsewhere.
 type Removals struct {
-	From   *Queue
+	From   *Queue // it is in use by its actor meanwhile
 	Reason backlog.Reason
 	Cause  string
 
@@ -70,12 +70,12 @@ func (r *Removals) PlanMove(tx *Txn, slot backlog.Slot, m *message.Message, subs
 func (r *Removals) planPublish(tx *Txn, m *message.Message) error {
 	routes, size := tx.Routes(m.To).Narrow(m, "", &tx.g.Selectors), int64(m.Size())
 	for _, route := range routes.Routes[:routes.Stored] {
-		if err := route.Subscriber.Queue.full(Amount{1, size}); err != nil {
+		if err := tx.g.queue(route.Rank).full(Amount{1, size}); err != nil {
 			return err
 		}
 	}
 	for _, route := range routes.Routes[:routes.Stored] {
-		if q := route.Subscriber.Queue; q.policy.LimitsEntry() {
+		if q := tx.g.queue(route.Rank); q.policy.LimitsEntry() {
 			r.room.add(tx.g, 0, q, size)
 		}
 	}
@@ -87,7 +87,7 @@ func placeFor(tx *Txn, to message.Destination, subscriber string) (*Queue, error
 	switch {
 	case subscriber != "":
 		// Any sender can write the property that named it, so it has to be a subscriber of that topic.
-		if q, _ := tx.QueueAt(subscriber); q != nil && q.Subscriber.grantFor(to) != nil {
+		if q, _ := tx.QueueAt(subscriber); q != nil && q.Subscriber.grantFor(tx.g, to) != nil {
 			return q, nil
 		}
 		return nil, fmt.Errorf("%s no longer subscribes to %s", subscriber, to)
@@ -123,7 +123,7 @@ func (r *Removals) Remove(tx *Txn, e *backlog.Entry) bool {
 		return false
 	default:
 		x.MovedTo = next.to.String()
-		tx.add(next.to, sourceFrom(e.Slot, next.msg), next.to.Subscriber.grantFor(next.msg.To))
+		tx.add(next.to, sourceFrom(e.Slot, next.msg), next.to.Subscriber.grantFor(tx.g, next.msg.To))
 	}
 	r.ledger.enter(tx, x)
 	return true

@@ -8,6 +8,7 @@ import (
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
+	"actormq/actors/internal/routing"
 )
 
 var clientEscapes = strings.NewReplacer("%", "%25", ":", "%3A", "$", "%24")
@@ -34,7 +35,7 @@ func (c *Consumer) openNamed(tx *Txn) error {
 	}
 	q := g.subscriptions[name]
 	if q != nil && (q.members > 0 || spec.Global || policy.Knows(login.Access, q.attributes.User)) {
-		same := q.Kind == kind && q.Subscriber.hasExactly(spec.Filters)
+		same := q.Kind == kind && q.Subscriber.hasExactly(g, spec.Filters)
 		switch {
 		case !q.attributes.BelongsTo(login.User) && (!spec.Global || !same):
 			return fmt.Errorf("%w: the subscription %q belongs to another user", errs.ErrDenied, spec.Name)
@@ -62,8 +63,8 @@ func (c *Consumer) openNamed(tx *Txn) error {
 	q = tx.createQueue(kind, name, login.User)
 	q.Subscriber.client = c.Endpoint.Name
 	for _, f := range spec.Filters {
-		if added := q.Subscriber.set(tx, f); spec.Retroactive {
-			c.replay(tx, &added.Filter)
+		if q.Subscriber.set(tx, f); spec.Retroactive {
+			c.replay(tx, q.Subscriber, f)
 		}
 	}
 	c.Link(tx, q, record.Filter{})
@@ -91,15 +92,18 @@ func (c *Consumer) rejoin(tx *Txn, q *Queue) {
 	c.resumeReplays(q.Subscriber)
 }
 
-func (s *Subscriber) hasExactly(filters []record.Filter) bool {
-	wanted := make(map[string]bool)
+func (s *Subscriber) hasExactly(g *Group, filters []record.Filter) bool {
+	wanted := make(map[routing.FilterID]bool)
 	for _, f := range filters {
-		old := s.filters.find(&f)
-		if wanted[f.Key()] = true; old == nil || old.NoLocal != f.NoLocal || old.Selector.String() != f.Selector.String() {
+		id := s.find(g, &f)
+		if wanted[id] = true; id == 0 {
+			return false
+		}
+		if old := g.catalog.Filters.Get(id); old.NoLocal != f.NoLocal || old.Selector.String() != f.Selector.String() {
 			return false
 		}
 	}
-	return len(wanted) == len(s.filters)
+	return len(wanted) == s.list(g).Len()
 }
 
 // Subscription returns the queue of one of the connection's named subscriptions, whoever owns it, or nil.

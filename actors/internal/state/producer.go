@@ -75,7 +75,7 @@ func (s *Send) bytes() int64 {
 	return int64(s.Msg.Size() + s.Msg.Overhead())
 }
 
-// Batch is a run of one producer's sends. It goes from topic actor to topic actor, and is then written in one Txn.
+// Batch is a run of one producer's sends. It is written in one Txn, once it has visited the actors of those topics that have selectors.
 type Batch struct {
 	mail.Stamp
 	From *Producer
@@ -84,13 +84,14 @@ type Batch struct {
 	// Crashes is for topic actors to count how often it has made them panic.
 	Crashes int
 
-	sends    []Send
-	bytes    int64
-	next     int    // sends before this one are routed
-	version  uint64 // the oldest version of the index that a topic used
-	narrowed int    // routes in the sets that were made for single sends
-	replies  bool   // some send wants to hear of its success
-	failed   bool
+	sends     []Send
+	bytes     int64
+	next      int    // sends before this one are routed
+	version   uint64 // the oldest version of the index that a topic used
+	narrowed  int    // routes in the sets that were made for single sends
+	replies   bool   // some send wants to hear of its success
+	failed    bool
+	hasTopics bool // they have been found
 }
 
 // NewBatch returns an empty one, with room for some sends.
@@ -175,7 +176,6 @@ func (p *Producer) Post(sends ...Send) {
 func (p *Producer) Launch(b *Batch) {
 	p.pendingBytes.Add(b.bytes)
 	p.group.Memory.Add(memory.Inbound, b.bytes)
-	p.group.findTopics(b.sends)
 	p.mu.Lock()
 	busy := p.routing
 	if p.routing = true; busy {
@@ -187,24 +187,25 @@ func (p *Producer) Launch(b *Batch) {
 	}
 }
 
-func (g *Group) findTopics(sends []Send) {
+// findTopics notes each send's topic, and reports whether any has to visit that topic's actor.
+func (b *Batch) findTopics(g *Group) (visits bool) {
 	var last *Send
-	for i := range sends {
-		s := &sends[i]
+	for i := range b.sends {
+		s := &b.sends[i]
 		if s.Msg == nil || s.Msg.To.IsQueue() || s.Schedule != nil || s.Err != nil || s.Denied != nil {
 			continue
 		}
-		if last == nil {
-			g.mu.Lock()
-			defer g.unlock()
-		}
-		if last == nil || last.Msg.To != s.Msg.To {
-			s.topic, s.visit = g.useTopic(s.Msg.To)
+		if last == nil || last.Msg.To != s.Msg.To || g.Broker.DebugFaults {
+			s.topic, s.visit = g.useTopic(s.Msg)
 		} else {
 			s.topic, s.visit = last.topic, last.visit
 		}
-		last = s
+		last, visits = s, visits || s.visit
 	}
+	if b.hasTopics = true; visits {
+		b.next = 0
+	}
+	return visits
 }
 
 // Forward sends the batch to its next topic's actor or, past the last, commits it and forwards the one behind.
@@ -217,10 +218,11 @@ func (b *Batch) Forward() {
 			}
 		}
 		from := b.From
-		if !from.group.commit(b) {
+		if progress := from.group.commit(b); progress == allWritten {
+			b = from.nextInLine()
+		} else if progress != mustVisit {
 			return
 		}
-		b = from.nextInLine()
 	}
 }
 

@@ -11,18 +11,27 @@ import (
 
 // NewBacklog returns the queue's backlog as the store has it, with no consumers.
 func (q *Queue) NewBacklog(View) *backlog.Backlog {
-	b := backlog.New(q.totals.Tail, q.progress, q.totals.Count == 0 && !q.totals.HasStale)
-	b.Rules.StaleThrough = q.staleThrough
+	tail, empty := q.totals.Tail, q.empty()
+	if q.wokenAt != 0 { // all that it has comes through the inbox
+		tail.Serial, empty, q.wokenAt = q.wokenAt-1, true, 0
+	}
+	b := backlog.New(tail, q.progress, empty)
+	b.Rules.StaleThrough = q.totals.StaleThrough
 	for pos := range q.pinned {
 		b.Hold(nil, pos, 0)
 	}
 	return b
 }
 
+func (q *Queue) empty() bool { return q.totals.Count == 0 && !q.totals.HasStale }
+
+// dormant reports whether the queue is a session's that has nothing to dispatch, and no actor running.
+func (q *Queue) dormant() bool { return q.Kind == record.SessionQueue && q.empty() && !q.Ref.Active() }
+
 // SaveProgress stores where reading starts, and what may have gone out.
 func (q *Queue) SaveProgress(tx *Txn, progress *backlog.Progress) {
 	if q.progress = *progress; q.Kind.Lasts() && !q.deleted {
-		tx.batch.Put(keys.Of(keys.Progress, q.ID), record.EncodeProgress(progress))
+		tx.store(keys.Of(keys.Progress, q.ID), record.EncodeProgress(progress))
 	}
 }
 

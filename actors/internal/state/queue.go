@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"actormq/actors/backlog"
+	"actormq/actors/internal/catalog"
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
 	"actormq/actors/mail"
@@ -19,11 +20,12 @@ type Queue struct {
 	Ref *mail.Ref
 	// Subscriber feeds it from topics. It is nil in most named queues.
 	Subscriber *Subscriber
-	// These are its actor's. Loading sets the alarm of one that has yet to start.
+	// These are its actor's.
 	Inbox    Inbox
 	Alarm    Alarm
 	InFlight atomic.Int64 // messages with consumers, as it last saw
 
+	row        catalog.Row // 0 unless it is stored
 	attributes record.Attributes
 	totals     record.Totals
 	progress   backlog.Progress
@@ -35,12 +37,13 @@ type Queue struct {
 	names      nameCost                  // what its name and its will are charged
 	plain      *Subscriber               // whose overflow it is
 
-	staleThrough uint64 // volatile messages up to this serial are from before this run
-	newExpiry    int64  // the soonest among messages added since the last sweep began
-	touch        int    // 1 + its index among the queues of the Txn being built
-	tooOld       bool   // its oldest message is past the policy's MaxAge
-	shedding     bool   // its actor has been told that overflow has to give way
-	deleted      bool
+	lostAtRestart int64  // volatile messages of the last run, whose end is recorded when the totals are next stored
+	wokenAt       uint64 // the serial of the message that is starting its actor, if it was empty before that
+	newExpiry     int64  // the soonest among messages added since the last sweep began
+	touch         int    // 1 + its index among the queues of the Txn being built
+	tooOld        bool   // its oldest message is past the policy's MaxAge
+	shedding      bool   // its actor has been told that overflow has to give way
+	deleted       bool
 }
 
 // QueueStatus is a queue as it stands.
@@ -64,30 +67,44 @@ func (q *Queue) Policy(View) *policy.Policy { return q.policy }
 func (q *Queue) Links(View) []*Link { return q.links }
 
 // Extent returns where its messages lie.
-func (q *Queue) Extent(View) record.Extent {
-	return record.Extent{Queue: q.Identity, Tail: q.totals.Tail, Heads: q.progress.Heads, StaleThrough: q.staleThrough, Count: q.totals.Count}
+func (q *Queue) Extent(v View) record.Extent {
+	x := record.Extent{Queue: q.Identity, Tail: q.totals.Tail, Heads: q.progress.Heads, StaleThrough: q.totals.StaleThrough, Count: q.totals.Count}
+	if q.Ref == nil { // it was only peeked at
+		x.Queue, x.Heads = new(*q.Identity), v.g.catalog.Progress(q.row).Heads
+	}
+	return x
 }
 
 // createQueue makes and stores a queue. A session's queue shares the session's actor.
 func (tx *Txn) createQueue(kind record.Kind, name, user string) *Queue {
-	id := record.Identity{ID: tx.number(&tx.g.counters.Queues), Kind: kind, Name: name}
-	q := tx.g.register(&id, record.Attributes{User: user, LastSeen: tx.Now})
-	if kind.Lasts() {
+	g := tx.g
+	q := &Queue{Identity: &record.Identity{ID: tx.number(&g.counters.Queues), Kind: kind, Name: name}}
+	if q.attributes = (record.Attributes{User: user, LastSeen: tx.Now}); kind.Lasts() {
 		q.save(tx)
+		q.row = g.catalog.Find(q.ID)
 	} else {
+		q.chargeNames(g)
 		tx.batch.Put(keys.Of(keys.Dead, q.ID), record.Present) // so that a restart clears it
 	}
-	if kind != record.SessionQueue {
+	if g.register(q); kind == record.SessionQueue {
+		g.subscribed++
+		q.reviewIfActive()
+	} else {
 		q.Ref.Activate()
 	}
 	return q
 }
 
-// register enters a queue in the catalog.
-func (g *Group) register(id *record.Identity, attributes record.Attributes) *Queue {
-	q := &Queue{Identity: id, attributes: attributes}
+// reviewIfActive spares a passive actor, which looks at everything when it starts.
+func (q *Queue) reviewIfActive() {
+	if q.Ref.Active() {
+		q.Ref.Send(&Review{})
+	}
+}
+
+// register gives a queue that was created or loaded its actor and its subscriber, and enters it in the tables.
+func (g *Group) register(q *Queue) {
 	g.queues[q.ID] = q
-	q.chargeNames(g)
 	actor := func(kind, folder string) *mail.Ref {
 		return g.supervisor.Child(kind, folder, q.Name, g.Broker.Actors.Queue(g, q))
 	}
@@ -99,21 +116,26 @@ func (g *Group) register(id *record.Identity, attributes record.Attributes) *Que
 		q.Ref, g.named[q.Name] = actor("queue", "queues"), q
 		if topic, ok := policy.VirtualTopicOf(q.Name); ok {
 			q.Subscriber = &Subscriber{Queue: q, rank: q.ID}
-			q.Subscriber.add(g, record.Filter{To: topic})
+			q.Subscriber.put(g, record.Filter{To: topic})
 		}
 	case record.TempQueue:
 		q.Ref = actor("queue", "temp-queues")
 	case record.SessionQueue:
-		s := g.session(q.Name)
+		s := g.sessions[q.Name]
+		if s == nil {
+			s = g.newSession(q.Name)
+			g.mayUnload(s)
+		}
 		q.Ref, s.queue = s.Ref, q
-		g.subscribed++
 	case record.OverflowQueue:
 		q.Ref, g.overflows = actor("subscription", "subscriptions"), append(g.overflows, q)
 	case record.DurableQueue, record.SharedQueue:
 		q.Ref, g.subscriptions[q.Name] = actor("subscription", "subscriptions"), q
+		for id := range g.catalog.Filters.Of(*q.Subscriber.list(g)) {
+			q.Subscriber.client = g.catalog.Filters.Get(id).Client
+		}
 	}
 	q.policy = g.policyFor(q)
-	return q
 }
 
 func (g *Group) policyFor(q *Queue) *policy.Policy {
@@ -123,9 +145,9 @@ func (g *Group) policyFor(q *Queue) *policy.Policy {
 	case q.Kind.IsDestination():
 		return settings.ForQueue(q.Name)
 	case q.Kind == record.OverflowQueue:
-		return settings.ForOverflow(q.plain.topics)
+		return settings.ForOverflow(q.plain.topics(g))
 	default:
-		return settings.ForSubscriber(q.Name, q.Subscriber.topics)
+		return settings.ForSubscriber(q.Name, q.Subscriber.topics(g))
 	}
 }
 
@@ -140,21 +162,43 @@ func (g *Group) choosePolicy(q *Queue) {
 
 func (q *Queue) save(tx *Txn) {
 	if q.Kind.Lasts() && !q.deleted {
-		tx.batch.Put(keys.Of(keys.Queue, q.ID), record.EncodeQueue(q.Identity, &q.attributes))
+		tx.store(keys.Of(keys.Queue, q.ID), record.EncodeQueue(q.Identity, &q.attributes))
 		q.chargeNames(tx.g)
+	}
+}
+
+// saveTotals stores the queue's totals.
+func (q *Queue) saveTotals(tx *Txn) {
+	if q.recordLost(tx); q.Kind.Lasts() && !q.deleted {
+		tx.arena.reserve(record.TotalsBytes)
+		key := tx.arena.key(keys.Totals, q.ID)
+		tx.store(key, tx.arena.cut(q.totals.Append(tx.arena)))
+	}
+}
+
+func (q *Queue) recordLost(tx *Txn) {
+	if q.lostAtRestart > 0 {
+		tx.recordMany(q.String(), backlog.Stale, q.lostAtRestart, "")
+		q.lostAtRestart = 0
 	}
 }
 
 // chargeNames brings what the queue's record is charged up to date.
 func (q *Queue) chargeNames(g *Group) {
 	g.charge(q.names, -1)
-	switch q.names = costOfName(q.Name).plus(costOfWill(q.attributes.Will)); {
-	case q.deleted:
-		q.names = nameCost{}
-	case !q.Kind.Lasts():
-		q.names = q.names.onlyInMemory()
-	}
+	q.names = q.costOfNames()
 	g.charge(q.names, +1)
+}
+
+func (q *Queue) costOfNames() nameCost {
+	switch cost := costOfName(q.Name).plus(costOfWill(q.attributes.Will)); {
+	case q.deleted:
+		return nameCost{}
+	case q.Kind.Lasts():
+		return cost
+	default:
+		return cost.onlyInMemory()
+	}
 }
 
 // forgetBytes takes the queue's messages off the group's account.
@@ -205,7 +249,7 @@ func (q *Queue) Delete(tx *Txn, why string) {
 	if q.deleted {
 		return
 	}
-	if q.totals.Count > 0 && q.Kind != record.OverflowQueue {
+	if q.recordLost(tx); q.totals.Count > 0 && q.Kind != record.OverflowQueue {
 		tx.recordMany(q.String(), backlog.Deleted, q.totals.Count, why)
 	}
 	if q.Subscriber != nil {
@@ -215,14 +259,14 @@ func (q *Queue) Delete(tx *Txn, why string) {
 	q.forgetBytes(g)
 	q.chargeNames(g)
 	delete(g.queues, q.ID)
-	var last mail.Letter = &Retire{}
 	switch q.Kind {
 	case record.NamedQueue:
 		delete(g.named, q.Name)
 	case record.DurableQueue, record.SharedQueue:
 		delete(g.subscriptions, q.Name)
 	case record.SessionQueue:
-		g.sessions[q.Name].queue, last = nil, &Review{}
+		g.sessions[q.Name].queue = nil
+		g.deadlines.heap.Set(uint32(q.row), 0)
 		g.subscribed--
 	case record.OverflowQueue:
 		g.overflows = without(g.overflows, q)
@@ -231,9 +275,13 @@ func (q *Queue) Delete(tx *Txn, why string) {
 	for _, l := range q.links {
 		l.Consumer.Endpoint.Mailbox.Send(&QueueDeleted{Link: l})
 	}
-	q.Ref.Send(last)
+	if q.row = 0; q.Kind == record.SessionQueue {
+		q.reviewIfActive()
+	} else {
+		q.Ref.Send(&Retire{})
+	}
 	for _, kind := range [...]keys.Kind{keys.Queue, keys.Totals, keys.Progress} {
-		tx.batch.Delete(keys.Of(kind, q.ID))
+		tx.store(keys.Of(kind, q.ID), nil)
 	}
 	tx.batch.Put(keys.Of(keys.Dead, q.ID), record.Present)
 	tx.afterCommit = append(tx.afterCommit, envelope{g.janitor, &Clear{Queue: q.ID}})

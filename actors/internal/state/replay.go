@@ -2,19 +2,24 @@ package state
 
 import (
 	"maps"
+	"runtime"
 	"slices"
+	"strings"
 
 	"actormq/actors/backlog"
+	"actormq/actors/internal/catalog"
 	"actormq/actors/internal/memory"
 	"actormq/actors/internal/record"
+	"actormq/actors/internal/routing"
 	"actormq/internal/base/message"
 	"actormq/internal/base/rare"
+	"actormq/persistence/keys"
 )
 
 // Replay is the sending of retained messages to a new filter, a page at a time. A subscriber
 // with a queue has it stored, and its next consumer carries on with it.
 type Replay struct {
-	Filter *Filter
+	Filter Filter
 
 	number uint64 // 0 unless it is stored
 	from   []byte // the key of the next retained message
@@ -29,13 +34,13 @@ type Replay struct {
 const passedTopicBytes = 64
 
 // replay has the filter sent the retained messages, if there can be any. It takes the place of an earlier replay for the same name.
-func (c *Consumer) replay(tx *Txn, f *Filter) {
-	g, s := tx.g, f.Subscriber
-	if f.To.Kind != message.Topic || f.Share != "" || !g.retained.has(f.To.Name) && (len(g.retained.sizes) == 0 || !f.To.IsPattern()) {
+func (c *Consumer) replay(tx *Txn, s *Subscriber, f record.Filter) {
+	g := tx.g
+	if f.To.Kind != message.Topic || f.Share != "" || !g.retained.has(f.To.Name) && (g.retained.names.Len() == 0 || !f.To.IsPattern()) {
 		return
 	}
-	s.endReplayOf(tx, f)
-	r := &Replay{Filter: f, reader: c}
+	s.endReplayOf(tx, &f)
+	r := &Replay{Filter: Filter{f, s}, reader: c}
 	if s.Queue != nil {
 		r.number = tx.number(&g.counters.Replays)
 		r.save(tx)
@@ -49,8 +54,8 @@ func (c *Consumer) replay(tx *Txn, f *Filter) {
 
 // resumeReplays takes up those that an earlier consumer of the subscriber left.
 func (c *Consumer) resumeReplays(s *Subscriber) {
-	for _, f := range s.filters {
-		if r := s.replays[f.To.Name]; r != nil && r.reader == nil {
+	for _, name := range slices.Sorted(maps.Keys(s.replays)) {
+		if r := s.replays[name]; r.reader == nil {
 			rare.ReplayResumed.Reach()
 			r.reader, c.replays = c, append(c.replays, r)
 		}
@@ -96,12 +101,12 @@ func (r *Replay) TakePage(tx *Txn, page []*message.Message, next []byte) (unstor
 }
 
 func (r *Replay) grant() *backlog.Grant {
-	return &backlog.Grant{QoS: r.Filter.QoS, Retained: true, IDs: r.Filter.Grant.IDs}
+	return &backlog.Grant{QoS: r.Filter.QoS, Retained: true, IDs: routing.GrantOf(r.Filter.Filter).IDs}
 }
 
 // awaits reports whether the replay has yet to send this topic's retained message.
 func (r *Replay) awaits(topic string) bool {
-	return !r.passed[topic] && string(record.RetainedKey(topic)) >= string(r.from) && !r.Filter.Hides(topic)
+	return !r.passed[topic] && string(record.RetainedKey(topic)) >= string(r.from) && !routing.Hides(&r.Filter.Filter, topic)
 }
 
 // pass has the replay leave a topic out. One that there is no memory for ends.
@@ -149,7 +154,7 @@ func (r *Replay) save(tx *Txn) {
 	}
 }
 
-func (s *Subscriber) endReplayOf(tx *Txn, f *Filter) {
+func (s *Subscriber) endReplayOf(tx *Txn, f *record.Filter) {
 	if r := s.replays[f.To.Name]; r != nil && f.Share == "" && f.To.Kind == message.Topic {
 		r.end(tx)
 	}
@@ -170,4 +175,48 @@ func (r *Replay) end(tx *Txn) {
 	if r.ended, r.passed = true, nil; r.number != 0 {
 		tx.batch.Delete(record.ReplayKey(s.Queue.ID, r.number))
 	}
+}
+
+// namesAtOnce retained names are matched under one hold of the lock.
+const namesAtOnce = 4096
+
+// ReadPage returns the next retained messages that the replay's filter matches, and the key to go on from, which is nil
+// at the end. It matches in the names, and reads only what they lead to. It blocks on the disk.
+func (r *Replay) ReadPage(g *Group, from []byte) (page []*message.Message, next []byte, err error) {
+	topics, next := []string{r.Filter.To.Name}, []byte(nil)
+	var dense bool
+	if r.Filter.To.IsPattern() {
+		for topics, next = nil, from; len(topics) == 0; runtime.Gosched() {
+			if g.View(func(View) { topics, next, dense = r.match(g.retained.names, next) }); next == nil {
+				break
+			}
+		}
+	}
+	page, read, err := g.Store.RetainedPage(topics, dense)
+	if read < len(topics) {
+		next = record.RetainedKey(topics[read])
+	}
+	return page, next, err
+}
+
+// match returns some topics that the filter matches, from a key on, and whether few others lie between them.
+func (r *Replay) match(names *catalog.Retained, from []byte) (topics []string, next []byte, dense bool) {
+	pattern, looked, between := r.Filter.To.Name, 0, 0
+	prefix := message.LiteralPrefix(pattern)
+	prefix = prefix[:min(len(prefix), keys.PlainNameBytes)]
+	for topic := range names.From(max(prefix, string(from[min(len(from), 1):]))) {
+		if !strings.HasPrefix(topic, prefix) {
+			break
+		}
+		if looked++; looked > namesAtOnce || len(topics) == record.RetainedPageCount {
+			next = record.RetainedKey(topic)
+			break
+		}
+		if message.Matches(pattern, topic) && !routing.Hides(&r.Filter.Filter, topic) {
+			topics = append(topics, topic)
+		} else if len(topics) > 0 {
+			between++
+		}
+	}
+	return topics, next, between < len(topics)
 }

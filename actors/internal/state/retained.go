@@ -5,14 +5,14 @@ import (
 	"time"
 
 	"actormq/actors/backlog"
+	"actormq/actors/internal/catalog"
 	"actormq/actors/internal/record"
 	"actormq/internal/base/message"
 )
 
 // retained is what a group knows of its retained messages without reading them.
 type retained struct {
-	sizes map[string]int32 // by topic
-	bytes int64
+	names *catalog.Retained
 
 	replays     message.Tree[*Replay]
 	replaying   int   // their number
@@ -24,10 +24,7 @@ type retained struct {
 // HasRetained reports whether a topic has a retained message.
 func (v View) HasRetained(topic string) bool { return v.g.retained.has(topic) }
 
-func (r *retained) has(topic string) bool {
-	_, exists := r.sizes[topic]
-	return exists
-}
+func (r *retained) has(topic string) bool { return r.names.Size(topic) > 0 }
 
 // clearsRetained reports whether a retained send is the empty one that clears its topic.
 func clearsRetained(m *message.Message) bool {
@@ -72,24 +69,9 @@ func (r *retained) change(tx *Txn, topic string, size int) {
 	if r.readsAhead[topic] {
 		r.readsAhead[topic] = false
 	}
-	r.count(tx.g, topic, size)
-}
-
-// count accounts for a topic's retained message; a size of 0 stands for none.
-func (r *retained) count(g *Group, topic string, size int) {
-	old, existed := r.sizes[topic]
-	name := costOfName(topic).onlyInMemory() // on disk it is part of the message
-	if existed {
-		g.charge(name, -1)
-	}
-	r.bytes += int64(size) - int64(old)
-	g.disk.bytes += int64(size) - int64(old)
-	if size == 0 {
-		delete(r.sizes, topic)
-	} else {
-		r.sizes[topic] = int32(size)
-		g.charge(name, +1)
-	}
+	g, old := tx.g, r.names.Set(topic, size)
+	g.disk.bytes += int64(size - old)
+	g.charge(costOfName(topic).onlyInMemory(), int64(min(size, 1)-min(old, 1))) // on disk the name is part of the message
 }
 
 // awaiting lists the replays that have yet to send a topic's retained message.
@@ -100,7 +82,7 @@ func (r *retained) awaiting(topic string) []*Replay {
 // supersede keeps a topic's retained message from following a newer one. only, unless nil, picks the filters.
 func (r *retained) supersede(tx *Txn, topic string, only func(*Filter) bool) {
 	for _, replay := range r.awaiting(topic) {
-		if only == nil || only(replay.Filter) {
+		if only == nil || only(&replay.Filter) {
 			replay.pass(tx, topic)
 		}
 	}
@@ -128,14 +110,14 @@ func (r *retained) readAhead(g *Group, to message.Destination) bool {
 	}
 	r.readsAhead[to.Name] = true
 	g.Read(func(err error) {
-		var found []*message.Message
+		var found *message.Message
 		if err == nil {
-			found, _, _ = g.Store.Retained(to, nil) // the replay reports an error when it gets there
+			found, _ = g.Store.Retained(to.Name) // the replay reports an error when it gets there
 		}
 		g.Update(nil, func(tx *Txn) {
 			if r.readsAhead[to.Name] {
-				for _, m := range found {
-					r.sendAhead(tx, m)
+				if found != nil {
+					r.sendAhead(tx, found)
 				}
 				r.supersede(tx, to.Name, nil)
 			}

@@ -2,7 +2,6 @@ package state
 
 import (
 	"cmp"
-	"sync/atomic"
 	"time"
 
 	"actormq/actors/internal/record"
@@ -15,42 +14,42 @@ const (
 	FlapWindowMillis = 60_000
 )
 
-// Session is a client id that is connected, or has a stored session. Who holds it is its actor's affair.
+// Session is a client id that is in use: it is connected, or its stored session is not cold.
 type Session struct {
 	ID  string
 	Ref *mail.Ref
-	// Status is published by its actor, for operators. It is nil until it has had a connection in this run.
-	Status atomic.Pointer[SessionStatus]
 
 	queue       *Queue
-	connections int // that have entered under this id
+	owner       *Endpoint // nil while nobody has the id
+	contest     *contest  // nil until two connections, or a connection and a will, have met
+	connections int32     // that have entered under this id
+	listed      bool      // among the idle ones
+	unloaded    bool
 }
 
-// SessionStatus never changes: its actor replaces it.
-type SessionStatus struct {
-	Owner        *Endpoint // nil while nobody has the id
-	Last         Departure
-	Takeovers    int
-	TakenOverAt  int64
-	RivalAddress string
-}
-
+// session returns the one with this client id, loading or making it if need be.
 func (g *Group) session(id string) *Session {
-	s := g.sessions[id]
-	if s == nil {
-		s = &Session{ID: id}
-		s.Ref = g.supervisor.Child("session", "sessions", id, g.Broker.Actors.Session(g, s))
-		g.sessions[id] = s
+	if g.sessionQueue(id); g.sessions[id] == nil {
+		return g.newSession(id)
 	}
+	return g.sessions[id]
+}
+
+func (g *Group) newSession(id string) *Session {
+	s := &Session{ID: id}
+	s.Ref, g.sessions[id] = g.supervisor.Child("session", "sessions", id, g.Broker.Actors.Session(g, s)), s
 	return s
 }
 
-// Session returns the one with this client id, or nil.
-func (v View) Session(id string) *Session { return v.g.sessions[id] }
-
-func (s *Session) ownedBy(user string) bool {
-	status := s.Status.Load()
-	return status != nil && status.Owner != nil && status.Owner.Login.User == user && !status.Owner.Closing()
+// sessionQueue returns the queue of the stored session with this client id, loading it if need be, or nil.
+func (g *Group) sessionQueue(id string) *Queue {
+	if s := g.sessions[id]; s != nil {
+		return s.queue
+	}
+	if row := g.catalog.Session(id); row != 0 {
+		return g.loadQueue(row)
+	}
+	return nil
 }
 
 // Queue returns the stored session's, or nil. The session may be nil.
@@ -61,19 +60,61 @@ func (s *Session) Queue(View) *Queue {
 	return s.queue
 }
 
+// SessionStatus is who has a client id, and who has had it.
+type SessionStatus struct {
+	Owner *Endpoint // nil while nobody has the id
+	Rivalry
+}
+
+// SessionStatus returns that of a client id.
+func (v View) SessionStatus(clientID string) (status SessionStatus) {
+	if s := v.g.sessions[clientID]; s != nil {
+		if status.Owner = s.owner; s.contest != nil {
+			status.Rivalry = s.contest.Rivalry
+		}
+	}
+	return status
+}
+
 // HasLongName reports whether its name takes memory that only a connection or a queue is charged for.
 func (s *Session) HasLongName() bool { return len(s.ID) > freeNameBytes }
 
-// ForgetIfUnused is told when its actor has stopped for being idle.
-func (s *Session) ForgetIfUnused(tx *Txn) {
-	if g := tx.g; s.queue == nil && s.connections == 0 && g.sessions[s.ID] == s {
-		delete(g.sessions, s.ID)
+// Review is for the session's actor. It does what has fallen due, and returns the queue to dispatch, if any.
+func (s *Session) Review(tx *Txn) *Queue {
+	if s.unloaded { // a late letter has started the actor, and may have been meant for the session's next objects
+		tx.g.reviewBy(tx.g.catalog.Session(s.ID), tx.Now)
+		return nil
+	}
+	if s.contest != nil {
+		s.contest.alarm.Clear()
+	}
+	s.advance(tx)
+	return s.queue
+}
+
+// Passivated is told when its actor has stopped for being idle.
+func (s *Session) Passivated(tx *Txn) {
+	if q := s.queue; q != nil && q.Alarm.timer != nil {
+		tx.g.reviewBy(tx.g.catalog.Find(q.ID), q.Alarm.at)
+		q.Alarm.Clear()
+	}
+	s.unloadIfUnused(tx)
+}
+
+func (s *Session) unloadIfUnused(tx *Txn) {
+	switch {
+	case s.connections > 0 || s.unloaded:
+	case s.queue == nil && !s.Ref.Active() && (s.HasLongName() || !s.inUse(tx.Now)):
+		s.unload(tx)
+	default:
+		tx.g.mayUnload(s)
 	}
 }
 
-// Open marks the stored session as connected, and cancels its delayed will. Without one, it stores one unless expiry is 0.
-func (s *Session) Open(tx *Txn, user string, expiry time.Duration) error {
-	if g := tx.g; s.queue == nil && expiry > 0 {
+// open marks the stored session as connected, and cancels its delayed will. Without one, it stores one unless expiry is 0.
+func (s *Session) open(tx *Txn, user string, expiry time.Duration) error {
+	g := tx.g
+	if s.queue == nil && expiry > 0 {
 		if err := cmp.Or(g.limits.maySubscribe(1), g.limits.roomForRecords(costOfName(s.ID))); err != nil {
 			return err
 		}
@@ -81,31 +122,32 @@ func (s *Session) Open(tx *Txn, user string, expiry time.Duration) error {
 	}
 	if q := s.queue; q != nil {
 		a := &q.attributes
-		a.Online, a.Expiry, a.User, a.Will, a.WillDue = true, expiry, user, nil, 0
+		a.Online, a.LastSeen, a.Expiry, a.User, a.Will, a.WillDue = true, tx.Now, expiry, user, nil, 0
+		if starts := g.counters.Starts; len(starts) > 0 { // the clock may have been set back
+			a.LastSeen = max(a.LastSeen, starts[len(starts)-1])
+		}
 		q.save(tx)
 	}
 	return nil
 }
 
-// Close undoes Open. will, unless it is nil, is to be published after its delay.
-func (s *Session) Close(tx *Txn, expiry time.Duration, will *record.Will) {
+// close undoes open.
+func (s *Session) close(tx *Txn, p *Parting) {
 	q := s.queue
 	if q == nil {
 		return
 	}
-	if expiry == 0 {
+	if p.Expiry == 0 {
 		q.Delete(tx, "its session ended")
 		return
 	}
 	a := &q.attributes
-	a.Online, a.LastSeen, a.Expiry = false, tx.Now, expiry
-	if will != nil {
-		a.Will, a.WillDue = will.Msg, tx.Now+will.Delay.Milliseconds()
+	a.Online, a.LastSeen, a.Expiry = false, tx.Now, p.Expiry
+	if p.Will != nil {
+		a.Will, a.WillDue = p.Will.Msg, tx.Now+p.Will.Delay.Milliseconds()
 	}
 	q.save(tx)
-	if a.Will != nil || q.EndsAt(tx.View) != 0 {
-		s.Ref.Send(&Review{})
-	}
+	tx.g.reviewBy(q.row, record.Sooner(a.WillDue, q.EndsAt(tx.View)))
 }
 
 // SetHandshake stores or deletes a QoS 2 handshake in the connection's session, if that is a stored one.

@@ -3,6 +3,8 @@ package state
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/policy"
@@ -42,9 +44,9 @@ func (c *Consumer) resumeSession(tx *Txn, q *Queue) {
 	c.Subscriber = q.Subscriber
 	c.Link(tx, q, record.Filter{})
 	c.resumeReplays(q.Subscriber)
-	for _, f := range q.Subscriber.filters {
-		if f.shared != nil && c.Endpoint.CheckFilter(f.Filter.Filter, true) == nil {
-			c.Link(tx, f.shared, f.Filter.Filter)
+	for f := range q.Subscriber.Filters(tx.View) {
+		if shared := tx.g.sharedBy(&f); shared != nil && c.Endpoint.CheckFilter(f, true) == nil {
+			c.Link(tx, shared, f)
 		}
 	}
 }
@@ -99,8 +101,8 @@ func (c *Consumer) admitFilters(g *Group) error {
 }
 
 func (c *Consumer) openPattern(tx *Txn, f record.Filter) {
-	for _, q := range sortedByID(tx.g.queues) {
-		if q.Kind == record.NamedQueue && message.Matches(f.To.Name, q.Name) && c.MayRead(q) {
+	for _, q := range slices.SortedFunc(maps.Values(tx.g.named), func(a, b *Queue) int { return cmp.Compare(a.ID, b.ID) }) {
+		if message.Matches(f.To.Name, q.Name) && c.MayRead(q) {
 			c.Link(tx, q, f)
 		}
 	}
@@ -129,11 +131,11 @@ const (
 // AddFilter gives a session's consumer a topic filter, or replaces the one with the same To and Share.
 func (c *Consumer) AddFilter(tx *Txn, f record.Filter, retained Retained) (err error) {
 	g, s := tx.g, c.Subscriber
-	isNew := s == nil || s.filters.find(&f) == nil
+	isNew := s.find(g, &f) == 0
 	switch {
 	case s != nil && s.Queue != nil && s.Queue.deleted:
 		err = errs.ErrQueueDeleted
-	case isNew && s != nil && len(s.filters) >= maxFilters:
+	case isNew && s != nil && s.list(g).Len() >= maxFilters:
 		err = fmt.Errorf("%w: a session may have %d subscriptions", errs.ErrQuota, maxFilters)
 	case isNew:
 		cost := s.costOf(&f)
@@ -151,26 +153,28 @@ func (c *Consumer) AddFilter(tx *Txn, f record.Filter, retained Retained) (err e
 func (c *Consumer) addFilter(tx *Txn, spec record.Filter, retained bool) {
 	if c.Subscriber == nil {
 		c.Subscriber = &Subscriber{Consumer: c, rank: routing.PlainRank | tx.g.NewID(), client: c.Endpoint.Name}
+		tx.g.index.AddPlain(c.Subscriber.rank, c.Subscriber)
 	}
-	f := c.Subscriber.set(tx, spec)
-	if f.shared != nil {
-		c.Link(tx, f.shared, spec)
+	c.Subscriber.set(tx, spec)
+	if shared := tx.g.sharedBy(&spec); shared != nil {
+		c.Link(tx, shared, spec)
 	}
 	if retained {
-		c.replay(tx, &f.Filter)
+		c.replay(tx, c.Subscriber, spec)
 	}
 }
 
 // RemoveFilter undoes AddFilter, and reports whether there was such a filter.
 // shared is the link to its shared subscription, if any, for the caller to close.
 func (c *Consumer) RemoveFilter(tx *Txn, like record.Filter) (shared *Link, found bool) {
-	s := c.Subscriber
-	if s == nil || s.filters.find(&like) == nil {
+	g, s := tx.g, c.Subscriber
+	id := s.find(g, &like)
+	if id == 0 {
 		return nil, false
 	}
-	f := s.filters.find(&like)
-	if s.remove(tx, f); s.Queue != nil && s.Queue.policy.Covers(f.To) {
-		tx.g.choosePolicy(s.Queue)
+	shared = c.linkTo(g.sharedBy(&like))
+	if s.remove(tx, id); s.Queue != nil && s.Queue.policy.Covers(like.To) {
+		g.choosePolicy(s.Queue)
 	}
-	return c.linkTo(f.shared), true
+	return shared, true
 }

@@ -30,6 +30,7 @@ type Txn struct {
 	due         int64 // the soonest of the messages that it schedules
 
 	afterSubmit, afterCommit []envelope
+	then                     []func() // these run once it is submitted, under the lock
 
 	countersChanged bool
 	needsBarrier    bool // its outcome rests on an earlier batch, which may not be synced yet
@@ -44,6 +45,7 @@ type touched struct {
 	bytes  int
 	tail   backlog.Tail
 	review bool // its actor has to look at expiry or limits
+	wake   bool // its actor has to hear of what was added, even if it is passive
 }
 
 func (g *Group) begin() *Txn { return &Txn{View: View{g}, Now: g.Now()} }
@@ -113,11 +115,12 @@ func (tx *Txn) seal() {
 			q.forgetBytes(g) // any are left only if a damaged record hid its size
 			q.totals.NextExpiry, q.tooOld = 0, false
 		}
-		if q.Kind.Lasts() && !q.deleted {
-			tx.arena.reserve(record.TotalsBytes)
-			key := tx.arena.key(keys.Totals, q.ID)
-			tx.batch.Put(key, tx.arena.cut(q.totals.Append(tx.arena)))
+		if q.saveTotals(tx); t.added != nil {
+			t.decideOnWaking(tx)
 		}
+	}
+	if g.idle.tooMany() {
+		tx.unloadIdle()
 	}
 	tx.sealCopies()
 	if tx.shared.seal(tx); tx.countersChanged {
@@ -130,6 +133,20 @@ func (tx *Txn) seal() {
 		g.flow.retrySoon()
 	}
 	g.Memory.SetCatalog(g.catalogBytes())
+}
+
+// decideOnWaking leaves an offline session's actor passive, with a deadline if the new messages call for one.
+func (t *touched) decideOnWaking(tx *Txn) {
+	q := t.queue
+	if t.wake = t.review || len(q.links) > 0; !t.wake || q.Kind != record.SessionQueue || q.Ref.Active() {
+		return
+	}
+	wasEmpty := q.totals.Count == int64(len(t.added)) && !q.totals.HasStale
+	if t.wake = len(q.links) > 0; !t.wake {
+		q.planAfterArrival(tx, wasEmpty)
+	} else if wasEmpty {
+		q.wokenAt = t.added[0].Pos.Serial()
+	}
 }
 
 func (tx *Txn) sealCopies() {
@@ -162,6 +179,9 @@ func (tx *Txn) submit(done func(error)) {
 
 // submitted does, still under the lock, what has to come after the batch in the store's order.
 func (tx *Txn) submitted() {
+	for _, then := range tx.then {
+		then()
+	}
 	if sendAll(tx.afterSubmit); tx.drained {
 		tx.g.checkDrained()
 	}
@@ -202,7 +222,7 @@ func (tx *Txn) sendCopies() {
 
 // arrive tells the queue's actor of committed messages. A passive one is activated only if it has to act.
 func (q *Queue) arrive(t *touched, account *memory.Account) {
-	if (t.review || q.Ref.Active()) && q.Inbox.put(t, account) {
+	if (t.wake || q.Ref.Active()) && q.Inbox.put(t, account) {
 		q.Ref.Send(&Nudge{})
 	}
 }

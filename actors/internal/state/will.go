@@ -37,7 +37,7 @@ func (e *Endpoint) SetWill(tx *Txn, will *record.Will) {
 	e.StoreWill(tx)
 }
 
-// LeaveWill returns the will of a connection that is closing: as its last send, or for Session.Close
+// LeaveWill returns the will of a connection that is closing: as its last send, or for its Parting
 // if it is delayed, by expiry at most. It returns neither for one that the login may not send.
 func (e *Endpoint) LeaveWill(tx *Txn, expiry time.Duration) (now *Send, later *record.Will) {
 	will := e.Login.Will
@@ -66,11 +66,6 @@ func (p *Producer) willMessage(will *record.Will, due int64) *message.Message {
 	return m
 }
 
-// DelayedWill returns the send of the will that waits in a session's queue.
-func (q *Queue) DelayedWill(View) Send {
-	return publishWill{msg: q.attributes.Will, delayedIn: q}.send()
-}
-
 // orphanedWill is that of a client which was connected when the last run ended.
 type orphanedWill struct {
 	*record.Will
@@ -82,11 +77,12 @@ type orphanedWill struct {
 func (w orphanedWill) resume(tx *Txn) []Send {
 	rare.WillOrphaned.Reach()
 	g := tx.g
-	if q := g.sessions[w.clientID].Queue(tx.View); q != nil && min(w.Delay, q.attributes.Expiry) > 0 {
+	if q := g.sessionQueue(w.clientID); q != nil && min(w.Delay, q.attributes.Expiry) > 0 {
 		a := &q.attributes
 		a.WillDue = tx.Now + min(w.Delay, a.Expiry).Milliseconds()
 		a.Will = g.System.willMessage(w.Will, a.WillDue)
 		q.save(tx)
+		g.reviewBy(q.row, a.WillDue)
 		tx.batch.Delete(w.key)
 		return nil
 	}

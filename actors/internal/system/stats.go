@@ -8,7 +8,6 @@ import (
 
 	"actormq/actors/backlog"
 	"actormq/actors/internal/record"
-	"actormq/actors/internal/routing"
 	"actormq/actors/internal/state"
 	"actormq/actors/mail"
 	"actormq/internal/base/message"
@@ -76,9 +75,7 @@ func (s *stats) publish() (wanted bool) {
 	var sends []state.Send
 	all := s.measure(now)
 	g.View(func(v state.View) {
-		connected := func(r routing.Route[*state.Subscriber]) bool {
-			return r.Subscriber.Queue == nil || len(r.Subscriber.Queue.Links(v)) > 0
-		}
+		connected := func(r state.Route) bool { return r.Plain != nil || len(v.Peek(r.Rank).Links(v)) > 0 }
 		for i := 0; i < len(all) && v.Draining() == nil; i++ {
 			to := message.TopicNamed(message.SwapMQTT("$SYS/broker/" + all[i].name))
 			routes := v.Routes(to).Routes

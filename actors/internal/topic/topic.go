@@ -1,5 +1,5 @@
-// Package topic is the actor of a topic. It owns the topic's route set, and runs its subscribers' selectors outside
-// the group's lock. It writes nothing, so a batch that it fails on is simply routed again.
+// Package topic is the actor of a topic. It runs its subscribers' selectors outside the group's lock, on an immutable
+// copy of its route set. It writes nothing, so a batch that it fails on is simply routed again.
 package topic
 
 import (
@@ -61,6 +61,3 @@ func (a *actor) Failed(inHand mail.Letter) {
 	}
 	a.topic.Ref.Send(batch)
 }
-
-// Passivated implements mail.PassivationHandler.
-func (a *actor) Passivated() { a.group.Update(nil, a.topic.Passivated) }

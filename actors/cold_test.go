@@ -1,0 +1,223 @@
+package actors
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"actormq/actors/backlog"
+	"actormq/actors/internal/state"
+	"actormq/internal/base/message"
+	"actormq/persistence"
+	"actormq/persistence/keys"
+)
+
+// large is a seed with which no actor starts before it has work.
+const large = 1
+
+// cool waits until every offline session is cold.
+func (w *world) cool(connected int) {
+	w.Helper()
+	w.host.Run(2 * time.Minute)
+	same(w, "sessions that are not cold", w.counts().LoadedSessions, connected)
+}
+
+func (w *world) running(clientID string) bool {
+	return w.queueAt("session://" + clientID).queue.Ref.Active()
+}
+
+func expiring(id string, expiry time.Duration) Login {
+	return Login{ClientID: id, Session: &SessionOptions{Expiry: expiry}}
+}
+
+func TestAColdSessionKeepsItsFiltersAndItsMessages(t *testing.T) {
+	w := newWorld(t, large, Settings{})
+	w.sessions(3, "topic://a", "topic://b.*", "topic://c.>")
+	sender := w.anonymous()
+	for _, topic := range []string{"a", "b.1", "c.1.2", "d"} {
+		w.cool(0)
+		sender.send("topic://"+topic, topic)
+		same(t, "a message has started its actor", w.running("d1"), false)
+	}
+	w.cool(0)
+	for range 2 {
+		client, err := w.group.ClientNamed("d1")
+		same(t, "looking it up", err, nil)
+		same(t, "what operators see", fmt.Sprint(client.Pending, client.SubscriptionCount, len(client.Subscriptions[0].Filters)), "3 3 3")
+		same(t, "it knows how it left", client.LastDisconnect != nil && client.LastDisconnect.Reason == state.Disconnected, w.runs&0xff == 1)
+		same(t, "sessions that looking has loaded", w.counts().LoadedSessions, 0)
+		w.restart()
+	}
+	w.connect(device("d1")).feed().expect("a", "b.1", "c.1.2").ackAll()
+	w.audit()
+}
+
+func TestAStartStoresNothingForEachSessionAndTheirTimeRunsOnThroughLaterStarts(t *testing.T) {
+	w := newWorld(t, large, Settings{})
+	w.connect(expiring("first", time.Hour))
+	records := w.stored(keys.Queue)
+	w.host.Run(3 * time.Hour) // a connected one does not expire
+	w.restart()
+	w.host.Run(40 * time.Minute)
+	same(t, "its record is as it was", slices.EqualFunc(records, w.stored(keys.Queue), func(a, b persistence.Entry) bool { return slices.Equal(a.Value, b.Value) }), true)
+	w.connect(expiring("second", time.Hour))
+	w.restart()
+	for _, step := range []struct {
+		after time.Duration
+		left  int
+	}{{19 * time.Minute, 2}, {2 * time.Minute, 1}, {38 * time.Minute, 1}, {2 * time.Minute, 0}} {
+		w.host.Run(step.after)
+		same(t, "sessions", len(w.stored(keys.Queue)), step.left)
+		w.restart()
+	}
+	same(t, "starts that are remembered", len(w.counts().Starts), 0)
+}
+
+func TestColdSessionsMeetTheirDeadlinesWithOneTimer(t *testing.T) {
+	const count = 700 // more than are woken at once
+	w := newWorld(t, large, Settings{})
+	w.sessions(count, "topic://t")
+	m := text("topic://t", "soon stale")
+	m.Expires = w.group.state.Now() + time.Hour.Milliseconds()
+	w.anonymous().post(m, text("topic://t", "lasting"))
+	w.cool(0)
+	same(t, "timers", w.group.state.Timers(), 1)
+	w.restart()
+	w.host.Run(time.Hour)
+	same(t, "expired", w.removed(backlog.Expired), count)
+	w.cool(0)
+	same(t, "timers", w.group.state.Timers(), 0)
+	w.connect(device("d7")).feed().expect("lasting")
+	w.audit()
+}
+
+func TestAColdSessionsVolatileMessagesEndOnceAtARestart(t *testing.T) {
+	const count = 700
+	w := newWorld(t, large, Settings{})
+	w.sessions(count, "topic://t")
+	volatile := func(body string) {
+		m := text("topic://t", body)
+		m.Persistent, m.QoS = false, 0
+		w.anonymous().post(m, text("topic://t", "kept"))
+		w.settle()
+	}
+	volatile("old")
+	w.restart()
+	w.restart()
+	volatile("new")
+	w.cool(0)
+	same(t, "counted", w.removed(backlog.Stale), count)
+	w.connect(device("d699")).feed().expect("kept", "new", "kept")
+	w.audit()
+}
+
+func TestPoliciesReachColdSessions(t *testing.T) {
+	w := newWorld(t, large, Settings{})
+	w.sessions(1500, "topic://t") // more than are planned at once
+	sender := w.anonymous()
+	sender.send("topic://t", "1", "2", "3")
+	for _, step := range []struct {
+		policy Policy
+		send   []string
+		want   int64
+	}{
+		{Policy{MaxCount: 2, WhenFull: DropOldest}, nil, 2},
+		{Policy{MaxCount: 2, WhenFull: DropOldest}, []string{"4"}, 2},
+		{Policy{MaxCount: 2, WhenFull: Refuse}, []string{"5"}, 2},
+		{Policy{MaxAge: time.Minute, WhenFull: DropOldest}, nil, 0},
+		{Policy{MaxAge: time.Minute, WhenFull: DropOldest}, []string{"6"}, 0},
+	} {
+		w.cool(0)
+		step.policy.Topic = "t"
+		w.group.Configure(Settings{Policies: []Policy{step.policy}})
+		sender.send("topic://t", step.send...)
+		w.host.Run(2 * time.Minute)
+		same(t, fmt.Sprintf("pending under %+v", step.policy), w.pending("session://d1499"), step.want)
+	}
+	same(t, "refused", len(sender.refused), 1)
+	w.cool(0)
+	w.group.Configure(Settings{Policies: []Policy{{Topic: "t", AbandonAfter: time.Minute}}})
+	w.cool(0)
+	same(t, "sessions left", w.counts().Queues, 0)
+	w.audit()
+}
+
+func TestAColdSessionStaysAMemberOfItsSharedSubscription(t *testing.T) {
+	w := newWorld(t, large, Settings{})
+	p := w.connect(device("member"))
+	same(t, "subscribing", p.feed().Add(Filter{To: to("topic://t"), Share: "team", QoS: 1}, RetainedNever), nil)
+	p.Close(nil)
+	w.cool(0)
+	w.restart()
+	w.host.Run(time.Hour)
+	w.anonymous().send("topic://t", "a")
+	r := w.connect(device("member")).feed().expect("a")
+	r.ackAll()
+	r.Remove(Filter{To: to("topic://t"), Share: "team"})
+	w.audit()
+	same(t, "queues", w.counts().Queues, 1)
+}
+
+func TestAConnectedSessionWithNothingPendingHasNoActor(t *testing.T) {
+	w := newWorld(t, large, Settings{})
+	sender, p := w.anonymous(), w.connect(device("d"))
+	r := p.feed("topic://t").expect()
+	for _, body := range []string{"a", "b"} {
+		same(t, "its actor runs", w.running("d"), false)
+		sender.send("topic://t", body)
+		r.expect(body)
+		w.cool(1)
+		same(t, "its actor runs while a message is out", w.running("d"), true)
+		r.ackAll()
+		w.cool(1)
+	}
+	p.Close(nil)
+	w.settle()
+	same(t, "its leaving has started its actor", w.running("d"), false)
+	sender.send("topic://t", "c")
+	w.connect(device("d")).feed().expect("c") // and not as a repeat
+	w.audit()
+}
+
+func TestALiteralSubscriptionOutdatesOnlyItsOwnTopicsRoutes(t *testing.T) {
+	w := newWorld(t, large, Settings{})
+	p := w.anonymous()
+	first := p.read("topic://a")
+	routes := func() (set *state.Routes) {
+		w.group.state.Topics().Each(func(v state.View, _ message.Destination, topic *state.Topic) { set, _ = topic.LookUp(v) })
+		return set
+	}
+	p.send("topic://a", "1", "2")
+	for i, filter := range []string{"topic://b", "topic://a", "topic://*"} {
+		before := routes()
+		r := p.read(filter)
+		same(t, "the routes outlast "+filter, routes() == before, i == 0)
+		if p.send("topic://a", filter); i > 0 {
+			r.expect(filter)
+		}
+	}
+	first.expect("1", "2", "topic://b", "topic://a", "topic://*")
+}
+
+func TestRetainedMessagesAreMatchedByName(t *testing.T) {
+	w := newWorld(t, large, Settings{})
+	p, want := w.anonymous(), []string(nil)
+	for i := range 9000 {
+		m := text(fmt.Sprintf("topic://%04d.%d", i, i%4500), fmt.Sprint(i))
+		m.Retain = true
+		p.post(m)
+		want = append(want, fmt.Sprint(i))
+	}
+	w.settle()
+	w.restart()
+	replay := func(filter string) *reader {
+		return w.anonymous().open(Subscription{Filters: from(filter), Retroactive: true, Prefetch: 9000})
+	}
+	replay("topic://>").expect(want...)
+	// The first match lies far past a page of other topics.
+	page, _, err := (&state.Replay{Filter: state.Filter{Filter: from("topic://*.4499")[0]}}).ReadPage(w.group.state, nil)
+	same(t, "the first page", fmt.Sprint(len(page), err), "1 <nil>")
+	replay("topic://*.4499").expect("4499", "8999")
+	replay("topic://*.none").expect()
+}
