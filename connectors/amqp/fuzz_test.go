@@ -1,6 +1,8 @@
 package amqp_test
 
 import (
+	"bytes"
+	"encoding/binary"
 	"slices"
 	"testing"
 	"time"
@@ -53,14 +55,37 @@ func FuzzConnection(f *testing.F) {
 		frameOf(list(amqpdata.End)), frameOf(list(amqpdata.Close))))
 	f.Fuzz(func(t *testing.T, first, second []byte) {
 		for _, written := range conntest.Converse(t, connector.New, opening, first, second) {
-			for out := written[len(amqpHeader):]; len(out) > 0; {
-				size := int(out[1])<<16 | int(out[2])<<8 | int(out[3])
-				_, payload, err := amqpdata.Parse(out[8:size])
-				must(t, err)
-				_, err = amqpdata.ReadSections(payload)
-				must(t, err)
-				out = out[size:]
-			}
+			expectFrames(t, written)
 		}
 	})
+}
+
+// FuzzLogin holds the same of the protocol headers, SASL and open.
+func FuzzLogin(f *testing.F) {
+	open := append([]byte(amqpHeader), frameOf(list(amqpdata.Open, "c", "host", 512, 1, 100))...)
+	f.Add(append([]byte(saslHeader), frameOf(list(amqpdata.SASLInit, symbol("PLAIN"), []byte("\x00user\x00secret")))...), open)
+	f.Add(slices.Concat([]byte(saslHeader), frameOf(list(amqpdata.SASLInit, symbol("PLAIN"))), frameOf(list(amqpdata.SASLResponse, []byte("u\x00u\x00p")))), open)
+	f.Add([]byte("AMQP\x00\x00\x09\x01"), []byte{})
+	f.Fuzz(func(t *testing.T, first, second []byte) {
+		for _, written := range conntest.Converse(t, connector.New, first, second) {
+			expectFrames(t, bytes.TrimPrefix(written, []byte(saslHeader)))
+		}
+	})
+}
+
+func expectFrames(t *testing.T, written []byte) {
+	for len(written) > 0 {
+		if rest, ok := bytes.CutPrefix(written, []byte(amqpHeader)); ok {
+			written = rest
+			continue
+		}
+		size := binary.BigEndian.Uint32(written)
+		if body := written[8:size]; len(body) > 0 { // else a heart-beat
+			_, payload, err := amqpdata.Parse(body)
+			must(t, err)
+			_, err = amqpdata.ReadSections(payload)
+			must(t, err)
+		}
+		written = written[size:]
+	}
 }
