@@ -13,7 +13,7 @@ import (
 // FuzzKeys holds that keys sort as their numbers do, and that names of any length get keys of their own, within the store's bound.
 func FuzzKeys(f *testing.F) {
 	f.Add(uint64(255), uint64(256), "a", "b", uint16(0))
-	f.Add(uint64(1<<63), uint64(1), "a", "", uint16(plainNameBytes))
+	f.Add(uint64(1<<63), uint64(1), "a", "", uint16(PlainNameBytes))
 	f.Fuzz(func(t *testing.T, m, n uint64, a, b string, padding uint16) {
 		first, second := Of(Message, m, n), Of(Message, n, m)
 		if Number(first, 0) != m || Number(first, 1) != n || bytes.Compare(first, second) != cmp.Compare(m, n) {

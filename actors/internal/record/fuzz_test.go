@@ -57,7 +57,7 @@ func formats() []format {
 		}}
 	}
 	return []format{
-		formatOf("counters", &Counters{1, 2, 3, 4, 5, 6, [backlog.Reasons]int64{7, 8}, 9, 10, 11, 12, 13}),
+		formatOf("counters", &Counters{1, 2, 3, 4, 5, 6, [backlog.Reasons]int64{7, 8}, 9, 10, 11, 12, 13, []int64{12}}),
 		formatOf("presence", &Presence{"c", "id", "u", "a", "mqtt"}),
 		formatOf("filter", &StoredFilter{Filter{to, condition, true, true, 2, true, 9, "g"}, "c", 4}),
 		formatOf("removal", &Removal{1, 2, backlog.Poison, m.ID, "f", "t", "s", "c", "why", "dlq", "last"}),
@@ -69,10 +69,10 @@ func formats() []format {
 		rewriting("message", EncodeMessage(m), func(r *pack.Reader) []byte { return EncodeMessage(message.Read(r)) }),
 		rewriting("will", EncodeWill("c", &Will{m, 1, 2}), func(r *pack.Reader) []byte { return EncodeWill(ReadWill(r)) }),
 		rewriting("queue", EncodeQueue(&Identity{1, SessionQueue, "q"}, &Attributes{"u", true, true, 1, 2, m, 3}), func(r *pack.Reader) []byte {
-			q, a := ReadQueue(key, r)
+			q, a := ReadQueue(1, r)
 			return EncodeQueue(&q, &a)
 		}),
-		rewriting("totals", (&Totals{backlog.Tail{Serial: 1, Lanes: 2}, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, true}).Append(nil), func(r *pack.Reader) []byte {
+		rewriting("totals", (&Totals{backlog.Tail{Serial: 1, Lanes: 2}, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, true, 14}).Append(nil), func(r *pack.Reader) []byte {
 			var totals Totals
 			totals.Read(r)
 			return totals.Append(nil)
