@@ -221,3 +221,33 @@ func TestRetainedMessagesAreMatchedByName(t *testing.T) {
 	replay("topic://*.4499").expect("4499", "8999")
 	replay("topic://*.none").expect()
 }
+
+func TestPipelinedBroadcastsReachEachSessionTogetherAndInOrderThroughACrash(t *testing.T) {
+	const sessions = 300
+	bodies := numbers(10, 200)
+	for steps := 0; ; steps += 7 {
+		w := newWorld(t, large, Settings{Quota: Quota{MemoryBytes: 1 << 20}})
+		w.sessions(sessions, "topic://t")
+		sender := w.anonymous()
+		for _, body := range bodies {
+			sender.post(text("topic://t", body))
+		}
+		for range steps {
+			w.host.Step()
+		}
+		confirmed := len(sender.confirmed)
+		for i := range sessions {
+			if pending := w.pending(fmt.Sprint("session://d", i)); pending != 0 && pending != 10 {
+				t.Fatalf("after %d steps, a session has %d of the messages", steps, pending)
+			}
+		}
+		if w.restart(); w.pending("session://d0") > 0 || confirmed > 0 {
+			for _, id := range []string{"d0", "d150", "d299"} {
+				w.connect(device(id)).feed().expect(bodies...)
+			}
+		}
+		if w.audit(); confirmed > 0 {
+			return
+		}
+	}
+}

@@ -89,7 +89,7 @@ func (a *applier) packsFor(group persistence.GroupID, stem []byte, changes persi
 	a.packs, a.decoded = a.packs[:0], a.decoded[:0]
 	read := func(item *badger.Item) error {
 		a.decoded = slices.Grow(a.decoded, 256)
-		old, err := a.view.pack(a.decoded[len(a.decoded):], item)
+		old, err := a.view.pack(a.decoded[len(a.decoded):], item, nil)
 		a.decoded = a.decoded[:min(len(a.decoded)+len(old.records), cap(a.decoded))]
 		old.key = item.KeyCopy(nil)
 		a.packs = append(a.packs, old)

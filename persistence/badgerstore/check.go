@@ -97,7 +97,7 @@ func (s *State) audit() {
 			if table == packTable {
 				packs++
 			}
-			if seen++; seen%stride != 0 {
+			if seen++; seen%stride != 0 || isInline(item) {
 				return nil
 			}
 			value, err := v.value(item.Key())

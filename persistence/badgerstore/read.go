@@ -111,8 +111,9 @@ type pack struct {
 }
 
 // pack reads the pack that an iterator stands on, and appends its records to the given ones.
-func (v *view) pack(records []record, item *badger.Item) (pack, error) {
-	value, err := item.ValueCopy(nil)
+// The value is copied to room, if it fits.
+func (v *view) pack(records []record, item *badger.Item, room []byte) (pack, error) {
+	value, err := item.ValueCopy(room)
 	if err == nil && len(value) == 0 {
 		value, err = v.value(item.Key())
 	}
@@ -120,6 +121,26 @@ func (v *view) pack(records []record, item *badger.Item) (pack, error) {
 		return pack{}, err
 	}
 	return v.decode(records, item.Key(), value)
+}
+
+// isInline reports whether an item's value is in the index, and so has passed its block's checksum.
+func isInline(item *badger.Item) bool {
+	const margin = 16 // Badger only estimates the size of a value in its log
+	return item.ValueSize() > 0 && item.ValueSize() < valueThreshold-margin
+}
+
+// chunks are memory that a scan cuts small keys and values from, to spare an allocation for each.
+type chunks []byte
+
+// take returns an empty slice with room for n bytes.
+func (c *chunks) take(n int) []byte {
+	const mostBytes = 16 << 10
+	if n > cap(*c)-len(*c) {
+		*c = make([]byte, 0, max(n, min(2*cap(*c), mostBytes)))
+	}
+	start := len(*c)
+	*c = (*c)[:start+n]
+	return (*c)[start : start : start+n]
 }
 
 // packAt reads the pack of a record that has one to itself.
@@ -174,13 +195,18 @@ func (v *view) content(p pack, key []byte, r record) ([]byte, error) {
 func (v *view) Scan(group persistence.GroupID, r persistence.Range) ([]persistence.Entry, error) {
 	page, start := commit.Page{Range: r}, commit.Start(r)
 	var p pack
+	var small chunks
 	err := v.each(packKey(group, commit.Stem(r.Prefix)), packKey(group, slot(start)), func(item *badger.Item) (_ bool, err error) {
-		if p, err = v.pack(p.records[:0], item); err != nil {
+		var room []byte
+		if isInline(item) {
+			room = small.take(int(item.ValueSize()))
+		}
+		if p, err = v.pack(p.records[:0], item, room); err != nil {
 			return false, err
 		}
 		_, last := splitPackKey(item.Key())
 		stem := commit.Stem(last)
-		slab := make([]byte, 0, len(p.records)*len(last))
+		slab := small.take(len(p.records) * len(last))
 		for _, rec := range p.records {
 			slab = append(append(slab, stem...), rec.suffix...)
 			key := slab[len(slab)-len(stem)-len(rec.suffix) : len(slab) : len(slab)]

@@ -54,7 +54,7 @@ func (s *State) reclaim(pressed func() bool) {
 		}
 		dead, short := s.deadBytes.Load(), pressed()
 		due := dead >= max(sweepBytes, s.LiveBytes()/4) || short && dead >= slackBytes ||
-			time.Now().After(rested) && (dead >= slackBytes || short && dead > 0)
+			time.Now().After(rested) && (dead >= max(slackBytes, s.tableBytes.Load()/4) || short && dead > 0) // a sweep rewrites the index
 		if !due {
 			continue
 		}

@@ -17,7 +17,7 @@ func (s *State) recount() error {
 	var counted ledger
 	var named []uint64
 	err := v.walk(packTable, func(item *badger.Item) error {
-		p, err := v.pack(nil, item)
+		p, err := v.pack(nil, item, nil)
 		counted.count(1, p.records, len(item.Key())+p.size)
 		for _, r := range p.records {
 			if r.isBlob() {

@@ -4,6 +4,7 @@
 package catalog
 
 import (
+	"cmp"
 	"fmt"
 	"hash/maphash"
 	"slices"
@@ -52,11 +53,34 @@ func (c *Catalog) row(r Row) *row { return c.rows.At(uint32(r)) }
 // Load applies all that a store has. It blocks on the disk.
 func (c *Catalog) Load(store persistence.Handle) error {
 	for _, kind := range kinds {
-		if err := persistence.Each(store, keys.Of(kind), func(e persistence.Entry) error { return c.Apply(e.Key, e.Value) }); err != nil {
+		r := persistence.Range{Prefix: keys.Of(kind), Limit: 8192, MaxBytes: 1 << 20}
+		page, err := store.Scan(r)
+		for err == nil && len(page) > 0 {
+			// Each page is applied while the next is read. That touches nothing of the host's, so a seeded run stays the same.
+			applied := make(chan error, 1)
+			go c.applyAll(page, applied)
+			r.From = persistence.After(page[len(page)-1].Key)
+			page, err = store.Scan(r)
+			err = cmp.Or(<-applied, err)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (c *Catalog) applyAll(page []persistence.Entry, done chan<- error) {
+	var err error
+	defer func() {
+		if reason := recover(); reason != nil {
+			err = fmt.Errorf("loading the catalog panicked: %v", reason)
+		}
+		done <- err
+	}()
+	for i := 0; i < len(page) && err == nil; i++ {
+		err = c.Apply(page[i].Key, page[i].Value)
+	}
 }
 
 // Apply takes in a stored record or, with no value, its deletion. It keeps neither slice. It passes over records of other
@@ -134,7 +158,7 @@ func (c *Catalog) applyPart(q *row, key, value []byte, r *pack.Reader) {
 			c.records.Set(&q.progress, value)
 		}
 	case len(value) == 0:
-		if id := c.Filters.Find(key); id != 0 {
+		if id := c.Filters.Find(q.filters, key); id != 0 {
 			c.Filters.Remove(&q.filters, id)
 		}
 	default:

@@ -62,7 +62,7 @@ func formats() []format {
 		formatOf("filter", &StoredFilter{Filter{to, condition, true, true, 2, true, 9, "g"}, "c", 4}),
 		formatOf("removal", &Removal{1, 2, backlog.Poison, m.ID, "f", "t", "s", "c", "why", "dlq", "last"}),
 		formatOf("references", &References{2, 300}),
-		formatOf("fan-out", &FanOut{1, 2, "s", 3, 4, 5, 6}),
+		formatOf("fan-out", &FanOut{1, 2, "s", 3, 4, 5, 6, 7}),
 		formatOf("prepared", &Prepared{"x", "u", []*message.Message{m, m}, []Ack{{1, slot}}}),
 		entry("entry", backlog.Entry{Slot: backlog.Slot{Size: 70, Volatile: true}, Msg: m, Arrived: 4, Grant: &backlog.Grant{QoS: 1, Retained: true, IDs: []uint32{1, 2}}}, nil),
 		entry("dead stub", backlog.Entry{Slot: backlog.Slot{Shared: 6, Saved: 8, Stub: true}}, &Failure{backlog.Rejected, 1, "why", "s", to}),

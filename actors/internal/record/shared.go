@@ -47,8 +47,9 @@ type FanOut struct {
 	Sender    string
 	// The messages are shared ones, with consecutive ids.
 	First, Count uint64
-	// The cursor: the subscribers up to this rank have had this message.
+	// The cursor: the subscribers up to this rank have had the run of messages that begins with this one.
 	Next, After uint64
+	Run         uint64 // its length, once some subscriber has had it
 }
 
 func (x *FanOut) numbers() [6]*uint64 {
@@ -61,7 +62,7 @@ func (x *FanOut) Encode() []byte {
 	for _, number := range x.numbers() {
 		b = pack.Uint(b, *number)
 	}
-	return b
+	return pack.Uint(b, x.Run)
 }
 
 // Read undoes Encode.
@@ -69,5 +70,8 @@ func (x *FanOut) Read(r *pack.Reader) {
 	x.Sender = r.Text()
 	for _, number := range x.numbers() {
 		*number = r.Uint()
+	}
+	if x.Run = 1; r.More() {
+		x.Run = r.Uint()
 	}
 }

@@ -40,8 +40,8 @@ func hashOf(to message.Destination) uint32 {
 	return uint32(p)
 }
 
-func (n *names) add(to message.Destination, id FilterID) {
-	n.index.Add(hashOf(to), uint32(id))
+func (n *names) add(to message.Destination, hash uint32, id FilterID) {
+	n.index.Add(hash, uint32(id))
 	n.count(to, +1)
 }
 

@@ -51,7 +51,7 @@ func TestLookUpAgreesWithMatchingEveryFilter(t *testing.T) {
 			}
 			key := record.FilterKey(rank, &f.Filter)
 			at := slices.IndexFunc(model[rank], func(old record.StoredFilter) bool { return old.Key() == f.Key() })
-			switch id := table.Find(key); {
+			switch id := table.Find(lists[rank], key); {
 			case (id != 0) != (at >= 0):
 				t.Fatalf("step %d: found %d for %s", step, id, f.Key())
 			case id == 0:

@@ -35,8 +35,8 @@ func (l List) Len() int { return int(l.length) }
 type Table struct {
 	rows      slab.Rows[row]
 	texts     slab.Bytes
-	byKey     slab.Index
-	names     names // of the first filter of each name
+	byKey     slab.Index // those past the first of their subscriber, which most have alone
+	names     names      // of the first filter of each name
 	selectors map[FilterID]*selector.Selector
 }
 
@@ -61,7 +61,7 @@ const (
 	ofName            // unless it is a member of a shared subscription
 )
 
-type flags uint8
+type flags uint16
 
 const (
 	noLocal flags = 1 << iota
@@ -72,6 +72,7 @@ const (
 	selective   // it has a selector
 	unusual     // it has a Share, an ID, a Client or a During
 	firstOfName // the one that names finds
+	keyed       // it is in byKey
 )
 
 func (t *Table) row(id FilterID) *row { return t.rows.At(uint32(id)) }
@@ -88,30 +89,43 @@ func (t *Table) Has(id FilterID) bool { return t.row(id).kind != 0 }
 // Rank returns that of a filter's subscriber.
 func (t *Table) Rank(id FilterID) uint64 { return t.row(id).rank }
 
-// Find returns the filter with this record.FilterKey, or 0.
-func (t *Table) Find(key []byte) FilterID {
+// Find returns a subscriber's filter with this record.FilterKey, or 0.
+func (t *Table) Find(list List, key []byte) FilterID {
+	if list.length == 0 {
+		return 0
+	}
 	for n := range t.byKey.Find(uint32(maphash.Bytes(seed, key))) {
-		if f := t.Get(FilterID(n)); bytes.Equal(key, record.FilterKey(t.rows.At(n).rank, &f.Filter)) {
+		if t.hasKey(FilterID(n), key) {
 			return FilterID(n)
 		}
+	}
+	if t.row(list.first).flags&keyed == 0 && t.hasKey(list.first, key) {
+		return list.first
 	}
 	return 0
 }
 
+func (t *Table) hasKey(id FilterID, key []byte) bool {
+	f := t.Get(id)
+	return bytes.Equal(key, record.FilterKey(t.row(id).rank, &f.Filter))
+}
+
 // Put adds a subscriber's filter, or replaces the one with its key, which keeps its id.
 func (t *Table) Put(list *List, rank uint64, key []byte, f *record.StoredFilter) FilterID {
-	id := t.Find(key)
+	id := t.Find(*list, key)
 	if id != 0 {
 		t.fill(id, f)
 		return id
 	}
 	id = FilterID(t.rows.Add(row{rank: rank}))
-	t.fill(id, f)
-	t.byKey.Add(uint32(maphash.Bytes(seed, key)), uint32(id))
+	if t.fill(id, f); list.length > 0 {
+		t.byKey.Add(uint32(maphash.Bytes(seed, key)), uint32(id))
+		t.row(id).flags |= keyed
+	}
 	list.first, list.length = t.join(ofSubscriber, list.first, id), list.length+1
 	if f.Share == "" {
-		if first := t.named(f.To); t.join(ofName, first, id) == id {
-			t.names.add(f.To, id)
+		if hash := hashOf(f.To); t.join(ofName, t.named(f.To, hash), id) == id {
+			t.names.add(f.To, hash, id)
 			t.row(id).flags |= firstOfName
 		}
 	}
@@ -122,7 +136,7 @@ func (t *Table) fill(id FilterID, f *record.StoredFilter) {
 	r, rest := t.row(id), f.Share != "" || f.ID != 0 || f.Client != "" || f.During != 0
 	leads := message.LiteralPrefix(f.To.Name) == ""
 	r.kind, r.qos = f.To.Kind, f.QoS
-	r.flags = r.flags&firstOfName | flags(pack.Flags(f.NoLocal, f.MQTT, f.RetainAsPublished, leads, f.Share != "", f.Selector != nil, rest))
+	r.flags = r.flags&(firstOfName|keyed) | flags(pack.Flags(f.NoLocal, f.MQTT, f.RetainAsPublished, leads, f.Share != "", f.Selector != nil, rest))
 	var short [128]byte
 	text := pack.Text(short[:0], f.To.Name)
 	if rest {
@@ -181,7 +195,9 @@ func (t *Table) Remove(list *List, id FilterID) {
 			t.names.remove(t.peek(id), id)
 		}
 	}
-	t.byKey.Remove(uint32(id))
+	if r.flags&keyed != 0 {
+		t.byKey.Remove(uint32(id))
+	}
 	t.texts.Set(&r.text, nil)
 	delete(t.selectors, id)
 	t.rows.Remove(uint32(id))
@@ -202,14 +218,14 @@ func (t *Table) Of(list List) iter.Seq[FilterID] {
 }
 
 // Subscribed reports whether some filter has just this name.
-func (t *Table) Subscribed(to message.Destination) bool { return t.named(to) != 0 }
+func (t *Table) Subscribed(to message.Destination) bool { return t.named(to, hashOf(to)) != 0 }
 
 // Leads reports whether a filter stands for all that have its name. Exactly one of them does.
 func (t *Table) Leads(id FilterID) bool { return t.row(id).flags&firstOfName != 0 }
 
 // named returns the first filter with this very name, or 0.
-func (t *Table) named(to message.Destination) FilterID {
-	for n := range t.names.index.Find(hashOf(to)) {
+func (t *Table) named(to message.Destination, hash uint32) FilterID {
+	for n := range t.names.index.Find(hash) {
 		if t.peek(FilterID(n)) == to {
 			return FilterID(n)
 		}

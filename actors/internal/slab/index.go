@@ -2,28 +2,25 @@ package slab
 
 import (
 	"iter"
-	"math/bits"
+	"math"
+	"slices"
 )
 
-// Index finds the rows of a table by the hashes of their keys, in 12 bytes a row. The table has the keys, and compares them.
-// It is a linear hash table (Litwin, 1980), which grows by one bucket at a time. The zero value is empty.
+// Index finds the rows of a table by the hashes of their keys, in 12 to 16 bytes a row. The table has the keys, and compares them.
+// It grows by doubling, which reads no key and takes some milliseconds for a million rows. The zero value is empty.
 type Index struct {
-	buckets Array[uint32] // the first row of each
-	links   Array[link]   // by row
-	count   uint32
+	buckets []uint32    // the first row of each; their number is a power of two
+	links   Array[link] // by row
+	count   int
 }
 
+// link is zero for a row that is not in the index.
 type link struct{ hash, next uint32 }
 
-// bucket picks by as many low bits as tell the buckets apart, or by one fewer if that bucket is yet to be split off.
-func (x *Index) bucket(hash uint32) *uint32 {
-	length := x.buckets.Len()
-	mask := uint32(1)<<bits.Len32(length-1) - 1
-	if hash&mask >= length {
-		mask >>= 1
-	}
-	return x.buckets.At(hash & mask)
-}
+// end is the next of a bucket's last row.
+const end = math.MaxUint32
+
+func (x *Index) bucket(hash uint32) *uint32 { return &x.buckets[int(hash)&(len(x.buckets)-1)] }
 
 // Find yields the rows that were added with this hash. The index must not change meanwhile.
 func (x *Index) Find(hash uint32) iter.Seq[uint32] {
@@ -31,7 +28,7 @@ func (x *Index) Find(hash uint32) iter.Seq[uint32] {
 		if x.count == 0 {
 			return
 		}
-		for row := *x.bucket(hash); row != 0; {
+		for row := *x.bucket(hash); row != end; {
 			l := x.links.At(row)
 			if l.hash == hash && !yield(row) {
 				return
@@ -43,31 +40,25 @@ func (x *Index) Find(hash uint32) iter.Seq[uint32] {
 
 // Add enters a row that is not there.
 func (x *Index) Add(hash, row uint32) {
-	if x.count++; x.count > x.buckets.Len() {
-		x.split()
+	if x.count++; x.count > len(x.buckets) {
+		x.grow()
 	}
-	x.links.Reach(row).hash = hash
-	x.push(row)
+	l := x.links.Reach(row)
+	l.hash = hash
+	x.push(l, row)
 }
 
-func (x *Index) push(row uint32) {
-	l := x.links.At(row)
+func (x *Index) push(l *link, row uint32) {
 	first := x.bucket(l.hash)
 	l.next, *first = *first, row
 }
 
-// split adds a bucket, and gives it its share of the one that stood in for it.
-func (x *Index) split() {
-	fresh := x.buckets.Len()
-	var row uint32
-	if fresh > 0 {
-		old := x.bucket(fresh)
-		row, *old = *old, 0
-	}
-	for x.buckets.Reach(fresh); row != 0; {
-		next := x.links.At(row).next
-		x.push(row)
-		row = next
+func (x *Index) grow() {
+	x.buckets = slices.Repeat([]uint32{end}, max(2*len(x.buckets), 8))
+	for row := range x.links.Len() {
+		if l := x.links.At(row); l.next != 0 {
+			x.push(l, row)
+		}
 	}
 }
 
@@ -78,7 +69,7 @@ func (x *Index) Remove(row uint32) (hash uint32) {
 	for *at != row {
 		at = &x.links.At(*at).next
 	}
-	*at = l.next
+	hash, *at, *l = l.hash, l.next, link{}
 	x.count--
-	return l.hash
+	return hash
 }

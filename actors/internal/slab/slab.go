@@ -1,6 +1,6 @@
 // Package slab stores millions of small things in a few large blocks that hold no pointers, which the garbage
-// collector need not look into. Things are known by number, and 0 is none. Nothing here pauses to copy or rehash
-// what it has, and nothing is safe for concurrent use. Freed places are used again, and are not given back.
+// collector need not look into. Things are known by number, and 0 is none. No block is ever
+// copied once it is full, and nothing is safe for concurrent use. Freed places are used again, and are not given back.
 package slab
 
 // blockItems is the length of a block. The first grows to it, so a small slab is small.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"actormq/actors/internal/errs"
@@ -77,10 +76,12 @@ type admission struct {
 
 // admit decides about the unit.
 func (a *admission) admit(unit []Send) error {
-	g, first, last := a.g, &unit[0], &unit[len(unit)-1]
-	if last.Op != nil && last.Err == nil {
-		if err := a.admitOp(last.Op); err != nil {
-			return err
+	g, first := a.g, &unit[0]
+	for i := range unit {
+		if s := &unit[i]; s.Op != nil && s.Err == nil {
+			if err := a.admitOp(s.Op); err != nil {
+				return err
+			}
 		}
 	}
 	for i := range unit {
@@ -124,6 +125,16 @@ func (a *admission) admit(unit []Send) error {
 		g.flow.rates.giveBack(a.sent)
 	}
 	return err
+}
+
+// admitWhole is admit for units that may also go one by one. If it reports false, it has decided nothing.
+func (a *admission) admitWhole(units []Send) bool {
+	trial := *a
+	if trial.admit(units) != nil {
+		return false
+	}
+	*a = trial
+	return true
 }
 
 // keepRoom has the store set room aside for a large batch. It comes last, since that room is lost to all others for a while.
@@ -263,7 +274,7 @@ func (a *admission) measureFanOut(s *Send, several bool) error {
 		overflow += int64(size)
 	}
 	a.diskBytes, a.overflowBytes = a.diskBytes+own, a.overflowBytes+overflow
-	if !slices.ContainsFunc(g.Settings().Policies, func(p policy.Policy) bool { return p.LimitsEntry() && (p.Queue == "" || isVirtual(m.To)) }) {
+	if !g.mayLimitCopies(m.To) {
 		return nil
 	}
 	for _, route := range r.Routes[:r.Stored] {
@@ -278,8 +289,16 @@ func (a *admission) measureFanOut(s *Send, several bool) error {
 	return nil
 }
 
-// isVirtual reports whether a topic may feed named queues.
-func isVirtual(topic message.Destination) bool { return strings.HasPrefix(topic.Name, "VirtualTopic") }
+// mayLimitCopies reports whether some policy could keep a topic's messages out of a queue. If not, admission need load no session.
+func (g *Group) mayLimitCopies(topic message.Destination) bool {
+	policies := g.Settings().Policies
+	for i := range policies {
+		if p := &policies[i]; p.LimitsEntry() && (p.Queue == "" || strings.HasPrefix(topic.Name, "VirtualTopic")) {
+			return true
+		}
+	}
+	return false
+}
 
 func (a *admission) measureRetained(s *Send) error {
 	g, m := a.g, s.Msg

@@ -104,7 +104,13 @@ func (b *Batch) takeSends(tx *Txn) (taken int, _ progress) {
 		if taken > 0 {
 			a.behind = tx
 		}
-		switch err := a.admit(unit); {
+		var err error
+		if run := b.sends[taken:][:g.runOf(b.sends[taken:], step)]; len(run) > 1 && a.admitWhole(run) {
+			unit, end = run, taken+len(run)
+		} else {
+			err = a.admit(unit)
+		}
+		switch {
 		case errors.Is(err, errTxnFull):
 			return taken, moreToWrite
 		case err == nil && a.work > step:

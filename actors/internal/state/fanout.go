@@ -22,13 +22,49 @@ type fanOut struct {
 	resumed  bool
 	messages []source
 	topics   []*Topic
-	// Of the message at the cursor:
+	// Of the run of messages at the cursor:
 	routes *Routes
-	copies int
+	copies [maxRun]int
 
 	room       reservation
 	overdraw   bool
 	unit, rest *Batch // nil if it was resumed
+}
+
+// maxRun bounds a run: messages to one topic, which a subscriber is given together. Its session is then loaded,
+// its totals are stored and its pack on the disk is rewritten once for them all.
+const maxRun = 64
+
+// runAt returns the length of the run that begins at the cursor.
+func (f *fanOut) runAt(step int64) (length uint64) {
+	first, work := f.messages[f.Next].msg, int64(0)
+	if first == nil || first.To.IsQueue() {
+		return 1
+	}
+	for _, from := range f.messages[f.Next:min(f.Next+maxRun, f.Count)] {
+		if from.msg == nil || from.msg.To != first.To || work > step/4 {
+			break
+		}
+		length, work = length+1, work+storedCopyWork+from.diskBytes()
+	}
+	return length
+}
+
+// runOf returns how many of these sends, each a unit by itself, would be one run of a fan-out in steps, and may be admitted as one unit.
+func (g *Group) runOf(sends []Send, step int64) (length int) {
+	first := &sends[0]
+	joins := func(s *Send) bool {
+		return s.Msg != nil && s.Msg.To == first.Msg.To && !s.Msg.Retain && s.Err == nil && s.Exempt == 0 && s.Metered == first.Metered && !s.poison &&
+			s.Denied == nil && s.Schedule == nil && s.Origin == ""
+	}
+	if int64(g.catalog.Len())*storedCopyWork <= step || first.Msg == nil || first.Msg.To.IsQueue() || !joins(first) ||
+		int64(first.topic.lookUp(g, first.Msg.To).Stored)*storedCopyWork <= step || g.mayLimitCopies(first.Msg.To) {
+		return 0
+	}
+	for length < min(len(sends), maxRun) && joins(&sends[length]) && (length+1 == len(sends) || !sends[length+1].Joined) {
+		length++
+	}
+	return length
 }
 
 // beginFanOut is accept for an admitted unit whose copies are made in steps.
@@ -69,21 +105,26 @@ func (f *fanOut) step(tx *Txn) {
 	g := tx.g
 	g.Broker.FanOutSteps.Add(1)
 	for step := g.flow.stepBytes(); f.Next < f.Count && tx.work < step; {
-		from := &f.messages[f.Next]
-		if from.msg != nil && !f.copyOn(tx, from, step) {
+		if f.After == 0 {
+			f.Run = f.runAt(step)
+		}
+		run := f.messages[f.Next:][:f.Run]
+		if !f.copyOn(tx, run, step) {
 			break
 		}
-		if f.stored {
-			tx.shared.refer(from.shared, -1)
+		for i := 0; i < len(run) && f.stored; i++ {
+			tx.shared.refer(run[i].shared, -1)
 		}
-		*from, f.routes, f.copies = source{}, nil, 0
-		f.Next, f.After = f.Next+1, 0
+		clear(run)
+		f.routes, f.copies = nil, [maxRun]int{}
+		f.Next, f.After, f.Run = f.Next+f.Run, 0, 0
 	}
 	if f.Next < f.Count {
 		if f.stored {
 			tx.batch.Put(keys.Of(keys.FanOut), f.Encode())
-		} else {
-			f.messages[f.Next].shared = 0 // it holds no reference, so that one may be gone by the next step
+		}
+		for i := f.Next; i < f.Next+f.Run && !f.stored; i++ {
+			f.messages[i].shared = 0 // it holds no reference, so that one may be gone by the next step
 		}
 		tx.seal()
 		tx.submit(g.flow.carryOnFanOut)
@@ -128,38 +169,64 @@ func (f *flow) abandonFanOut(err error) {
 	}
 }
 
-// copyOn makes copies of the message at the cursor until the step is full, and reports whether it has made the last.
-func (f *fanOut) copyOn(tx *Txn, from *source, step int64) bool {
-	g, m := tx.g, from.msg
-	before, size := g.disk.bytes, int64(m.Size())
+// copyOn makes copies of the run at the cursor until the step is full, and reports whether it has made the last.
+// A restart leaves out the messages that were not persistent.
+func (f *fanOut) copyOn(tx *Txn, run []source, step int64) bool {
+	first := slices.IndexFunc(run, func(from source) bool { return from.msg != nil })
+	if first < 0 {
+		return true
+	}
+	g, m := tx.g, run[first].msg
+	before := g.disk.bytes
 	defer func() { f.room.useDisk(g, g.disk.bytes-before) }()
 	if m.To.IsQueue() {
-		tx.work += storedCopyWork + from.diskBytes()
-		f.room.useQueue(enqueue(tx, from), size)
+		tx.work += storedCopyWork + run[0].diskBytes()
+		f.room.useQueue(enqueue(tx, &run[0]), int64(m.Size()))
 		g.Trace.Send(tx.Now, m, f.Sender, trace.Sent, 1)
 		return true
 	}
 	if f.routes == nil {
 		f.routes = g.index.LookUp(m.To)
 	}
-	if g.retained.replaying > 0 && !m.Retain {
+	if g.retained.replaying > 0 && slices.ContainsFunc(run, func(from source) bool { return from.msg != nil && !from.msg.Retain }) {
 		g.retained.overtake(tx, m.To.Name, func(filter *Filter) bool { return f.reaches(g, filter.Subscriber.find(g, &filter.Filter)) })
 	}
-	routes, i := f.routes.After(f.After), 0
-	wants := func(filter *routing.Match) bool {
-		return f.reaches(g, filter.ID) && filter.Hears(f.Sender) && g.Selectors.Matches(filter.Selector(), m, 1)
-	}
+	routes := f.routes.After(f.After)
 	if f.stored && cap(tx.queues) == 0 {
-		copies := min(len(routes), int(step/storedCopyWork))
-		tx.queues, tx.batch = make([]touched, 0, copies), slices.Grow(tx.batch, 2*copies+4) // a copy, and its queue's totals
+		queues := min(len(routes), int(step/storedCopyWork)/len(run)+1)
+		tx.queues, tx.batch = make([]touched, 0, queues), slices.Grow(tx.batch, queues*(len(run)+1)+4) // the copies, and their queues' totals
 	}
-	for ; i < len(routes) && tx.work < step; i++ {
-		f.After, tx.work = routes[i].Rank, tx.work+plainCopyWork
-		grant := f.routes.GrantIf(&routes[i], wants)
+	for ; len(routes) > 0 && tx.work < step; routes = routes[1:] {
+		f.After = routes[0].Rank
+		f.give(tx, run, &routes[0])
+	}
+	for i := 0; i < len(run) && len(routes) == 0; i++ {
+		if !f.resumed {
+			f.topics[f.Next+uint64(i)].count(f.copies[i])
+		}
+		if run[i].msg != nil {
+			g.Trace.Send(tx.Now, run[i].msg, f.Sender, trace.Sent, f.copies[i])
+		}
+	}
+	return len(routes) == 0
+}
+
+// give makes one subscriber's copies of a run.
+func (f *fanOut) give(tx *Txn, run []source, r *Route) {
+	g := tx.g
+	var to *Subscriber
+	for i := range run {
+		from, m := &run[i], run[i].msg
+		tx.work += plainCopyWork
+		grant := f.routes.GrantIf(r, func(filter *routing.Match) bool {
+			return m != nil && f.reaches(g, filter.ID) && filter.Hears(f.Sender) && g.Selectors.Matches(filter.Selector(), m, 1)
+		})
 		if grant == nil {
 			continue
+		} else if to == nil {
+			to = g.subscriberOf(r)
 		}
-		to := g.subscriberOf(&routes[i])
+		size := int64(m.Size())
 		if to.Queue != nil || to.overflow != nil {
 			tx.work += storedCopyWork + min(size, from.diskBytes())
 		} else if to.staged == nil {
@@ -168,18 +235,10 @@ func (f *fanOut) copyOn(tx *Txn, from *source, step int64) bool {
 		if m.Persistent {
 			f.room.useQueue(to.Queue, size)
 		}
-		if to.give(tx, from, grant, f.overdraw, 1) {
-			f.copies++
+		if to.give(tx, from, grant, f.overdraw, len(run)) {
+			f.copies[i]++
 		}
 	}
-	if i < len(routes) {
-		return false
-	}
-	if !f.resumed {
-		f.topics[f.Next].count(f.copies)
-	}
-	g.Trace.Send(tx.Now, m, f.Sender, trace.Sent, f.copies)
-	return true
 }
 
 // loadFanOut reads the fan-out that the last run left unfinished. It blocks on the disk.
@@ -190,7 +249,7 @@ func (fl *flow) loadFanOut() error {
 		return err
 	}
 	f, r := &fanOut{stored: true, resumed: true}, record.NewReader(value)
-	if f.Read(r); r.Err() != nil || f.Next > f.Count || f.First+f.Count > g.counters.Shared+1 {
+	if f.Read(r); r.Err() != nil || f.Run > maxRun || f.After != 0 && (f.Run == 0 || f.Next+f.Run > f.Count) || f.Next > f.Count || f.First+f.Count > g.counters.Shared+1 {
 		return fmt.Errorf("%w: cannot read the record of an unfinished fan-out", persistence.ErrDamaged)
 	}
 	f.messages = make([]source, f.Count)

@@ -27,10 +27,10 @@ func (s *Subscriber) list(g *Group) *routing.List {
 
 // find returns the filter with the same To and Share, or 0. The subscriber may be nil.
 func (s *Subscriber) find(g *Group, like *record.Filter) routing.FilterID {
-	if s == nil || s.list(g).Len() == 0 {
+	if s == nil {
 		return 0
 	}
-	return g.catalog.Filters.Find(record.FilterKey(s.rank, like))
+	return g.catalog.Filters.Find(*s.list(g), record.FilterKey(s.rank, like))
 }
 
 // Filters yields its filters, the oldest first. The subscriber may be nil.
@@ -70,7 +70,7 @@ func (s *Subscriber) put(g *Group, spec record.Filter) (key []byte, f record.Sto
 	if spec.NoLocal || s.storesFilters() && s.Queue.Kind != record.SessionQueue { // a subscription's name does not say whose it is
 		f.Client = s.client
 	}
-	id := table.Find(key)
+	id := table.Find(*s.list(g), key)
 	if id != 0 {
 		old := table.Get(id)
 		g.charge(s.costOf(&old.Filter), -1)

@@ -128,14 +128,18 @@ type reference struct {
 }
 
 func (c *sharedChanges) refer(id uint64, delta int64) {
-	switch last := len(c.earlier) - 1; {
-	case len(c.stored) > 0 && id >= c.stored[0].id:
+	if len(c.stored) > 0 && id >= c.stored[0].id {
 		c.stored[id-c.stored[0].id].delta += delta
-	case last >= 0 && c.earlier[last].id == id:
-		c.earlier[last].delta += delta
-	default:
-		c.earlier = append(c.earlier, reference{id: id, delta: delta})
+		return
 	}
+	// Changes tend to repeat the last id, or a run of consecutive ids that ends with it.
+	if last := len(c.earlier) - 1; last >= 0 {
+		if back := c.earlier[last].id - id; back <= uint64(last) && c.earlier[last-int(back)].id == id {
+			c.earlier[last-int(back)].delta += delta
+			return
+		}
+	}
+	c.earlier = append(c.earlier, reference{id: id, delta: delta})
 }
 
 // seal writes the counts of the new ones, and logs the changes to the others.
