@@ -3,6 +3,7 @@ package actors
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -250,4 +251,33 @@ func TestPipelinedBroadcastsReachEachSessionTogetherAndInOrderThroughACrash(t *t
 			return
 		}
 	}
+}
+
+func TestAnOutlineHasWhatListsAreSortedBy(t *testing.T) {
+	w := newWorld(t, large, Settings{})
+	w.sessions(300, "topic://t")
+	volatile := text("topic://t", "lost at the restart")
+	volatile.Persistent = false
+	w.connect(device("online at the crash")).post(volatile, text("topic://t", "kept"))
+	w.settle()
+	w.restart()
+	w.connect(Login{ClientID: "d7", Address: "here", Session: &SessionOptions{Expiry: Forever}}).Close(nil)
+	w.cool(0)
+	outlines := map[string]string{}
+	backlog := func(b *BacklogInfo) string {
+		return fmt.Sprint(b.Group, b.Kind, b.Figures, b.Dropped, b.Bytes, b.LastSeen, b.InFlight)
+	}
+	for b := range w.group.ShortlistBacklogs(Subscribers, nil, func(b *BacklogInfo) bool { outlines[strings.Clone(b.Name)] = backlog(b); return true }) {
+		same(t, b.Name, outlines[b.Name], backlog(&b))
+	}
+	same(t, "outlines", len(outlines), 301)
+	client := func(c *ClientInfo) string {
+		return fmt.Sprint(c.Group, c.RemoteAddress, c.Pending, c.Dropped, c.LastSeen, c.Reconnects)
+	}
+	for c := range w.group.ShortlistClients(nil, func(c *ClientInfo) bool { outlines[strings.Clone(c.Name)] = client(c); return true }) {
+		same(t, c.Name, outlines[c.Name] == client(&c), c.Name != "d7") // one that left lately is always described
+	}
+	var totals Totals
+	w.group.AddTotals(&totals, nil)
+	same(t, "the totals", fmt.Sprint(totals.Subscribers, totals.Pending), "301 300")
 }

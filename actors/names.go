@@ -115,6 +115,9 @@ type (
 	Removal          = manage.Removal
 )
 
+// Shortlist picks, from their outlines, the items that a long list describes.
+type Shortlist[T any] = manage.Shortlist[T]
+
 // The families of backlog.
 const (
 	Queues      = manage.Queues

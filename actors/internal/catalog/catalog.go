@@ -182,7 +182,8 @@ func (c *Catalog) Find(id uint64) Row {
 // Session returns the row of the stored session with this client id, or 0.
 func (c *Catalog) Session(clientID string) Row {
 	for n := range c.sessions.Find(uint32(maphash.String(seed, clientID))) {
-		if string(record.QueueName(c.records.Get(c.rows.At(n).queue))) == clientID {
+		var o record.QueueOutline
+		if c.Outline(Row(n), &o); string(o.Name) == clientID {
 			return Row(n)
 		}
 	}
@@ -207,6 +208,9 @@ func (c *Catalog) Queue(r Row) (record.Identity, record.Attributes) {
 	}
 	return identity, attributes
 }
+
+// Outline reads the start of a queue's own record, which is valid until the catalog changes.
+func (c *Catalog) Outline(r Row, o *record.QueueOutline) { o.Read(c.records.Get(c.row(r).queue)) }
 
 // Totals returns a queue's, and whether they were last applied before Inherit.
 func (c *Catalog) Totals(r Row) (t record.Totals, inherited bool) {

@@ -83,9 +83,22 @@ func (info *BacklogInfo) In(family Family) bool { return family&(1<<info.queue.K
 
 // Backlogs yields a family's backlogs, in no order. The search also looks at a subscriber's topics.
 func (g Group) Backlogs(family Family, search Search) iter.Seq[BacklogInfo] {
-	queues := g.state.LoadedQueues()
-	if family&(1<<record.SessionQueue) != 0 {
-		queues = g.state.Queues()
+	return g.ShortlistBacklogs(family, search, nil)
+}
+
+// ShortlistBacklogs is Backlogs without the offline sessions that are not wanted.
+func (g Group) ShortlistBacklogs(family Family, search Search, wanted Shortlist[BacklogInfo]) iter.Seq[BacklogInfo] {
+	info := &BacklogInfo{Group: g.state.Name, Kind: kindNames[record.SessionQueue], queue: record.Identity{Kind: record.SessionQueue}}
+	queues := g.state.QueuesWhere(func(o *state.Outline) bool {
+		if search != nil && !search(o.ClientID) && !o.Takes(search, maxListed) {
+			return false
+		}
+		info.Name, info.Figures = o.ClientID, figuresOf(&o.Totals)
+		info.Dropped, info.Bytes, info.LastSeen, info.Paused = o.Dropped, o.Bytes, o.LastSeen, o.Paused
+		return wanted == nil || wanted(info)
+	})
+	if family&(1<<record.SessionQueue) == 0 {
+		queues = g.state.LoadedQueues()
 	}
 	return state.Walk(queues, func(v state.View, _ uint64, q *state.Queue) (BacklogInfo, bool) {
 		if family&(1<<q.Kind) == 0 || !search.finds(q.Name) && !takes(v, q.Subscriber, search) {
@@ -120,7 +133,7 @@ func (g Group) backlogInfo(v state.View, q *state.Queue) BacklogInfo {
 	s := q.Status(v)
 	info := BacklogInfo{
 		Group: g.state.Name, Kind: kindNames[q.Kind], Name: q.Name,
-		Figures:  Figures{Pending: s.Count, Enqueued: int64(s.Serial), Dequeued: int64(s.Serial) - s.Count},
+		Figures:  figuresOf(&s.Totals),
 		InFlight: min(q.InFlight.Load(), s.Count), Acknowledged: s.Consumed, Expired: s.Expired, Dropped: s.Dropped,
 		DeadLettered: s.DeadLettered, Bytes: s.Bytes, LastSeen: s.LastSeen, Paused: s.Paused,
 		DeadLetterQueue: q.Kind == record.NamedQueue && g.state.Settings().TakesDeadLetters(q.Name),
@@ -140,6 +153,10 @@ func (g Group) backlogInfo(v state.View, q *state.Queue) BacklogInfo {
 		}
 	}
 	return info
+}
+
+func figuresOf(t *record.Totals) Figures {
+	return Figures{Pending: t.Count, Enqueued: int64(t.Serial), Dequeued: int64(t.Serial) - t.Count}
 }
 
 func isSubscription(q *state.Queue) bool {

@@ -94,12 +94,17 @@ func (g Group) pasts(now int64) map[string]past {
 }
 
 // Clients yields the clients, in no order. The search also looks at users and addresses.
-func (g Group) Clients(search Search) iter.Seq[ClientInfo] { return g.listClients(search, true) }
+func (g Group) Clients(search Search) iter.Seq[ClientInfo] { return g.listClients(search, true, nil) }
+
+// ShortlistClients is Clients without the offline sessions that are not wanted.
+func (g Group) ShortlistClients(search Search, wanted Shortlist[ClientInfo]) iter.Seq[ClientInfo] {
+	return g.listClients(search, true, wanted)
+}
 
 // RecentClients is Clients without the stored sessions that have long been away, which may be millions.
-func (g Group) RecentClients() iter.Seq[ClientInfo] { return g.listClients(nil, false) }
+func (g Group) RecentClients() iter.Seq[ClientInfo] { return g.listClients(nil, false, nil) }
 
-func (g Group) listClients(search Search, away bool) iter.Seq[ClientInfo] {
+func (g Group) listClients(search Search, away bool, wanted Shortlist[ClientInfo]) iter.Seq[ClientInfo] {
 	return func(yield func(ClientInfo) bool) {
 		now := g.state.Now()
 		pasts := g.pasts(now)
@@ -111,7 +116,16 @@ func (g Group) listClients(search Search, away bool) iter.Seq[ClientInfo] {
 			info := g.clientInfo(v, name, e, stored, p, now)
 			return info, search.finds(name, info.User, info.RemoteAddress)
 		}
-		stored := state.Walk(g.state.Queues(), func(v state.View, _ uint64, q *state.Queue) (ClientInfo, bool) {
+		outline := &ClientInfo{Group: g.state.Name}
+		stored := state.Walk(g.state.QueuesWhere(func(o *state.Outline) bool {
+			if _, known := pasts[o.ClientID]; known {
+				return true
+			}
+			last := o.LastDeparture()
+			outline.Name, outline.RemoteAddress, outline.LastSeen = o.ClientID, last.Address, cmp.Or(last.At, o.LastSeen)
+			outline.Pending, outline.Dropped = o.Count, o.Dropped+last.Dropped
+			return search.finds(o.ClientID, cmp.Or(last.User, o.User), last.Address) && (wanted == nil || wanted(outline))
+		}), func(v state.View, _ uint64, q *state.Queue) (ClientInfo, bool) {
 			if q.Kind != record.SessionQueue {
 				return ClientInfo{}, false
 			}
@@ -205,7 +219,7 @@ func (info *ClientInfo) addConnection(v state.View, e *state.Endpoint, now int64
 
 // ClientNamed describes one client, with its subscriptions.
 func (g Group) ClientNamed(name string) (info ClientInfo, err error) {
-	for recent := range g.listClients(func(text string) bool { return text == name }, false) {
+	for recent := range g.listClients(func(text string) bool { return text == name }, false, nil) {
 		if recent.Name == name {
 			info = recent
 			break

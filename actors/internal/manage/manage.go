@@ -25,7 +25,7 @@ func New(g *state.Group) Group { return Group{g} }
 // maxListed bounds the filters, consumers or subscriptions shown of one thing.
 const maxListed = 1000
 
-// Search picks things by their names. Nil picks all. It runs under the group's lock.
+// Search picks things by their names. Nil picks all. It runs under the group's lock, and must not keep a name.
 type Search func(name string) bool
 
 func (s Search) finds(names ...string) bool { return s == nil || slices.ContainsFunc(names, s) }
@@ -74,3 +74,7 @@ func concat[T any](parts ...iter.Seq[T]) iter.Seq[T] {
 		}
 	}
 }
+
+// Shortlist spares a list of millions the work of describing what is not wanted. It runs under the group's lock, and may be
+// shown an item in outline, with its name and the numbers that lists are sorted by. It must keep none of that. Nil wants all.
+type Shortlist[T any] func(outline *T) (wanted bool)

@@ -2,6 +2,7 @@ package manage
 
 import (
 	"iter"
+	"strings"
 
 	"actormq/actors/internal/state"
 	"actormq/internal/base/message"
@@ -18,10 +19,19 @@ type TopicInfo struct {
 
 // Topics yields, in no order, the topics that were used lately or created, have a
 // retained message, or are subscribed to by name.
-func (g Group) Topics(search Search) iter.Seq[TopicInfo] {
+func (g Group) Topics(search Search) iter.Seq[TopicInfo] { return g.ShortlistTopics(search, nil) }
+
+// ShortlistTopics is Topics without those that are not wanted. An outline has neither Pending nor Consumers.
+func (g Group) ShortlistTopics(search Search, wanted Shortlist[TopicInfo]) iter.Seq[TopicInfo] {
+	outline := &TopicInfo{Group: g.state.Name}
 	describe := func(v state.View, to message.Destination) (info TopicInfo, listed bool) {
-		if listed = to.Kind == message.Topic && !to.IsPattern() && search.finds(to.Name); listed {
-			info, _ = g.topicInfo(v, to.Name)
+		if listed = to.Kind == message.Topic && !to.IsPattern() && search.finds(to.Name); listed && wanted != nil {
+			outline.Name = to.Name
+			outline.Enqueued, outline.Dequeued, _ = v.TopicCounts(to)
+			listed = wanted(outline)
+		}
+		if listed {
+			info, _ = g.topicInfo(v, strings.Clone(to.Name))
 		}
 		return info, listed
 	}

@@ -62,9 +62,20 @@ func (g Group) counts() (counts state.Counts) {
 
 // AddTotals adds the whole group to t. Its backlogs pass through visit, which may be nil.
 func (g Group) AddTotals(t *Totals, visit func(*BacklogInfo)) {
+	g.ShortlistTotals(t, func(*BacklogInfo) bool { return visit != nil }, visit)
+}
+
+// ShortlistTotals is AddTotals, but the offline sessions that are not wanted do not pass through visit.
+func (g Group) ShortlistTotals(t *Totals, wanted Shortlist[BacklogInfo], visit func(*BacklogInfo)) {
 	g.AddCounts(t)
 	var info BacklogInfo
-	for info = range g.Backlogs(AllBacklogs, nil) {
+	for info = range g.ShortlistBacklogs(AllBacklogs, nil, func(outline *BacklogInfo) bool {
+		if wanted(outline) {
+			return true
+		}
+		t.Pending, t.Subscribers = t.Pending+outline.Pending, t.Subscribers+1
+		return false
+	}) {
 		t.Pending += info.Pending
 		t.InFlight += info.InFlight
 		t.Consumers += info.Consumers

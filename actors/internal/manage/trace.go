@@ -198,7 +198,7 @@ func (q *inquiry) searchStore() error {
 		return nil
 	}
 	g := q.group
-	extents := slices.Collect(state.Walk(g.Queues(), func(v state.View, _ uint64, in *state.Queue) (record.Extent, bool) {
+	extents := slices.Collect(state.Walk(g.QueuesWhere(func(o *state.Outline) bool { return o.Count > 0 }), func(v state.View, _ uint64, in *state.Queue) (record.Extent, bool) {
 		if in.Status(v).Count == 0 || !q.mayBeIn(v, in) {
 			return record.Extent{}, false
 		}

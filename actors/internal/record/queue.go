@@ -103,10 +103,19 @@ func ReadQueue(id uint64, r *pack.Reader) (q Identity, a Attributes) {
 	return q, a
 }
 
-// QueueName returns the name in such a record, without copying it.
-func QueueName(value []byte) []byte {
-	const kindAndFlags = 2
-	return pack.NewReader(value[1+kindAndFlags:]).Bytes()
+// QueueOutline is the start of such a record. It refers to the record's bytes.
+type QueueOutline struct {
+	Name, User     []byte
+	Paused, Online bool
+	LastSeen       int64
+}
+
+// Read takes a record that ReadQueue has read before.
+func (o *QueueOutline) Read(value []byte) {
+	const versionAndKind = 2
+	r := pack.NewReader(value[versionAndKind:])
+	r.Flags(&o.Paused, &o.Online)
+	o.Name, o.User, o.LastSeen = r.Bytes(), r.Bytes(), r.Int()
 }
 
 // Totals is stored with every batch that adds to a queue or takes from it.

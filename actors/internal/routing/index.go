@@ -63,7 +63,7 @@ func covers(filter, topic message.Destination) bool {
 func (x *Index[S]) LookUp(to message.Destination) *Set[S] {
 	var few [8]FilterID
 	t := x.table
-	names := slices.DeleteFunc(t.names.match(few[:0], to), func(id FilterID) bool { return !covers(t.peek(id), to) })
+	names := slices.DeleteFunc(t.names.match(few[:0], to), func(id FilterID) bool { return !covers(t.Peek(id), to) })
 	if len(names) == 0 {
 		return x.none
 	}

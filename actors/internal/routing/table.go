@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"hash/maphash"
 	"iter"
-	"unsafe"
 
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/slab"
@@ -173,11 +172,11 @@ func (t *Table) During(id FilterID) uint64 {
 	return text.Uint()
 }
 
-// peek returns a filter's destination without copying the name, which is valid only until the table changes.
-func (t *Table) peek(id FilterID) message.Destination {
+// Peek returns a filter's destination without copying the name, which is valid only until the table changes.
+func (t *Table) Peek(id FilterID) message.Destination {
 	r := t.row(id)
 	name := pack.NewReader(t.texts.Get(r.text)).Bytes()
-	return message.Destination{Kind: r.kind, Name: unsafe.String(unsafe.SliceData(name), len(name))}
+	return message.Destination{Kind: r.kind, Name: slab.Lend(name)}
 }
 
 // Remove takes a filter out of the table, and off its subscriber's list.
@@ -192,7 +191,7 @@ func (t *Table) Remove(list *List, id FilterID) {
 			t.names.hand(id, next)
 			t.row(next).flags |= firstOfName
 		} else if r.flags&firstOfName != 0 {
-			t.names.remove(t.peek(id), id)
+			t.names.remove(t.Peek(id), id)
 		}
 	}
 	if r.flags&keyed != 0 {
@@ -226,7 +225,7 @@ func (t *Table) Leads(id FilterID) bool { return t.row(id).flags&firstOfName != 
 // named returns the first filter with this very name, or 0.
 func (t *Table) named(to message.Destination, hash uint32) FilterID {
 	for n := range t.names.index.Find(hash) {
-		if t.peek(FilterID(n)) == to {
+		if t.Peek(FilterID(n)) == to {
 			return FilterID(n)
 		}
 	}

@@ -1,6 +1,9 @@
 package slab
 
-import "slices"
+import (
+	"slices"
+	"unsafe"
+)
 
 // A short value lies in a cell of the smallest size class that fits it and its length. The few longer ones are allocated by themselves.
 const (
@@ -96,3 +99,6 @@ func (c *cells) add() (i uint32) {
 	c.count++
 	return c.count - 1
 }
+
+// Lend returns a part of a value as text, without copying it. Like the value, it must not be used once that has been Set.
+func Lend(part []byte) string { return unsafe.String(unsafe.SliceData(part), len(part)) }

@@ -57,11 +57,17 @@ func (g *Group) readRow(q *Queue, row catalog.Row) {
 		q.lostAtRestart = q.totals.Restart()
 	}
 	*q.Identity, q.attributes = g.catalog.Queue(row)
-	if a, starts := &q.attributes, g.counters.Starts; a.Online {
-		if next, _ := slices.BinarySearch(starts, a.LastSeen+1); next < len(starts) {
-			a.Online, a.LastSeen = false, starts[next]
-		}
+	if a := &q.attributes; a.Online {
+		a.LastSeen, a.Online = g.endOfRun(a.LastSeen)
 	}
+}
+
+// endOfRun returns when a queue went offline that was stored as online since this time. It is online still if that was in this run.
+func (g *Group) endOfRun(since int64) (lastSeen int64, online bool) {
+	if next, _ := slices.BinarySearch(g.counters.Starts, since+1); next < len(g.counters.Starts) {
+		return g.counters.Starts[next], false
+	}
+	return since, true
 }
 
 // peeked stands in for the objects of a cold session.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"actormq/actors/internal/slab"
 	"actormq/internal/base/pack"
 )
 
@@ -46,18 +47,25 @@ func (d *Departure) encode(q *Queue) []byte {
 
 // LastDeparture returns how a stored session's last connection ended.
 func (q *Queue) LastDeparture(v View) (d Departure) {
-	if q.row == 0 || v.g.catalog.Note(q.row) == nil {
-		return d
+	if q.row != 0 {
+		d.decode(slices.Clone(v.g.catalog.Note(q.row)), q.Name, q.attributes.User)
 	}
-	r := pack.NewReader(v.g.catalog.Note(q.row))
-	text := func() string {
+	return d
+}
+
+// decode undoes encode. Its texts refer to the note.
+func (d *Departure) decode(note []byte, clientID, user string) {
+	if *d = (Departure{}); len(note) == 0 {
+		return
+	}
+	r := pack.NewReader(note)
+	d.Client, d.At, d.Dropped = clientID, r.Int(), r.Int()
+	for _, text := range [...]*string{&d.Cause, &d.Protocol, &d.User, &d.Address} {
 		if i := int(r.Byte()); i < len(usualTexts) {
-			return usualTexts[i]
+			*text = usualTexts[i]
+		} else {
+			*text = slab.Lend(r.Bytes())
 		}
-		return r.Text()
 	}
-	return Departure{
-		Client: q.Name, At: r.Int(), Dropped: r.Int(),
-		Cause: text(), Protocol: text(), User: cmp.Or(text(), q.attributes.User), Address: text(),
-	}
+	d.User = cmp.Or(d.User, user)
 }

@@ -16,15 +16,26 @@ import (
 // Table is one of a group's tables, for going through all of it.
 type Table[K, V any] struct {
 	g *Group
-	// entries runs under the lock, and bears with changes between two entries.
-	entries iter.Seq2[K, V]
+	// entries runs under the lock, and calls yield for each entry or pass for one that it leaves out. The table may change during either.
+	entries func(yield func(K, V) bool, pass func() bool)
 }
 
 // Queues are those of every kind, by id. Each is as from Peek.
-func (g *Group) Queues() Table[uint64, *Queue] {
-	return Table[uint64, *Queue]{g, func(yield func(uint64, *Queue) bool) {
-		for row := catalog.Row(1); row < g.catalog.End(); row++ {
-			if id := g.catalog.ID(row); id != 0 && !yield(id, g.peek(row)) {
+func (g *Group) Queues() Table[uint64, *Queue] { return g.QueuesWhere(nil) }
+
+// QueuesWhere is Queues without the cold sessions that wanted, unless it is nil, turns down.
+func (g *Group) QueuesWhere(wanted func(*Outline) bool) Table[uint64, *Queue] {
+	return Table[uint64, *Queue]{g, func(yield func(uint64, *Queue) bool, pass func() bool) {
+		outline := &Outline{g: g}
+		for n := range sampleFirst(uint32(g.catalog.End())) {
+			row := catalog.Row(n)
+			id := g.catalog.ID(row)
+			listed := id != 0
+			if listed && wanted != nil && g.queues[id] == nil {
+				outline.read(row)
+				listed = wanted(outline)
+			}
+			if listed && !yield(id, g.peek(row)) || !listed && !pass() {
 				return
 			}
 		}
@@ -34,6 +45,24 @@ func (g *Group) Queues() Table[uint64, *Queue] {
 			}
 		}
 	}}
+}
+
+// sampleFirst yields the numbers from 1 and below end, an even sample before the rest.
+// So whoever looks for the first few in some order soon knows what is too late in it.
+func sampleFirst(end uint32) iter.Seq[uint32] {
+	const stride = 128
+	return func(yield func(uint32) bool) {
+		for n := uint32(stride); n < end; n += stride {
+			if !yield(n) {
+				return
+			}
+		}
+		for n := uint32(1); n < end; n++ {
+			if n%stride != 0 && !yield(n) {
+				return
+			}
+		}
+	}
 }
 
 // LoadedQueues are Queues without those of cold sessions.
@@ -48,7 +77,7 @@ func (g *Group) Topics() Table[message.Destination, *Topic] { return TableOf(g, 
 // Retained are the topics that have a retained message, in the order of their keys, from one of those on.
 func (g *Group) Retained(from string) Table[string, struct{}] {
 	const atOnce = 256
-	return Table[string, struct{}]{g, func(yield func(string, struct{}) bool) {
+	return Table[string, struct{}]{g, func(yield func(string, struct{}) bool, _ func() bool) {
 		for part := make([]string, 0, atOnce); ; from = record.RetainedOrder(part[atOnce-1]) + "\x00" {
 			part = part[:0]
 			for topic := range g.retained.names.From(from) {
@@ -63,12 +92,12 @@ func (g *Group) Retained(from string) Table[string, struct{}] {
 	}}
 }
 
-// Subscribed are the topics and patterns that filters name, each once.
+// Subscribed are the topics and patterns that filters name, each once. Each name is only lent.
 func (g *Group) Subscribed() Table[message.Destination, struct{}] {
-	return Table[message.Destination, struct{}]{g, func(yield func(message.Destination, struct{}) bool) {
+	return Table[message.Destination, struct{}]{g, func(yield func(message.Destination, struct{}) bool, pass func() bool) {
 		table := &g.catalog.Filters
-		for id := routing.FilterID(1); id < table.End(); id++ {
-			if table.Leads(id) && !yield(table.Get(id).To, struct{}{}) {
+		for n := range sampleFirst(uint32(table.End())) {
+			if id := routing.FilterID(n); table.Leads(id) && !yield(table.Peek(id), struct{}{}) || !pass() {
 				return
 			}
 		}
@@ -83,13 +112,13 @@ func (g *Group) Endpoints() Table[uint64, *Endpoint] { return TableOf(g, g.conne
 
 // TableOf is for looking things up in the group for each entry of a map.
 func TableOf[K comparable, V any](g *Group, entries map[K]V) Table[K, V] {
-	return Table[K, V]{g, maps.All(entries)}
+	return Table[K, V]{g, func(yield func(K, V) bool, _ func() bool) { maps.All(entries)(yield) }}
 }
 
 // Walk yields, in no order, what look makes of each entry. It holds the lock for a moment
 // at a time, and never while yielding. Entries that come or go meanwhile may be missed.
 func Walk[K, V, T any](table Table[K, V], look func(View, K, V) (T, bool)) iter.Seq[T] {
-	const stride, patience = 16, 200 * time.Microsecond
+	const stride, patience = 32, 200 * time.Microsecond
 	return func(yield func(T) bool) {
 		g, found := table.g, []T(nil)
 		g.mu.Lock()
@@ -100,19 +129,23 @@ func Walk[K, V, T any](table Table[K, V], look func(View, K, V) (T, bool)) iter.
 			defer runtime.Gosched()
 			return !slices.ContainsFunc(found, func(item T) bool { return !yield(item) })
 		}
-		looked, since := 0, g.Host.Now()
-		for key, value := range table.entries {
+		looked, since, wanted := 0, g.Host.Now(), true
+		pass := func() bool {
+			if looked++; looked%stride == 0 && g.Host.Now().Sub(since) > patience {
+				wanted = hand()
+				found, since = found[:0], g.Host.Now()
+			}
+			return wanted
+		}
+		table.entries(func(key K, value V) bool {
 			if item, ok := look(View{g}, key, value); ok {
 				found = append(found, item)
 			}
-			if looked++; looked%stride == 0 && g.Host.Now().Sub(since) > patience {
-				if !hand() {
-					return
-				}
-				found, since = found[:0], g.Host.Now()
-			}
+			return pass()
+		}, pass)
+		if wanted {
+			hand()
 		}
-		hand()
 	}
 }
 

@@ -97,7 +97,10 @@ func (s *stats) measure(now int64) []stat {
 	var counts state.Counts
 	g.View(func(v state.View) { counts = v.Counts() })
 	stored, offline := int64(counts.Retained), int64(0)
-	g.Queues().Each(func(v state.View, _ uint64, q *state.Queue) {
+	g.QueuesWhere(func(cold *state.Outline) bool {
+		stored, offline = stored+cold.Count, offline+1
+		return false
+	}).Each(func(v state.View, _ uint64, q *state.Queue) {
 		status := q.Status(v)
 		if stored += status.Count; q.Kind == record.SessionQueue && !status.Online {
 			offline++

@@ -127,6 +127,9 @@ func quotas(use actors.QuotaUse) []quota {
 	}
 }
 
+// mayRaiseAlarm reports whether checkBacklog could say anything of an offline session.
+func mayRaiseAlarm(b *actors.BacklogInfo) bool { return b.Pending >= notableBacklog || b.Paused }
+
 // checkBacklog raises at most one alarm: the one that best explains the backlog.
 func (as *alarms) checkBacklog(b *actors.BacklogInfo, t trend) {
 	if b.Pending == 0 {

@@ -26,8 +26,9 @@ func listClients(r *request) error {
 	if err != nil {
 		return err
 	}
-	page, err := list(r, clientColumns, func(g *actors.Group) iter.Seq[actors.ClientInfo] {
-		return where(g.Clients(r.search()), func(c actors.ClientInfo) bool { return wanted(c.Online) })
+	page, err := list(r, clientColumns, func(g *actors.Group, shortlist actors.Shortlist[actors.ClientInfo]) iter.Seq[actors.ClientInfo] {
+		listed := g.ShortlistClients(r.search(), func(offline *actors.ClientInfo) bool { return wanted(false) && shortlist(offline) })
+		return where(listed, func(c actors.ClientInfo) bool { return wanted(c.Online) })
 	})
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"net/http"
+	"strings"
 
 	"actormq/actors"
 	"actormq/internal/base/message"
@@ -32,8 +33,9 @@ func listBacklogs(family actors.Family) func(*request) error {
 		if err != nil {
 			return err
 		}
-		page, err := list(r, backlogColumns, func(g *actors.Group) iter.Seq[actors.BacklogInfo] {
-			return where(g.Backlogs(family, r.search()), func(b actors.BacklogInfo) bool { return wanted(b.Consumers > 0) })
+		page, err := list(r, backlogColumns, func(g *actors.Group, shortlist actors.Shortlist[actors.BacklogInfo]) iter.Seq[actors.BacklogInfo] {
+			listed := g.ShortlistBacklogs(family, r.search(), func(offline *actors.BacklogInfo) bool { return wanted(false) && shortlist(offline) })
+			return where(listed, func(b actors.BacklogInfo) bool { return wanted(b.Consumers > 0) })
 		})
 		if err != nil {
 			return err
@@ -158,7 +160,12 @@ var topicColumns = columns[actors.TopicInfo]{
 }
 
 func listTopics(r *request) error {
-	page, err := list(r, topicColumns, func(g *actors.Group) iter.Seq[actors.TopicInfo] { return g.Topics(r.search()) })
+	page, err := list(r, topicColumns, func(g *actors.Group, shortlist actors.Shortlist[actors.TopicInfo]) iter.Seq[actors.TopicInfo] {
+		if by := strings.TrimPrefix(r.param("sort"), "-"); by == "pending" || by == "consumers" { // an outline has neither
+			shortlist = nil
+		}
+		return g.ShortlistTopics(r.search(), shortlist)
+	})
 	if err != nil {
 		return err
 	}

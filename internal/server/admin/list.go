@@ -38,40 +38,41 @@ func (c columns[T]) order(sort string) (func(a, b *T) int, error) {
 	if number == nil && field != "name" && field != "group" {
 		return nil, failure(http.StatusBadRequest, "sort takes name, group, %s", strings.Join(slices.Sorted(maps.Keys(c.numbers)), ", "))
 	}
+	sign := 1
+	if descending {
+		sign = -1
+	}
 	return func(a, b *T) int {
+		if number != nil {
+			if order := cmp.Compare(number(a), number(b)); order != 0 {
+				return sign * order
+			}
+		}
 		name, group, kind := c.identity(a)
 		otherName, otherGroup, otherKind := c.identity(b)
-		var first int
-		switch field {
-		case "name":
-			first = strings.Compare(name, otherName)
-		case "group":
-			first = strings.Compare(group, otherGroup)
-		default:
-			first = cmp.Compare(number(a), number(b))
+		switch byName := strings.Compare(name, otherName); {
+		case field == "group" && group != otherGroup:
+			return sign * strings.Compare(group, otherGroup)
+		case field == "name" && byName != 0:
+			return sign * byName
+		case byName != 0:
+			return byName
 		}
-		if descending {
-			first = -first
-		}
-		if first != 0 {
-			return first
-		}
-		return cmp.Or(strings.Compare(name, otherName), strings.Compare(group, otherGroup), strings.Compare(kind, otherKind))
+		return cmp.Or(strings.Compare(group, otherGroup), strings.Compare(kind, otherKind))
 	}, nil
 }
 
 // list returns the page that a request asks for, of the items of the groups that it is about.
-func list[T any](r *request, c columns[T], items func(*actors.Group) iter.Seq[T]) (List[T], error) {
+// An item that the shortlist turns down has been counted, and must not be yielded.
+func list[T any](r *request, c columns[T], items func(*actors.Group, actors.Shortlist[T]) iter.Seq[T]) (List[T], error) {
 	groups, err := r.groups()
 	if err != nil {
 		return List[T]{}, err
 	}
-	return pageOf(r, c, func(yield func(T) bool) {
+	return rankedPage(r, c, func(best *ranking[T]) {
 		for _, g := range groups {
-			for item := range items(g) {
-				if !yield(item) {
-					return
-				}
+			for item := range items(g, best.shortlist) {
+				best.offer(item)
 			}
 		}
 	})
@@ -79,6 +80,14 @@ func list[T any](r *request, c columns[T], items func(*actors.Group) iter.Seq[T]
 
 // pageOf returns the page of the items that a request asks for.
 func pageOf[T any](r *request, c columns[T], items iter.Seq[T]) (List[T], error) {
+	return rankedPage(r, c, func(best *ranking[T]) {
+		for item := range items {
+			best.offer(item)
+		}
+	})
+}
+
+func rankedPage[T any](r *request, c columns[T], fill func(*ranking[T])) (List[T], error) {
 	offset, badOffset := r.number("offset", 0, 0, math.MaxInt32)
 	limit, badLimit := r.limit()
 	order, badSort := c.order(r.param("sort"))
@@ -86,9 +95,7 @@ func pageOf[T any](r *request, c columns[T], items iter.Seq[T]) (List[T], error)
 		return List[T]{}, err
 	}
 	best := ranking[T]{size: offset + limit, order: order}
-	for item := range items {
-		best.offer(item)
-	}
+	fill(&best)
 	page := List[T]{Items: []T{}, Total: best.offered}
 	for _, item := range best.sorted()[min(offset, best.offered):] {
 		page.Items = append(page.Items, *item)
@@ -116,6 +123,15 @@ func (k *ranking[T]) offer(item T) {
 	if k.kept, k.spare = append(k.kept, k.spare), nil; len(k.kept) == 2*k.size {
 		k.last = k.sorted()[k.size-1]
 	}
+}
+
+// shortlist reports whether an item is worth offering. One that is not is counted.
+func (k *ranking[T]) shortlist(outline *T) bool {
+	if k.last != nil && k.order(outline, k.last) > 0 {
+		k.offered++
+		return false
+	}
+	return true
 }
 
 func (k *ranking[T]) sorted() []*T {

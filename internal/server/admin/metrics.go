@@ -115,7 +115,7 @@ func (m *scrape) collectGroup(g *actors.Group) {
 		return cmp.Or(cmp.Compare(b.Pending, a.Pending), cmp.Compare(b.Enqueued, a.Enqueued), strings.Compare(a.Name, b.Name))
 	}}
 	var t actors.Totals
-	g.AddTotals(&t, func(b *actors.BacklogInfo) {
+	g.ShortlistTotals(&t, subscribers.shortlist, func(b *actors.BacklogInfo) {
 		if b.Kind == "queue" { // temporary names would never repeat
 			queues.offer(*b)
 		} else if b.In(actors.Subscribers) {

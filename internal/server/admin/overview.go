@@ -65,7 +65,7 @@ func (s *Server) survey(groups []*actors.Group, outages []actors.Outage, store *
 	}
 	for _, g := range groups {
 		past, heldBefore := s.history.of(g), o.Totals.HeldProducers
-		g.AddTotals(&o.Totals, func(b *actors.BacklogInfo) { found.checkBacklog(b, past.trends[backlogKey{b.Kind, b.Name}]) })
+		g.ShortlistTotals(&o.Totals, mayRaiseAlarm, func(b *actors.BacklogInfo) { found.checkBacklog(b, past.trends[backlogKey{b.Kind, b.Name}]) })
 		found.checkGroup(g.Name, past.quotaUse(g), o.Totals.HeldProducers-heldBefore)
 		for c := range g.RecentClients() {
 			found.checkClient(&c)
@@ -119,11 +119,11 @@ var holderColumns = columns[Holder]{
 
 func showDisk(r *request) (err error) {
 	disk := Disk{Store: r.store()}
-	disk.List, err = list(r, holderColumns, func(g *actors.Group) iter.Seq[Holder] {
+	disk.List, err = list(r, holderColumns, func(g *actors.Group, shortlist actors.Shortlist[Holder]) iter.Seq[Holder] {
 		var t actors.Totals
 		g.AddCounts(&t)
 		disk.LiveBytes += t.LiveBytes
-		return where(holders(g, &t, r.search()), func(h Holder) bool { return h.Messages > 0 })
+		return where(holders(g, &t, r.search(), shortlist), func(h Holder) bool { return h.Messages > 0 })
 	})
 	if err != nil {
 		return err
@@ -137,7 +137,7 @@ func showDisk(r *request) (err error) {
 	return reply(r, http.StatusOK, disk)
 }
 
-func holders(g *actors.Group, t *actors.Totals, search actors.Search) iter.Seq[Holder] {
+func holders(g *actors.Group, t *actors.Totals, search actors.Search, shortlist actors.Shortlist[Holder]) iter.Seq[Holder] {
 	return func(yield func(Holder) bool) {
 		for _, h := range []Holder{
 			{Group: g.Name, Kind: "retained", Name: "retained messages", Messages: t.Retained, Bytes: t.RetainedBytes},
@@ -147,8 +147,13 @@ func holders(g *actors.Group, t *actors.Totals, search actors.Search) iter.Seq[H
 				return
 			}
 		}
-		for b := range g.Backlogs(actors.AllBacklogs, search) {
-			if !yield(Holder{Group: b.Group, Kind: b.Kind, Name: b.Name, Messages: b.Pending, Bytes: b.Bytes, Consumers: b.Consumers, LastSeen: b.LastSeen, backlog: b}) {
+		var h Holder
+		describe := func(b *actors.BacklogInfo) *Holder {
+			h.Group, h.Kind, h.Name, h.Messages, h.Bytes, h.Consumers, h.LastSeen = b.Group, b.Kind, b.Name, b.Pending, b.Bytes, b.Consumers, b.LastSeen
+			return &h
+		}
+		for b := range g.ShortlistBacklogs(actors.AllBacklogs, search, func(b *actors.BacklogInfo) bool { return b.Pending > 0 && shortlist(describe(b)) }) {
+			if h.backlog = b; !yield(*describe(&b)) {
 				return
 			}
 		}
