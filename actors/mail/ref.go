@@ -65,25 +65,27 @@ const CrashedOnRequest = "crashed on request"
 
 // Ref is an actor's address. Its methods are safe for concurrent use.
 type Ref struct {
+	mu         sync.Mutex
+	letters    []Letter
+	current    *Mailbox // nil between incarnations
+	next       int32    // letters before this one have been taken
+	active     bool     // the parent has been asked to keep it running
+	passivable bool
+	used       bool // since the parent last looked
+	retired    bool
+	// A letter touches only the fields above, which fit a cache line.
+	failure  *Failure
+	family   *family // nil until it has had a child
+	restarts int32
+	slot     int32 // from 1, its place among the parent's children; guarded by the parent's mu
+
+	// These never change.
 	Kind string
 	// Folder and Name follow the parent's path. Folder may be empty.
 	Folder, Name string
 	parent       *Ref
 	create       func() Behavior
-
-	mu         sync.Mutex
-	letters    []Letter
-	current    *Mailbox // nil between incarnations
-	failure    *Failure
-	family     *family // nil until it has had a child
-	next       int32   // letters before this one have been taken
-	restarts   int32
-	slot       int32 // from 1, its place among the parent's children; guarded by the parent's mu
-	light      bool  // never changes
-	active     bool  // the parent has been asked to keep it running
-	passivable bool
-	used       bool // since the parent last looked
-	retired    bool
+	light        bool
 }
 
 // Failure describes a panic.

@@ -12,6 +12,7 @@ type (
 	}
 	readable struct{ mail.Stamp }
 	drained  struct{ mail.Stamp }
+	lookDue  struct{ mail.Stamp }
 	hungUp   struct {
 		mail.Stamp
 		err error
@@ -73,6 +74,10 @@ func (b *behavior) Receive(letter mail.Letter) {
 		c.drained()
 	case *hungUp:
 		c.input.finish(c, m.err)
+	case *lookDue:
+		if !c.closed {
+			c.timers.look(c)
+		}
 	case *call:
 		if !c.closed {
 			m.work()

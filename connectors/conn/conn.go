@@ -71,27 +71,29 @@ type Conn struct {
 	// letters. While it is empty it may be nil, so keep no slice of it.
 	Out []byte
 
-	server   *Server
+	// What each message needs comes first, in few cache lines: among many connections, each line is a miss.
 	socket   Socket
-	ref      *mail.Ref
-	id       uint64
-	name     string
-	speak    func(*Conn) Protocol
 	protocol Protocol
 	client   *actors.Client
-	clientID string
-
-	input input
-	output
-	timers timers
-
-	reserved       int   // of the group's memory quota
-	verdict        error // from CloseAfter
-	loggedRefusals uint8
 
 	loggedIn, admitting, leaving, settling, pausing bool
 	started, closed, failed                         bool
 	hungUp, ended                                   bool // we have closed the socket; it has no more to report
+	loggedRefusals, silentLooks                     uint8
+	heard, spoke                                    bool // since the timers last looked
+
+	input input
+	output
+
+	server   *Server
+	ref      *mail.Ref
+	id       uint64
+	name     string
+	speak    func(*Conn) Protocol
+	clientID string
+	timers   timers
+	reserved int   // of the group's memory quota
+	verdict  error // from CloseAfter
 }
 
 // Peer describes the other end.

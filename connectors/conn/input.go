@@ -51,7 +51,7 @@ func (in *input) add(c *Conn, data []byte) {
 	if c.client != nil {
 		c.client.Group().Traffic.BytesIn.Add(int64(len(data)))
 	}
-	in.lent, c.timers.heard = append(in.lent, data), true
+	in.lent, c.heard = append(in.lent, data), true
 }
 
 // finish notes that the socket has no more to report.

@@ -37,9 +37,9 @@ type output struct {
 }
 
 // outBuffers are lent to connections for one run of letters, so an idle one holds none.
-// Few are out at once, so each can be large enough for the busiest connection.
+// Few are out at once, so each keeps the size that the busiest connection has given it.
 var outBuffers = sync.Pool{New: func() any {
-	buffer := make([]byte, 0, congestedBytes+splicedBytes)
+	buffer := make([]byte, 0, 4<<10)
 	return &buffer
 }}
 
@@ -104,7 +104,7 @@ func (c *Conn) write() {
 		if c.unsent > 0 {
 			c.piled += size
 		}
-		c.unsent, c.timers.spoke = c.socket.Write(c.Out, c.splices...), true
+		c.unsent, c.spoke = c.socket.Write(c.Out, c.splices...), true
 		if c.client != nil {
 			c.client.Group().Traffic.BytesOut.Add(int64(size))
 		}

@@ -14,7 +14,7 @@ var ErrSilent = errors.New("the client was silent for too long")
 // timers are a connection's deadlines. Traffic only sets a flag, and resets no timer.
 type timers struct {
 	login, watch, beat host.Timer
-	heard, spoke       bool // since the last look
+	silenceLimit       time.Duration
 }
 
 // AfterFunc runs work on the connection's actor when d has passed, unless the connection has closed.
@@ -27,21 +27,29 @@ func (c *Conn) AfterFunc(d time.Duration, work func()) host.Timer {
 // ExpectEvery closes the connection once nothing has come for this long, or at most a quarter
 // longer. Time in which the broker itself was not reading does not count. Call it once.
 func (c *Conn) ExpectEvery(limit time.Duration) {
-	const looks = 4
-	t, silent := &c.timers, 0
-	var look func()
-	look = func() {
-		if silent++; t.heard || c.input.blocked && c.piled < deafBytes {
-			silent = 0
-		}
-		if t.heard = false; silent >= looks {
-			c.Close(fmt.Errorf("%w: nothing came for %s", ErrSilent, limit))
-			return
-		}
-		t.watch = c.AfterFunc(limit/looks, look)
-	}
 	if limit > 0 && !c.closed {
-		t.heard, t.watch = false, c.AfterFunc(limit/looks, look)
+		c.timers.silenceLimit = limit
+		c.timers.planLook(c)
+	}
+}
+
+// silenceLooks is how many looks in a row must find that nothing has come.
+const silenceLooks = 4
+
+// planLook uses a letter of its own in place of a call, since every idle connection would keep that closure.
+func (t *timers) planLook(c *Conn) {
+	ref := c.ref
+	c.heard, t.watch = false, c.server.Host.AfterFunc(t.silenceLimit/silenceLooks, func() { ref.Send(&lookDue{}) })
+}
+
+func (t *timers) look(c *Conn) {
+	if c.silentLooks++; c.heard || c.input.blocked && c.piled < deafBytes {
+		c.silentLooks = 0
+	}
+	if c.silentLooks < silenceLooks {
+		t.planLook(c)
+	} else {
+		c.Close(fmt.Errorf("%w: nothing came for %s", ErrSilent, t.silenceLimit))
 	}
 }
 
@@ -50,11 +58,11 @@ func (c *Conn) BeatEvery(period time.Duration, beat func()) {
 	t := &c.timers
 	var look func()
 	look = func() {
-		if !t.spoke && c.unsent == 0 {
+		if !c.spoke && c.unsent == 0 {
 			beat()
 			c.write()
 		}
-		t.spoke, t.beat = false, c.AfterFunc(period/2, look)
+		c.spoke, t.beat = false, c.AfterFunc(period/2, look)
 	}
 	if period > 0 && !c.closed {
 		t.beat = c.AfterFunc(period/2, look)

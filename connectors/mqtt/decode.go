@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"strings"
+	"sync"
 
 	"github.com/mochi-mqtt/server/v2/packets"
 
@@ -17,18 +18,27 @@ import (
 // maxFilters bounds one SUBSCRIBE or UNSUBSCRIBE.
 const maxFilters = 10_000
 
+// scratchPackets spare a login four allocations of 900 bytes: any packet that mochi is given escapes to the heap.
+var scratchPackets = sync.Pool{New: func() any { return new(packets.Packet) }}
+
+func freePacket(pk *packets.Packet) {
+	*pk = packets.Packet{}
+	scratchPackets.Put(pk)
+}
+
 // decodeWith runs one of mochi's decoders. The packet's strings point into the read buffer.
-func decodeWith(decode func(*packets.Packet, []byte) error, f frame, l level) (pk *packets.Packet, err error) {
+func decodeWith(decode func(*packets.Packet, []byte) error, f frame, l level) (_ packets.Packet, err error) {
+	pk := scratchPackets.Get().(*packets.Packet)
 	defer func() {
-		if recover() != nil {
+		if freePacket(pk); recover() != nil {
 			err = malformed("it cannot be decoded")
 		}
 	}()
-	pk = &packets.Packet{ProtocolVersion: byte(l), FixedHeader: packets.FixedHeader{Type: f.kind(), Remaining: len(f.body)}}
+	pk.ProtocolVersion, pk.FixedHeader = byte(l), packets.FixedHeader{Type: f.kind(), Remaining: len(f.body)}
 	if err := decode(pk, f.body); err != nil {
-		return nil, malformed(err.Error())
+		return packets.Packet{}, malformed(err.Error())
 	}
-	return pk, nil
+	return *pk, nil
 }
 
 // connect is a CONNECT. It shares nothing with the read buffer.

@@ -95,7 +95,10 @@ func explanation(cause error) packets.Properties {
 
 // write sends a packet through one of mochi's encoders, without
 // its reason string if the client wants none or has no room for it.
-func (p *protocol) write(encode func(*packets.Packet, *bytes.Buffer) error, pk *packets.Packet) {
+func (p *protocol) write(encode func(*packets.Packet, *bytes.Buffer) error, packet *packets.Packet) {
+	pk := scratchPackets.Get().(*packets.Packet)
+	defer freePacket(pk)
+	*pk = *packet
 	pk.ProtocolVersion = byte(p.level)
 	if kind := pk.FixedHeader.Type; p.noProblemInfo && kind != packets.Connack && kind != packets.Disconnect {
 		pk.Properties.ReasonString = ""

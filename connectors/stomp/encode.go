@@ -16,20 +16,22 @@ func startFrame(out []byte, v version, command string) encoder {
 	return encoder{append(append(out, command...), '\n'), v}
 }
 
-func (e *encoder) header(name, value string) { e.prefixed(name, "", value) }
-
-// prefixed writes a header whose value starts with text that needs no escapes.
-func (e *encoder) prefixed(name, prefix, value string) {
+func (e *encoder) header(name, value string) {
 	e.escape(name, true)
-	e.out = append(append(e.out, ':'), prefix...)
+	e.prefixed("", "", value)
+}
+
+// prefixed writes a header whose name, and the start of whose value, need no escapes.
+func (e *encoder) prefixed(name, prefix, value string) {
+	e.out = append(append(append(e.out, name...), ':'), prefix...)
 	e.escape(value, false)
 	e.out = append(e.out, '\n')
 }
 
-// optional writes a header unless its value is empty.
+// optional writes a header of the broker's own unless its value is empty.
 func (e *encoder) optional(name, value string) {
 	if value != "" {
-		e.header(name, value)
+		e.prefixed(name, "", value)
 	}
 }
 
@@ -63,25 +65,27 @@ var needsCare = func() (table [256]bool) {
 // escape writes text so that it stays within its header, whichever protocol it came from.
 // STOMP 1.0 has no escapes; where one cannot be avoided its clients see that of 1.2.
 func (e *encoder) escape(text string, isName bool) {
-	plain := 0
-	for plain < len(text) && !needsCare[text[plain]] {
-		plain++
-	}
-	e.out = append(e.out, text[:plain]...)
-	for _, r := range text[plain:] {
-		switch {
+	out := e.out
+	for i := 0; i < len(text); {
+		if c := text[i]; !needsCare[c] {
+			out, i = append(out, c), i+1
+			continue
+		}
+		r, size := utf8.DecodeRuneInString(text[i:])
+		switch i += size; {
 		case r == '\n':
-			e.out = append(e.out, `\n`...)
+			out = append(out, `\n`...)
 		case r == '\r' && e.version != v11: // to 1.1 it is a character like any other
-			e.out = append(e.out, `\r`...)
+			out = append(out, `\r`...)
 		case r == ':' && (e.version > v10 || isName):
-			e.out = append(e.out, `\c`...)
+			out = append(out, `\c`...)
 		case r == '\\' && e.version > v10:
-			e.out = append(e.out, `\\`...)
+			out = append(out, `\\`...)
 		case r == 0:
-			e.out = utf8.AppendRune(e.out, utf8.RuneError)
+			out = utf8.AppendRune(out, utf8.RuneError)
 		default:
-			e.out = utf8.AppendRune(e.out, r)
+			out = utf8.AppendRune(out, r)
 		}
 	}
+	e.out = out
 }

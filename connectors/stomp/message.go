@@ -153,11 +153,11 @@ func (p *protocol) writeMessage(s *subscription, d *actors.Delivery) {
 	if id := m.Head().SenderID; id != "" {
 		e.header("message-id", id)
 	} else {
-		e.header("message-id", string(m.ID.Append(scratch[:0])))
+		e.prefixed("message-id", "", string(m.ID.Append(scratch[:0])))
 	}
 	e.optional("subscription", s.id)
 	if s.mode != autoAck && p.version == v12 {
-		e.header("ack", string(appendAckID(scratch[:0], s.number, d.Tag)))
+		e.out = append(appendAckID(append(e.out, "ack:"...), s.number, d.Tag), '\n')
 	}
 	e.number("timestamp", m.Timestamp)
 	e.number("expires", m.Expires)
