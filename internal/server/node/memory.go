@@ -38,7 +38,7 @@ func TuneMemory(ctx context.Context) {
 			percent = wanted
 			debug.SetGCPercent(percent)
 		}
-		if garbage := allocated - lastRelease; allocated-lastLook < quietBytes && garbage > max(leastRelease, live/8) {
+		if garbage := allocated - lastRelease; allocated-lastLook < quietBytes && garbage > max(leastRelease, live/16) {
 			if garbage > headroomBytes/2 {
 				runtime.GC() // the burst has filled the pools, which take two collections to empty
 			}
