@@ -125,7 +125,7 @@ type hijacker struct {
 }
 
 func (h *hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	const size = 288 // the library does not use one of 256 bytes or less; longer payloads pass it by
+	const size = 512 // longer payloads pass it by, and the library would replace one of 256 bytes
 	client, buffers, err := http.NewResponseController(h.ResponseWriter).Hijack()
 	if err == nil && buffers.Reader.Buffered() == 0 { // or else the upgrade is refused
 		h.in = bufio.NewReaderSize(client, size)
