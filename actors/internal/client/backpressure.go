@@ -14,7 +14,7 @@ const (
 
 // idle reports whether every send so far has been finished and answered.
 func (p *publisher) idle() bool {
-	return p.batch == nil && len(p.parked) == 0 && p.client.endpoint.PendingBytes() == 0
+	return p.batch == nil && p.parked.Len() == 0 && p.client.endpoint.PendingBytes() == 0
 }
 
 // await reports whether a condition on the client's batches holds. If not, Flush is called again when one has finished.

@@ -42,7 +42,6 @@ type Client struct {
 	group    *state.Group
 	endpoint state.Endpoint
 	wire     Wire
-	phase    phase
 	now      int64 // of this flush, once asked
 
 	publisher
@@ -56,9 +55,11 @@ type Client struct {
 	greeted    func(Welcome, error)
 	watchTemps func(message.Destination, bool)
 	reserved   int64 // see Reserve
-	announced  bool  // its connect event was published
-	refused    bool  // it was not given its client id
 	closeState *closeState
+	phase      phase
+	unwritten  bool // some of the writer's reports have acknowledgements
+	announced  bool // its connect event was published
+	refused    bool // it was not given its client id
 }
 
 type phase uint8

@@ -21,14 +21,13 @@ type Consumer struct {
 
 	onDeliver func(*Delivery) Answer
 	onEnded   func(error)
-	releases  bool
 
 	outbox  outbox
 	unacked unacked
 	credit  credit
-	replay  replay
+	replay  *replay // nil if there is nothing to send
 
-	ready, ended, closed bool
+	releases, ready, ended, closed bool
 }
 
 func newConsumer(client *Client, r *Subscription) *Consumer {
@@ -36,7 +35,7 @@ func newConsumer(client *Client, r *Subscription) *Consumer {
 		Filters: r.Filters, Name: r.Name, Session: r.Session, Global: r.Global, Durable: r.Durable, Shared: r.Shared,
 		Browse: r.Browse, Exclusive: r.Exclusive, Retroactive: r.Retroactive, Priority: r.Priority, Prefetch: r.Prefetch,
 	}}
-	c.shared.Endpoint, c.shared.Owner, c.shared.Spec, c.credit.prefetch = &client.endpoint, c, &c.spec, r.Prefetch
+	c.shared.Endpoint, c.shared.Owner, c.shared.Spec, c.credit.prefetch = &client.endpoint, c, &c.spec, clamp(r.Prefetch)
 	return c
 }
 
@@ -54,8 +53,11 @@ func (c *Consumer) takeUp(tx *state.Txn) {
 		}
 		l.touch()
 	}
-	if !c.replay.reading {
-		c.replay.current, c.replay.from = c.shared.NextReplay(tx)
+	if c.replay == nil || !c.replay.reading {
+		c.replay = nil
+		if next, from := c.shared.NextReplay(tx); next != nil {
+			c.replay = &replay{current: next, from: from}
+		}
 	}
 	c.markReady()
 }

@@ -1,6 +1,8 @@
 package client
 
 import (
+	"math"
+
 	"actormq/actors/internal/fifo"
 	"actormq/actors/internal/queue"
 	"actormq/actors/internal/state"
@@ -13,29 +15,31 @@ const maxWoken = 16
 type credit struct {
 	shared queue.Credit
 
-	prefetch int
-	allowed  int // from Allow, for a consumer with no prefetch
+	prefetch int32
+	allowed  int32 // from Allow, for a consumer with no prefetch
 
 	granted     state.Amount // all that was ever added to shared
 	received    int64        // messages that have come from queues
 	passedBytes int64        // of those that are no longer waiting
-	starved     fifo.Queue[*link]
-	woken       int64 // links that have yet to answer
+	starved     fifo.Rare[*link]
+	woken       int32 // links that have yet to answer
+	undrained   int32 // links whose Dry handover is due
 
-	drained   func()
-	drains    uint64 // so far
-	undrained int    // links whose Dry handover is due
+	drained func()
+	drains  uint64 // so far
 }
+
+func clamp(count int) int32 { return int32(min(max(count, 0), math.MaxInt32)) }
 
 // SetPrefetch changes the Subscription's Prefetch.
 func (c *Consumer) SetPrefetch(prefetch int) {
-	c.credit.prefetch = prefetch
+	c.credit.prefetch = clamp(prefetch)
 	c.markReady()
 }
 
 // Allow sets how many more deliveries a consumer with no prefetch may get. It calls off a Drain.
 func (c *Consumer) Allow(count int) {
-	c.credit.allowed, c.credit.drained = count, nil
+	c.credit.allowed, c.credit.drained = clamp(count), nil
 	c.markReady()
 }
 
@@ -52,7 +56,7 @@ func (c *Consumer) Drain(done func()) {
 		for _, shared := range c.shared.Links(v) {
 			l := shared.Owner.(*link)
 			if l.endDrain(); l.Queue.Extent(v).Count > 0 {
-				l.drain, l.news.Drain = cr.drains, cr.drains
+				l.drain, l.note().Drain = cr.drains, cr.drains
 				cr.undrained++
 				l.touch()
 			}
@@ -62,9 +66,9 @@ func (c *Consumer) Drain(done func()) {
 
 // room is how many more deliveries the client will take.
 func (c *Consumer) room() int {
-	room := c.credit.allowed
+	room := int(c.credit.allowed)
 	if c.credit.prefetch > 0 {
-		room = c.credit.prefetch - c.unacked.inUse
+		room = int(c.credit.prefetch) - c.unacked.inUse
 	}
 	return min(room, maxUnacked-c.unacked.len())
 }
@@ -74,10 +78,10 @@ func (cr *credit) refill(room, windowBytes int) {
 	limit := state.Amount{Count: cr.received + int64(room), Bytes: cr.passedBytes + int64(windowBytes)}
 	cr.shared.Add(limit.Plus(-cr.granted.Count, -cr.granted.Bytes))
 	cr.granted = limit
-	for cr.starved.Len() > 0 && cr.woken < min(cr.shared.Left(), maxWoken) {
+	for cr.starved.Len() > 0 && int64(cr.woken) < min(cr.shared.Left(), maxWoken) {
 		l := *cr.starved.First()
 		if cr.starved.Pop(); l.starved {
-			l.starved, l.woken, l.news.Wake = false, true, true
+			l.starved, l.woken, l.note().Wake = false, true, true
 			cr.woken++
 			l.touch()
 		}

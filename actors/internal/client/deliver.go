@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"actormq/actors/backlog"
 	"actormq/actors/internal/fifo"
@@ -37,6 +38,14 @@ type Delivery struct {
 	IDs      []uint32 // of the filters that matched
 }
 
+// round is what a client needs only while it delivers.
+type round struct {
+	delivery  Delivery // reused for each
+	delivered int64    // and not yet counted
+}
+
+var rounds = sync.Pool{New: func() any { return new(round) }}
+
 // Answer is what a connector did with a Delivery.
 type Answer uint8
 
@@ -50,7 +59,7 @@ const (
 
 // outbox is the messages that a consumer has yet to put on the wire, in the order of its fields.
 type outbox struct {
-	released []*keptCopy              // a plain subscriber's that the client gave back, in their first order
+	released fifo.Rare[*keptCopy]     // a plain subscriber's that the client gave back, in their first order
 	direct   fifo.Queue[[]state.Copy] // straight from topics
 	waiting  fifo.Queue[waiting]      // from queues, and retained messages
 
@@ -120,8 +129,9 @@ func (cs *consumers) deliver() {
 		return
 	}
 	c := cs.client
+	cs.round = rounds.Get().(*round)
 	now, hadRoom, served := c.clock(), !c.wire.Congested(), 0
-	for round := len(cs.ready); served < len(cs.ready) && (served < round || !c.wire.Congested()); served++ {
+	for first := len(cs.ready); served < len(cs.ready) && (served < first || !c.wire.Congested()); served++ {
 		consumer := cs.ready[served]
 		if consumer.ready = false; !consumer.closed && c.phase < closing {
 			consumer.pump(now)
@@ -130,7 +140,8 @@ func (cs *consumers) deliver() {
 	if hadRoom && served < len(cs.ready) {
 		cs.ready, served = append(cs.ready, cs.ready[served]), served+1
 	}
-	cs.ready = slices.Delete(cs.ready, 0, served)
+	rounds.Put(cs.round)
+	cs.ready, cs.round = slices.Delete(cs.ready, 0, served), nil
 }
 
 // pump delivers what it can, and renews the consumer's credit.
@@ -142,8 +153,8 @@ func (c *Consumer) pump(now int64) {
 			o.waiting.Pop()
 		}
 	}
-	if sent := client.delivered; sent > 0 {
-		client.delivered = 0
+	if sent := client.round.delivered; sent > 0 {
+		client.round.delivered = 0
 		client.group.Traffic.MessagesOut.Add(sent)
 		client.endpoint.Delivered.Add(sent)
 	}
@@ -158,7 +169,7 @@ func (c *Consumer) pump(now int64) {
 	c.checkEnds()
 	o.charge(client.group)
 	room := max(c.room()-o.waiting.Len(), 0)
-	if o.direct.Len() > 0 || len(o.released) > 0 { // those go first
+	if o.direct.Len() > 0 || o.released.Len() > 0 { // those go first
 		room = 0
 	}
 	c.credit.refill(room, queue.WindowBytes(client.group))
@@ -201,7 +212,7 @@ func (c *Consumer) offer(w *waiting, kept *keptCopy, now int64) bool {
 			w.link.consume(w.Slot)
 		}
 	}
-	if client.delivered++; c.credit.prefetch == 0 {
+	if client.round.delivered++; c.credit.prefetch == 0 {
 		c.credit.allowed--
 	}
 	if (w.link != nil || m.Persistent) && !c.spec.Browse {
@@ -211,7 +222,7 @@ func (c *Consumer) offer(w *waiting, kept *keptCopy, now int64) bool {
 }
 
 func (c *Consumer) describe(w *waiting) *Delivery {
-	d, m, grant := &c.client.delivery, w.Msg, w.Grant
+	d, m, grant := &c.client.round.delivery, w.Msg, w.Grant
 	*d = Delivery{Msg: m, Tag: c.unacked.lastTag + 1, Earlier: w.Earlier(), Returned: w.Returned, FirstOfGroup: w.FirstOfGroup}
 	if l := w.link; l != nil && l.Grant != nil {
 		grant, d.Shared.Subscription, d.Shared.Serial = l.Grant, l.Queue.ID, w.Pos.Serial()
@@ -251,5 +262,5 @@ func (c *Consumer) passOver(w *waiting) {
 // hasNothing reports whether there is nothing left to deliver, as far as the connection knows.
 func (c *Consumer) hasNothing() bool {
 	o := &c.outbox
-	return o.waiting.Len()+o.direct.Len()+len(o.released) == 0 && c.replay.current == nil
+	return o.waiting.Len()+o.direct.Len()+o.released.Len() == 0 && c.replay == nil
 }

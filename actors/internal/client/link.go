@@ -22,9 +22,8 @@ type link struct {
 	out     int    // leases that the consumer has delivered
 	drain   uint64 // the number of the drain whose Dry handover is due, or 0
 
-	consumed []backlog.Slot // to be removed from the store
-	news     queue.Report
-	listed   bool // among the client's reports
+	news     *news // nil while there are none
+	listed   bool  // among the client's reports
 	attached bool
 	starved  bool // its queue has more, and waits to be woken
 	woken    bool
@@ -32,6 +31,20 @@ type link struct {
 	closed   bool
 	detached bool // the queue has been told that it is closed
 	finished bool // and that it holds nothing
+}
+
+// news is what has happened on a link since its last report.
+type news struct {
+	queue.Report
+	consumed []backlog.Slot // to be removed from the store
+}
+
+// note returns the link's news, for adding to them.
+func (l *link) note() *news {
+	if l.news == nil {
+		l.news = &news{Report: queue.Report{Link: l.Link}}
+	}
+	return l.news
 }
 
 // touch lists the link for the client's next flush.
@@ -55,10 +68,14 @@ func (l *link) attach(successor *queue.Dispatcher) {
 		return // its last report is on its way
 	}
 	letter := &queue.Attach{Link: l.Link, Credit: &l.consumer.credit.shared, Answers: successor, Browsed: l.browsed, Closed: l.detached || l.dry}
-	letter.Returns = l.Returns.Load() - int64(len(l.news.Returned))
+	if letter.Returns = l.Returns.Load(); l.news != nil {
+		letter.Returns -= int64(len(l.news.Returned))
+	}
 	if successor != nil {
 		letter.Leases = l.leases()
-		l.starved, l.news.Drain = false, l.drain
+		if l.starved = false; l.drain != 0 || l.news != nil {
+			l.note().Drain = l.drain
+		}
 		l.answered()
 		l.touch()
 		l.consumer.markReady()

@@ -84,22 +84,22 @@ func (c *Consumer) release(d *delivered, kept *keptCopy, seen bool) {
 		kept.returns++
 	}
 	o := &c.outbox
-	at, _ := slices.BinarySearchFunc(o.released, kept.first, func(other *keptCopy, first Tag) int { return cmp.Compare(other.first, first) })
-	o.released, o.bytes = slices.Insert(o.released, at, kept), o.bytes+kept.Bytes()
+	at, _ := slices.BinarySearchFunc(o.released.All(), kept.first, func(other *keptCopy, first Tag) int { return cmp.Compare(other.first, first) })
+	o.released.Replace(slices.Insert(o.released.All(), at, kept))
+	o.bytes += kept.Bytes()
 	c.traceStep(d, trace.Returned)
 }
 
 // pumpReleased reports whether all that the client gave back has gone again.
 func (c *Consumer) pumpReleased(now int64) bool {
 	o := &c.outbox
-	for ; len(o.released) > 0; o.released = o.released[1:] {
-		kept := o.released[0]
+	for ; o.released.Len() > 0; o.released.Pop() {
+		kept := *o.released.First()
 		w := waiting{Entry: backlog.Entry{Msg: kept.Msg, Grant: kept.Grant, Slot: backlog.Slot{Returns: kept.returns, Returned: true}}}
 		if !c.offer(&w, kept, now) {
 			return false
 		}
 		o.bytes -= kept.Bytes()
 	}
-	o.released = nil
 	return true
 }

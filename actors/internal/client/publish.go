@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"actormq/actors/internal/errs"
+	"actormq/actors/internal/fifo"
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/state"
@@ -36,11 +37,11 @@ type Send struct {
 // publisher gathers a client's sends into a batch for each flush, and launches it.
 type publisher struct {
 	client      *Client
-	batch       *state.Batch   // gathering this flush's sends
-	parked      []*state.Batch // waiting for reads
+	batch       *state.Batch            // gathering this flush's sends
+	parked      fifo.Rare[*state.Batch] // waiting for reads
 	parkedBytes int64
-	lastLength  int
-	sent        int64               // messages in this flush
+	lastLength  int32
+	sent        int32               // messages in this flush
 	checked     message.Destination // the last one sent to
 }
 
@@ -119,7 +120,7 @@ func (p *publisher) CheckSend(to message.Destination) error {
 func (p *publisher) enqueue(sends ...state.Send) {
 	for _, s := range sends {
 		if p.batch == nil {
-			p.batch = p.client.endpoint.NewBatch(max(p.lastLength, 1))
+			p.batch = p.client.endpoint.NewBatch(max(int(p.lastLength), 1))
 		}
 		p.batch.Add(s)
 	}
@@ -129,23 +130,24 @@ func (p *publisher) enqueue(sends ...state.Send) {
 func (p *publisher) launch() {
 	c := p.client
 	if p.sent > 0 {
-		c.group.Traffic.MessagesIn.Add(p.sent)
-		c.endpoint.Sent.Add(p.sent)
+		c.group.Traffic.MessagesIn.Add(int64(p.sent))
+		c.endpoint.Sent.Add(int64(p.sent))
 		p.sent = 0
 	}
 	if b := p.batch; b != nil {
-		p.batch, p.lastLength = nil, min(b.Len(), 512)
-		if !c.awaitsRead() && len(p.parked) == 0 {
+		p.batch, p.lastLength = nil, int32(min(b.Len(), 512))
+		if !c.awaitsRead() && p.parked.Len() == 0 {
 			p.launchOne(b)
 			return
 		}
-		p.parked, p.parkedBytes = append(p.parked, b), p.parkedBytes+b.Bytes()
+		p.parked.Push(b)
+		p.parkedBytes += b.Bytes()
 	}
 	if !c.awaitsRead() {
-		for _, b := range p.parked {
+		for _, b := range p.parked.Take() {
 			p.launchOne(b)
 		}
-		p.parked, p.parkedBytes = nil, 0
+		p.parkedBytes = 0
 	}
 }
 

@@ -12,8 +12,8 @@ import (
 type reads struct {
 	client *Client
 
-	lookups   fifo.Queue[lookup] // settlements that need their message
-	replaying int                // pages of retained messages
+	lookups   fifo.Rare[lookup] // settlements that need their message
+	replaying int               // pages of retained messages
 }
 
 // awaitsRead reports whether sends and replies have to wait for a read. They wait for retained

@@ -51,7 +51,8 @@ func (c *Consumer) giveBack(d *delivered, seen, retry bool) {
 }
 
 func (l *link) giveBack(r queue.Return) {
-	l.news.Returned = append(l.news.Returned, r)
+	n := l.note()
+	n.Returned = append(n.Returned, r)
 	l.Returns.Add(1)
 	l.touch()
 }

@@ -2,6 +2,7 @@ package client
 
 import (
 	"actormq/actors/internal/errs"
+	"actormq/actors/internal/fifo"
 	"actormq/actors/internal/state"
 )
 
@@ -10,7 +11,7 @@ type replies struct {
 	client *Client
 
 	synced    uint64 // the count of its writes that are on disk
-	afterAcks []func()
+	afterAcks fifo.Rare[func()]
 	syncing   bool
 }
 
@@ -45,15 +46,15 @@ func (r *replies) After(done func()) {
 func (r *replies) AfterAcks(done func()) {
 	switch c := r.client; {
 	case c.phase != connected || c.group.Err() != nil:
-	case r.acksSynced() && !r.syncing && len(r.afterAcks) == 0:
+	case r.acksSynced() && !r.syncing && r.afterAcks.Len() == 0:
 		done()
 	default:
-		r.afterAcks = append(r.afterAcks, done)
+		r.afterAcks.Push(done)
 	}
 }
 
 func (r *replies) acksSynced() bool {
-	return r.synced == r.client.written && !r.client.awaitsRead() && len(r.client.writes) == 0 && !r.client.unwritten
+	return r.synced == r.client.written && !r.client.awaitsRead() && r.client.writes.Len() == 0 && !r.client.unwritten
 }
 
 // unsynced returns the count of the client's writes if some may not be on disk yet, or else 0.
@@ -67,16 +68,16 @@ func (r *replies) unsynced() uint64 {
 // backedUp reports whether so many replies are waiting that no more requests may be read.
 func (r *replies) backedUp() bool {
 	const most = 4096
-	return len(r.afterAcks) >= most || r.client.lookups.Len() >= most
+	return r.afterAcks.Len() >= most || r.client.lookups.Len() >= most
 }
 
 // sync serves AfterAcks.
 func (r *replies) sync() {
-	if len(r.afterAcks) == 0 || r.syncing || r.client.lookups.Len() > 0 {
+	if r.afterAcks.Len() == 0 || r.syncing || r.client.lookups.Len() > 0 {
 		return
 	}
-	c, waiting, covers := r.client, r.afterAcks, r.client.written
-	r.afterAcks, r.syncing = nil, true
+	c, waiting, covers := r.client, r.afterAcks.Take(), r.client.written
+	r.syncing = true
 	c.group.Barrier(func(err error) {
 		c.later(func() {
 			if err != nil {

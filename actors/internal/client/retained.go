@@ -14,17 +14,18 @@ import (
 
 // replay is a consumer's place in the retained messages that it is being sent.
 type replay struct {
-	current *state.Replay // nil if there is nothing to send
+	current *state.Replay
 	from    []byte
 	reading bool
 }
 
 // replayNext reads the next page, once the consumer has taken the last.
 func (c *Consumer) replayNext() {
-	client, r, from := c.client, c.replay.current, c.replay.from
-	if r == nil || c.replay.reading || c.outbox.waiting.Len() > record.RetainedPageCount || c.outbox.direct.Len() > 0 || client.wire.Congested() {
+	client := c.client
+	if c.replay == nil || c.replay.reading || c.outbox.waiting.Len() > record.RetainedPageCount || c.outbox.direct.Len() > 0 || client.wire.Congested() {
 		return
 	}
+	r, from := c.replay.current, c.replay.from
 	c.replay.reading = true
 	client.replaying++
 	client.group.Read(func(err error) {

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"actormq/actors/backlog"
-	"actormq/actors/internal/queue"
 	"actormq/actors/internal/state"
 	"actormq/actors/internal/trace"
 )
@@ -51,31 +50,33 @@ func (c *Consumer) traceStep(d *delivered, kind trace.Kind) {
 
 // consume notes an acknowledgement, for the client's next Txn.
 func (l *link) consume(slot backlog.Slot) {
-	if l.consumed == nil { // acknowledgements tend to come in runs
+	n := l.note()
+	if n.consumed == nil { // acknowledgements tend to come in runs
 		run := min(l.out+1, 64)
-		l.consumed, l.news.Settled = make([]backlog.Slot, 0, run), slices.Grow(l.news.Settled, run)
+		n.consumed, n.Settled = make([]backlog.Slot, 0, run), slices.Grow(n.Settled, run)
 	}
-	l.consumed, l.consumer.client.unwritten = append(l.consumed, slot), true
+	n.consumed, l.consumer.client.unwritten = append(n.consumed, slot), true
 	l.settle(slot)
 }
 
 // settle notes that a message's removal is submitted, or will be before the next report.
 func (l *link) settle(slot backlog.Slot) {
-	l.news.Settled = append(l.news.Settled, slot.Pos)
+	n := l.note()
+	n.Settled = append(n.Settled, slot.Pos)
 	l.touch()
 }
 
 // flushWrites submits the settlements gathered since the last flush, and then tells the queues.
 func (w *writer) flushWrites() {
-	reports, writes := w.reports, w.writes
-	w.reports, w.writes = nil, nil
-	if len(writes) > 0 || w.unwritten {
-		w.unwritten = false
+	reports, writes := w.reports, w.writes.Take()
+	w.reports = nil
+	if len(writes) > 0 || w.client.unwritten {
+		w.client.unwritten = false
 		w.write(func(tx *state.Txn) {
 			for _, l := range reports {
-				if l.consumed != nil {
-					l.Queue.Consume(tx, l.consumed...)
-					l.consumed = nil
+				if n := l.news; n != nil && n.consumed != nil {
+					l.Queue.Consume(tx, n.consumed...)
+					n.consumed = nil
 				}
 			}
 			for _, write := range writes {
@@ -99,12 +100,11 @@ func (l *link) report() {
 	if l.InFlight.Store(int32(l.out)); !l.attached {
 		l.attach(nil)
 	}
-	if !l.closed && !l.news.Wake && l.news.Drain == 0 && len(l.news.Settled)+len(l.news.Returned) == 0 {
+	if !l.closed && l.news == nil {
 		return
 	}
-	news := l.news
-	news.Link, l.news = l.Link, queue.Report{}
-	if l.closed {
+	news := &l.note().Report
+	if l.news = nil; l.closed {
 		if news.Close = !l.detached; news.Close {
 			for _, lease := range l.leases() {
 				news.Keep = append(news.Keep, lease.Pos)
@@ -113,13 +113,13 @@ func (l *link) report() {
 		l.detached, l.finished, news.Finished = true, l.out == 0, l.out == 0
 	}
 	if !l.finished {
-		l.Queue.Ref.Send(&news)
+		l.Queue.Ref.Send(news)
 		return
 	}
 	// In one step, so that a successor which starts after the letter does not wait for this link.
 	l.consumer.client.group.Update(nil, func(tx *state.Txn) {
 		if l.Finish(tx) {
-			l.Queue.Ref.Send(&news)
+			l.Queue.Ref.Send(news)
 		}
 	})
 }

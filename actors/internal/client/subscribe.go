@@ -46,11 +46,10 @@ const maxConsumers = 65_536
 
 // consumers are a client's subscriptions.
 type consumers struct {
-	client    *Client
-	open      []*Consumer
-	ready     []*Consumer // those with something to do
-	delivery  Delivery    // reused for each
-	delivered int64       // and not yet counted
+	client *Client
+	open   []*Consumer
+	ready  []*Consumer // those with something to do
+	round  *round      // nil between flushes
 }
 
 // Subscribe makes a consumer, with effect from now. Nothing is delivered before Subscribe

@@ -2,6 +2,7 @@ package client
 
 import (
 	"actormq/actors/internal/errs"
+	"actormq/actors/internal/fifo"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/state"
 )
@@ -10,10 +11,9 @@ import (
 type writer struct {
 	client *Client
 
-	writes    []func(*state.Txn) // to go in this flush's Txn, with the acknowledgements
-	reports   []*link            // those with news for their queue
-	unwritten bool               // some of those have acknowledgements
-	written   uint64             // the count of its Txns
+	writes  fifo.Rare[func(*state.Txn)] // to go in this flush's Txn, with the acknowledgements
+	reports []*link                     // those with news for their queue
+	written uint64                      // the count of its Txns
 }
 
 // write runs a Txn now, on the client's behalf. Later replies wait for its sync.
@@ -33,7 +33,7 @@ func (w *writer) try(build func(*state.Txn) error) error {
 }
 
 // writeSoon has a change made in the Txn of this flush's acknowledgements.
-func (w *writer) writeSoon(build func(*state.Txn)) { w.writes = append(w.writes, build) }
+func (w *writer) writeSoon(build func(*state.Txn)) { w.writes.Push(build) }
 
 // SetMark stores a QoS 2 handshake in the client's session, if that is a stored one. It is written in
 // one batch with the acknowledgements made since the last flush.

@@ -32,6 +32,7 @@ type Dispatcher struct {
 
 // Lineage is what the dispatchers of one queue pass from one incarnation to the next.
 type Lineage struct {
+	Alarm       state.Alarm
 	crashes     map[backlog.Position]int // that messages have caused
 	windowBytes int64                    // its part of the group's memory
 }
@@ -126,7 +127,7 @@ func (d *Dispatcher) Flush() {
 	for _, job := range effects.Finished {
 		d.finish(job)
 	}
-	q.Alarm.Set(g.Host, q.Ref, effects.WakeAt)
+	d.lineage.Alarm.Set(g.Host, q.Ref, effects.WakeAt)
 }
 
 func (d *Dispatcher) takeInbox() {
@@ -208,6 +209,6 @@ func (d *Dispatcher) read(r backlog.Read) {
 // Stop lets go of a queue that has been deleted.
 func (d *Dispatcher) Stop() {
 	d.abandon(errs.ErrQueueDeleted)
-	d.queue.Alarm.Clear()
+	d.lineage.Alarm.Clear()
 	d.charge(0)
 }

@@ -28,7 +28,7 @@ const (
 func (m *maintenance) review(d *Dispatcher) {
 	q := d.queue
 	m.due = false
-	q.Alarm.Clear()
+	d.lineage.Alarm.Clear()
 	d.group.Update(nil, func(tx *state.Txn) {
 		status := q.Status(tx.View)
 		if status.Deleted {
@@ -46,7 +46,7 @@ func (m *maintenance) review(d *Dispatcher) {
 			return
 		}
 		next := record.Sooner(m.planSweep(tx, d, &status.Totals), m.planTrim(tx, d, &status.Totals))
-		q.Alarm.Set(d.group.Host, q.Ref, record.Sooner(record.Sooner(end, status.WillDue), next))
+		d.lineage.Alarm.Set(d.group.Host, q.Ref, record.Sooner(record.Sooner(end, status.WillDue), next))
 	})
 }
 
@@ -150,5 +150,5 @@ func (m *maintenance) endTrim(d *Dispatcher, pass *trim, shed, removed bool) {
 	if removed {
 		again = pass.now // more may have come meanwhile
 	}
-	q.Alarm.Set(d.group.Host, q.Ref, again)
+	d.lineage.Alarm.Set(d.group.Host, q.Ref, again)
 }

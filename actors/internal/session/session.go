@@ -75,7 +75,10 @@ func (a *actor) Failed(inHand mail.Letter) {
 }
 
 // Passivated implements mail.PassivationHandler.
-func (a *actor) Passivated() { a.group.Update(nil, a.session.Passivated) }
+func (a *actor) Passivated() {
+	until := a.dispatched.Alarm.Clear()
+	a.group.Update(nil, func(tx *state.Txn) { a.session.Passivated(tx, until) })
+}
 
 // review does what is due, and sees to it that the dispatcher is that of the session's present queue.
 func (a *actor) review() {
@@ -86,6 +89,7 @@ func (a *actor) review() {
 		a.dispatcher = nil
 	}
 	if a.queue != q {
+		a.dispatched.Alarm.Clear()
 		*a.lineage = lineage{queue: q}
 	}
 	if a.dispatcher == nil && q != nil {

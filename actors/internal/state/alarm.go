@@ -29,10 +29,11 @@ func waitUntil(h host.Host, at int64) time.Duration {
 	return time.Duration(min(at-h.Now().UnixMilli(), maxAlarm.Milliseconds())) * time.Millisecond
 }
 
-// Clear comes first in every review, which then sets what is still needed.
-func (a *Alarm) Clear() {
+// Clear comes first in every review, which then sets what is still needed. It returns the time that was set, or 0.
+func (a *Alarm) Clear() (at int64) {
 	if a.timer != nil {
 		a.timer.Stop()
-		a.timer = nil
 	}
+	at, *a = a.at, Alarm{}
+	return at
 }

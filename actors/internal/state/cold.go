@@ -44,7 +44,7 @@ func (v View) Queue(id uint64) *Queue { return v.g.queue(id) }
 func (g *Group) loadQueue(row catalog.Row) *Queue {
 	q := &Queue{Identity: new(record.Identity)}
 	g.readRow(q, row)
-	q.progress, q.names = g.catalog.Progress(row), q.costOfNames()
+	q.names = q.costOfNames()
 	g.register(q)
 	return q
 }
@@ -77,7 +77,7 @@ type peeked struct {
 	subscriber Subscriber
 }
 
-// peek returns a row's queue for reading, without loading it. A cold one has no actor, progress or policy, and is valid until the next peek.
+// peek returns a row's queue for reading, without loading it. A cold one has no actor or policy, and is valid until the next peek.
 func (g *Group) peek(row catalog.Row) *Queue {
 	if q := g.queues[g.catalog.ID(row)]; q != nil {
 		return q

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"actormq/actors/backlog"
+	"actormq/actors/internal/fifo"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/routing"
 	"actormq/internal/base/selector"
@@ -21,13 +22,17 @@ type Consumer struct {
 	// Wide is set once it reads many queues, which then keep less at hand.
 	Wide atomic.Bool
 
-	links    []*Link
-	linkOf   map[*Queue]*Link // the same, once there are many
+	links   []*Link
+	linkOf  map[*Queue]*Link   // the same, once there are many
+	replays fifo.Rare[*Replay] // in the order of sending; some may have ended
+	queues  *queueFilters      // nil unless it has asked for some
+}
+
+// queueFilters are a consumer's share of the group's subscriptions that no subscriber accounts for.
+type queueFilters struct {
+	count    int
+	names    nameCost // what they are charged
 	patterns []*queuePattern
-	replays  []*Replay // in the order of sending; some may have ended
-	// queueFilters is its share of the group's subscriptions that no subscriber accounts for.
-	queueFilters int
-	queueNames   nameCost // what those are charged
 }
 
 // Subscription is what a consumer asks for.
@@ -53,13 +58,13 @@ type Link struct {
 	Selector *selector.Selector
 	ID       uint64 // rises with the time of linking
 	Owner    Owner
-	// Dormant says that its queue had no actor and nothing to dispatch. The link need not attach until an actor starts, and asks.
-	Dormant bool
 	// Grant replaces the stored one, for a member of a shared subscription. Its connection changes it, under the lock.
 	Grant *backlog.Grant
 
 	Returns  atomic.Int64 // messages that it has given back
 	InFlight atomic.Int32 // those that it held at the last flush
+	// Dormant says that its queue had no actor and nothing to dispatch. The link need not attach until an actor starts, and asks.
+	Dormant bool
 
 	closed bool
 }
@@ -71,7 +76,12 @@ func (l *Link) Consumes(View) bool { return !l.closed && !l.Consumer.Spec.Browse
 func (c *Consumer) Links(View) []*Link { return c.links }
 
 // QueueFilters is the number of queues, and patterns of them, that it asked for.
-func (c *Consumer) QueueFilters(View) int { return c.queueFilters }
+func (c *Consumer) QueueFilters(View) int {
+	if c.queues == nil {
+		return 0
+	}
+	return c.queues.count
+}
 
 // Link joins the consumer to a queue, unless it is linked already or the queue is gone.
 func (c *Consumer) Link(tx *Txn, q *Queue, f record.Filter) {
@@ -133,7 +143,7 @@ func (l *Link) Finish(tx *Txn) (tell bool) {
 	if q.links = without(q.links, l); !q.dormant() {
 		return true
 	}
-	if progress := q.progress; progress.Reserved != 0 { // what comes from now on has not gone out
+	if progress := q.progress(tx.g); progress.Reserved != 0 { // what comes from now on has not gone out
 		progress.Reserved = 0
 		q.SaveProgress(tx, &progress)
 	}
@@ -159,12 +169,14 @@ func (l *Link) Adopt(tx *Txn, e backlog.Entry) {
 func (c *Consumer) Close(tx *Txn) {
 	g := tx.g
 	c.Endpoint.consumers = without(c.Endpoint.consumers, c)
-	g.subscribed -= c.queueFilters
-	g.charge(c.queueNames, -1)
-	for _, p := range c.patterns {
-		g.queuePatterns.Remove(p.filter.To.Name, p)
+	if asked := c.queues; asked != nil {
+		g.subscribed -= asked.count
+		g.charge(asked.names, -1)
+		for _, p := range asked.patterns {
+			g.queuePatterns.Remove(p.filter.To.Name, p)
+		}
 	}
-	for _, r := range c.replays {
+	for _, r := range c.replays.All() {
 		r.reader = nil
 	}
 	if s := c.Subscriber; s != nil && s.Queue == nil {

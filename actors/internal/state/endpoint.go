@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"actormq/actors/internal/errs"
+	"actormq/actors/internal/fifo"
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/trace"
@@ -75,7 +76,7 @@ type Endpoint struct {
 	closing, left            atomic.Bool
 
 	consumers   []*Consumer
-	temporaries []message.Destination
+	temporaries fifo.Rare[message.Destination]
 	storedWill  *message.Message
 }
 
@@ -160,7 +161,7 @@ type Parting struct {
 func (tx *Txn) Leave(e *Endpoint, p *Parting) {
 	const keptDepartures = 4096
 	c := &tx.g.connections
-	for _, to := range e.temporaries {
+	for _, to := range e.temporaries.All() {
 		deleteTemporary(tx, to)
 	}
 	if e.DeleteWill(tx); p.Listed {

@@ -136,9 +136,9 @@ type Producer struct {
 	refusal error // what its sends get from now on
 	gaveUp  bool  // it no longer waits at limits
 
+	routing bool // a batch of its is on its way; mu guards this and the line
 	mu      sync.Mutex
-	line    fifo.Queue[*Batch]
-	routing bool
+	line    fifo.Rare[*Batch]
 }
 
 // NewProducer returns one that sends on the broker's own behalf.

@@ -10,12 +10,12 @@ import (
 // What a queue's actor reads and stores for its own work.
 
 // NewBacklog returns the queue's backlog as the store has it, with no consumers.
-func (q *Queue) NewBacklog(View) *backlog.Backlog {
+func (q *Queue) NewBacklog(v View) *backlog.Backlog {
 	tail, empty := q.totals.Tail, q.empty()
 	if q.wokenAt != 0 { // all that it has comes through the inbox
 		tail.Serial, empty, q.wokenAt = q.wokenAt-1, true, 0
 	}
-	b := backlog.New(tail, q.progress, empty)
+	b := backlog.New(tail, q.progress(v.g), empty)
 	b.Rules.StaleThrough = q.totals.StaleThrough
 	for pos := range q.pinned {
 		b.Hold(nil, pos, 0)
@@ -30,9 +30,21 @@ func (q *Queue) dormant() bool { return q.Kind == record.SessionQueue && q.empty
 
 // SaveProgress stores where reading starts, and what may have gone out.
 func (q *Queue) SaveProgress(tx *Txn, progress *backlog.Progress) {
-	if q.progress = *progress; q.Kind.Lasts() && !q.deleted {
+	if q.row != 0 {
 		tx.store(keys.Of(keys.Progress, q.ID), record.EncodeProgress(progress))
+	} else {
+		q.unstored = new(*progress)
 	}
+}
+
+func (q *Queue) progress(g *Group) backlog.Progress {
+	switch {
+	case q.row != 0:
+		return g.catalog.Progress(q.row)
+	case q.unstored != nil:
+		return *q.unstored
+	}
+	return backlog.Progress{}
 }
 
 // SaveReturns stores how often a message has been delivered.

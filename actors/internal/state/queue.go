@@ -22,13 +22,11 @@ type Queue struct {
 	Subscriber *Subscriber
 	// These are its actor's.
 	Inbox    Inbox
-	Alarm    Alarm
 	InFlight atomic.Int64 // messages with consumers, as it last saw
 
-	row        catalog.Row // 0 unless it is stored
 	attributes record.Attributes
 	totals     record.Totals
-	progress   backlog.Progress
+	unstored   *backlog.Progress // that of a queue without a row, once it has any
 	policy     *policy.Policy
 	links      []*Link
 	members    int                       // open links, and the stored sessions that share it
@@ -37,12 +35,13 @@ type Queue struct {
 	names      nameCost                  // what its name and its will are charged
 	plain      *Subscriber               // whose overflow it is
 
-	lostAtRestart int64  // volatile messages of the last run, whose end is recorded when the totals are next stored
-	wokenAt       uint64 // the serial of the message that is starting its actor, if it was empty before that
-	newExpiry     int64  // the soonest among messages added since the last sweep began
-	touch         int    // 1 + its index among the queues of the Txn being built
-	tooOld        bool   // its oldest message is past the policy's MaxAge
-	shedding      bool   // its actor has been told that overflow has to give way
+	lostAtRestart int64       // volatile messages of the last run, whose end is recorded when the totals are next stored
+	wokenAt       uint64      // the serial of the message that is starting its actor, if it was empty before that
+	newExpiry     int64       // the soonest among messages added since the last sweep began
+	row           catalog.Row // 0 unless it is stored
+	touch         int32       // 1 + its index among the queues of the Txn being built
+	tooOld        bool        // its oldest message is past the policy's MaxAge
+	shedding      bool        // its actor has been told that overflow has to give way
 	deleted       bool
 }
 
@@ -68,9 +67,9 @@ func (q *Queue) Links(View) []*Link { return q.links }
 
 // Extent returns where its messages lie.
 func (q *Queue) Extent(v View) record.Extent {
-	x := record.Extent{Queue: q.Identity, Tail: q.totals.Tail, Heads: q.progress.Heads, StaleThrough: q.totals.StaleThrough, Count: q.totals.Count}
+	x := record.Extent{Queue: q.Identity, Tail: q.totals.Tail, Heads: q.progress(v.g).Heads, StaleThrough: q.totals.StaleThrough, Count: q.totals.Count}
 	if q.Ref == nil { // it was only peeked at
-		x.Queue, x.Heads = new(*q.Identity), v.g.catalog.Progress(q.row).Heads
+		x.Queue = new(*q.Identity)
 	}
 	return x
 }

@@ -46,10 +46,10 @@ func (c *Consumer) replay(tx *Txn, s *Subscriber, f record.Filter) {
 		r.save(tx)
 	}
 	r.enter(g)
-	if len(c.replays) > 2*len(s.replays) {
-		c.replays = slices.DeleteFunc(c.replays, func(r *Replay) bool { return r.ended })
+	if c.replays.Len() > 2*len(s.replays) {
+		c.replays.Replace(slices.DeleteFunc(c.replays.All(), func(r *Replay) bool { return r.ended }))
 	}
-	c.replays = append(c.replays, r)
+	c.replays.Push(r)
 }
 
 // resumeReplays takes up those that an earlier consumer of the subscriber left.
@@ -57,19 +57,19 @@ func (c *Consumer) resumeReplays(s *Subscriber) {
 	for _, name := range slices.Sorted(maps.Keys(s.replays)) {
 		if r := s.replays[name]; r.reader == nil {
 			rare.ReplayResumed.Reach()
-			r.reader, c.replays = c, append(c.replays, r)
+			r.reader = c
+			c.replays.Push(r)
 		}
 	}
 }
 
 // NextReplay returns the replay that the consumer has to go on with, or nil, and the key to read from.
 func (c *Consumer) NextReplay(*Txn) (*Replay, []byte) {
-	for ; len(c.replays) > 0; c.replays = c.replays[1:] {
-		if r := c.replays[0]; !r.ended {
+	for ; c.replays.Len() > 0; c.replays.Pop() {
+		if r := *c.replays.First(); !r.ended {
 			return r, r.from
 		}
 	}
-	c.replays = nil
 	return nil, nil
 }
 

@@ -92,11 +92,10 @@ func (s *Session) Review(tx *Txn) *Queue {
 	return s.queue
 }
 
-// Passivated is told when its actor has stopped for being idle.
-func (s *Session) Passivated(tx *Txn) {
-	if q := s.queue; q != nil && q.Alarm.timer != nil {
-		tx.g.reviewBy(tx.g.catalog.Find(q.ID), q.Alarm.at)
-		q.Alarm.Clear()
+// Passivated is told when its actor has stopped for being idle, and when that wants to run again, or 0.
+func (s *Session) Passivated(tx *Txn, until int64) {
+	if until != 0 {
+		tx.g.reviewBy(tx.g.catalog.Session(s.ID), until)
 	}
 	s.unloadIfUnused(tx)
 }

@@ -57,10 +57,14 @@ func (c *Consumer) openFilters(tx *Txn) error {
 		return err
 	}
 	for _, f := range c.Spec.Filters {
-		switch {
-		case !f.To.IsQueue():
+		if !f.To.IsQueue() {
 			c.addFilter(tx, f, c.Spec.Retroactive)
 			continue
+		}
+		if c.queues == nil {
+			c.queues = new(queueFilters)
+		}
+		switch {
 		case f.To.IsTemporary():
 			c.Link(tx, g.temporaries[f.To].queue, f)
 		case policy.IsQueuePattern(f.To):
@@ -71,7 +75,7 @@ func (c *Consumer) openFilters(tx *Txn) error {
 		cost := costOfFilter(&f).onlyInMemory()
 		g.charge(cost, +1)
 		g.subscribed++
-		c.queueFilters, c.queueNames = c.queueFilters+1, c.queueNames.plus(cost)
+		c.queues.count, c.queues.names = c.queues.count+1, c.queues.names.plus(cost)
 	}
 	return nil
 }
@@ -109,7 +113,7 @@ func (c *Consumer) openPattern(tx *Txn, f record.Filter) {
 	if !c.Spec.Browse {
 		p := &queuePattern{c, f}
 		tx.g.queuePatterns.Add(f.To.Name, p)
-		c.patterns = append(c.patterns, p)
+		c.queues.patterns = append(c.queues.patterns, p)
 	}
 }
 
@@ -152,7 +156,7 @@ func (c *Consumer) AddFilter(tx *Txn, f record.Filter, retained Retained) (err e
 
 func (c *Consumer) addFilter(tx *Txn, spec record.Filter, retained bool) {
 	if c.Subscriber == nil {
-		c.Subscriber = &Subscriber{Consumer: c, rank: routing.PlainRank | tx.g.NewID(), client: c.Endpoint.Name}
+		c.Subscriber = &Subscriber{plain: &plain{Consumer: c}, rank: routing.PlainRank | tx.g.NewID(), client: c.Endpoint.Name}
 		tx.g.index.AddPlain(c.Subscriber.rank, c.Subscriber)
 	}
 	c.Subscriber.set(tx, spec)

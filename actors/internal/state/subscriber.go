@@ -18,23 +18,27 @@ type Filter struct {
 
 // Subscriber is where topic messages go: into a queue, or straight to a plain consumer.
 type Subscriber struct {
-	// One of these is set.
-	Queue    *Queue
-	Consumer *Consumer
+	Queue *Queue // nil for a plain one
 
 	rank     uint64
 	client   string             // whose sends NoLocal leaves out
 	unstored routing.List       // its filters, unless its row in the catalog has them
 	replays  map[string]*Replay // by the filter's name
+	*plain                      // nil if it has a queue
 
-	// For a plain consumer:
+	// Drops are recorded at most once a second.
+	unrecordedDrops int64
+	dropRecordedAt  int64
+}
+
+// plain is what a subscriber without a queue has instead.
+type plain struct {
+	Consumer *Consumer
+
 	owedBytes   atomic.Int64 // on their way to it, or waiting there
 	staged      []Copy
 	stagedBytes int64
 	overflow    *Queue
-	// Drops are recorded at most once a second.
-	unrecordedDrops int64
-	dropRecordedAt  int64
 }
 
 // SubscriberStatus is a subscriber as it stands.
@@ -48,7 +52,11 @@ type SubscriberStatus struct {
 
 // Status returns it.
 func (s *Subscriber) Status(v View) SubscriberStatus {
-	return SubscriberStatus{s.client, s.list(v.g).Len(), s.owedBytes.Load(), s.overflow, s.dropRecordedAt}
+	status := SubscriberStatus{Client: s.client, Filters: s.list(v.g).Len(), DroppedAt: s.dropRecordedAt}
+	if s.plain != nil {
+		status.OwedBytes, status.Overflow = s.owedBytes.Load(), s.overflow
+	}
+	return status
 }
 
 // subscriberOf returns a route's, loading it if need be. It is nil if its queue has been deleted.

@@ -32,7 +32,7 @@ func (e *Endpoint) CreateTemporary(tx *Txn, to message.Destination) error {
 	if err := g.limits.mayCreate(to, e.Login.Access); err != nil {
 		return err
 	}
-	if len(e.temporaries) >= maxTemporaries {
+	if e.temporaries.Len() >= maxTemporaries {
 		return fmt.Errorf("%w: a connection may have %d temporary destinations", errs.ErrQuota, maxTemporaries)
 	}
 	t := &temporary{owner: e}
@@ -41,17 +41,18 @@ func (e *Endpoint) CreateTemporary(tx *Txn, to message.Destination) error {
 	} else {
 		g.charge(costOfName(to.Name).onlyInMemory(), +1)
 	}
-	g.temporaries[to], e.temporaries = t, append(e.temporaries, to)
+	g.temporaries[to] = t
+	e.temporaries.Push(to)
 	g.connections.tellWatchers(to, true)
 	return nil
 }
 
 // DeleteTemporary removes one of the connection's own.
 func (e *Endpoint) DeleteTemporary(tx *Txn, to message.Destination) error {
-	if !slices.Contains(e.temporaries, to) {
+	if !slices.Contains(e.temporaries.All(), to) {
 		return fmt.Errorf("%w: this connection has no %s", errs.ErrNotFound, to)
 	}
-	e.temporaries = without(e.temporaries, to)
+	e.temporaries.Replace(without(e.temporaries.All(), to))
 	deleteTemporary(tx, to)
 	return nil
 }

@@ -99,7 +99,7 @@ func (tx *Txn) count(q *Queue, slot backlog.Slot, sign int64) {
 func (tx *Txn) touch(q *Queue) *touched {
 	if q.touch == 0 {
 		tx.queues = append(tx.queues, touched{queue: q})
-		q.touch = len(tx.queues)
+		q.touch = int32(len(tx.queues))
 	}
 	return &tx.queues[q.touch-1]
 }
