@@ -17,7 +17,20 @@ type Index[S any] struct {
 	plain map[uint64]S // by rank
 	none  *Set[S]
 	wide  wideSet[S]
+	// small are sets of topics that one pattern alone matches. They spare those that are used only once the making of their own.
+	small map[smallKey]*Set[S]
 }
+
+type smallKey struct {
+	name   FilterID
+	hidden hiding
+}
+
+// The bounds on those.
+const (
+	maxSmallSets = 256
+	smallMatches = 8
+)
 
 // wideSet is the wide set that was looked up last. Topics that are wide under one wildcard match the same names, and share it.
 type wideSet[S any] struct {
@@ -39,15 +52,15 @@ func (x *Index[S]) RemovePlain(rank uint64) { delete(x.plain, rank) }
 
 // Changed is told when a filter with this name has come, changed or gone.
 func (x *Index[S]) Changed(to message.Destination) {
-	if x.wide.Set != nil && covers(to, x.wide.topic) {
+	if x.small = nil; x.wide.Set != nil && covers(to, x.wide.topic) {
 		x.Forget()
 	}
 }
 
-// Forget drops the set that the index keeps.
-func (x *Index[S]) Forget() { x.wide = wideSet[S]{} }
+// Forget drops the sets that the index keeps.
+func (x *Index[S]) Forget() { x.wide, x.small = wideSet[S]{}, nil }
 
-// CachedBytes is the memory of that set.
+// CachedBytes is the memory of the wide one.
 func (x *Index[S]) CachedBytes() int64 {
 	if x.wide.Set == nil {
 		return 0
@@ -71,9 +84,18 @@ func (x *Index[S]) LookUp(to message.Destination) *Set[S] {
 	if x.wide.Set != nil && slices.Equal(names, x.wide.names) && hidden == hiddenFrom(x.wide.topic.Name) {
 		return x.wide.Set
 	}
+	key := smallKey{names[0], hidden}
+	if set := x.small[key]; set != nil && len(names) == 1 {
+		return set
+	}
 	set := x.newSet(t.matches(names, hidden))
 	if set.Wide() {
 		x.wide = wideSet[S]{set, to, slices.Clone(names)}
+	} else if len(names) == 1 && len(set.matches) <= smallMatches && t.Peek(names[0]) != to {
+		if x.small == nil || len(x.small) == maxSmallSets {
+			x.small = make(map[smallKey]*Set[S])
+		}
+		x.small[key] = set
 	}
 	return set
 }
