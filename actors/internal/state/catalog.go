@@ -27,6 +27,7 @@ type tables struct {
 	subscriptions map[string]*Queue // the durable and the shared ones
 	overflows     []*Queue
 	sessions      map[string]*Session // those that are not cold
+	hasHandshakes bool                // some session may have one stored; if none has, a login need not look
 	idle          idleSessions
 	peeked        peeked
 	temporaries   map[message.Destination]*temporary
@@ -39,7 +40,7 @@ func (t *tables) makeTables() {
 	t.index = routing.NewIndex[*Subscriber](&t.catalog.Filters)
 	t.queues, t.named, t.subscriptions = make(map[uint64]*Queue), make(map[string]*Queue), make(map[string]*Queue)
 	t.sessions, t.temporaries = make(map[string]*Session), make(map[message.Destination]*temporary)
-	t.deadlines.paused = true
+	t.deadlines.paused, t.idle.planned = true, true // no timer may run beside the load
 	t.topics.byName = make(map[message.Destination]*Topic)
 }
 

@@ -178,8 +178,8 @@ func (s *Session) admit(tx *Txn, e *Endpoint) {
 			return
 		}
 	}
-	if resumed == nil {
-		e.welcomeAfter(tx)
+	if resumed == nil || !g.hasHandshakes {
+		e.welcomeAfter(tx, resumed != nil)
 		return
 	}
 	tx.then = append(tx.then, func() {
@@ -199,12 +199,12 @@ func (e *Endpoint) welcome(w Welcome) {
 }
 
 // welcomeAfter welcomes the connection once the Txn, if it stores anything, is on disk.
-func (e *Endpoint) welcomeAfter(tx *Txn) {
+func (e *Endpoint) welcomeAfter(tx *Txn, resumed bool) {
 	if !tx.Writes() {
-		e.welcome(Welcome{})
+		e.welcome(Welcome{Resumed: resumed})
 		return
 	}
-	tx.then = append(tx.then, func() { tx.g.Barrier(func(err error) { e.welcome(Welcome{Err: errs.Store(err)}) }) })
+	tx.then = append(tx.then, func() { tx.g.Barrier(func(err error) { e.welcome(Welcome{Resumed: resumed, Err: errs.Store(err)}) }) })
 }
 
 // resumable returns the stored session that a login carries on with. One that it does not is deleted.

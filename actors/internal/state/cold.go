@@ -112,11 +112,16 @@ func (g *Group) mayUnload(s *Session) {
 		s.listed, g.idle.listed = true, append(g.idle.listed, s)
 	}
 	if !g.idle.planned {
-		g.idle.planned = true
+		g.planUnloading()
+	}
+}
+
+func (g *Group) planUnloading() {
+	if g.idle.planned = len(g.idle.listed) > 0; g.idle.planned {
 		g.Host.AfterFunc(unloadEvery, func() {
 			g.Update(nil, func(tx *Txn) {
-				g.idle.planned = false
 				tx.unloadIdle()
+				g.planUnloading()
 			})
 		})
 	}

@@ -130,7 +130,7 @@ func (tx *Txn) Enter(e *Endpoint) error {
 	if g.charge(e.names(), +1); login.ClientID == "" {
 		g.Traffic.Logins.Add(1)
 		e.StoreWill(tx)
-		e.welcomeAfter(tx)
+		e.welcomeAfter(tx, false)
 		return nil
 	}
 	e.Session = g.session(login.ClientID)

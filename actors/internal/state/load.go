@@ -28,7 +28,7 @@ func (g *Group) Load(farewell func(record.Presence) []Send) (err error) {
 	}()
 	g.handle.OnFailure(g.writeFailed)
 	l := loader{g: g}
-	for _, step := range []func() error{func() error { return record.Migrate(g.handle) }, l.catalog, l.records, l.windows, g.flow.loadFanOut, l.referenceLog} {
+	for _, step := range []func() error{func() error { return record.Migrate(g.handle) }, l.catalog, l.records, l.windows, g.flow.loadFanOut, l.referenceLog, l.handshakes} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -153,6 +153,12 @@ func (l *loader) referenceLog() error {
 	return err
 }
 
+func (l *loader) handshakes() error {
+	some, err := l.g.Store.Scan(persistence.Range{Prefix: keys.Of(keys.Handshake), Limit: 1, PastDamage: true})
+	l.g.hasHandshakes = len(some) > 0
+	return err
+}
+
 // start runs the actors that have work, and returns the wills that are due.
 func (l *loader) start(tx *Txn) (wills []Send) {
 	g := tx.g
@@ -163,6 +169,7 @@ func (l *loader) start(tx *Txn) (wills []Send) {
 	g.disk.bytes += g.counters.ScheduledBytes + g.counters.SharedBytes
 	l.settle(tx)
 	g.deadlines.wake(tx)
+	g.planUnloading()
 	for _, xid := range slices.Sorted(maps.Keys(g.xa.byXid)) {
 		g.xa.byXid[xid].keepRoom(tx, g.System)
 	}

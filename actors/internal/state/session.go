@@ -155,6 +155,7 @@ func (e *Endpoint) SetHandshake(tx *Txn, h record.Handshake, set bool) {
 		return
 	}
 	if key := record.HandshakeKey(e.Session.queue.ID, h); set {
+		tx.g.hasHandshakes = true
 		tx.batch.Put(key, record.EncodeHandshake(tx.Now, e.NextSerial()))
 	} else {
 		tx.batch.Delete(key)
