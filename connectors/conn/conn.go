@@ -72,6 +72,7 @@ type Conn struct {
 	Out []byte
 
 	// What each message needs comes first, in few cache lines: among many connections, each line is a miss.
+	ref      *mail.Ref
 	socket   Socket
 	protocol Protocol
 	client   *actors.Client
@@ -86,7 +87,6 @@ type Conn struct {
 	output
 
 	server   *Server
-	ref      *mail.Ref
 	id       uint64
 	name     string
 	speak    func(*Conn) Protocol
