@@ -3,6 +3,7 @@ package record
 import (
 	"maps"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 	"weak"
 )
@@ -43,4 +44,42 @@ func (c *recordCache) get(id uint64, read func() ([]byte, error)) ([]byte, error
 	}
 	c.records[id] = weakBytes{weak.Make(&record[0]), len(record)}
 	return record, nil
+}
+
+// The bounds of a recentCache, which come to half a megabyte.
+const (
+	recentSlots = 256
+	recentBytes = 2 << 10
+)
+
+// recentCache keeps the small shared messages that were read last. Each subscriber of a broadcast reads the
+// same ones, and a look-up in the store costs more than all else of a delivery. It is safe for concurrent use.
+type recentCache struct {
+	slots atomic.Pointer[[recentSlots]atomic.Pointer[recentRecord]] // made on first use
+}
+
+type recentRecord struct {
+	id     uint64
+	stored []byte
+}
+
+func (c *recentCache) get(id uint64, read func() ([]byte, error)) ([]byte, error) {
+	if c.slots.Load() == nil {
+		c.slots.CompareAndSwap(nil, new([recentSlots]atomic.Pointer[recentRecord]))
+	}
+	slot := &c.slots.Load()[id%recentSlots]
+	if known := slot.Load(); known != nil && known.id == id {
+		return known.stored, nil
+	}
+	stored, err := read()
+	if err == nil && len(stored) > 0 && len(stored) <= recentBytes {
+		slot.Store(&recentRecord{id, stored})
+	}
+	return stored, err
+}
+
+func (c *recentCache) forget(id uint64) {
+	if slots := c.slots.Load(); slots != nil {
+		slots[id%recentSlots].Store(nil)
+	}
 }

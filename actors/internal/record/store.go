@@ -18,6 +18,7 @@ type Store struct {
 	handle  persistence.Handle
 	log     *zap.Logger
 	records recordCache
+	recent  recentCache
 }
 
 // NewStore reads through a handle. It writes only to set aside a record that it cannot read.
@@ -42,7 +43,7 @@ func (s *Store) Shared(id uint64, size int32) (*message.Message, error) {
 	var stored []byte
 	var err error
 	if size < cachedBytes {
-		stored, err = read()
+		stored, err = s.recent.get(id, read)
 	} else {
 		stored, err = s.records.get(id, read)
 	}
@@ -52,6 +53,9 @@ func (s *Store) Shared(id uint64, size int32) (*message.Message, error) {
 	}
 	return nil, err
 }
+
+// ForgetShared is told of a shared message that is being deleted.
+func (s *Store) ForgetShared(id uint64) { s.recent.forget(id) }
 
 func (s *Store) completeEntry(q *Identity, stored Entry) (backlog.Entry, error) {
 	e := stored.Entry

@@ -44,6 +44,7 @@ func (f *Fold) Apply(tx *Txn) {
 		} else {
 			tx.batch.Delete(key)
 			tx.batch.Delete(keys.Of(keys.Shared, c.ID))
+			g.Store.ForgetShared(c.ID)
 			g.counters.SharedBytes -= c.Bytes
 			g.disk.bytes -= c.Bytes
 		}
