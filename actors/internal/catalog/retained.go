@@ -111,6 +111,9 @@ func (r *Retained) insert(n, at int, key string) (int, int) {
 			n, at = n+1, at-cut
 		}
 	}
+	if p := r.pages[n]; len(r.pages) > 1 && len(p)+len(entry) > cap(p) {
+		r.pages[n] = append(make(page, 0, max(len(p)+len(entry), pageBytes)), p...)
+	}
 	r.pages[n] = slices.Insert(r.pages[n], at, entry...)
 	return n, at
 }
@@ -122,8 +125,8 @@ func (r *Retained) split(n int) (cut int) {
 		cut = next
 	}
 	if cut > 0 {
-		r.pages = slices.Insert(r.pages, n+1, append(make(page, 0, pageBytes), p[cut:]...))
-		r.pages[n] = p[:cut]
+		r.pages = slices.Insert(r.pages, n+1, slices.Clone(p[cut:]))
+		r.pages[n] = slices.Clone(p[:cut]) // one half is often never added to
 	}
 	return cut
 }
