@@ -199,7 +199,8 @@ func (d *Dispatcher) read(r backlog.Read) {
 		q.Ref.Send(&state.Resume{Actor: d, Work: func() {
 			if err != nil {
 				d.abandon(fmt.Errorf("%w: %s cannot be read: %w", errs.ErrInternal, q, err))
-				panic(err) // the successor tries again, after a backoff
+				g.FailActor(err)
+				return
 			}
 			d.backlog.Loaded(page)
 		}})

@@ -66,6 +66,14 @@ func (g *Group) Err() error {
 	return nil
 }
 
+// FailActor panics the calling actor for an error of the store's, so that its successor tries again after a
+// backoff. It returns if the whole group has failed: the store refuses that, and its actors are about to stop.
+func (g *Group) FailActor(cause error) {
+	if g.Err() == nil {
+		panic(cause)
+	}
+}
+
 // Failed is closed when the group fails.
 func (g *Group) Failed() <-chan struct{} { return g.failed }
 

@@ -21,7 +21,8 @@ func (w *worker) await(then func()) func(error) {
 	return func(err error) {
 		w.ref.Send(&state.Resume{Actor: w.self, Work: func() {
 			if err != nil {
-				panic(err)
+				w.group.FailActor(err)
+				return
 			}
 			w.busy = false
 			then()
