@@ -183,6 +183,9 @@ func (b *Backlog) Return(holder *Consumer, slot Slot, notBefore int64) {
 		b.release(slot.Pos)
 		return
 	}
+	if r := b.reading; r != nil && r.job != nil { // it may take the message, and has read the old count
+		r.distrust(slot.Pos)
+	}
 	b.leases[slot.Pos] = lease{delayed: true}
 	heap.Push(&b.delayed, delay{slot.Pos, notBefore})
 }
