@@ -289,6 +289,29 @@ func TestASharedQoS2HandshakePassesToNoOtherMember(t *testing.T) {
 	w.audit()
 }
 
+func TestASlowMemberLeavesQoS2MessagesToTheOthers(t *testing.T) {
+	const window, backlog = 4, 300
+	for seed := range uint64(20) {
+		w := newWorld(t, seed, Settings{})
+		slow, p := w.connect(device("slow")).share("topic://t", 2), w.anonymous()
+		slow.SetPrefetch(window)
+		slow.expect()
+		for range backlog {
+			m := text("topic://t", "m")
+			m.QoS = 2
+			p.post(m)
+		}
+		for acked := 0; acked < backlog; acked++ {
+			slow.peer.poke()
+			w.settle()
+			if held := w.pending("session://slow"); held > backlog/10 || len(slow.got) <= acked {
+				t.Fatalf("seed %d: after %d acknowledgements it had got %d, and its session held %d", seed, acked, len(slow.got), held)
+			}
+			slow.Ack(Through(slow.got[acked].Tag))
+		}
+	}
+}
+
 func TestASharedMessageIsNotRepeatedAtQoS0(t *testing.T) {
 	for steps := range 40 {
 		w := newWorld(t, uint64(steps), Settings{})

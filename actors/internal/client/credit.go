@@ -24,6 +24,8 @@ type credit struct {
 	starved     fifo.Rare[*link]
 	woken       int32 // links that have yet to answer
 	undrained   int32 // links whose Dry handover is due
+	adopting    int32 // shared messages on their way into its session
+	session     *link // that to its stored session's queue, once it has been starved
 
 	drained func()
 	drains  uint64 // so far
@@ -78,9 +80,11 @@ func (cr *credit) refill(room, windowBytes int) {
 	limit := state.Amount{Count: cr.received + int64(room), Bytes: cr.passedBytes + int64(windowBytes)}
 	cr.shared.Add(limit.Plus(-cr.granted.Count, -cr.granted.Bytes))
 	cr.granted = limit
-	for cr.starved.Len() > 0 && int64(cr.woken) < min(cr.shared.Left(), maxWoken) {
+	for n := cr.starved.Len(); n > 0 && int64(cr.woken) < min(cr.shared.Left(), maxWoken); n-- {
 		l := *cr.starved.First()
-		if cr.starved.Pop(); l.starved {
+		if cr.starved.Pop(); l.starved && l.yieldsTo(cr.session) {
+			cr.starved.Push(l)
+		} else if l.starved {
 			l.starved, l.woken, l.note().Wake = false, true, true
 			cr.woken++
 			l.touch()

@@ -115,7 +115,9 @@ func (l *link) take(m *queue.Handover) {
 	}
 	if m.Starved && !l.starved {
 		l.starved = true
-		c.credit.starved.Push(l)
+		if c.credit.starved.Push(l); l.Queue.Kind == record.SessionQueue {
+			c.credit.session = l
+		}
 	}
 	if m.Dry && (c.spec.Browse || m.Drain == l.drain) {
 		l.endDrain()
@@ -168,7 +170,7 @@ func (c *Consumer) pump(now int64) {
 	c.replayNext()
 	c.checkEnds()
 	o.charge(client.group)
-	room := max(c.room()-o.waiting.Len(), 0)
+	room := max(c.room()-o.waiting.Len()-int(c.credit.adopting), 0)
 	if o.direct.Len() > 0 || o.released.Len() > 0 { // those go first
 		room = 0
 	}

@@ -8,11 +8,23 @@ import (
 
 // What MQTT asks of a member of a shared subscription.
 
-// adopt has a QoS 2 message moved into the member's stored session.
+// adopt has a QoS 2 message moved into the member's stored session. It keeps its place in
+// the window until it is there, or a slow member would take the others' messages as fast as they came.
 func (l *link) adopt(e backlog.Entry) {
 	rare.SharedAdopted.Reach()
-	l.consumer.client.writeSoon(func(tx *state.Txn) { l.Adopt(tx, e) })
+	c := l.consumer
+	c.credit.adopting++
+	c.client.writeSoon(func(tx *state.Txn) { l.Adopt(tx, e) })
 	l.settle(e.Slot)
+	c.client.AfterAcks(func() {
+		c.credit.adopting--
+		c.markReady()
+	})
+}
+
+// yieldsTo reports whether the link's messages would only be adopted behind those that wait in the session already.
+func (l *link) yieldsTo(session *link) bool {
+	return session != nil && (session.starved || session.woken) && l.Grant != nil && l.Grant.QoS == 2
 }
 
 // countUnflaggable counts a delivery on disk before it is made, for those of the newest waiting messages that are persistent

@@ -161,7 +161,12 @@ func (l *Link) Adopt(tx *Txn, e backlog.Entry) {
 	if l.Queue.deleted {
 		e.Shared = 0 // the janitor may have let go of it
 	}
-	tx.add(own, sameAs(&e), l.Grant)
+	if tx.add(own, sameAs(&e), l.Grant); e.Earlier() > 0 { // another member may have had it
+		added := tx.touch(own).added
+		adopted := &added[len(added)-1]
+		adopted.Returns, adopted.Returned = int32(e.Earlier()), true
+		own.SaveReturns(tx, adopted.Pos, adopted.Returns)
+	}
 	l.Queue.Consume(tx, e.Slot)
 }
 
