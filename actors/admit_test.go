@@ -215,3 +215,15 @@ func TestWillsPassQuotasByABoundedAmount(t *testing.T) {
 		t.Fatalf("%d wills take %d bytes, and %d are retained", got, w.counts().DiskBytes, w.counts().Retained)
 	}
 }
+
+func TestAQueuesOwnFilterCountsAsASubscription(t *testing.T) {
+	w := newWorld(t, 1, Settings{Quota: Quota{Subscriptions: 1}})
+	p := w.anonymous()
+	if _, err := p.Subscribe(Subscription{Filters: from("Consumer.a.VirtualTopic.t")}); !errors.Is(err, ErrQuota) {
+		t.Errorf("a consumer of a new virtual topic's queue: %v", err)
+	}
+	if err := p.feed().Add(Filter{To: to("topic://t"), Share: "g", QoS: 1}, RetainedNever); !errors.Is(err, ErrQuota) {
+		t.Errorf("the first member of a shared subscription: %v", err)
+	}
+	p.read("plain")
+}

@@ -23,6 +23,11 @@ func VirtualTopicOf(queue string) (message.Destination, bool) {
 	return message.TopicNamed(topic), isConsumer && app != "*" && strings.HasPrefix(topic, "VirtualTopic.") && !tooDeep(topic)
 }
 
+// IsVirtualTopic reports whether a topic may feed queues.
+func IsVirtualTopic(topic message.Destination) bool {
+	return strings.HasPrefix(topic.Name, "VirtualTopic")
+}
+
 // IsQueuePattern is false for a virtual topic's queue, whose name may hold the topic's pattern.
 func IsQueuePattern(to message.Destination) bool {
 	_, virtual := VirtualTopicOf(to.Name)

@@ -64,6 +64,14 @@ func (q *Identity) CopyOf(m *message.Message) *message.Message {
 	return virtual
 }
 
+// GrowthOf returns how much larger CopyOf makes a message.
+func (q *Identity) GrowthOf(m *message.Message) int {
+	if q.Kind != NamedQueue {
+		return 0
+	}
+	return q.CopyOf(m).Size() - m.Size()
+}
+
 // Attributes are the rest of a queue's own record.
 type Attributes struct {
 	User     string // who may resume it

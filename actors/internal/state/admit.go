@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/policy"
@@ -274,7 +273,7 @@ func (a *admission) measureFanOut(s *Send, several bool) error {
 		overflow += int64(size)
 	}
 	a.diskBytes, a.overflowBytes = a.diskBytes+own, a.overflowBytes+overflow
-	if !g.mayLimitCopies(m.To) {
+	if !policy.IsVirtualTopic(m.To) && !g.limitsSubscribers() {
 		return nil
 	}
 	for _, route := range r.Routes[:r.Stored] {
@@ -282,18 +281,22 @@ func (a *admission) measureFanOut(s *Send, several bool) error {
 		if q == nil {
 			continue
 		}
-		if err := a.enter(q, s, int64(size), several || a.work > a.step); err != nil {
+		growth := int64(q.GrowthOf(m))
+		if !s.share {
+			a.diskBytes += growth
+		}
+		if err := a.enter(q, s, int64(size)+growth, several || a.work > a.step); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// mayLimitCopies reports whether some policy could keep a topic's messages out of a queue. If not, admission need load no session.
-func (g *Group) mayLimitCopies(topic message.Destination) bool {
+// limitsSubscribers reports whether some policy could keep messages from a subscriber. If not, admission need load no session.
+func (g *Group) limitsSubscribers() bool {
 	policies := g.Settings().Policies
 	for i := range policies {
-		if p := &policies[i]; p.LimitsEntry() && (p.Queue == "" || strings.HasPrefix(topic.Name, "VirtualTopic")) {
+		if p := &policies[i]; p.LimitsEntry() && p.Queue == "" {
 			return true
 		}
 	}

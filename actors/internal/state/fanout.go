@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/routing"
 	"actormq/actors/internal/trace"
@@ -58,7 +59,7 @@ func (g *Group) runOf(sends []Send, step int64) (length int) {
 			s.Denied == nil && s.Schedule == nil && s.Origin == ""
 	}
 	if int64(g.catalog.Len())*storedCopyWork <= step || first.Msg == nil || first.Msg.To.IsQueue() || !joins(first) ||
-		int64(first.topic.lookUp(g, first.Msg.To).Stored)*storedCopyWork <= step || g.mayLimitCopies(first.Msg.To) {
+		int64(first.topic.lookUp(g, first.Msg.To).Stored)*storedCopyWork <= step || policy.IsVirtualTopic(first.Msg.To) || g.limitsSubscribers() {
 		return 0
 	}
 	for length < min(len(sends), maxRun) && joins(&sends[length]) && (length+1 == len(sends) || !sends[length+1].Joined) {

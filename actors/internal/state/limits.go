@@ -122,8 +122,9 @@ func (l limits) mayCreate(to message.Destination, access policy.Access) error {
 
 // newDestinations are those that one request would make.
 type newDestinations struct {
-	all   map[message.Destination]bool
-	names nameCost
+	all     map[message.Destination]bool
+	names   nameCost
+	filters int // those of virtual topics' queues, which count as subscriptions
 }
 
 // add notes one more, or says why it may not be made.
@@ -141,5 +142,8 @@ func (n *newDestinations) add(g *Group, to message.Destination, access policy.Ac
 	if quota := g.Settings().Quota.Destinations; quota > 0 && g.destinations()+len(n.all) > quota {
 		return fmt.Errorf("%w: the group may have %d destinations", errs.ErrQuota, quota)
 	}
-	return cmp.Or(g.Memory.RoomInCatalog(), g.Memory.RoomFor(n.names.memory))
+	if _, virtual := policy.VirtualTopicOf(to.Name); virtual && to.Kind == message.Queue {
+		n.filters++
+	}
+	return cmp.Or(g.limits.maySubscribe(n.filters), g.Memory.RoomFor(n.names.memory))
 }

@@ -81,9 +81,6 @@ func (c *Consumer) openFilters(tx *Txn) error {
 }
 
 func (c *Consumer) admitFilters(g *Group) error {
-	if err := g.limits.maySubscribe(len(c.Spec.Filters)); err != nil {
-		return err
-	}
 	var fresh newDestinations
 	var names nameCost
 	for _, f := range c.Spec.Filters {
@@ -101,7 +98,7 @@ func (c *Consumer) admitFilters(g *Group) error {
 			}
 		}
 	}
-	return g.limits.roomForName(names.plus(fresh.names))
+	return cmp.Or(g.limits.maySubscribe(len(c.Spec.Filters)+fresh.filters), g.limits.roomForName(names.plus(fresh.names)))
 }
 
 func (c *Consumer) openPattern(tx *Txn, f record.Filter) {
@@ -142,11 +139,11 @@ func (c *Consumer) AddFilter(tx *Txn, f record.Filter, retained Retained) (err e
 	case isNew && s != nil && s.list(g).Len() >= maxFilters:
 		err = fmt.Errorf("%w: a session may have %d subscriptions", errs.ErrQuota, maxFilters)
 	case isNew:
-		cost := s.costOf(&f)
+		filters, cost := 1, s.costOf(&f)
 		if f.Share != "" && g.subscriptions[f.Key()] == nil { // its queue has a name and a filter too
-			cost = cost.plus(costOfName(f.Key())).plus(costOfFilter(&f))
+			filters, cost = 2, cost.plus(costOfName(f.Key())).plus(costOfFilter(&f))
 		}
-		err = cmp.Or(g.limits.maySubscribe(1), g.limits.roomForName(cost))
+		err = cmp.Or(g.limits.maySubscribe(filters), g.limits.roomForName(cost))
 	}
 	if err == nil {
 		c.addFilter(tx, f, retained == RetainedAlways || retained == RetainedIfNew && isNew)
