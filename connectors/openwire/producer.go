@@ -62,10 +62,21 @@ func (p *protocol) send(in *codec.Message) {
 // Refuse implements conn.Refuser.
 func (p *protocol) Refuse(start []byte, cause error) (frameBytes int) {
 	defer p.codec.Release()
-	if in, ok := p.codec.DecodeStart(start); ok {
-		frameBytes, _ = codec.FrameSize(start, largestFrameBytes) // Read has checked it
-		p.publish(in, p.sendRequest(in, min(frameBytes, largestFrameBytes-windowOverheadBytes)), cause)
+	in, ok := p.codec.DecodeStart(start)
+	if !ok {
+		return 0
 	}
+	frameBytes, _ = codec.FrameSize(start, largestFrameBytes) // Read has checked it
+	request := p.sendRequest(in, min(frameBytes, largestFrameBytes-windowOverheadBytes))
+	if in.Persistent = true; in.Transaction.Kind != 0 || !p.mayRepeat(in) { // its delivery mode is yet to come
+		p.publish(in, request, cause)
+		return frameBytes
+	}
+	// The core has to know of the refusal, or it would take a resend for a repeat once it has accepted a later send.
+	request.Msg, request.Err = new(message.Message), cause
+	request.Msg.To, request.Also = in.To.Split()
+	request.Origin, request.Sequence = origin(in.ID, in.ID.String()), uint64(in.ID.Sequence)
+	p.client.Publish(request)
 	return frameBytes
 }
 

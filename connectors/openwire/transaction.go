@@ -105,7 +105,9 @@ func (p *protocol) transactXA(info *codec.TransactionInfo) {
 	case step == codec.Begin:
 		_, err := client.BeginBranch(xid)
 		p.confirm(request, failure(xaOutOfTurn, err))
-	case step == codec.End || step == codec.Forget: // the broker never decides a branch by itself
+	case step == codec.End: // from here on, a crash cannot hide from a replay that the branch has consumed
+		p.confirm(request, nil)
+	case step == codec.Forget: // the broker never decides a branch by itself
 		p.answer(request, nil)
 	case step == codec.Prepare:
 		client.PrepareBranch(xid, func(readOnly bool, err error) {

@@ -38,6 +38,7 @@ const (
 	ReferenceLog Kind = 'l' // serial: the changes that one batch made to those counts
 	FanOut       Kind = 'W' // the publish whose copies are being made in steps
 	SeenXid      Kind = 'Y' // hash: an XA branch's outcome, or a producer's highest sequence number in it
+	SeenRefusal  Kind = 'e' // hash: a send that was refused, and that its producer may repeat
 	Will         Kind = 'w' // run, connection: the will of a connected client
 	Replay       Kind = 'y' // queue, number: retained messages still to be sent; with a name, a topic to leave out
 

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -32,6 +33,8 @@ type Send struct {
 	// A Sequence no higher than an accepted one is confirmed and not stored. Transactions ignore them.
 	Origin   string
 	Sequence uint64
+	// Err refuses it, in its turn, for a cause that the connector has found. Msg then needs only its destination.
+	Err error
 }
 
 // publisher gathers a client's sends into a batch for each flush, and launches it.
@@ -52,7 +55,7 @@ func (p *publisher) Publish(request Send) {
 		return
 	}
 	s := p.prepare(request.Msg)
-	s.Done, s.OnlyErrors = request.Done, request.OnlyErrors
+	s.Done, s.OnlyErrors, s.Err = request.Done, request.OnlyErrors, cmp.Or(request.Err, s.Err)
 	if request.Origin != "" {
 		s.Edit().Origin, s.Sequence = request.Origin, request.Sequence
 	}

@@ -266,6 +266,7 @@ func refuse(tx *Txn, from *Producer, unit []Send, err error) {
 		}
 		if s.Msg != nil {
 			tx.g.Trace.Send(tx.Now, s.Msg, from.Name, trace.Refused, 0)
+			tx.g.duplicates.noteRefusal(tx, s)
 			if from.endpoint != nil && from.endpoint.Login.StopAtRefusal && s.Exempt == 0 {
 				from.refusal = err
 			}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"container/list"
 	"slices"
+	"strconv"
 
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
@@ -13,11 +14,19 @@ import (
 	"actormq/persistence/keys"
 )
 
-// maxSeenProducers is how many producers' highest sequence numbers a group remembers.
-const maxSeenProducers = 65_536
+// A group remembers so many producers' highest sequence numbers, and so many of their sends that it has refused.
+const maxSeenProducers, maxSeenRefusals = 65_536, 65_536
 
 // duplicates is what tells a send that is repeated.
-type duplicates struct{ ids, sends window }
+type duplicates struct {
+	ids, sends window
+	// refusals are the exceptions to sends: a later one may have been accepted before the producer heard of the refusal.
+	refusals window
+}
+
+func refusalOf(s *Send) record.Fingerprint {
+	return record.FingerprintOf(s.Msg.To, s.Origin+":"+strconv.FormatUint(s.Sequence, 10))
+}
 
 func duplicateID(m *message.Message) (record.Fingerprint, bool) {
 	if m.Headers != nil {
@@ -30,11 +39,22 @@ func duplicateID(m *message.Message) (record.Fingerprint, bool) {
 
 // has reports whether the send repeats one that was accepted.
 func (d *duplicates) has(s *Send) bool {
-	if s.Origin != "" && d.sends.has(record.FingerprintOf(s.Msg.To, s.Origin), s.Sequence) {
+	if d.hasSequence(s) {
 		return true
 	}
 	id, ok := duplicateID(s.Msg)
 	return ok && !s.Resent && d.ids.has(id, 1)
+}
+
+func (d *duplicates) hasSequence(s *Send) bool {
+	return s.Origin != "" && d.sends.has(record.FingerprintOf(s.Msg.To, s.Origin), s.Sequence) && !d.refusals.has(refusalOf(s), 1)
+}
+
+// noteRefusal has a send judged anew if it comes again.
+func (d *duplicates) noteRefusal(tx *Txn, s *Send) {
+	if s.Origin != "" && !d.hasSequence(s) {
+		d.refusals.note(tx, maxSeenRefusals, refusalOf(s), 1)
+	}
 }
 
 // note remembers an accepted send. It reports false if its duplicate id is known already, as happens within a transaction.
@@ -45,8 +65,12 @@ func (d *duplicates) note(tx *Txn, s *Send) bool {
 		}
 		d.ids.note(tx, cmp.Or(tx.g.Settings().DuplicateWindow, policy.DefaultDuplicateWindow), id, 1)
 	}
-	if s.Origin != "" {
-		d.sends.note(tx, maxSeenProducers, record.FingerprintOf(s.Msg.To, s.Origin), s.Sequence)
+	if s.Origin == "" {
+		return true
+	}
+	producer := record.FingerprintOf(s.Msg.To, s.Origin)
+	if d.sends.note(tx, maxSeenProducers, producer, max(s.Sequence, d.sends.number(producer))); len(d.refusals.byID) > 0 {
+		d.refusals.forget(tx, refusalOf(s))
 	}
 	return true
 }

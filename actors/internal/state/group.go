@@ -137,7 +137,7 @@ func New(b *Broker, c Config) *Group {
 	g.limits.g, g.flow.g = g, g
 	g.connections.endpoints = make(map[uint64]*Endpoint)
 	g.retained.names, g.retained.readsAhead = &g.catalog.Retained, make(map[string]bool)
-	g.duplicates.ids.kind, g.duplicates.sends.kind = keys.SeenID, keys.SeenSend
+	g.duplicates.ids.kind, g.duplicates.sends.kind, g.duplicates.refusals.kind = keys.SeenID, keys.SeenSend, keys.SeenRefusal
 	g.xa.byXid, g.xa.seen.kind = make(map[string]*branch), keys.SeenXid
 	return g
 }

@@ -141,7 +141,8 @@ func (l *loader) prepared(_ []byte, r *pack.Reader) {
 
 func (l *loader) windows() error {
 	g := l.g
-	return cmp.Or(g.duplicates.ids.load(g.handle), g.duplicates.sends.load(g.handle), g.xa.seen.load(g.handle))
+	d := &g.duplicates
+	return cmp.Or(d.ids.load(g.handle), d.sends.load(g.handle), d.refusals.load(g.handle), g.xa.seen.load(g.handle))
 }
 
 func (l *loader) referenceLog() error {

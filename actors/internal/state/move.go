@@ -6,7 +6,6 @@ import (
 	"actormq/actors/backlog"
 	"actormq/actors/internal/record"
 	"actormq/internal/base/message"
-	"actormq/internal/base/rare"
 )
 
 // Removals is one operator's action on the messages of a queue: it removes them, or moves them elsewhere.
@@ -118,7 +117,6 @@ func (r *Removals) Remove(tx *Txn, e *backlog.Entry) bool {
 		x.MovedTo = next.msg.To.String()
 		tx.schedule(next.msg, record.Resend(tx.Now)) // which gives it a turn at admission, and at fan-out
 	case next.to.deleted:
-		rare.MoveTargetGone.Reach()
 		tx.add(q, sourceFrom(e.Slot, e.Msg), e.Grant)
 		return false
 	default:

@@ -47,6 +47,7 @@ func (op prepareBranch) accepted(tx *Txn) {
 	stored := record.Prepared{Xid: op.xid, User: op.user}
 	for _, s := range op.sends {
 		stored.Sends = append(stored.Sends, s.Msg)
+		tx.expectAt(s.Msg.To)
 	}
 	for _, ack := range op.acks {
 		if ack.Queue != nil && !ack.Slot.Volatile {
@@ -67,7 +68,6 @@ func (op prepareBranch) refused(tx *Txn, _ error) {
 func (b *branch) keepRoom(tx *Txn, from *Producer) {
 	g := tx.g
 	for i := range b.sends {
-		tx.expectAt(b.sends[i].Msg.To)
 		b.storedBytes += b.sends[i].storedBytes()
 	}
 	a := admission{g: g, from: from, now: tx.Now, step: g.flow.stepBytes()}

@@ -86,14 +86,19 @@ func (c *Codec) Decode(frame []byte) (Command, error) {
 	return command, nil
 }
 
-// DecodeStart reads a message from the start of its frame, as far as its transaction. It reports false for any other frame.
+// DecodeStart reads a message from the start of its frame, as far as its transaction or, if that has come, its id. It reports false for any other frame.
 func (c *Codec) DecodeStart(start []byte) (*Message, bool) {
 	c.reading, c.in = true, *javadata.NewReader(start)
 	c.in.Take(sizeBytes)
 	m := &Message{Kind: Type(c.in.Byte())}
 	m.Header.fields(c)
 	m.route(c, &m.ID.Producer)
-	return m, m.Kind.isMessage() && c.in.Err() == nil
+	routed, whole := m.Kind.isMessage() && c.in.Err() == nil, m.ID
+	c.destination(&m.Original)
+	if c.messageID(&whole); c.in.Err() == nil {
+		m.ID = whole
+	}
+	return m, routed
 }
 
 // StartBytes is enough for DecodeStart: three names of the greatest length, and what stands between them.
