@@ -118,6 +118,9 @@ type (
 // Shortlist picks, from their outlines, the items that a long list describes.
 type Shortlist[T any] = manage.Shortlist[T]
 
+// StoredRemovals is how many records of removals a group keeps.
+const StoredRemovals = record.StoredRemovals
+
 // The families of backlog.
 const (
 	Queues      = manage.Queues

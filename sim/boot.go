@@ -5,26 +5,27 @@ import (
 	"runtime/debug"
 	"time"
 
-	"go.uber.org/zap/zapcore"
-
-	"actormq/connectors/conn"
 	"actormq/internal/base/host"
-	"actormq/internal/base/host/seeded"
-	"actormq/supervisor"
+	"actormq/internal/server/node"
+	"actormq/sim/inspect"
 )
 
-// boot is one life of the broker, from power on to power off, and its host.Host.
+// boot is one life of the broker, from power on to power off, and its host.Cooperative.
 type boot struct {
+	node.Core
 	machine *machine
-	tree    *supervisor.Tree
-	server  *conn.Server
+	store   *inspect.Recorder
 	sockets []*socket
+
+	serving, changingDirectory bool
+	routines                   []*routine
+	running                    *routine
 }
 
 func (b *boot) alive() bool { return b != nil && b.machine.boot == b }
 
 // Now implements host.Host.
-func (b *boot) Now() time.Time { return seeded.Epoch.Add(b.machine.loop.Now()) }
+func (b *boot) Now() time.Time { return b.machine.Now() }
 
 // Go implements host.Host.
 func (b *boot) Go(work func()) { b.AfterFunc(0, work) }
@@ -56,36 +57,9 @@ func (b *boot) lag() time.Duration {
 // contain treats a panic outside any actor as the end of the process, which it would be.
 func (b *boot) contain() {
 	if reason := recover(); reason != nil {
-		b.machine.fail(fmt.Sprintf("the broker panicked: %v\n%s", reason, debug.Stack()))
+		b.machine.fail("the broker panicked: " + withStack(reason))
 		b.machine.losePower(b, "")
 	}
 }
 
-// failureLog is the simulated broker's log. It keeps the errors, except the crashes that were asked for.
-type failureLog struct{ fail func(string) }
-
-func (failureLog) Enabled(level zapcore.Level) bool    { return level >= zapcore.ErrorLevel }
-func (l failureLog) With([]zapcore.Field) zapcore.Core { return l }
-func (failureLog) Sync() error                         { return nil }
-
-func (l failureLog) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
-	if l.Enabled(entry.Level) {
-		return checked.AddCore(entry, l)
-	}
-	return checked
-}
-
-func (l failureLog) Write(entry zapcore.Entry, fields []zapcore.Field) error {
-	text := entry.Message
-	for _, field := range fields {
-		if field.String == supervisor.CrashedOnRequest {
-			return nil
-		}
-		if err, ok := field.Interface.(error); ok {
-			field.String = err.Error()
-		}
-		text += fmt.Sprintf(", %s: %s", field.Key, field.String)
-	}
-	l.fail(text)
-	return nil
-}
+func withStack(reason any) string { return fmt.Sprintf("%v\n%s", reason, debug.Stack()) }

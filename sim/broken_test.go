@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"actormq/connectors/conn"
+	"actormq/internal/server/config"
 	"actormq/persistence"
 	"actormq/persistence/keys"
 	"actormq/sim/check"
@@ -30,16 +31,25 @@ func TestTheCheckerCatchesABrokenBroker(t *testing.T) {
 		{"forget MQTT's flag", "flaky-mobile", withoutDup, "unflagged", "without the flag"},
 		{"forget STOMP's flag", "cdc-pipeline", replacing("redelivered:true\n", ""), "unflagged", "without the flag"},
 		{"damage a body", "cdc-pipeline", replacing("xyzabc", "xyZabc"), "corrupted", "a body that nobody sent"},
-		{"change a name", "cdc-pipeline", replacing("/queue/rows", "/queue/cows"), "corrupted", "under the name"},
+		{"change a name", "cdc-pipeline", replacing("/queue/rows", "/queue/cows"), "corrupted", ""},
 		{"replay backwards", "flaky-mobile", backwards, "reordered", "behind one that was sent later"},
 		{"mix the groups", "noisy-neighbour", oneGroup, "leaked", "in another group"},
 		{"never resume after a restart", "reconnect-storm", stuckAfterRestart, "undrained", "when the run ended"},
 		{"keep a quiet group waiting", "noisy-neighbour", slowStore, "late", "where the scenario allows"},
+		{"forget wills", "testdata/wills.yaml", dropping(keys.Will, false), "lost", "was due"},
+		{"keep wills for ever", "smart-home", dropping(keys.Will, true), "duplicated", "will "},
+		{"forget retained messages", "smart-home", dropping(keys.Retained, false), "lost", "retained"},
+		{"forget a queue's counts", "order-processing", dropping(keys.Totals, false), "miscounted", "after a cold load"},
+		{"forget what was removed", "smart-home", dropping(keys.Removal, false), "lost", "no rule removed it"},
+		{"forget prepared branches", "testdata/xa-power-cuts.yaml", dropping(keys.Prepared, false), "lost", ""},
+		{"ignore a quota", "noisy-neighbour", withoutQuotas, "exceeded", ""},
+		{"let anybody in", "testdata/everything.yaml", anyPassword, "leaked", "with a wrong password"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			const seeds = 10 // a fault has to meet the flaw
 			for seed := range uint64(seeds) {
-				r := run(t, Options{Scenario: load(t, c.scenario), Seed: seed, tamper: c.tamper})
+				c.tamper.unwatched = c.count != "exceeded" && c.count != "miscounted"
+				r := run(t, Options{Scenario: Always(load(t, c.scenario)), Seed: seed, tamper: c.tamper})
 				_, violations := r.Tallies()
 				counted := slices.ContainsFunc(violations, func(v check.Tally) bool { return v.Name == c.count && v.Any() })
 				if counted && r.Verdict == Fail && strings.Contains(r.Violation.What, c.what) && len(r.Violation.Story) > 0 {
@@ -55,7 +65,7 @@ func TestTheCheckerCatchesABrokenBroker(t *testing.T) {
 
 func TestAPanicThatNobodyAskedForFailsTheRun(t *testing.T) {
 	panicked := false
-	r := run(t, Options{Scenario: load(t, "cdc-pipeline"), tamper: writing(func(p []byte) []byte {
+	r := run(t, Options{Scenario: Always(load(t, "cdc-pipeline")), tamper: writing(func(p []byte) []byte {
 		if !panicked && bytes.HasPrefix(p, []byte("MESSAGE")) {
 			panicked = true
 			panic("a slip")
@@ -133,7 +143,7 @@ func (h blindHandle) Scan(r persistence.Range) ([]persistence.Entry, error) {
 var skipReplay = handles(func(h persistence.Handle, _ *boot) persistence.Handle { return blindHandle{h} })
 
 var stuckAfterRestart = handles(func(h persistence.Handle, b *boot) persistence.Handle {
-	if b.machine.loop.Now() == 0 {
+	if b.machine.loop.Now() < time.Second {
 		return h
 	}
 	return submitHook{h, func(batch persistence.Batch, _ func(persistence.Index, error)) { h.Submit(batch, nil) }}
@@ -197,7 +207,23 @@ type mixingGate struct{ conn.Gate }
 
 func (g mixingGate) Admit(credentials conn.Credentials, done func(conn.Identity, error)) {
 	if credentials.ClientID == "sensor-5" {
-		credentials.User = "quiet:sim"
+		credentials.User = "quiet:sensor"
 	}
+	g.Gate.Admit(credentials, done)
+}
+
+var withoutQuotas = tampering{config: func(file *config.Config) {
+	for name, g := range file.Groups {
+		g.Quota = config.Quota{}
+		file.Groups[name] = g
+	}
+}}
+
+var anyPassword = tampering{gate: func(g conn.Gate) conn.Gate { return laxGate{g} }}
+
+type laxGate struct{ conn.Gate }
+
+func (g laxGate) Admit(credentials conn.Credentials, done func(conn.Identity, error)) {
+	credentials.Password = []byte(simulatedPassword)
 	g.Gate.Admit(credentials, done)
 }

@@ -1,26 +1,29 @@
 package sim
 
 import (
+	"crypto/pbkdf2"
+	"crypto/sha512"
+	"encoding/base64"
 	"errors"
 	"fmt"
-	"math"
+	"io"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"go.uber.org/zap"
 
-	"actormq/actors"
 	"actormq/connectors/conn"
-	"actormq/connectors/mqtt"
-	"actormq/connectors/stomp"
+	"actormq/internal/base/host/seeded"
 	"actormq/internal/server/config"
 	"actormq/internal/server/node"
+	"actormq/internal/server/password"
 	"actormq/persistence"
 	"actormq/persistence/commit"
 	"actormq/persistence/faultdisk"
+	"actormq/persistence/keys"
 	"actormq/sim/fleet"
 	"actormq/sim/history"
+	"actormq/sim/inspect"
 	"actormq/sim/loop"
 	"actormq/sim/scenario"
 	"actormq/supervisor"
@@ -29,22 +32,19 @@ import (
 // journalFileBytes is small, so that checkpoints are frequent and power cuts meet them.
 const journalFileBytes = 64 << 10
 
-var connectors = map[scenario.Protocol]func(*conn.Conn) conn.Protocol{scenario.MQTT: mqtt.New, scenario.STOMP: stomp.New}
-
 // machine is the simulated computer under the real broker: its clock, scheduler, disk and power.
 type machine struct {
-	loop     *loop.Loop
-	random   *rand.Rand
-	scenario *scenario.Scenario
-	disk     *faultdisk.Disk
-	log      *zap.Logger
-	tamper   tampering
-	boot     *boot // nil while the power is off
-	sockets  int
-
-	cut       *powerCut // the one that is about to strike
-	slowUntil time.Duration
-	slowBy    scenario.Span
+	loop      *loop.Loop
+	random    *rand.Rand
+	config    *config.Config
+	system    *supervisor.System
+	disk      *faultdisk.Disk
+	inspector *inspect.Inspector
+	tamper    tampering
+	log       io.Writer // may be nil
+	boot      *boot     // nil while the power is off
+	sockets   int
+	troubles
 	// failures are the broker's own: panics that nobody asked for, and a start that failed.
 	failures []string
 }
@@ -54,18 +54,53 @@ type tampering struct {
 	store  func(persistence.Store, *boot) persistence.Store
 	socket func(conn.Socket) conn.Socket
 	gate   func(conn.Gate) conn.Gate
+	config func(*config.Config)
+	// unwatched leaves the verdict to what clients see, and to the audit at the end.
+	unwatched bool
 }
 
-type powerCut struct {
-	lasting time.Duration
-	struck  func(detail string)
-}
-
-func newMachine(l *loop.Loop, s *scenario.Scenario, seed uint64, tamper tampering) *machine {
-	m := &machine{loop: l, random: rand.New(rand.NewPCG(seed, 1)), scenario: s, disk: faultdisk.New(seed, journalFileBytes), tamper: tamper}
-	m.log = zap.New(failureLog{m.fail})
+// newMachine returns one whose broker is ready, unless that has failed.
+func newMachine(l *loop.Loop, s *scenario.Scenario, options Options) *machine {
+	seed, tamper := options.Seed, options.tamper
+	m := &machine{loop: l, random: rand.New(rand.NewPCG(seed, 1)), config: configOf(s), disk: faultdisk.New(seed, journalFileBytes), tamper: tamper, log: options.Log}
+	m.deferred = make(map[keys.Kind]func())
+	m.system = supervisor.NewSystem(zap.NewNop())
+	if m.inspector = inspect.New(s, m.system, l.Now); tamper.config != nil {
+		tamper.config(m.config)
+	}
 	m.start()
+	m.runUntil(func() bool { return m.boot == nil || m.boot.serving })
+	m.watch(time.Duration(s.Duration))
 	return m
+}
+
+// Every user has one password. Its hash is checked as any other is, but takes no time to compute.
+const simulatedPassword = "sim"
+
+var simulatedHash = func() password.Hash {
+	salt := make([]byte, 12)
+	key, _ := pbkdf2.Key(sha512.New, simulatedPassword, salt, 1, sha512.Size) // if it is refused, so is every login
+	return password.Hash("$7$1$" + base64.StdEncoding.EncodeToString(salt) + "$" + base64.StdEncoding.EncodeToString(key))
+}()
+
+// configOf declares the scenario's groups, with a user for each class.
+func configOf(s *scenario.Scenario) *config.Config {
+	file := &config.Config{DebugFaults: true, Groups: map[string]config.Declared{config.DefaultGroup: {}}}
+	for _, g := range s.Groups {
+		declared := config.Declared{Group: g.Settings(), Users: make(map[string]config.User)}
+		for _, class := range g.Classes() {
+			declared.Users[class.Name] = config.User{Secret: config.Secret{Hash: simulatedHash}}
+		}
+		file.Groups[g.Name] = declared
+	}
+	return file
+}
+
+// runUntil lets time pass, for a minute at most.
+func (m *machine) runUntil(condition func() bool) {
+	for end := m.loop.Now() + time.Minute; !condition() && m.loop.Now() < end; {
+		m.loop.Advance(10 * time.Millisecond)
+	}
 }
 
 func (m *machine) fail(what string) {
@@ -79,17 +114,18 @@ func (m *machine) fail(what string) {
 func (m *machine) start() {
 	b := &boot{machine: m}
 	m.boot = b
-	if err := m.wire(b); errors.Is(err, faultdisk.ErrPowerCut) {
-		m.losePower(b, "while recovering")
-	} else if err != nil {
-		m.fail(fmt.Sprintf("the broker could not start: %v", err))
-		m.boot = nil
-	}
+	b.Spawn(func() {
+		if err := m.open(b); errors.Is(err, faultdisk.ErrPowerCut) {
+			m.losePower(b, "while recovering")
+		} else if err != nil && b.alive() {
+			m.fail(fmt.Sprintf("the broker could not start: %v", err))
+			m.losePower(b, "")
+		}
+	})
 }
 
-func (m *machine) wire(b *boot) error {
-	var store persistence.Store
-	store, err := m.disk.Start(commit.Options{Host: b, BeforeSync: commit.Delay(b, m.syncTime), Fatal: func(err error) {
+func (m *machine) open(b *boot) error {
+	journal, err := m.disk.Start(commit.Options{Host: b, BeforeSync: commit.Delay(b, m.syncTime), Fatal: func(err error) {
 		if !errors.Is(err, faultdisk.ErrPowerCut) {
 			m.fail(fmt.Sprintf("the store failed: %v", err))
 		}
@@ -98,136 +134,58 @@ func (m *machine) wire(b *boot) error {
 	if err != nil {
 		return err
 	}
+	b.store = m.inspector.Record(journal, m.wrote)
+	var store persistence.Store = b.store
 	if m.tamper.store != nil {
 		store = m.tamper.store(store, b)
 	}
-	b.tree = supervisor.Start(b, m.log)
-	broker := actors.NewBroker(actors.Options{Host: b, Store: store, Log: m.log, Supervisor: b.tree.Groups})
-	for i, g := range m.scenario.Groups {
-		if _, err := broker.OpenGroup(g.Name, persistence.GroupID(i+1), node.SettingsOf(config.Group{Quota: g.Quota})); err != nil {
-			return err
-		}
+	if err := b.Open(node.CoreOptions{Host: b, System: m.system, Store: store, Log: b.logger(), Config: m.config}); err != nil {
+		return err
 	}
-	b.server = &conn.Server{Host: b, Log: m.log, Gate: gate{broker}, Supervisor: b.tree.Connections}
-	if m.tamper.gate != nil {
-		b.server.Gate = m.tamper.gate(b.server.Gate)
+	if b.serving = true; m.tamper.gate != nil {
+		b.Connections.Gate = m.tamper.gate(b.Gate)
 	}
 	return nil
 }
 
-func (m *machine) syncTime() time.Duration {
-	if m.loop.Now() < m.slowUntil {
-		return m.slowBy.Pick(m.random)
+// serving returns the boot that takes clients and operators, or nil.
+func (m *machine) serving() *boot {
+	if m.boot != nil && m.boot.serving {
+		return m.boot
 	}
-	return scenario.Span{Least: 200 * time.Microsecond, Most: 3 * time.Millisecond}.Pick(m.random)
+	return nil
 }
 
-// gate admits every client to the group that its login names.
-type gate struct{ broker *actors.Broker }
-
-func (g gate) Admit(credentials conn.Credentials, done func(conn.Identity, error)) {
-	group, user := config.SplitLogin(credentials.User, "")
-	done(conn.Identity{Group: g.broker.Group(group), User: user}, nil)
-}
+// Now implements fleet.Broker.
+func (m *machine) Now() time.Time { return seeded.Epoch.Add(m.loop.Now()) }
 
 // Speaks implements fleet.Broker.
 func (m *machine) Speaks(scenario.Protocol) bool { return true }
 
 // Account implements fleet.Broker. Groups share their names, so a leak between them shows.
-func (m *machine) Account(g *scenario.Group) fleet.Account {
-	return fleet.Account{User: g.Name + ":sim"}
+func (m *machine) Account(g *scenario.Group, class *scenario.Class) fleet.Account {
+	return fleet.Account{User: g.Name + ":" + class.Name, Password: simulatedPassword}
 }
 
 // Dial implements fleet.Broker.
 func (m *machine) Dial(protocol scenario.Protocol, far fleet.Receiver) fleet.Pipe {
 	m.sockets++
-	s := &socket{machine: m, boot: m.boot, far: far, address: fmt.Sprintf("sim:%d", m.sockets)}
-	if m.boot != nil {
+	s := &socket{machine: m, boot: m.serving(), far: far, address: fmt.Sprintf("sim:%d", m.sockets)}
+	if b := s.boot; b != nil {
 		var served conn.Socket = s
 		if m.tamper.socket != nil {
 			served = m.tamper.socket(s)
 		}
-		m.boot.sockets = append(m.boot.sockets, s)
-		m.boot.server.Serve(string(protocol), served, connectors[protocol])
+		b.sockets = append(b.sockets, s)
+		b.Serve(protocol.Listener(), served)
 	}
 	return (*pipe)(s)
 }
 
-// Inject implements fleet.Breakable.
-func (m *machine) Inject(fault fleet.Fault, struck func(detail string)) {
-	switch {
-	case fault.Kind == scenario.SlowDisk:
-		m.slowUntil, m.slowBy = max(m.slowUntil, m.loop.Now()+fault.Lasting), fault.By
-		struck("")
-	case fault.Kind == scenario.PowerCut:
-		m.planCut(fault, struck)
-	case m.boot != nil:
-		if path := m.pickActor(fault); path != "" && m.boot.tree.Crash(path) == nil {
-			struck(path)
-		}
+// switchOff ends the run.
+func (m *machine) switchOff() {
+	if b := m.boot; b != nil {
+		m.boot = nil
+		b.abandon()
 	}
-}
-
-// planCut has the power fail in one of the disk's next few steps, where a cut at a random time would
-// seldom fall. If the power is off, those are the steps of the recovery.
-func (m *machine) planCut(fault fleet.Fault, struck func(detail string)) {
-	const maxSteps, patience = 6, time.Second
-	if m.cut != nil {
-		return
-	}
-	cut := &powerCut{fault.Lasting, struck}
-	m.cut = cut
-	m.disk.CutAt(1 + int(fault.Luck%maxSteps))
-	m.loop.After(patience, func() {
-		if m.cut == cut && m.boot != nil {
-			m.disk.Cut()
-			m.losePower(m.boot, "between writes")
-		}
-	})
-}
-
-// losePower stops a boot where it stands. Some clients are reset; the rest find out by writing.
-func (m *machine) losePower(b *boot, detail string) {
-	if m.boot != b {
-		return
-	}
-	m.boot = nil
-	for _, s := range b.sockets {
-		if m.random.IntN(2) == 0 {
-			s.reset()
-		}
-	}
-	if cut := m.cut; cut != nil {
-		m.cut = nil
-		cut.struck(detail)
-		m.loop.After(max(cut.lasting, time.Millisecond), m.start)
-	}
-}
-
-// Mend implements fleet.Breakable.
-func (m *machine) Mend() {
-	m.cut = nil
-	m.disk.CutAt(0)
-}
-
-// pickActor chooses a kind first, so that a few queues are not lost among many sessions.
-func (m *machine) pickActor(fault fleet.Fault) (path string) {
-	paths := make(map[string][]string)
-	var visit func(*supervisor.Node)
-	visit = func(n *supervisor.Node) {
-		paths[n.Kind] = append(paths[n.Kind], n.Path)
-		for _, child := range n.Children {
-			visit(child)
-		}
-	}
-	root, _ := m.boot.tree.Inspect(supervisor.Query{Limit: math.MaxInt}) // the root is always there
-	visit(root)
-	kinds := slices.DeleteFunc(slices.Clone(scenario.ActorKinds), func(kind string) bool {
-		return paths[kind] == nil || len(fault.On) > 0 && !slices.Contains(fault.On, kind)
-	})
-	if len(kinds) == 0 {
-		return ""
-	}
-	some := paths[kinds[int(fault.Luck)%len(kinds)]]
-	return some[int(fault.Luck>>8)%len(some)]
 }

@@ -10,3 +10,31 @@ func TestAPowerCutRepeatsNothingToAQoS0Subscription(t *testing.T) {
 }
 
 func TestNoSuccessorOvertakesAHeldCommit(t *testing.T) { sweepFile(t, "held-commits.yaml", 2) }
+
+func TestAReadThatOutlivesItsGroupIsNoCrash(t *testing.T) {
+	sweepFile(t, "reads-beside-group-crashes.yaml", 3)
+}
+
+func TestAPowerCutDoesNotHideThatABranchHasConsumed(t *testing.T) {
+	sweepFile(t, "xa-power-cuts.yaml", 10)
+}
+
+func TestALoadDoesNotBringBackADeletedQueue(t *testing.T) {
+	sweepFile(t, "prepared-for-a-deleted-queue.yaml", 3)
+}
+
+func TestAVirtualTopicsCopiesCountInFull(t *testing.T) {
+	sweepFile(t, "virtual-topics-at-a-quota.yaml", 3)
+}
+
+func TestARefusedSendIsJudgedAgainWhenItIsRepeated(t *testing.T) {
+	sweepFile(t, "refused-and-resent.yaml", 3)
+}
+
+func TestAQueuesOwnFilterCountsAsASubscription(t *testing.T) {
+
+func TestAnAdoptedMessageKeepsItsFlag(t *testing.T) { sweepFile(t, "shared-at-two-levels.yaml", 3) }
+
+func TestADroppedMessageTakesItsDeliveryCountWithIt(t *testing.T) {
+	sweepFile(t, "dropped-while-delayed.yaml", 3)
+}

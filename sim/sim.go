@@ -1,10 +1,12 @@
-// Package sim runs a scenario and gives a verdict. By default the real connectors, actors, supervisors
-// and journal run on one thread over a simulated network, clock and disk, so that a seed decides every
-// fault and interleaving. With a Target, the same clients, faults and checker meet a running broker.
+// Package sim runs a scenario and gives a verdict. By default all of the broker between its sockets and Badger
+// runs on one thread over a simulated network, clock and disk, so that a seed decides every fault and
+// interleaving. With a Target, the same clients, faults and checker meet a running broker.
 package sim
 
 import (
 	"context"
+	"fmt"
+	"io"
 	"runtime"
 	"sync"
 
@@ -13,17 +15,25 @@ import (
 	"actormq/sim/history"
 	"actormq/sim/loop"
 	"actormq/sim/scenario"
+	"actormq/sim/swarm"
 )
 
 // Options say what to run.
 type Options struct {
-	Scenario *scenario.Scenario
+	// Scenario gives the one for each seed.
+	Scenario func(seed uint64) (*scenario.Scenario, error)
 	Seed     uint64
 	// Target is nil for the simulated broker.
 	Target   *Target
 	Progress func(fleet.Progress) // may be nil
+	Log      io.Writer            // for the simulated broker's log; may be nil
 
 	tamper tampering
+}
+
+// Always is an Options.Scenario that gives the same for every seed.
+func Always(s *scenario.Scenario) func(uint64) (*scenario.Scenario, error) {
+	return func(uint64) (*scenario.Scenario, error) { return s, nil }
 }
 
 // Verdict is Pass or Fail.
@@ -51,48 +61,74 @@ type Result struct {
 	// Replay is a command that runs it again, for the caller to fill in.
 	Replay string `json:"replay,omitempty"`
 
-	History *history.History `json:"-"`
+	// Shrunk is for the caller to fill in too.
+	Shrunk *swarm.Shrunk `json:"shrunk,omitempty"`
+	// Warnings tell of what the scenario most likely does not mean.
+	Warnings []string `json:"warnings,omitempty"`
+
+	Played  *scenario.Scenario `json:"-"`
+	History *history.History   `json:"-"`
 }
 
 // Run plays a scenario once. An error means that there is no verdict.
 func Run(ctx context.Context, options Options) (*Result, error) {
-	s := options.Scenario
-	result := &Result{Scenario: s.Name, Seed: options.Seed, Verdict: Pass}
-	var broker fleet.Broker
-	var simulated *machine
-	l := loop.Virtual(options.Seed)
-	if options.Target == nil {
-		simulated = newMachine(l, s, options.Seed, options.tamper)
-		broker = simulated
-	} else {
-		l = loop.Real(options.Seed)
-		remote := options.Target.open(l)
-		defer remote.close()
-		broker, result.Target = remote, options.Target.URLs()
-	}
-	f, err := fleet.New(s, options.Seed, l, broker)
+	s, err := options.Scenario(options.Seed)
 	if err != nil {
 		return nil, err
 	}
-	f.Progress = options.Progress
-	h, err := f.Run(ctx)
-	failed := simulated != nil && len(simulated.failures) > 0
-	if err != nil && (!failed || ctx.Err() != nil) {
+	result := &Result{Scenario: s.Name, Seed: options.Seed, Verdict: Pass, Played: s}
+	if options.Target == nil {
+		return result.simulate(ctx, options)
+	}
+	l := loop.Real(options.Seed)
+	remote := options.Target.open(l)
+	defer remote.close()
+	result.Target = options.Target.URLs()
+	if err := result.play(ctx, options, l, remote); err != nil {
 		return nil, err
 	}
-	result.History, result.Digest, result.Clients, result.Faults = h, h.Digest(), len(h.Clients), len(h.Faults)
+	result.judge()
+	return result, nil
+}
+
+func (r *Result) simulate(ctx context.Context, options Options) (*Result, error) {
+	l := loop.Virtual(options.Seed)
+	m := newMachine(l, r.Played, options)
+	defer m.switchOff()
+	if err := r.play(ctx, options, l, m); err != nil && (len(m.failures) == 0 || ctx.Err() != nil) {
+		return nil, fmt.Errorf("seed %d: %w", r.Seed, err)
+	}
+	m.conclude()
+	r.History.Findings = append(r.History.Findings, m.inspector.Findings...)
+	if r.judge(); len(m.failures) > 0 {
+		const what = "the broker failed by itself"
+		r.Verdict, r.Violation = Fail, &check.Violation{What: what, Rule: what, Story: m.failures[:1]}
+	}
+	return r, nil
+}
+
+func (r *Result) play(ctx context.Context, options Options, l *loop.Loop, broker fleet.Broker) error {
+	f, err := fleet.New(r.Played, options.Seed, l, broker)
+	if err != nil {
+		return err
+	}
+	f.Progress = options.Progress
+	r.History, err = f.Run(ctx)
+	r.Warnings = f.Warnings()
+	return err
+}
+
+func (r *Result) judge() {
+	h := r.History
+	r.Digest, r.Clients, r.Faults = h.Digest(), len(h.Clients), len(h.Faults)
 	for _, c := range h.Connections {
 		if c.Online != 0 {
-			result.Connections++
+			r.Connections++
 		}
 	}
-	if result.Counts, result.Violation = check.Judge(h); failed {
-		result.Violation = &check.Violation{What: "the broker failed by itself", Story: simulated.failures[:1]}
+	if r.Counts, r.Violation = check.Judge(h); r.Violation != nil {
+		r.Verdict = Fail
 	}
-	if result.Violation != nil {
-		result.Verdict = Fail
-	}
-	return result, nil
 }
 
 // Sweep runs the seeds from options.Seed to last, and passes on each result in the order of the seeds.
@@ -102,7 +138,10 @@ func Sweep(ctx context.Context, options Options, last uint64, each func(*Result)
 		result *Result
 		err    error
 	}
-	ahead := runtime.GOMAXPROCS(0) - 1
+	ahead := 0
+	if cores := runtime.GOMAXPROCS(0); cores > 1 {
+		ahead = 2*cores - 1 // runs differ in length, and a core must not wait for the first in line
+	}
 	if options.Target != nil {
 		ahead = 0
 	}
@@ -127,4 +166,28 @@ func Sweep(ctx context.Context, options Options, last uint64, each func(*Result)
 		each(first.result)
 	}
 	return nil
+}
+
+// maxShrinkEvents ends a shrinking whose runs are long, after about a minute.
+const maxShrinkEvents = 500_000
+
+// Shrink looks for a smaller scenario that breaks the same promise as a run of this text did.
+func Shrink(ctx context.Context, text []byte, failed *Result) (swarm.Shrunk, error) {
+	return shrink(ctx, text, failed, tampering{})
+}
+
+func shrink(ctx context.Context, text []byte, failed *Result, tamper tampering) (swarm.Shrunk, error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	events := 0
+	return swarm.Shrink(ctx, text, failed.Seed, func(s *scenario.Scenario, seed uint64) bool {
+		r, err := Run(ctx, Options{Scenario: Always(s), Seed: seed, tamper: tamper})
+		if err != nil {
+			return false
+		}
+		if events += r.Connections + r.Faults + r.Published + r.Delivered + r.Redelivered; events > maxShrinkEvents {
+			stop()
+		}
+		return r.Violation != nil && r.Violation.Rule == failed.Violation.Rule
+	})
 }

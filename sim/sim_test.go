@@ -43,7 +43,7 @@ func mustPass(t testing.TB, r *Result) {
 
 func sweepFile(t *testing.T, file string, seeds uint64) {
 	t.Helper()
-	options := Options{Scenario: load(t, "testdata/"+file), Seed: 1}
+	options := Options{Scenario: Always(load(t, "testdata/"+file)), Seed: 1}
 	if err := Sweep(t.Context(), options, seeds, func(r *Result) { mustPass(t, r) }); err != nil {
 		t.Fatal(err)
 	}
@@ -56,7 +56,7 @@ func TestBacklogsDeeperThanMemory(t *testing.T) { sweepFile(t, "deep-backlog.yam
 func TestScenariosPassAndTheSeedDecidesTheHistory(t *testing.T) {
 	for _, name := range scenario.Names() {
 		t.Run(name, func(t *testing.T) {
-			options, seeds := Options{Scenario: load(t, name), Seed: 1}, map[string]uint64{}
+			options, seeds := Options{Scenario: Always(load(t, name)), Seed: 1}, map[string]uint64{}
 			if err := Sweep(t.Context(), options, 3, func(r *Result) {
 				mustPass(t, r)
 				seeds[r.Digest] = r.Seed
@@ -75,7 +75,7 @@ func TestFlakyMobileCutsEveryStepOfEveryHandshake(t *testing.T) {
 	if err := s.Scale(30*time.Minute, 10); err != nil {
 		t.Fatal(err)
 	}
-	r, met := run(t, Options{Scenario: s, Seed: 1}), map[string]bool{}
+	r, met := run(t, Options{Scenario: Always(s), Seed: 1}), map[string]bool{}
 	mustPass(t, r)
 	for _, f := range r.History.Faults {
 		met[string(f.Kind)], met[f.Detail] = true, true
@@ -96,7 +96,7 @@ func TestFlakyMobileCutsEveryStepOfEveryHandshake(t *testing.T) {
 func TestClientsStayConnectedThroughCrashesOfTheirActors(t *testing.T) {
 	s := load(t, "actor-crashes")
 	s.Faults = s.Faults[:1] // queues, topics, sessions and subscriptions
-	r := run(t, Options{Scenario: s, Seed: 1})
+	r := run(t, Options{Scenario: Always(s), Seed: 1})
 	if mustPass(t, r); r.Connections != r.Clients || r.Redelivered != 0 {
 		t.Errorf("%d crashes cost %d clients %d logins and %d repeats", r.Faults, r.Clients, r.Connections, r.Redelivered)
 	}
@@ -104,7 +104,7 @@ func TestClientsStayConnectedThroughCrashesOfTheirActors(t *testing.T) {
 
 func TestTheSeedAloneDecidesTrafficAndFaults(t *testing.T) {
 	plan := func(tamper tampering) (times []time.Duration) {
-		h := run(t, Options{Scenario: load(t, "flaky-mobile"), Seed: 5, tamper: tamper}).History
+		h := run(t, Options{Scenario: Always(load(t, "flaky-mobile")), Seed: 5, tamper: tamper}).History
 		add := func(at history.Moment) { times = append(times, (at - h.Began).Round(time.Millisecond)) }
 		for _, f := range h.Faults {
 			if f.Kind == scenario.Tunnel {
@@ -123,7 +123,7 @@ func TestTheSeedAloneDecidesTrafficAndFaults(t *testing.T) {
 
 func TestAnInterruptedRunHasNoVerdict(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
-	options := Options{Scenario: load(t, "flaky-mobile"), Progress: func(fleet.Progress) { cancel() }}
+	options := Options{Scenario: Always(load(t, "flaky-mobile")), Progress: func(fleet.Progress) { cancel() }}
 	if r, err := Run(ctx, options); r != nil || !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, %v", r, err)
 	}
@@ -133,9 +133,20 @@ func BenchmarkSeed(b *testing.B) {
 	for _, name := range scenario.Names() {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
-			for options := (Options{Scenario: load(b, name)}); b.Loop(); options.Seed++ {
+			for options := (Options{Scenario: Always(load(b, name))}); b.Loop(); options.Seed++ {
 				run(b, options)
 			}
 		})
+	}
+}
+
+func TestASubscriptionThatGetsNothingIsWarnedOf(t *testing.T) {
+	s := load(t, "cdc-pipeline")
+	if r := run(t, Options{Scenario: Always(s)}); r.Warnings != nil {
+		t.Fatalf("got %q", r.Warnings)
+	}
+	s.Groups[0].Classes()[0].Publish[0].Queue = "misspelt"
+	if r := run(t, Options{Scenario: Always(s)}); r.Verdict != Pass || len(r.Warnings) == 0 || !strings.Contains(r.Warnings[0], "never got a message from") {
+		t.Errorf("got %s and %q", r.Verdict, r.Warnings)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"actormq/internal/server/config"
 	"actormq/sim/fleet"
 	"actormq/sim/loop"
 	"actormq/sim/scenario"
@@ -23,25 +25,47 @@ const socketTimeout = 30 * time.Second
 
 // Target is a running broker.
 type Target struct {
-	addresses      map[scenario.Protocol]string
+	endpoints      map[config.Protocol]endpoint
 	user, password string
+	tls            *tls.Config
 }
 
-var usualPorts = map[scenario.Protocol]string{scenario.MQTT: "1883", scenario.STOMP: "61613"}
+type endpoint struct {
+	scheme
+	name, address string
+}
 
-// ParseTarget reads a broker's URLs: mqtt://[USER:PASSWORD@]HOST[:PORT], its like for stomp://, or both.
-func ParseTarget(urls []string) (*Target, error) {
-	t := &Target{addresses: make(map[scenario.Protocol]string)}
+// scheme is what the start of a URL stands for.
+type scheme struct {
+	protocol  config.Protocol
+	usualPort string
+	secure    bool
+}
+
+var schemes = map[string]scheme{
+	"mqtt": {config.MQTT, "1883", false}, "mqtts": {config.MQTT, "8883", true},
+	"stomp": {config.STOMP, "61613", false}, "stomps": {config.STOMP, "61614", true},
+	"amqp": {config.AMQP, "5672", false}, "amqps": {config.AMQP, "5671", true},
+	"openwire": {config.OpenWire, "61616", false}, "openwires": {config.OpenWire, "61617", true},
+	// As ActiveMQ spells them:
+	"tcp": {config.OpenWire, "61616", false}, "ssl": {config.OpenWire, "61617", true},
+	"mqtt+ssl": {config.MQTT, "8883", true}, "stomp+ssl": {config.STOMP, "61614", true}, "amqp+ssl": {config.AMQP, "5671", true},
+}
+
+// ParseTarget reads a broker's URLs, at most one for each protocol: SCHEME://[USER:PASSWORD@]HOST[:PORT].
+// Those with TLS use this configuration, which may be nil.
+func ParseTarget(urls []string, secured *tls.Config) (*Target, error) {
+	t := &Target{endpoints: make(map[config.Protocol]endpoint), tls: secured}
 	for _, text := range urls {
 		u, err := url.Parse(text)
-		if err != nil || usualPorts[scenario.Protocol(u.Scheme)] == "" || u.Hostname() == "" {
-			return nil, errors.New("a target is mqtt://HOST:PORT or stomp://HOST:PORT") // the text may hold a password
+		if err != nil || schemes[u.Scheme].protocol == "" || u.Hostname() == "" { // the text may hold a password
+			return nil, errors.New(`a target is mqtt://HOST:PORT, stomp://, amqp:// or openwire://, with an "s" before the colon for TLS`)
 		}
-		protocol := scenario.Protocol(u.Scheme)
-		if t.addresses[protocol] != "" {
-			return nil, fmt.Errorf("there can be only one %s:// target", protocol)
+		s := schemes[u.Scheme]
+		if _, taken := t.endpoints[s.protocol]; taken {
+			return nil, fmt.Errorf("there can be only one %s:// target", s.protocol)
 		}
-		t.addresses[protocol] = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), usualPorts[protocol]))
+		t.endpoints[s.protocol] = endpoint{s, u.Scheme, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), s.usualPort))}
 		if u.User != nil {
 			t.user = u.User.Username()
 			t.password, _ = u.User.Password()
@@ -52,12 +76,21 @@ func ParseTarget(urls []string) (*Target, error) {
 
 // URLs lists where the broker is, without its password.
 func (t *Target) URLs() (urls []string) {
-	for _, protocol := range []scenario.Protocol{scenario.MQTT, scenario.STOMP} {
-		if address := t.addresses[protocol]; address != "" {
-			urls = append(urls, string(protocol)+"://"+address)
+	for _, protocol := range []config.Protocol{config.MQTT, config.STOMP, config.OpenWire, config.AMQP} {
+		if at, ok := t.endpoints[protocol]; ok {
+			urls = append(urls, at.name+"://"+at.address)
 		}
 	}
 	return urls
+}
+
+// connect opens a socket.
+func (t *Target) connect(ctx context.Context, protocol scenario.Protocol) (net.Conn, error) {
+	at, plain := t.endpoints[protocol.Listener()], &net.Dialer{Timeout: socketTimeout, KeepAlive: -1}
+	if at.secure {
+		return (&tls.Dialer{NetDialer: plain, Config: t.tls}).DialContext(ctx, "tcp", at.address)
+	}
+	return plain.DialContext(ctx, "tcp", at.address)
 }
 
 // remote is one run's way to a Target.
@@ -83,10 +116,15 @@ func (r *remote) close() {
 }
 
 // Speaks implements fleet.Broker.
-func (r *remote) Speaks(protocol scenario.Protocol) bool { return r.addresses[protocol] != "" }
+func (r *remote) Speaks(protocol scenario.Protocol) bool {
+	return r.endpoints[protocol.Listener()].address != ""
+}
+
+// Now implements fleet.Broker. The target's clock is taken to be this machine's.
+func (r *remote) Now() time.Time { return time.Now() }
 
 // Account implements fleet.Broker. Groups with logins of their own share their names, which the broker must keep apart.
-func (r *remote) Account(g *scenario.Group) fleet.Account {
+func (r *remote) Account(g *scenario.Group, _ *scenario.Class) fleet.Account {
 	if g.User != "" {
 		return fleet.Account{User: g.User, Password: g.Password, Prefix: r.prefix}
 	}
@@ -100,7 +138,11 @@ func (r *remote) Dial(protocol scenario.Protocol, far fleet.Receiver) fleet.Pipe
 	r.workers.Go(func() {
 		defer context.AfterFunc(r.ctx, p.Close)()
 		cause := "the broker closed it"
-		if err := p.run(r.ctx, r.addresses[protocol], func(data []byte) { r.loop.Post(r.ctx, func() { far.Received(data) }) }); !errors.Is(err, io.EOF) {
+		socket, err := r.connect(r.ctx, protocol)
+		if err == nil {
+			err = p.run(r.ctx, socket, func(data []byte) { r.loop.Post(r.ctx, func() { far.Received(data) }) })
+		}
+		if !errors.Is(err, io.EOF) {
 			cause = err.Error()
 		}
 		r.loop.Post(r.ctx, func() { far.Closed(cause) })
@@ -134,12 +176,8 @@ func (p *tcpPipe) await(condition func() bool) {
 	}
 }
 
-// run connects, and reads until the connection ends.
-func (p *tcpPipe) run(ctx context.Context, address string, received func([]byte)) error {
-	socket, err := (&net.Dialer{Timeout: socketTimeout, KeepAlive: -1}).DialContext(ctx, "tcp", address)
-	if err != nil {
-		return err
-	}
+// run reads until the connection ends.
+func (p *tcpPipe) run(ctx context.Context, socket net.Conn, received func([]byte)) error {
 	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
 	var writer sync.WaitGroup
 	writer.Go(func() { p.write(socket) })

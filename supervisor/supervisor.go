@@ -37,20 +37,30 @@ type Tree struct {
 	log  *zap.Logger
 }
 
+// System is protoactor's. It takes some milliseconds to make, so the simulator starts many trees in one.
+type System struct{ actors *actor.ActorSystem }
+
+// NewSystem returns one with no actors.
+func NewSystem(log *zap.Logger) *System {
+	return &System{actor.NewActorSystem(
+		actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger {
+			// We report failures ourselves, with the stack.
+			return slog.New(zapslog.NewHandler(log.WithOptions(zap.IncreaseLevel(max(zap.WarnLevel, log.Level()))).Core()))
+		}))}
+}
+
 // Start spawns the root and its two supervisors.
-func Start(h host.Host, log *zap.Logger) *Tree {
+func Start(h host.Host, log *zap.Logger) *Tree { return NewSystem(log).Start(h, log) }
+
+// Start runs one more tree.
+func (s *System) Start(h host.Host, log *zap.Logger) *Tree {
 	root := mail.NewRoot("connection", "session", "topic")
 	t := &Tree{
 		root: root, host: h, log: log,
 		Groups:      root.Child("supervisor", "", "groups", nil),
 		Connections: root.Child("supervisor", "", "connections", nil),
 	}
-	system := actor.NewActorSystem(
-		actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger {
-			// We report failures ourselves, with the stack.
-			return slog.New(zapslog.NewHandler(log.WithOptions(zap.IncreaseLevel(max(zap.WarnLevel, log.Level()))).Core()))
-		}))
-	system.Root.Spawn(t.props(root, root.Incarnate(h)))
+	s.actors.Root.Spawn(t.props(root, root.Incarnate(h)))
 	t.Groups.Activate()
 	t.Connections.Activate()
 	return t

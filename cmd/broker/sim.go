@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime/debug"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -23,11 +22,14 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"actormq/internal/base/rare"
+	"actormq/internal/server/admin/client"
 	"actormq/internal/server/config"
 	"actormq/sim"
 	"actormq/sim/fleet"
 	"actormq/sim/report"
 	"actormq/sim/scenario"
+	"actormq/sim/swarm"
 )
 
 func init() { commands = append(commands, simCommand) }
@@ -38,7 +40,8 @@ type simFlags struct {
 	seeds, duration, report string
 	targets                 []string
 	devices                 int
-	json                    bool
+	json, shrink, log       bool
+	secure                  client.Options // only its files
 }
 
 func simCommand() *cobra.Command {
@@ -47,8 +50,9 @@ func simCommand() *cobra.Command {
 		Use:   "sim SCENARIO",
 		Short: "Replay a flaky fleet from a seed, and get a verdict",
 		Long: "Runs a scenario against this broker's code on a simulated network, clock and disk or, with --target, against\n" +
-			"any running broker. SCENARIO is a YAML file, or one of " + strings.Join(scenario.Names(), ", ") + ".",
-		Example: "  broker sim flaky-mobile --seed 7 --report report.html\n  broker sim actor-crashes --seeds 1-1000\n" +
+			"any running broker. SCENARIO is a YAML file, one of " + strings.Join(scenario.Names(), ", ") + ",\n" +
+			"or swarm, which draws a scenario from each seed.",
+		Example: "  broker sim flaky-mobile --seed 7 --report report.html\n  broker sim swarm --seeds 1-1000\n" +
 			"  broker sim flaky-mobile --devices 200 --duration 1h\n  broker sim flaky-mobile --target mqtt://127.0.0.1:1883",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 1 {
@@ -63,13 +67,20 @@ func simCommand() *cobra.Command {
 	flags.StringVar(&f.seeds, "seeds", "", "run a `range` of seeds, such as 1-1000")
 	flags.StringVar(&f.duration, "duration", "", "how long traffic and faults go on: a `time` such as 1h (default: the scenario's)")
 	flags.IntVar(&f.devices, "devices", 0, "scale the scenario to this `number` of devices")
-	flags.StringArrayVar(&f.targets, "target", nil, "drive a running broker: a `URL`, mqtt://[USER:PASSWORD@]HOST:PORT or stomp://...; may be given once for each")
+	flags.StringArrayVar(&f.targets, "target", nil, "drive a running broker: a `URL`, mqtt://[USER:PASSWORD@]HOST:PORT, stomp://, amqp:// or openwire://, or mqtts:// and so on for TLS; may be given once for each")
+	flags.StringVar(&f.secure.CAFile, "ca", "", "PEM `file` of the authorities to trust, for a target with TLS")
+	flags.StringVar(&f.secure.CertFile, "cert", "", "PEM `file` of a certificate to show to that target")
+	flags.StringVar(&f.secure.KeyFile, "key", "", "PEM `file` of that certificate's key")
+	flags.BoolVar(&f.shrink, "shrink", false, "look for a smaller scenario that fails in the same way (default: only for swarm)")
 	flags.StringVar(&f.report, "report", "", "write an HTML `file` of charts; in a sweep, of the first failure or else the last seed")
 	flags.BoolVar(&f.json, "json", false, "print the result as one JSON object")
+	flags.BoolVar(&f.log, "log", false, "print the simulated broker's log on standard error")
 	cmd.MarkFlagsMutuallyExclusive("seed", "seeds")
-	cmd.AddCommand(
-		&cobra.Command{Use: "list", Short: "List the shipped scenarios", Args: cobra.NoArgs, RunE: listScenarios},
-		&cobra.Command{Use: "show SCENARIO", Short: "Print a scenario, to start your own from", Args: cobra.ExactArgs(1), RunE: showScenario})
+	cmd.MarkFlagsMutuallyExclusive("log", "seeds")
+	cmd.MarkFlagsMutuallyExclusive("log", "target")
+	show := &cobra.Command{Use: "show SCENARIO", Short: "Print a scenario, to start your own from", Args: cobra.ExactArgs(1), RunE: f.show}
+	show.Flags().Uint64Var(&f.seed, "seed", 1, "the `number` that swarm draws its scenario from")
+	cmd.AddCommand(&cobra.Command{Use: "list", Short: "List the shipped scenarios", Args: cobra.NoArgs, RunE: listScenarios}, show)
 	return cmd
 }
 
@@ -82,11 +93,19 @@ func listScenarios(cmd *cobra.Command, _ []string) error {
 		}
 		fmt.Fprintf(table, "%s\t%s\n", name, s.Summary)
 	}
+	fmt.Fprintf(table, "%s\t%s\n", swarm.Name, swarm.Summary)
 	return table.Flush()
 }
 
-func showScenario(cmd *cobra.Command, args []string) error {
-	text, err := scenario.Text(args[0])
+func scenarioText(name string, seed uint64) ([]byte, error) {
+	if name == swarm.Name {
+		return swarm.Text(seed), nil
+	}
+	return scenario.Text(name)
+}
+
+func (f *simFlags) show(cmd *cobra.Command, args []string) error {
+	text, err := scenarioText(args[0], f.seed)
 	if err == nil {
 		_, err = cmd.OutOrStdout().Write(text)
 	}
@@ -110,15 +129,32 @@ func (f *simFlags) options(name string) (o sim.Options, last uint64, err error) 
 	if err := duration.UnmarshalText([]byte(cmp.Or(f.duration, "0"))); err != nil {
 		return o, 0, fmt.Errorf("--duration: %w", err)
 	}
-	if f.targets != nil {
-		if o.Target, err = sim.ParseTarget(f.targets); err != nil {
-			return o, 0, fmt.Errorf("--target: %w", err)
+	if o.Target, err = f.target(); err != nil {
+		return o, 0, fmt.Errorf("--target: %w", err)
+	}
+	o.Scenario = func(seed uint64) (*scenario.Scenario, error) {
+		text, err := scenarioText(name, seed)
+		if err != nil {
+			return nil, err
 		}
+		s, err := scenario.Parse(name, text)
+		if err != nil {
+			return nil, err
+		}
+		return s, s.Scale(time.Duration(duration), f.devices)
 	}
-	if o.Scenario, err = scenario.Load(name); err != nil {
-		return o, 0, err
+	return o, last, nil
+}
+
+func (f *simFlags) target() (*sim.Target, error) {
+	if f.targets == nil {
+		return nil, nil
 	}
-	return o, last, o.Scenario.Scale(time.Duration(duration), f.devices)
+	secured, err := f.secure.TLS()
+	if err != nil {
+		return nil, err
+	}
+	return sim.ParseTarget(f.targets, secured)
 }
 
 func (f *simFlags) run(cmd *cobra.Command, name string) error {
@@ -129,8 +165,21 @@ func (f *simFlags) run(cmd *cobra.Command, name string) error {
 	if _, err := os.Stat(filepath.Dir(f.report)); err != nil { // better to learn of it before a long run
 		return fmt.Errorf("--report: %w", err)
 	}
-	if options.Target != nil && slices.ContainsFunc(options.Scenario.Faults, func(f scenario.Fault) bool { return f.Kind.OfBroker() }) {
-		fmt.Fprintln(cmd.ErrOrStderr(), "Actor crashes, power cuts and slow disks can only be simulated, so this run has none.")
+	first, err := options.Scenario(options.Seed)
+	if err != nil {
+		return err
+	}
+	if name != swarm.Name { // a file may change, or be a pipe
+		options.Scenario = sim.Always(first)
+	}
+	if f.log {
+		options.Log = cmd.ErrOrStderr()
+	}
+	if err := f.checkShrink(cmd, name); err != nil {
+		return err
+	}
+	if options.Target != nil && first.NeedsSimulation() {
+		fmt.Fprintln(cmd.ErrOrStderr(), "The broker's own faults, operators, dead letters and presence can only be simulated, so this run has none.")
 	}
 	ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
@@ -142,7 +191,7 @@ func (f *simFlags) run(cmd *cobra.Command, name string) error {
 	} else if !sweeping {
 		options.Progress = func(p fleet.Progress) {
 			stage := "draining"
-			if duration := time.Duration(options.Scenario.Duration); p.Elapsed < duration {
+			if duration := time.Duration(first.Duration); p.Elapsed < duration {
 				stage = fmt.Sprintf("%s of %s", p.Elapsed.Round(time.Second), duration)
 			}
 			progress.show("%s: %d of %d clients online, %d published, %d delivered", stage, p.Online, p.Clients, p.Published, p.Arrived)
@@ -150,6 +199,7 @@ func (f *simFlags) run(cmd *cobra.Command, name string) error {
 	}
 	var sweep report.Sweep
 	var result *sim.Result
+	before := rare.Reached()
 	err = sim.Sweep(ctx, options, last, func(r *sim.Result) {
 		if result = r; r.Verdict == sim.Fail {
 			r.Replay = f.replay(r)
@@ -163,11 +213,43 @@ func (f *simFlags) run(cmd *cobra.Command, name string) error {
 	} else if err != nil {
 		return err
 	}
-	return f.conclude(cmd.OutOrStdout(), options.Scenario, &sweep, result)
+	if options.Target == nil {
+		sweep.Reached(rare.Reached().Since(before))
+	}
+	if failed := sweep.FirstFailure; failed != nil && f.shrink {
+		fmt.Fprintf(cmd.ErrOrStderr(), "Seed %d failed. Shrinking it; Ctrl-C stops that.\n", failed.Seed)
+		if err := shrink(ctx, failed); err != nil {
+			return err
+		}
+	}
+	return f.conclude(cmd.OutOrStdout(), &sweep, result)
+}
+
+// checkShrink decides whether a failure is to be shrunk, which takes the scenario as it is written.
+func (f *simFlags) checkShrink(cmd *cobra.Command, name string) error {
+	asWritten := f.targets == nil && f.duration == "" && f.devices == 0
+	if !cmd.Flags().Changed("shrink") {
+		f.shrink = name == swarm.Name && asWritten
+	} else if f.shrink && !asWritten {
+		return errors.New("--shrink cannot be used with --target, --duration or --devices")
+	}
+	return nil
+}
+
+func shrink(ctx context.Context, failed *sim.Result) error {
+	text, err := scenarioText(failed.Scenario, failed.Seed)
+	if err != nil {
+		return err
+	}
+	shrunk, err := sim.Shrink(ctx, text, failed)
+	if err == nil && shrunk.Text != string(text) {
+		failed.Shrunk = &shrunk
+	}
+	return err
 }
 
 // conclude prints the verdict and writes the report. A violation is an error.
-func (f *simFlags) conclude(out io.Writer, s *scenario.Scenario, sweep *report.Sweep, last *sim.Result) (err error) {
+func (f *simFlags) conclude(out io.Writer, sweep *report.Sweep, last *sim.Result) (err error) {
 	switch sweeping := f.seeds != ""; {
 	case f.json && sweeping:
 		err = json.NewEncoder(out).Encode(sweep)
@@ -180,7 +262,8 @@ func (f *simFlags) conclude(out io.Writer, s *scenario.Scenario, sweep *report.S
 	}
 	if err == nil && f.report != "" {
 		var page bytes.Buffer
-		if err = report.HTML(&page, s, cmp.Or(sweep.FirstFailure, last)); err == nil {
+		shown := cmp.Or(sweep.FirstFailure, last)
+		if err = report.HTML(&page, shown.Played, shown); err == nil {
 			err = os.WriteFile(f.report, page.Bytes(), 0o666)
 		}
 	}
@@ -203,6 +286,11 @@ func (f *simFlags) replay(r *sim.Result) string {
 	}
 	for _, url := range r.Target {
 		words = append(words, "--target", url)
+	}
+	for _, flag := range [][]string{{"--ca", f.secure.CAFile}, {"--cert", f.secure.CertFile}, {"--key", f.secure.KeyFile}} {
+		if flag[1] != "" {
+			words = append(words, flag...)
+		}
 	}
 	for i, word := range words {
 		if !plainWord.MatchString(word) {

@@ -3,16 +3,19 @@ package main_test
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"actormq/internal/testkit/brokertest"
+	"actormq/internal/testkit/testcert"
 )
 
 // simulate runs `broker sim` with these variables, and returns its output and exit code.
@@ -47,6 +50,29 @@ func TestSimGivesOneHistoryOnOneCoreOrTwo(t *testing.T) {
 		if result[key] == nil {
 			t.Errorf("%s is missing from %s", key, one)
 		}
+	}
+}
+
+func TestTheSwarmGivesOneDigestOnOneCoreOrTwo(t *testing.T) {
+	one, errs, code := simulate(t, []string{"GOMAXPROCS=1"}, "swarm", "--seeds", "1-30", "--json")
+	two, _, _ := simulate(t, []string{"GOMAXPROCS=2"}, "swarm", "--seeds", "1-30", "--json")
+	if code != 0 || one != two || !strings.Contains(one, `"branches"`) {
+		t.Fatalf("exit %d:\n%s%s%s", code, one, two, errs)
+	}
+}
+
+func TestADrawnScenarioRunsTheSameFromItsFile(t *testing.T) {
+	digest := func(name string) string {
+		out, errs, _ := simulate(t, nil, name, "--seed", "12", "--json", "--log")
+		var result struct{ Digest string }
+		if err := json.Unmarshal([]byte(out), &result); err != nil || !strings.Contains(errs, "connection closed") {
+			t.Fatalf("%v: %s%s", err, out, errs)
+		}
+		return result.Digest
+	}
+	shown, _, _ := simulate(t, nil, "show", "swarm", "--seed", "12")
+	if drawn, written := digest("swarm"), digest(scenarioFile(t, shown)); drawn != written {
+		t.Errorf("got %s and %s", drawn, written)
 	}
 }
 
@@ -128,4 +154,44 @@ func TestSimDrivesARealBrokerAndLeavesNoSession(t *testing.T) {
 		listed, err := io.ReadAll(response.Body)
 		return err == nil && response.StatusCode == http.StatusOK && !strings.Contains(string(listed), "sim-")
 	})
+}
+
+const everyProtocol = `
+duration: 1s
+groups:
+  - devices:
+      - name: lamp
+        protocol: mqtt5
+        publish: [{topic: "state/{id}", retain: true, every: 100ms}]
+    backends:
+      - name: till
+        protocol: amqp
+        publish: [{queue: orders, every: 50ms}]
+        subscribe: [{topic: state/+}]
+      - name: billing
+        xa: true
+        subscribe: [{queue: orders, transaction: 2, forward: invoices}]
+      - name: ledger
+        protocol: stomp
+        subscribe: [{queue: invoices}]
+faults:
+  - {kind: cut, every: 500ms}
+`
+
+func TestSimDrivesEveryProtocolOverTLS(t *testing.T) {
+	authority, protocols, listeners := testcert.Authority(t), []string{"mqtt", "stomp", "openwire", "amqp"}, "listeners:\n"
+	server := authority.Issue(t, "localhost")
+	for _, protocol := range protocols {
+		listeners += fmt.Sprintf("- {protocol: %s, address: '127.0.0.1:0', tls: {cert: %s, key: %s}}\n", protocol, server.CertFile, server.KeyFile)
+	}
+	b, args := brokertest.Start(t, brokertest.Config(t, listeners)), []string{scenarioFile(t, everyProtocol)}
+	for _, protocol := range protocols {
+		args = append(args, "--target", protocol+"s://"+regexp.MustCompile(protocol + ` on (\S+) \(TLS`).FindStringSubmatch(b.Log())[1])
+	}
+	if _, errs, code := simulate(t, nil, args...); code != 1 || !strings.Contains(errs, "certificate") {
+		t.Errorf("without the authority: exit %d, %s", code, errs)
+	}
+	if out, errs, code := simulate(t, nil, append(args, "--ca", authority.CertFile)...); code != 0 || strings.Contains(out, "Warning") {
+		t.Errorf("exit %d: %s%s", code, out, errs)
+	}
 }

@@ -41,6 +41,9 @@ func New(seed uint64, fileBytes int) *Disk {
 // SetCapacity limits the bytes of keys and values that checkpoints have stored; 0 lifts the limit.
 func (d *Disk) SetCapacity(bytes int64) { d.state.SetCapacity(bytes) }
 
+// UsedBytes is what counts against the capacity.
+func (d *Disk) UsedBytes() int64 { return d.state.UsedBytes() }
+
 // Start opens the store, recovering from the last cut if there was one.
 func (d *Disk) Start(options commit.Options) (*journal.Store, error) {
 	d.mu.Lock()

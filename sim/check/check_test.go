@@ -1,8 +1,6 @@
 package check
 
 import (
-	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,89 +9,10 @@ import (
 	"actormq/sim/scenario"
 )
 
-// script writes a history with one producer and one subscription, a second to each step.
-type script struct {
-	history.History
-	now      history.Moment
-	sub      *history.Subscription
-	producer *history.Connection
-}
+type connection = *history.Connection
 
-func newScript() *script {
-	s := &script{}
-	s.producer = s.connect("producer")
-	s.sub = &history.Subscription{Group: "g", To: scenario.Destination{Queue: "q"}, QoS: 2, Durable: true, Ordered: true}
-	return s
-}
-
-func (s *script) tick() history.Moment {
-	s.now += time.Second
-	return s.now
-}
-
-func (s *script) connect(name string) *history.Connection {
-	c := &history.Connection{Number: len(s.Connections), Client: &history.Client{Group: "g", Name: name, Protocol: scenario.MQTT}, Opened: s.tick()}
-	c.Answered, c.Online, s.Connections = c.Opened, s.tick(), append(s.Connections, c)
-	return c
-}
-
-// offer sends a message that is not confirmed.
-func (s *script) offer(qos uint8) *history.Copy {
-	m := &history.Message{Producer: s.producer.Client, Serial: len(s.Messages) + 1, To: s.sub.To, QoS: qos, Created: s.tick()}
-	if s.Messages = append(s.Messages, m); qos > 0 && s.sub.Durable {
-		m.Owed = []*history.Subscription{s.sub}
-	}
-	return s.resend(&history.Copy{Message: m})
-}
-
-func (s *script) send(qos uint8) *history.Copy {
-	c := s.offer(qos)
-	c.Message.Confirmed = s.tick()
-	return c
-}
-
-func (s *script) resend(first *history.Copy) *history.Copy {
-	c := &history.Copy{Number: len(s.Copies), Message: first.Message, Conn: s.producer, To: s.sub.To, Sent: s.tick(), Root: first.Root}
-	if s.Copies = append(s.Copies, c); c.Root == nil || c.Message.QoS < 2 {
-		c.Root = c
-	}
-	return c
-}
-
-func (s *script) deliver(c *history.Copy, on *history.Connection) *history.Delivery {
-	d := &history.Delivery{Copy: c, Conn: on, Subscription: s.sub, Seen: s.tick(), Answered: on.Answered, ID: fmt.Sprint(c.Number), QoS: c.Message.QoS}
-	s.Deliveries = append(s.Deliveries, d)
-	return d
-}
-
-func (s *script) again(c *history.Copy, on *history.Connection) *history.Delivery {
-	d := s.deliver(c, on)
-	d.Flagged = true
-	return d
-}
-
-func (s *script) ack(d *history.Delivery)    { d.Acked = s.tick() }
-func (s *script) ping(c *history.Connection) { c.Answered = s.tick() }
-
-func (s *script) forward(d *history.Delivery, commit bool) *history.Copy {
-	c := s.resend(d.Copy)
-	if c.Root, c.Forwards = d.Copy.Root, d; commit {
-		c.Committed = s.tick()
-	}
-	return c
-}
-
-// upstream is a delivery that a forwarding consumer had from another queue.
-func (s *script) upstream(c *history.Copy) *history.Delivery {
-	return &history.Delivery{Copy: c, Subscription: &history.Subscription{Ordered: true}}
-}
-
-func TestVerdicts(t *testing.T) {
-	type connection = *history.Connection
-	for _, c := range []struct {
-		name, want string
-		play       func(s *script, a connection)
-	}{
+func TestVerdictsOnDelivery(t *testing.T) {
+	judgeAll(t, []verdict{
 		{"a first delivery may be flagged", "", func(s *script, a connection) { s.again(s.send(1), a) }},
 		{"an abandoned send may vanish", "", func(s *script, _ connection) { s.offer(1).Message.Abandoned = s.tick() }},
 		{"QoS 0 may vanish", "", func(s *script, _ connection) { s.offer(0) }},
@@ -148,7 +67,7 @@ func TestVerdicts(t *testing.T) {
 		{"and its id", "unflagged=1", func(s *script, a connection) {
 			m := s.send(1)
 			s.deliver(m, a)
-			s.again(m, s.connect("b")).ID = "other"
+			s.again(m, s.connect("a")).ID = "other"
 		}},
 		{"QoS 2 may repeat on the wire", "redelivered=1", func(s *script, a connection) {
 			m := s.send(2)
@@ -200,33 +119,166 @@ func TestVerdicts(t *testing.T) {
 			s.deliver(second, a)
 			s.deliver(s.resend(first), a)
 		}},
-		{"one transaction forwards a message", "duplicated=1", func(s *script, a connection) {
+		{"one transaction forwards a message", "redelivered=1 duplicated=1", func(s *script, a connection) {
 			m := s.send(1)
-			s.deliver(s.forward(s.upstream(m), true), a)
-			s.deliver(s.forward(s.upstream(m), true), a)
+			s.consumeSecond(s.forward(s.deliver(m, a), true), a)
+			s.consumeSecond(s.forward(s.again(m, s.connect("b")), true), a)
 		}},
-		{"and only if it commits", "corrupted=1 undrained=1", func(s *script, a connection) { s.deliver(s.forward(s.upstream(s.send(1)), false), a) }},
+		{"and only if it commits", "corrupted=1", func(s *script, a connection) { s.consumeSecond(s.forward(s.deliver(s.send(1), a), false), a) }},
+		{"a refused message is not delivered", "corrupted=1", func(s *script, a connection) {
+			c := s.offer(0)
+			c.Refused = s.tick()
+			s.deliver(c, a)
+		}},
+		{"nothing is refused without a limit", "undrained=1", func(s *script, _ connection) {
+			c := s.offer(1)
+			c.Refused, c.Message.Abandoned = s.tick(), s.tick()
+			s.ping(s.producer)
+		}},
 		{"another group's message is a leak", "leaked=1", func(s *script, a connection) {
 			a.Client.Group = "other"
 			s.deliver(s.offer(0), a)
 		}},
-	} {
-		t.Run(c.name, func(t *testing.T) {
-			s := newScript()
-			c.play(s, s.connect("a"))
-			counts, violation := Judge(&s.History)
-			traffic, violations := counts.Tallies()
-			var got []string
-			for _, tally := range append(traffic[len(traffic)-1:], violations...) {
-				if tally.Any() {
-					got = append(got, fmt.Sprintf("%s=%d", tally.Name, *tally.Count))
-				}
-			}
-			if strings.Join(got, " ") != c.want || (violation != nil) != slices.ContainsFunc(violations, Tally.Any) {
-				t.Errorf("got %v and %+v, want %q", got, violation, c.want)
-			}
-		})
+	})
+}
+
+func TestVerdictsOnRemovals(t *testing.T) {
+	expiring := func(s *script) *history.Copy {
+		c := s.send(1)
+		c.Message.Expiry = time.Second
+		return c
 	}
+	judgeAll(t, []verdict{
+		{"a message that is nowhere is lost", "lost=1", func(s *script, _ connection) { s.audited(); s.send(1) }},
+		{"so is one that was never acknowledged", "lost=1", func(s *script, a connection) { s.audited(); s.deliver(s.send(1), a) }},
+		{"and one that a commit in doubt did not forward", "lost=1", func(s *script, a connection) { s.audited(); s.forward(s.deliver(s.send(1), a), true) }},
+		{"what one subscriber got is owed to all", "lost=1", func(s *script, a connection) {
+			s.topic("t", a)
+			c := s.offer(1)
+			c.Message.Abandoned, c.Owed = s.tick(), append(c.Owed, s.subscribe(s.sub.To, "session://b"))
+			c.Owed[1].Clients = s.sub.Clients
+			s.audited()
+			s.consume(c, a)
+		}},
+		{"one that nobody wants may wait", "", func(s *script, _ connection) {
+			s.sub.Selectors = nil
+			s.audited().Waiting = []history.Stored{s.stored(s.send(1))}
+		}},
+		{"but not one that has a consumer", "undrained=1", func(s *script, _ connection) { s.audited().Waiting = []history.Stored{s.stored(s.send(1))} }},
+		{"a rule may remove it", "", func(s *script, _ connection) { s.remove(expiring(s), "expired", "") }},
+		{"a real broker is taken at its word", "", func(s *script, _ connection) { expiring(s) }},
+		{"but not without cause", "lost=1", func(s *script, _ connection) { s.remove(s.send(1), "purged", "") }},
+		{"a dead letter has to arrive", "lost=1", func(s *script, _ connection) {
+			s.subscribe(scenario.Destination{Queue: "dead"}, "queue://dead")
+			s.remove(expiring(s), "expired", "queue://dead")
+		}},
+		{"and nothing else may", "leaked=1", func(s *script, a connection) {
+			s.subscribe(scenario.Destination{Queue: "dead"}, "queue://dead")
+			s.consumeSecond(s.offer(0), a)
+		}},
+		{"what was consumed is not removed too", "miscounted=1", func(s *script, a connection) {
+			c := expiring(s)
+			s.consume(c, a)
+			s.remove(c, "expired", "")
+		}},
+		{"a deleted queue accounts for as many as it had", "lost=1", func(s *script, _ connection) {
+			s.send(1)
+			s.send(1)
+			s.act(scenario.Delete)
+			s.remove(nil, "deleted", "")
+		}},
+		{"nothing is owed during a gap", "", func(s *script, _ connection) {
+			s.audited()
+			s.sub.Gaps = []*history.Gap{{From: s.tick()}}
+			s.send(1)
+		}},
+	})
+}
+
+func TestVerdictsOnTime(t *testing.T) {
+	judgeAll(t, []verdict{
+		{"a scheduled message waits", "untimely=1", func(s *script, a connection) {
+			c := s.send(1)
+			c.Message.Delay = time.Minute
+			s.consume(c, a)
+		}},
+		{"and repeats as often as it asks", "redelivered=1 duplicated=1", func(s *script, a connection) {
+			c := s.send(1)
+			c.Message.Delay, c.Message.Repeat = time.Second, 1
+			for range 3 {
+				s.consume(c, a)
+			}
+		}},
+		{"an expired one does not go out", "untimely=1", func(s *script, _ connection) {
+			c := s.send(1)
+			c.Message.Expiry = time.Millisecond
+			s.consume(c, s.connect("b"))
+		}},
+		{"nor one of a paused queue", "untimely=1", func(s *script, _ connection) {
+			pause := s.act(scenario.Pause)
+			s.consume(s.send(1), s.connect("b"))
+			pause.Undone = s.tick()
+		}},
+	})
+}
+
+func TestVerdictsOnMQTT(t *testing.T) {
+	judgeAll(t, []verdict{
+		{"a will is due when its connection is lost", "lost=1", func(s *script, a connection) {
+			s.topic("t", a)
+			s.audited()
+			s.will()
+			s.reconnect()
+		}},
+		{"once", "duplicated=1", func(s *script, a connection) {
+			s.topic("t", a)
+			will := s.will()
+			s.reconnect()
+			s.consume(will, a)
+			s.consume(will, a)
+		}},
+		{"not before", "untimely=1", func(s *script, a connection) {
+			s.topic("t", a)
+			s.consume(s.will(), a)
+			s.ping(s.producer)
+		}},
+		{"and not after a goodbye", "untimely=1", func(s *script, a connection) {
+			s.topic("t", a)
+			will := s.will()
+			s.producer.Goodbye = s.tick()
+			s.consume(will, a)
+		}},
+		{"a new subscriber gets the last value", "stale=1", func(s *script, a connection) {
+			s.topic("t", a)
+			s.sub.Durable, s.sub.Address = false, ""
+			old := s.retain()
+			s.retain()
+			s.deliver(old, s.connect("b")).Retained = true
+		}},
+		{"never after a newer one", "stale=1", func(s *script, a connection) {
+			s.topic("t", a)
+			s.sub.Durable = false
+			old := s.retain()
+			s.deliver(s.retain(), a)
+			s.deliver(old, a).Retained = true
+		}},
+		{"the last value stays", "stale=1", func(s *script, a connection) {
+			s.topic("t", a)
+			s.sub.Durable = false
+			s.audited().Retained = []history.Stored{{Group: "g", Copy: s.retain()}}
+			s.retain()
+		}},
+		{"and is not lost", "lost=1", func(s *script, a connection) {
+			s.topic("t", a)
+			s.sub.Durable = false
+			s.audited()
+			s.retain()
+		}},
+		{"presence events alternate", "stale=1", func(s *script, a connection) {
+			s.topic(scenario.Presence+"#", a)
+			s.presence(true, false, true, true)
+		}},
+	})
 }
 
 func TestTheStoryFollowsTheFirstBadMessage(t *testing.T) {

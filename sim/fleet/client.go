@@ -3,6 +3,7 @@ package fleet
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"actormq/sim/history"
@@ -12,59 +13,67 @@ import (
 // client is a device or a backend. It outlives its connections, as one that keeps its state on flash would.
 type client struct {
 	*history.Client
-	fleet         *Fleet
-	group         *group
-	class         *scenario.Class
-	random        *rand.Rand
-	subscriptions []*subscription
-	protocol      protocol
+	fleet     *Fleet
+	group     *group
+	class     *scenario.Class
+	account   Account
+	random    *rand.Rand
+	consumers []*consumer
+	protocol  protocol
+	session
+	producer
+	afflictions
 
-	link     *link // nil between connections
-	failures int   // since it was last online
-	waiting  bool  // to connect
-	outbox   []*outgoing
-	serial   int // of its last message
-	sentTo   map[scenario.Destination]bool
-
-	// What the faults have done to it.
-	awayUntil, darkUntil, slowUntil time.Duration
-	slowBy                          scenario.Span
-	trap                            *trap
+	link      *link // nil between connections
+	failures  int   // since it was last online for a while
+	lastCause string
+	waiting   bool // to connect
 }
 
-// protocol is a client's MQTT or STOMP. It works on the client's present link.
+// protocol is how a client speaks. It works on the client's present link.
 type protocol interface {
 	login()
 	// read deals with the frame at the start of data, and returns its length, or 0 if it is not whole.
 	read(data []byte) (used int, err error)
+	// subscribe follows the login. It reports how many answers it awaits, for each of which it calls granted.
+	subscribe() (requests int)
 	publish(*outgoing)
-	acknowledge(*incoming)
+	// settle acknowledges a delivery, or rejects it.
+	settle(*incoming)
 	ping()
 	goodbye()
-	// erase removes what the broker keeps for the client, once the run is over.
+	// erase follows the login that is made after the run, and removes what the broker keeps for the client.
 	erase()
 	// steps lists the places where this client's traffic can be cut. The first two are the login's.
 	steps() []step
 }
 
 func (f *Fleet) addClient(g *group, class *scenario.Class, name string, speaks scenario.Protocol) {
-	c := &client{fleet: f, group: g, class: class, random: f.random(forNetwork, len(f.clients)), Client: &history.Client{
+	c := &client{fleet: f, group: g, class: class, account: f.broker.Account(g.Group, class), random: f.random(forNetwork, len(f.clients))}
+	c.Client = &history.Client{
 		Number: len(f.clients), Group: g.Name, Class: class.Name, Name: name, Protocol: speaks,
-	}}
-	if c.sentTo = make(map[scenario.Destination]bool); speaks == scenario.MQTT {
+		KeepAlive: time.Duration(class.KeepAlive), Clean: class.CleanSession,
+	}
+	switch speaks {
+	case scenario.MQTT, scenario.MQTT5:
 		c.protocol = &mqtt{client: c, held: make(map[uint16]bool)}
-	} else {
+	case scenario.STOMP:
 		c.protocol = &stomp{client: c}
+	case scenario.OpenWire:
+		c.protocol, c.KeepAlive = newOpenWire(c), min(c.KeepAlive, maxSilence)
+	case scenario.AMQP:
+		c.protocol, c.KeepAlive = &amqp{client: c}, min(c.KeepAlive, maxSilence)
 	}
-	for i := range class.Subscribe {
-		c.subscriptions = append(c.subscriptions, g.subscribe(c, &class.Subscribe[i]))
-	}
-	f.clients, f.history.Clients = append(f.clients, c), append(f.history.Clients, c.Client)
+	c.addConsumers()
+	f.clients, g.clients, f.history.Clients = append(f.clients, c), append(g.clients, c), append(f.history.Clients, c.Client)
 }
+
+// maxSilence is half of what brokers allow in the protocols where they have a say.
+const maxSilence = 15 * time.Second
 
 // qos is as much of a level as the client's protocol has.
 func (c *client) qos(level scenario.QoS) uint8 {
-	if c.Protocol == scenario.STOMP {
+	if !c.Protocol.IsMQTT() {
 		level = min(level, 1)
 	}
 	return uint8(level)
@@ -74,16 +83,22 @@ func (c *client) online() bool { return c.link != nil && c.link.Online != 0 }
 
 func (c *client) ready() bool { return c.online() && c.link.subscribing == 0 }
 
+// busy reports whether it has anything left to do.
+func (c *client) busy() bool {
+	return !c.ready() || len(c.outbox)+len(c.link.inbox)+c.transactions > 0
+}
+
 func (c *client) connect() {
 	f := c.fleet
 	if c.waiting = false; f.phase == leaving {
 		return
 	}
-	if wait := max(c.awayUntil, c.darkUntil) - f.loop.Now(); wait > 0 {
-		c.connectAfter(wait + c.within(200*time.Millisecond))
+	if wait := max(c.awayUntil, c.darkUntil) - f.loop.Now(); wait > 0 || c.deleting {
+		c.connectAfter(max(wait, 0) + c.within(200*time.Millisecond))
 		return
 	}
 	c.dial()
+	c.link.wrongPassword, c.wrongPassword = c.wrongPassword, false
 	f.history.Connections = append(f.history.Connections, c.link.Connection)
 	c.link.Number = len(f.history.Connections)
 	c.keepAlive(c.link)
@@ -99,18 +114,50 @@ func (c *client) connectAfter(wait time.Duration) {
 
 func (c *client) within(d time.Duration) time.Duration { return scenario.Span{Most: d}.Pick(c.random) }
 
+// password is that of the present login.
+func (c *client) password() string {
+	if c.link.wrongPassword {
+		return "not " + c.account.Password
+	}
+	return c.account.Password
+}
+
 // loggedIn is the broker's answer to the login.
 func (c *client) loggedIn() {
-	c.link.Online, c.failures = c.fleet.stamp(), 0
-	c.answered(c.link.Opened)
+	f, l := c.fleet, c.link
+	if l.Online = f.stamp(); f.phase == leaving {
+		c.protocol.erase()
+		f.loop.After(500*time.Millisecond, c.sayGoodbye)
+		return
+	}
+	if l.wrongPassword {
+		f.find(history.Leaked, "%s was let in with a wrong password", c.Client)
+	}
+	c.noteAbsence()
+	l.Answered = l.Opened
+	if l.subscribing = c.protocol.subscribe(); c.ready() {
+		c.resumed()
+	}
+	c.pump()
 }
 
 // answered notes the broker's reply to a request that was sent at this moment.
-func (c *client) answered(asked history.Moment) { c.link.Answered = max(c.link.Answered, asked) }
+func (c *client) answered(asked history.Moment) {
+	if c.link.Answered = max(c.link.Answered, asked); c.ready() {
+		c.heldAt = max(c.heldAt, asked)
+	}
+}
+
+func (c *client) sayGoodbye() {
+	if c.online() {
+		c.link.Goodbye = c.fleet.stamp()
+		c.protocol.goodbye()
+	}
+}
 
 // keepAlive pings, and gives up a connection that stays silent until the next ping is due.
 func (c *client) keepAlive(l *link) {
-	c.fleet.loop.After(time.Duration(c.class.KeepAlive), func() {
+	c.fleet.loop.After(c.KeepAlive, func() {
 		switch {
 		case c.link != l || c.fleet.phase == leaving:
 		case !c.ready() && c.fleet.phase == joining, !c.online():
@@ -143,9 +190,13 @@ func (c *client) drop(cause string, tell bool) {
 		f.loop.Stop()
 	default:
 	}
-	l.Ended, l.Cause = f.stamp(), cause
-	if c.class.CleanSession && c.Protocol == scenario.MQTT {
+	l.Ended, l.Cause, c.lastCause = f.stamp(), cause, cause
+	c.abandonTransactions(l)
+	if c.class.CleanSession && c.Protocol.IsMQTT() {
 		c.abandonSent()
+	}
+	if l.Online != 0 && (!l.closing && l.subscribing == 0 || l.Ended-l.Online > time.Second) { // else the broker keeps refusing or closing it
+		c.failures = 0
 	}
 	backoff := firstBackoff << min(c.failures, maxDoublings)
 	c.failures++
@@ -157,10 +208,10 @@ func (c *client) receive(l *link, data []byte) {
 	if len(l.partial) > 0 {
 		data = append(l.partial, data...)
 	}
-	for l.quiet = false; len(data) > 0 && c.link == l && c.fleet.phase != leaving; {
+	for l.quiet = false; len(data) > 0 && c.link == l; {
 		used, err := c.protocol.read(data)
 		if err != nil {
-			c.garbage(fmt.Sprintf("a malformed frame, %.40q", data))
+			c.garbage("a malformed frame, %.40q", data)
 			c.drop(err.Error(), true)
 		}
 		if used == 0 {
@@ -171,17 +222,20 @@ func (c *client) receive(l *link, data []byte) {
 	l.partial = data
 }
 
-func (c *client) garbage(what string) {
-	h := &c.fleet.history
-	h.Garbage = append(h.Garbage, history.Garbage{Conn: c.link.Connection, Seen: c.fleet.stamp(), What: what})
+func (c *client) garbage(format string, values ...any) {
+	c.fleet.find(history.Corrupted, "%s received "+format, append([]any{c.Client}, values...)...)
 }
 
-// leave ends the client's part, even in a run that was interrupted among its faults.
+// leave ends the client's part, even in a run that was interrupted among its faults. One
+// for which the broker keeps something logs in once more, to erase that.
 func (c *client) leave() {
-	c.darkUntil, c.slowUntil, c.trap = 0, 0, nil
-	if c.online() {
-		c.protocol.goodbye()
-	}
+	c.afflictions = afflictions{}
+	c.sayGoodbye()
 	c.drop("", true)
-	c.fleet.loop.After(500*time.Millisecond, c.protocol.erase)
+	if c.hasSession() || slices.ContainsFunc(c.consumers, (*consumer).stored) {
+		c.fleet.loop.After(500*time.Millisecond, func() {
+			c.dial()
+			c.protocol.login()
+		})
+	}
 }

@@ -2,8 +2,10 @@ package fleet
 
 import (
 	"math/rand/v2"
+	"slices"
 	"time"
 
+	"actormq/internal/server/config"
 	"actormq/sim/history"
 	"actormq/sim/scenario"
 )
@@ -17,28 +19,50 @@ type Fault struct {
 	client *client // nil for the broker's
 }
 
-// plan draws every fault of the run from the seed alone. None lasts past the scenario's duration.
+// afflictions is what the faults have done to a client.
+type afflictions struct {
+	awayUntil, darkUntil, slowUntil time.Duration
+	slowBy                          scenario.Span
+	trap                            *trap
+	wrongPassword                   bool // at its next login
+}
+
+// plan draws every fault of the run from the seed alone.
 func (f *Fleet) plan() (faults []Fault) {
-	duration := time.Duration(f.scenario.Duration)
 	for i := range f.scenario.Faults {
 		spec, random := &f.scenario.Faults[i], f.random(forFaults, i)
 		victims := f.victims(spec)
-		add := func(at time.Duration, victims ...*client) {
-			lasting := min(spec.For.Pick(random), duration-at)
-			for _, c := range victims {
-				faults = append(faults, Fault{Fault: spec, At: at, Lasting: lasting, Luck: random.Uint32(), client: c})
-			}
-		}
-		for _, at := range spec.At {
-			add(at.Pick(random), victims...)
-		}
-		for i := 0; spec.Every > 0 && i < len(victims); i++ {
-			for at := pause(random, spec.Every); at < duration; at += pause(random, spec.Every) {
-				add(at, victims[i])
-			}
-		}
+		f.occur(&spec.Timing, random, len(victims), func(victim int, at, lasting time.Duration) {
+			faults = append(faults, Fault{Fault: spec, At: at, Lasting: lasting, Luck: random.Uint32(), client: victims[victim]})
+		})
 	}
 	return faults
+}
+
+// occur draws the times of a fault or an action, for each of its subjects. None lasts past the scenario's duration.
+func (f *Fleet) occur(t *scenario.Timing, random *rand.Rand, subjects int, each func(subject int, at, lasting time.Duration)) {
+	duration := time.Duration(f.scenario.Duration)
+	for _, span := range t.At {
+		at := span.Pick(random)
+		lasting := min(t.For.Pick(random), duration-at)
+		for subject := range subjects {
+			each(subject, at, lasting)
+		}
+	}
+	for subject := 0; t.Every > 0 && subject < subjects; subject++ {
+		for at := pause(random, t.Every); at < duration; at += pause(random, t.Every) {
+			each(subject, at, min(t.For.Pick(random), duration-at))
+		}
+	}
+}
+
+// pause returns the time to the next of some events that come at random, this often on average.
+func pause(random *rand.Rand, every config.Duration) time.Duration {
+	return time.Duration(min(random.ExpFloat64()*float64(every), 1<<60))
+}
+
+func (f *Fleet) hasFault(kind scenario.FaultKind) bool {
+	return slices.ContainsFunc(f.scenario.Faults, func(spec scenario.Fault) bool { return spec.Kind == kind })
 }
 
 func (f *Fleet) victims(spec *scenario.Fault) (victims []*client) {
@@ -58,17 +82,19 @@ func (f *Fleet) record(fault Fault, detail string) {
 	if fault.client != nil {
 		entry.Client = fault.client.Client
 	}
+	if fault.Kind == scenario.PowerCut || fault.Kind == scenario.Restart || fault.Kind == scenario.GroupCrash {
+		f.loads++
+	}
 	f.history.Faults = append(f.history.Faults, entry)
 }
 
 func (f *Fleet) inject(fault Fault) {
-	broker, breakable := f.broker.(Breakable)
 	switch {
 	case f.phase != faulty:
 	case fault.client != nil:
 		fault.client.suffer(fault)
-	case breakable:
-		broker.Inject(fault, func(detail string) { f.record(fault, detail) })
+	case f.simulated != nil:
+		f.simulated.Inject(fault, func(detail string) { f.record(fault, detail) })
 	}
 }
 
@@ -79,6 +105,9 @@ func (c *client) suffer(fault Fault) {
 	}
 	if c.link == nil && (fault.Lasting == 0 || fault.Kind == scenario.Stall) {
 		return // it needs a connection to happen to
+	}
+	if fault.Kind == scenario.BadLogin && c.account.Password == "" {
+		return // nor can there be a wrong password without a right one
 	}
 	c.fleet.record(fault, "")
 	switch until := c.fleet.loop.Now() + fault.Lasting; fault.Kind {
@@ -93,10 +122,12 @@ func (c *client) suffer(fault Fault) {
 	case scenario.Handover:
 		c.drop("its address changed", false)
 	case scenario.Absence:
-		if c.awayUntil = max(c.awayUntil, until); c.online() {
-			c.protocol.goodbye()
-		}
+		c.awayUntil = max(c.awayUntil, until)
+		c.sayGoodbye()
 		c.drop("it was switched off", true)
+	case scenario.BadLogin:
+		c.wrongPassword = true
+		c.drop("it was restarted with a wrong password", true)
 	default:
 		c.awayUntil = max(c.awayUntil, until)
 		c.drop("it was killed", true)

@@ -1,4 +1,4 @@
-// Package fleet plays a scenario's devices and backends against a broker, through a proxy that
+// Package fleet plays a scenario's devices, backends and operators against a broker, through a proxy that
 // injects the faults, and records what they see. Everything is an event on one loop, so the same
 // code runs by a virtual clock against the simulated broker and by the real one against any other.
 package fleet
@@ -15,42 +15,6 @@ import (
 	"actormq/sim/scenario"
 )
 
-// Broker is what a fleet runs against. All calls, both ways, are made on the loop, and none blocks.
-type Broker interface {
-	Speaks(scenario.Protocol) bool
-	// Account says how a group's clients log in.
-	Account(*scenario.Group) Account
-	// Dial starts a connection. A failure comes later, as Receiver.Closed.
-	Dial(scenario.Protocol, Receiver) Pipe
-}
-
-// Account is a group's login, and the level, if any, that goes before all its names and client ids.
-type Account struct{ User, Password, Prefix string }
-
-// Pipe is a connection to the broker.
-type Pipe interface {
-	// Write takes the bytes over.
-	Write([]byte)
-	// Pause stops reading, or resumes it.
-	Pause(bool)
-	// Close follows what was written.
-	Close()
-}
-
-// Receiver is told what comes out of a Pipe, and takes the bytes over.
-type Receiver interface {
-	Received([]byte)
-	Closed(cause string)
-}
-
-// Breakable is a Broker that can be given faults of its own.
-type Breakable interface {
-	// Inject calls struck when the fault takes effect, if it does.
-	Inject(fault Fault, struck func(detail string))
-	// Mend calls off the faults that have yet to strike.
-	Mend()
-}
-
 // Progress is how far a run has come.
 type Progress struct {
 	Elapsed                             time.Duration // since the traffic began
@@ -62,20 +26,23 @@ type Fleet struct {
 	// Progress, if set, is called a few times in each second of the loop's time.
 	Progress func(Progress)
 
-	scenario *scenario.Scenario
-	seed     uint64
-	loop     *loop.Loop
-	broker   Broker
-	clients  []*client
-	history  history.History
-	last     history.Moment
-	phase    phase
-	err      error
+	scenario  *scenario.Scenario
+	seed      uint64
+	loop      *loop.Loop
+	broker    Broker
+	simulated Simulated // the same, or nil
+	groups    []*group
+	clients   []*client
+	history   history.History
+	last      history.Moment
+	phase     phase
+	err       error
 
-	arrived map[history.Arrival]struct{}
-	settled int    // the messages before this one are owed to nobody
-	frame   []byte // for building one
-	body    []byte // likewise
+	arrivals arrivals
+	loads    int    // how often the broker has loaded any group, at most
+	acting   int    // operators' actions that are not over
+	frame    []byte // for building one
+	body     []byte // likewise
 }
 
 type phase uint8
@@ -89,24 +56,23 @@ const (
 
 // New prepares a run. It fails if the broker lacks a protocol that the scenario cannot do without.
 func New(s *scenario.Scenario, seed uint64, l *loop.Loop, broker Broker) (*Fleet, error) {
-	f := &Fleet{scenario: s, seed: seed, loop: l, broker: broker, arrived: make(map[history.Arrival]struct{})}
+	f := &Fleet{scenario: s, seed: seed, loop: l, broker: broker, loads: 1, arrivals: arrivals{all: make(map[history.Arrival]struct{}), entries: make(map[*scenario.Subscribe]bool)}}
+	f.simulated, _ = broker.(Simulated)
 	for i := range s.Groups {
-		g := newGroup(&s.Groups[i], broker.Account(&s.Groups[i]))
+		g := f.addGroup(&s.Groups[i])
 		for _, class := range g.Classes() {
-			protocol := class.Protocol
-			switch {
-			case broker.Speaks(protocol):
-			case class.UsesQueues():
-				return nil, fmt.Errorf("%q uses a queue, so it needs a stomp:// target too", class.Name)
-			case protocol == scenario.MQTT:
-				protocol = scenario.STOMP
-			default:
-				protocol = scenario.MQTT
+			protocols := class.Protocols()
+			spoken := slices.IndexFunc(protocols, broker.Speaks)
+			if spoken < 0 {
+				return nil, fmt.Errorf("no target's protocol can do all that %q does, so it needs a %s:// target too", class.Name, class.Protocol.Listener())
 			}
 			for member := range int(class.Count) {
-				f.addClient(g, class, class.Member(member), protocol)
+				f.addClient(g, class, class.Member(member), protocols[spoken])
 			}
 		}
+	}
+	for _, c := range f.clients {
+		c.findQueues()
 	}
 	return f, nil
 }
@@ -115,7 +81,9 @@ func New(s *scenario.Scenario, seed uint64, l *loop.Loop, broker Broker) (*Fleet
 func (f *Fleet) Run(ctx context.Context) (*history.History, error) {
 	const loginsPerSecond, farewell = 200, 2 * time.Second
 	for i, c := range f.clients {
-		f.loop.After(time.Duration(i)*time.Second/loginsPerSecond, c.connect)
+		if !c.joinsLate() {
+			f.loop.After(time.Duration(i)*time.Second/loginsPerSecond, c.connect)
+		}
 	}
 	f.watch()
 	if err := f.loop.Run(ctx); err != nil {
@@ -136,6 +104,10 @@ func (f *Fleet) stamp() history.Moment {
 	return f.last
 }
 
+func (f *Fleet) find(kind history.FindingKind, format string, values ...any) {
+	f.history.Findings = append(f.history.Findings, history.Find(kind, f.stamp(), format, values...))
+}
+
 // random returns a stream of the seed's. Each purpose has its own, so that a
 // real broker's timing changes neither the traffic nor the faults.
 func (f *Fleet) random(purpose, index int) *rand.Rand {
@@ -146,46 +118,53 @@ const (
 	forNetwork = iota + 1
 	forTraffic
 	forFaults
+	forActions
 )
 
 // watch moves the run from phase to phase.
 func (f *Fleet) watch() {
-	const every, lingering = 250 * time.Millisecond, time.Second
+	const every = 250 * time.Millisecond
 	h, now := &f.history, f.loop.Now()
-	online := 0
-	for _, c := range f.clients {
-		if c.ready() {
-			online++
-		}
-	}
 	switch {
 	case f.phase == leaving:
 		return
-	case f.phase == joining && online == len(f.clients):
+	case f.phase == joining && !slices.ContainsFunc(f.clients, func(c *client) bool { return !c.ready() && !c.joinsLate() }):
 		f.begin()
-	case f.phase == draining && (now > h.Calm+time.Duration(f.scenario.Drain) || online == len(f.clients) && f.drained()):
-		f.loop.After(lingering, func() { // for any repeat that is on its way
-			if f.phase == draining {
-				f.loop.Stop()
-			}
-		})
+	case f.phase == draining && (f.overdue() || f.drained()):
+		f.conclude()
 		return
 	}
 	if f.Progress != nil && f.phase != joining {
-		f.Progress(Progress{max(now-h.Began, 0), online, len(f.clients), len(h.Messages), len(f.arrived)})
+		f.Progress(Progress{max(now-h.Began, 0), f.online(), len(f.clients), len(h.Messages), len(f.arrivals.all)})
 	}
 	f.loop.After(every, f.watch)
 }
 
+func (f *Fleet) online() (count int) {
+	for _, c := range f.clients {
+		if c.ready() {
+			count++
+		}
+	}
+	return count
+}
+
 func (f *Fleet) begin() {
+	duration := time.Duration(f.scenario.Duration)
 	f.phase, f.history.Began = faulty, f.stamp()
 	for _, c := range f.clients {
+		if c.joinsLate() {
+			c.connectAfter(min(c.class.Joins.Pick(c.random), duration))
+		}
 		c.startTraffic()
 	}
 	for _, fault := range f.plan() {
 		f.loop.After(fault.At, func() { f.inject(fault) })
 	}
-	f.loop.After(time.Duration(f.scenario.Duration), f.calm)
+	for i := 0; f.simulated != nil && i < len(f.groups); i++ {
+		f.groups[i].startOperator(i)
+	}
+	f.loop.After(duration, f.calm)
 }
 
 // calm ends the faults. Every flow gets a last message, so that one which went
@@ -195,25 +174,25 @@ func (f *Fleet) calm() {
 		return
 	}
 	f.phase, f.history.Calm = draining, f.stamp()
-	if broker, ok := f.broker.(Breakable); ok {
-		broker.Mend()
+	if f.simulated != nil {
+		f.simulated.Mend()
 	}
 	for _, c := range f.clients {
-		c.trap = nil
+		c.trap, c.wrongPassword = nil, false
 		c.endTraffic()
 	}
 }
 
-func (f *Fleet) drained() bool {
-	for ; f.settled < len(f.history.Messages); f.settled++ {
-		m := f.history.Messages[f.settled]
-		missing := func(s *history.Subscription) bool {
-			_, arrived := f.arrived[history.Arrival{Subscription: s, Message: m}]
-			return !arrived
-		}
-		if m.Confirmed == 0 && m.QoS > 0 && m.Abandoned == 0 || m.Confirmed != 0 && slices.ContainsFunc(m.Owed, missing) {
-			return false
+// Warnings lists the entries of the scenario from which no client has got anything.
+func (f *Fleet) Warnings() (warnings []string) {
+	for _, g := range f.groups {
+		for _, class := range g.Classes() {
+			for i := range class.Subscribe {
+				if spec := &class.Subscribe[i]; !f.arrivals.entries[spec] && !g.leavesOut(spec) {
+					warnings = append(warnings, fmt.Sprintf("%s/%s never got a message from %s", g.Name, class.Name, spec.Name()))
+				}
+			}
 		}
 	}
-	return !slices.ContainsFunc(f.clients, func(c *client) bool { return len(c.outbox)+len(c.link.inbox) > 0 })
+	return warnings
 }

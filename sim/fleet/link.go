@@ -19,10 +19,16 @@ type link struct {
 	deafUntil time.Duration
 
 	// The client's side.
-	partial     []byte
-	quiet       bool // nothing has come since the last ping
-	subscribing int  // requests that await their answer
-	inbox       []*incoming
+	partial       []byte
+	quiet         bool // nothing has come since the last ping
+	subscribing   int  // requests that await their answer
+	wrongPassword bool
+	closing       bool // the broker has said so
+	inbox         []*incoming
+	working       bool              // on the first of those
+	unacked       map[*consumer]int // under nil for all of MQTT's
+	open          map[*consumer]*transaction
+	ending        []*transaction // whose outcome it awaits
 }
 
 // leg is what is on its way in one direction, in order.
@@ -40,6 +46,7 @@ type segment struct {
 
 func (c *client) dial() {
 	c.link = &link{owner: c, Connection: &history.Connection{Client: c.Client, Opened: c.fleet.stamp()}}
+	c.link.unacked, c.link.open = make(map[*consumer]int), make(map[*consumer]*transaction)
 	c.link.pipe = c.fleet.broker.Dial(c.Protocol, c.link)
 }
 
@@ -121,6 +128,7 @@ func (l *link) arrive(way *leg, s segment) {
 		l.pipe.Write(s.data)
 	case c.link != l:
 	case s.data == nil:
+		l.closing = true
 		c.drop(s.cause, false)
 	default:
 		c.receive(l, s.data)

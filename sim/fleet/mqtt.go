@@ -1,11 +1,16 @@
 package fleet
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
+	"actormq/internal/base/message"
 	"actormq/sim/history"
 	"actormq/sim/scenario"
 	"actormq/sim/wire"
@@ -14,7 +19,7 @@ import (
 // firstSubscribeID is above every packet id that a publish gets.
 const firstSubscribeID = 30_000
 
-// mqtt is an MQTT 3.1.1 client.
+// mqtt is a client of MQTT 3.1.1 or 5.
 type mqtt struct {
 	*client
 	lastID     uint16
@@ -23,23 +28,62 @@ type mqtt struct {
 	pings      []history.Moment
 }
 
-func (m *mqtt) appendConnect(clean bool) []byte {
-	return wire.AppendConnect(m.fleet.frame, wire.Login{
-		ClientID: m.group.scoped(m.Name, "-"), User: m.group.account.User, Password: m.group.account.Password,
-		Clean: clean, KeepAliveSeconds: uint16(time.Duration(m.class.KeepAlive) / time.Second),
-	})
+// properties returns an empty list of them, or nil if the version has none.
+func (m *mqtt) properties() wire.Properties {
+	if m.Protocol == scenario.MQTT5 {
+		return wire.Properties{}
+	}
+	return nil
 }
+
+func seconds(d time.Duration) uint32 { return uint32(d / time.Second) }
 
 func (m *mqtt) login() {
-	if m.pings = nil; m.class.CleanSession {
+	erasing := m.fleet.phase == leaving
+	login := wire.Login{
+		ClientID: m.group.clientID(m.Name), User: m.account.User, Password: m.password(),
+		Clean: m.class.CleanSession || erasing, KeepAliveSeconds: uint16(seconds(m.KeepAlive)), Properties: m.properties(),
+	}
+	if login.Properties != nil {
+		if login.Properties = login.Properties.ReceiveMaximum(uint16(m.receiveMaximum())); !login.Clean {
+			login.Properties = login.Properties.Seconds(wire.SessionExpiry, cmp.Or(seconds(time.Duration(m.class.SessionExpiry)), math.MaxUint32))
+		}
+	}
+	if m.class.Will != nil && !erasing {
+		login.Will = m.newWill(m.class.Will)
+	}
+	if m.pings = nil; login.Clean {
 		clear(m.held)
 	}
-	m.send(wire.Connect.String(), m.appendConnect(m.class.CleanSession))
+	m.send(wire.Connect.String(), wire.AppendConnect(m.fleet.frame, login))
 }
 
-func (m *mqtt) read(data []byte) (int, error) {
+// newWill gives each connection a will of its own.
+func (m *mqtt) newWill(spec *scenario.Will) *wire.Will {
+	const size = 32
+	will := &history.Message{
+		To: scenario.Destination{Topic: spec.Topic}.Fill(scenario.Self, m.Name), QoS: uint8(*spec.QoS), Size: size,
+		Priority: message.DefaultPriority, Retain: spec.Retain, Will: true,
+	}
+	if m.hasSession() { // it goes when the session ends, at the latest
+		will.Delay = min(time.Duration(spec.Delay), cmp.Or(m.lifetime(), math.MaxInt64))
+	}
+	m.enter(will)
+	sent := m.copyOf(will, will.To)
+	encoded := &wire.Will{Topic: m.group.scoped(will.To), Payload: m.fleet.bodyOf(sent), QoS: will.QoS, Retain: will.Retain, Properties: m.properties()}
+	if encoded.Properties != nil {
+		encoded.Properties = encoded.Properties.Seconds(wire.WillDelay, seconds(time.Duration(spec.Delay))).Correlation(strconv.Itoa(sent.Number))
+	}
+	return encoded
+}
+
+func (m *mqtt) read(data []byte) (used int, err error) {
 	var p wire.Packet
-	used, err := p.Parse(data)
+	if m.Protocol == scenario.MQTT5 {
+		used, err = p.Parse5(data)
+	} else {
+		used, err = p.Parse(data)
+	}
 	if used > 0 {
 		m.handle(p.Type.String(), func() { m.dispatch(&p) })
 	}
@@ -51,12 +95,14 @@ func (m *mqtt) dispatch(p *wire.Packet) {
 	case wire.Connack:
 		m.welcomed(p)
 	case wire.Suback:
-		m.granted(p)
+		m.answeredSubscribe(p)
 	case wire.Publish:
 		m.received(p)
 	case wire.Pubrel:
 		delete(m.held, p.ID)
 		m.sendAck(wire.Pubcomp, p.ID)
+	case wire.Disconnect:
+		m.drop(fmt.Sprintf("the broker closed it with code %#x", p.Code), true)
 	case wire.Pingresp:
 		if len(m.pings) > 0 {
 			m.answered(m.pings[0])
@@ -73,23 +119,37 @@ func (m *mqtt) welcomed(p *wire.Packet) {
 		m.drop(fmt.Sprintf("the broker refused the login with code %d", p.Code), true)
 		return
 	}
-	if m.loggedIn(); !p.SessionPresent || !m.subscribed {
-		m.link.subscribing = len(m.subscriptions)
-		for i, s := range m.subscriptions {
-			m.send(wire.Subscribe.String(), wire.AppendSubscribe(m.fleet.frame, uint16(firstSubscribeID+i), m.group.scoped(s.To.Topic, "/"), s.QoS))
+	if m.noteAbsence(); m.gap != nil {
+		clear(m.held)
+		for _, o := range m.window() {
+			o.forgotten = o.first != nil
 		}
+	} else if m.subscribed && !p.SessionPresent && m.hasSession() && m.fleet.phase != leaving {
+		m.fleet.find(history.Lost, "%s was told that it has no session, although nothing could have ended that", m.Client)
 	}
-	m.pump()
+	m.subscribed = m.subscribed && p.SessionPresent && m.gap == nil
+	m.loggedIn()
 }
 
-func (m *mqtt) granted(p *wire.Packet) {
+func (m *mqtt) subscribe() (requests int) {
+	if m.subscribed {
+		return 0
+	}
+	for _, r := range m.consumers {
+		m.send(wire.Subscribe.String(), wire.AppendSubscribeWith(m.fleet.frame, uint16(firstSubscribeID+r.index), m.properties(), r.filter(), r.qos))
+	}
+	m.subscribed = len(m.consumers) == 0
+	return len(m.consumers)
+}
+
+func (m *mqtt) answeredSubscribe(p *wire.Packet) {
 	i := int(p.ID) - firstSubscribeID
-	if i < 0 || i >= len(m.subscriptions) || p.Code != m.subscriptions[i].QoS {
+	if i < 0 || i >= len(m.consumers) || p.Code != m.consumers[i].qos {
 		m.drop(fmt.Sprintf("the broker answered a subscription with code %d", p.Code), true)
 		return
 	}
-	m.link.subscribing--
-	m.subscribed = m.link.subscribing == 0
+	m.granted()
+	m.subscribed = m.ready()
 }
 
 func (m *mqtt) publish(o *outgoing) {
@@ -97,15 +157,24 @@ func (m *mqtt) publish(o *outgoing) {
 		m.sendAck(wire.Pubrel, o.packetID)
 		return
 	}
-	sent, again := m.copyOf(o.Message, o.To), o.first != nil
+	again := o.first != nil
 	if !again && o.QoS > 0 {
-		o.first, o.packetID = sent, m.freeID()
+		o.packetID = m.freeID()
 	}
-	if o.QoS == 2 {
-		sent.Root = o.first
+	sent, properties := m.transmit(o, o.QoS == 2), m.properties()
+	if properties != nil {
+		if properties = properties.Correlation(strconv.Itoa(sent.Number)); o.Expiry > 0 {
+			properties = properties.Seconds(wire.MessageExpiry, seconds(o.Expiry))
+		}
+		if group := m.groupOf(sent); group != "" {
+			properties = properties.User("JMSXGroupID", group)
+		}
+		for _, p := range m.propertiesOf(sent) {
+			properties = properties.User(p.Name, p.Value.String())
+		}
 	}
-	header := wire.Header{ID: o.packetID, QoS: o.QoS, Dup: again}
-	m.send(wire.Publish.String(), wire.AppendPublish(m.fleet.frame, header, m.group.scoped(o.To.Topic, "/"), m.fleet.bodyOf(sent)))
+	header := wire.Header{ID: o.packetID, QoS: o.QoS, Dup: again, Retain: o.Retain}
+	m.send(wire.Publish.String(), wire.AppendPublishWith(m.fleet.frame, header, m.group.scoped(o.To), properties, m.fleet.bodyOf(sent)))
 }
 
 // freeID uses packet ids again as soon as it may, so a broker that remembers one too long is caught.
@@ -132,37 +201,56 @@ func (m *mqtt) inFlight(id uint16) *outgoing {
 func (m *mqtt) advance(p *wire.Packet) {
 	switch o := m.inFlight(p.ID); {
 	case o == nil || o.link != m.link: // some brokers repeat their last answer to a resumed session
-	case p.Type == wire.Pubrec && o.QoS == 2 && o.Confirmed == 0:
+	case p.Type == wire.Pubrec && o.QoS == 2 && o.Confirmed == 0 && p.Code < wire.Failure:
+		m.answered(o.asked)
 		m.confirmed(o)
 		o.asked = m.fleet.stamp()
 		m.sendAck(wire.Pubrel, p.ID)
-	case p.Type == wire.Puback && o.QoS == 1, p.Type == wire.Pubcomp && o.Confirmed != 0:
-		m.confirmed(o)
-		m.finish(o)
+	case p.Type == wire.Puback && o.QoS == 1, p.Type == wire.Pubrec && o.QoS == 2 && o.Confirmed == 0:
+		m.answer(o, p.Code < wire.Failure)
+	case p.Type == wire.Pubcomp && o.Confirmed != 0:
+		m.answer(o, true)
 	}
 }
 
 func (m *mqtt) received(p *wire.Packet) {
-	in := &incoming{packetID: p.ID, Delivery: &history.Delivery{
-		Copy: m.identify(p.Payload), ID: strconv.Itoa(int(p.ID)), QoS: p.QoS, Flagged: p.Dup, Hidden: p.QoS == 2 && m.held[p.ID],
+	name := m.group.unscoped(string(p.Topic))
+	in := &incoming{number: uint32(p.ID), Delivery: &history.Delivery{
+		ID: strconv.Itoa(int(p.ID)), QoS: p.QoS, Flagged: p.Dup, Retained: p.Retain, Hidden: p.QoS == 2 && m.held[p.ID],
 	}}
 	if p.QoS == 2 {
 		m.held[p.ID] = true
 	}
-	if in.Copy != nil {
-		m.checkName(in.Copy, p.Topic, m.group.scoped(in.Copy.To.Name(), "/"))
-		if i := slices.IndexFunc(m.subscriptions, func(s *subscription) bool { return s.To.Covers(in.Copy.To) }); i >= 0 {
-			in.subscription = m.subscriptions[i]
+	to := scenario.Destination{Topic: name}
+	if !strings.HasPrefix(name, scenario.Presence) {
+		if in.Copy = m.identify(p.Payload); in.Copy != nil {
+			to = in.Copy.To
 		}
 	}
-	m.deliver(in)
+	if in.consumer = pick(m.consumers, 0, func(r *consumer) bool { return r.from.Matches(to) }); in.consumer != nil && in.consumer.from.IsPresence() {
+		m.notePresence(in, strings.TrimPrefix(name, scenario.Presence), p.Payload)
+	}
+	m.deliver(in, string(p.Topic))
 }
 
-func (m *mqtt) acknowledge(in *incoming) {
-	if in.Acked = m.fleet.stamp(); in.QoS == 2 {
-		m.sendAck(wire.Pubrec, in.packetID)
+func (m *mqtt) notePresence(in *incoming, of string, body []byte) {
+	var parsed struct{ Event string }
+	if json.Unmarshal(body, &parsed) != nil || parsed.Event != "connected" && parsed.Event != "disconnected" {
+		m.garbage("a presence event that says nothing, %.80q", body)
+	} else if h := &m.fleet.history; !in.Hidden && m.fleet.phase != leaving {
+		h.Presence = append(h.Presence, history.Presence{
+			Subscription: in.consumer.topic, Of: of, Connected: parsed.Event == "connected", Seen: m.fleet.stamp(), Event: string(body), Flagged: in.Flagged,
+		})
+	}
+}
+
+func (m *mqtt) settle(in *incoming) {
+	t, id := handshakes[in.QoS][1], uint16(in.number)
+	if in.Rejected {
+		delete(m.held, id)
+		m.send(t.String(), wire.AppendRefusal(m.fleet.frame, t, id))
 	} else {
-		m.sendAck(wire.Puback, in.packetID)
+		m.sendAck(t, id)
 	}
 }
 
@@ -179,14 +267,8 @@ func (m *mqtt) goodbye() {
 	m.send(wire.Disconnect.String(), wire.AppendEmpty(m.fleet.frame, wire.Disconnect))
 }
 
-// erase logs in once more, with a clean session.
-func (m *mqtt) erase() {
-	if !m.class.CleanSession {
-		m.dial()
-		m.send(wire.Connect.String(), m.appendConnect(true))
-		m.fleet.loop.After(time.Second, m.goodbye)
-	}
-}
+// erase has nothing left to do, since that login asks for a clean session.
+func (m *mqtt) erase() {}
 
 // handshakes lists each QoS's packets: the sender's and the receiver's in turn.
 var handshakes = [...][]wire.Type{{wire.Publish}, {wire.Publish, wire.Puback}, {wire.Publish, wire.Pubrec, wire.Pubrel, wire.Pubcomp}}

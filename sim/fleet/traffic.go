@@ -2,98 +2,106 @@ package fleet
 
 import (
 	"bytes"
-	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
-	"actormq/internal/server/config"
+	"actormq/internal/base/message"
 	"actormq/sim/history"
 	"actormq/sim/scenario"
 )
 
-// outgoing is a message whose handshake with the broker is not over.
-type outgoing struct {
-	*history.Message
-	first    *history.Copy // nil until it has been sent
-	link     *link         // on which its last packet went
-	asked    history.Moment
-	packetID uint16
-}
-
-// incoming is a delivery that the application has yet to finish with.
-type incoming struct {
-	*history.Delivery
-	subscription *subscription
-	packetID     uint16
-	ackID        string
-}
-
-// pause returns the time to the next of some events that come at random, this often on average.
-func pause(random *rand.Rand, every config.Duration) time.Duration {
-	return time.Duration(min(random.ExpFloat64()*float64(every), 1<<60))
+// flow is an entry of the scenario as one client publishes it.
+type flow struct {
+	*scenario.Publish
+	random       *rand.Rand
+	destinations []scenario.Destination
+	used         map[scenario.Destination]bool
+	made         int
 }
 
 func (c *client) startTraffic() {
 	f := c.fleet
 	for i := range c.class.Publish {
-		p, random := &c.class.Publish[i], f.random(forTraffic, c.Number<<20|i)
-		destinations := c.group.destinations(p, c.Name)
+		p := &flow{Publish: &c.class.Publish[i], random: f.random(forTraffic, c.Number<<20|i), used: make(map[scenario.Destination]bool)}
+		p.destinations, c.flows = c.group.destinations(p.Publish, c.Name), append(c.flows, p)
 		var next func()
 		next = func() {
 			if f.phase != faulty {
 				return
 			}
 			for range p.Burst {
-				c.create(p, destinations[random.IntN(len(destinations))])
+				c.create(p, p.destinations[p.random.IntN(len(p.destinations))])
 			}
-			f.loop.After(pause(random, p.Every), next)
+			c.pump()
+			f.loop.After(pause(p.random, p.Every), next)
 		}
-		f.loop.After(pause(random, p.Every), next)
+		f.loop.After(pause(p.random, p.Every), next)
 	}
 }
 
 // endTraffic sends one more message wherever the client has sent any.
 func (c *client) endTraffic() {
-	for i := range c.class.Publish {
-		p := &c.class.Publish[i]
-		for _, to := range c.group.destinations(p, c.Name) {
-			if c.sentTo[to] {
+	for _, p := range c.flows {
+		for _, to := range p.destinations {
+			if p.used[to] {
 				c.create(p, to)
 			}
 		}
 	}
-}
-
-// create makes a message. One that needs no confirmation goes now or never.
-func (c *client) create(p *scenario.Publish, to scenario.Destination) {
-	h := &c.fleet.history
-	if *p.QoS == 0 && !c.online() {
-		return
-	}
-	c.serial, c.sentTo[to] = c.serial+1, true
-	m := &history.Message{
-		Number: len(h.Messages), Producer: c.Client, Serial: c.serial, To: to, QoS: c.qos(*p.QoS), Size: int(p.Size), Created: c.fleet.stamp(),
-	}
-	if h.Messages = append(h.Messages, m); m.QoS == 0 {
-		c.protocol.publish(&outgoing{Message: m})
-		return
-	}
-	m.Owed, c.outbox = c.group.owedFor(to), append(c.outbox, &outgoing{Message: m})
 	c.pump()
 }
 
-// window is the part of the outbox that may be in flight.
-func (c *client) window() []*outgoing { return c.outbox[:min(len(c.outbox), int(c.class.InFlight))] }
+// create makes a message. One that needs no confirmation goes now or never.
+func (c *client) create(p *flow, to scenario.Destination) {
+	m := p.draw(to)
+	if *p.QoS == 0 && !c.online() {
+		return
+	}
+	m.QoS, p.used[to] = c.qos(*p.QoS), true
+	if c.enter(m); m.QoS == 0 {
+		c.protocol.publish(&outgoing{Message: m})
+		return
+	}
+	c.outbox = append(c.outbox, &outgoing{Message: m, flow: p, base: to})
+	c.group.tried = c.group.tried || c.fleet.phase == draining
+}
 
-// pump sends, in order, what has not yet gone on this connection.
-func (c *client) pump() {
-	for _, o := range c.window() {
-		if c.online() && o.link != c.link {
-			o.link, o.asked = c.link, c.fleet.stamp()
-			c.protocol.publish(o)
+// draw decides all of a message that the scenario leaves open.
+func (p *flow) draw(to scenario.Destination) *history.Message {
+	m := &history.Message{
+		To: to, Size: int(p.Size), Priority: message.DefaultPriority, Retain: p.Retain, Expiry: time.Duration(p.Expiry), Repeat: int(p.Repeat),
+	}
+	if p.made++; p.Spread > 0 {
+		level := "/" + strconv.Itoa(p.made%int(p.Spread))
+		if to.Topic != "" {
+			m.To.Topic += level
+		} else {
+			m.To.Queue = strings.ReplaceAll(to.Queue, ",", level+",") + level
 		}
+	}
+	if p.Delay.Most > 0 {
+		m.Delay = p.Delay.Pick(p.random).Truncate(time.Millisecond)
+	}
+	if len(p.Priority) > 0 {
+		m.Priority = uint8(p.Priority[p.random.IntN(len(p.Priority))])
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Properties)) {
+		m.Properties.Set(name, message.StringValue(p.Properties[name][p.random.IntN(len(p.Properties[name]))]))
+	}
+	return m
+}
+
+// enter records a new message of the client's.
+func (c *client) enter(m *history.Message) {
+	h := &c.fleet.history
+	c.serial++
+	m.Number, m.Producer, m.Serial, m.Created, m.Refusable = len(h.Messages), c.Client, c.serial, c.fleet.stamp(), c.group.refuses()
+	if h.Messages = append(h.Messages, m); m.QoS > 0 {
+		m.Owed = c.group.owedFor(m, m.To)
 	}
 }
 
@@ -101,31 +109,59 @@ func (c *client) pump() {
 func (c *client) copyOf(m *history.Message, to scenario.Destination) *history.Copy {
 	h := &c.fleet.history
 	sent := &history.Copy{Number: len(h.Copies), Message: m, Conn: c.link.Connection, To: to, Sent: c.fleet.stamp()}
+	if owed := c.group.storedFor(m, to); m.QoS > 0 {
+		sent.Owed = owed
+	}
 	sent.Root, h.Copies = sent, append(h.Copies, sent)
 	return sent
 }
 
-// confirmed notes the broker's promise to keep a message.
-func (c *client) confirmed(o *outgoing) {
-	if c.answered(o.asked); o.Confirmed == 0 {
-		o.Confirmed = c.fleet.stamp()
+// propertiesOf returns a copy's own, and those by which it asks for its schedule and to be stored once.
+func (c *client) propertiesOf(sent *history.Copy) message.Properties {
+	m := sent.Message
+	properties := slices.Clip(m.Properties)
+	add := func(name string, value message.Value) {
+		properties = append(properties, message.Property{Name: name, Value: value})
 	}
+	if c.class.DuplicateIDs && sent.Forwards == nil && m.QoS > 0 {
+		add(message.DuplicateID, message.StringValue(c.group.clientID(c.Name)+"-"+strconv.Itoa(m.Serial)))
+	}
+	if sent.Delay() > 0 {
+		add(message.ScheduledDelay, message.LongValue(m.Delay.Milliseconds()))
+	}
+	if sent.Repeat() > 0 {
+		add(message.ScheduledPeriod, message.LongValue(m.Delay.Milliseconds()))
+		add(message.ScheduledRepeat, message.Value{Kind: message.Int, Int: int64(m.Repeat)})
+	}
+	return properties
 }
 
-// finish ends a message's handshake, which makes room for the next.
-func (c *client) finish(o *outgoing) {
-	if i := slices.Index(c.outbox, o); i >= 0 {
-		copy(c.outbox[1:], c.outbox[:i])
-		c.outbox = c.outbox[1:]
+// jmsPropertiesOf adds what MQTT has fields for.
+func (c *client) jmsPropertiesOf(sent *history.Copy) message.Properties {
+	properties := c.propertiesOf(sent)
+	if sent.To.Topic != "" {
+		properties = append(properties, message.Property{Name: "ActiveMQ.MQTT.QoS", Value: message.Value{Kind: message.Int, Int: int64(sent.Message.QoS)}})
 	}
-	c.pump()
+	if sent.Retain() {
+		properties = append(properties, message.Property{Name: "ActiveMQ.Retain", Value: message.BoolValue(true)})
+	}
+	return properties
 }
 
-// abandonSent is what a clean session does with messages in doubt.
-func (c *client) abandonSent() {
-	for ; len(c.outbox) > 0 && c.outbox[0].link != nil; c.outbox = c.outbox[1:] {
-		c.outbox[0].Abandoned = c.fleet.stamp()
+// timesOf returns when a copy is sent and when it expires, if it does, in the broker's epoch ms.
+func (c *client) timesOf(sent *history.Copy) (timestamp, expires int64) {
+	if timestamp = c.fleet.broker.Now().UnixMilli(); sent.Expiry() > 0 {
+		expires = timestamp + sent.Expiry().Milliseconds()
 	}
+	return timestamp, expires
+}
+
+// groupOf returns a copy's message group, or "".
+func (c *client) groupOf(sent *history.Copy) string {
+	if c.group.grouped(sent.To) {
+		return sent.Message.Producer.Name
+	}
+	return ""
 }
 
 // bodyOf returns a copy's number and a filling that depends on it. It is valid until the next call.
@@ -141,57 +177,11 @@ func (f *Fleet) bodyOf(sent *history.Copy) []byte {
 
 // identify finds the copy that a body came from. One that is not intact is garbage, and gives nil.
 func (c *client) identify(body []byte) *history.Copy {
-	f := c.fleet
-	digits, _, _ := bytes.Cut(body, []byte(" "))
-	if n, err := strconv.Atoi(string(digits)); err == nil && n >= 0 && n < len(f.history.Copies) {
-		if sent := f.history.Copies[n]; bytes.Equal(body, f.bodyOf(sent)) {
-			return sent
-		}
+	if sent := c.fleet.history.CopyIn(body); sent != nil && bytes.Equal(body, c.fleet.bodyOf(sent)) {
+		return sent
 	}
-	c.garbage(fmt.Sprintf("a body that nobody sent, %.40q", body))
+	if !bytes.Contains(body, []byte(`{"event":`)) { // a presence event may have become a dead letter
+		c.garbage("a body that nobody sent, %.40q", body)
+	}
 	return nil
-}
-
-// checkName makes garbage of a copy that came under another name than it was sent to.
-func (c *client) checkName(sent *history.Copy, got []byte, want string) {
-	if string(got) != want && sent.Message.Producer.Group == c.Group {
-		c.garbage(fmt.Sprintf("%s under the name %.80q", sent.Message, got))
-	}
-}
-
-// deliver records a delivery, and hands it to the application.
-func (c *client) deliver(in *incoming) {
-	f, l := c.fleet, c.link
-	in.Conn, in.Seen, in.Answered = l.Connection, f.stamp(), l.Answered
-	if in.subscription != nil {
-		in.Subscription = in.subscription.Subscription
-	}
-	if in.Copy != nil {
-		if f.history.Deliveries = append(f.history.Deliveries, in.Delivery); !in.Hidden {
-			f.arrived[in.Arrival()] = struct{}{}
-		}
-	}
-	if in.QoS > 0 {
-		if l.inbox = append(l.inbox, in); len(l.inbox) == 1 {
-			c.work(l)
-		}
-	}
-}
-
-// work takes the deliveries one at a time, and acknowledges each when it is done.
-func (c *client) work(l *link) {
-	in := l.inbox[0]
-	var takes time.Duration
-	if in.subscription != nil {
-		takes = in.subscription.spec.Work.Pick(c.random)
-	}
-	c.fleet.loop.After(takes, func() {
-		if c.link != l {
-			return
-		}
-		l.inbox = l.inbox[1:]
-		if c.protocol.acknowledge(in); len(l.inbox) > 0 {
-			c.work(l)
-		}
-	})
 }

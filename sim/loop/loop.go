@@ -41,6 +41,9 @@ func (l *Loop) Post(ctx context.Context, work func()) {
 	}
 }
 
+// Advance lets this much time pass on a virtual loop.
+func (l *Loop) Advance(d time.Duration) { l.clock.Run(d) }
+
 // Stop makes Run return once the work that is due has been done.
 func (l *Loop) Stop() { l.stopped = true }
 

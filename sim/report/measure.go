@@ -37,11 +37,13 @@ type arrival struct {
 	repeat bool
 }
 
-func (a arrival) latency() time.Duration { return a.Seen - a.Copy.Message.Created }
+func (a arrival) latency() time.Duration {
+	return a.Seen - a.Copy.Message.Created - a.Copy.Message.Delay
+}
 
 func (a arrival) late() bool {
 	s := a.Subscription
-	return !a.repeat && s != nil && s.MaxLatency > 0 && a.latency() > s.MaxLatency
+	return !a.repeat && !a.Copy.Message.Will && s != nil && s.MaxLatency > 0 && a.latency() > s.MaxLatency
 }
 
 // activity is one client's part of a run, or that of several together.
@@ -87,15 +89,22 @@ func measure(h *history.History) []*client {
 	}
 	arrived := make(map[history.Arrival]bool)
 	for _, d := range h.Deliveries {
-		if !d.Hidden {
+		if !d.Hidden && !d.Retained {
 			clients[d.Conn.Client.Number].receive(arrival{d, arrived[d.Arrival()]})
 			arrived[d.Arrival()] = true
 		}
 	}
 	for _, m := range h.Messages {
+		if m.Will {
+			continue // most are never published
+		}
 		clients[m.Producer.Number].publish(m, h.Ended)
 		for _, s := range m.Owed {
-			if owed := (history.Arrival{Subscription: s, Message: m}); m.Confirmed != 0 && !arrived[owed] && len(s.Clients) > 0 {
+			switch owed := (history.Arrival{Subscription: s, Message: m}); {
+			case m.Confirmed == 0 || arrived[owed] || len(s.Clients) == 0:
+			case h.Removed[m] != 0:
+				clients[s.Clients[0].Number].wait(m.Confirmed, max(h.Removed[m], m.Confirmed))
+			default:
 				clients[s.Clients[0].Number].miss(owed, h.Ended)
 			}
 		}

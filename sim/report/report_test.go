@@ -76,7 +76,7 @@ func TestTheClientsCountsAddUpToTheCheckers(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r, err := sim.Run(t.Context(), sim.Options{Scenario: s, Seed: 7})
+	r, err := sim.Run(t.Context(), sim.Options{Scenario: sim.Always(s), Seed: 7})
 	if err != nil {
 		t.Fatal(err)
 	}

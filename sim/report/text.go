@@ -2,8 +2,6 @@
 package report
 
 import (
-	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"io"
 	"strings"
@@ -22,7 +20,8 @@ func Text(w io.Writer, r *sim.Result) error {
 	fmt.Fprintf(&text, "  %d clients for %s: %d faults, %d logins\n", r.Clients, rounded(h.Calm-h.Began), r.Faults, r.Connections)
 	writeCounts(&text, r.Counts)
 	fmt.Fprintf(&text, "%s  digest %s\n", strings.ToUpper(string(r.Verdict)), r.Digest)
-	writeViolation(&text, r.Violation, r.Replay)
+	writeWarnings(&text, r.Warnings)
+	writeViolation(&text, r)
 	_, err := io.WriteString(w, printable.Lines(text.String()))
 	return err
 }
@@ -61,49 +60,20 @@ func writeCounts(text *strings.Builder, counts check.Counts) {
 	}
 }
 
-func writeViolation(text *strings.Builder, v *check.Violation, replay string) {
-	if v != nil {
-		fmt.Fprintf(text, "\nFirst violation: %s.\n  %s\n\nReplay it with:\n  %s\n", v.What, strings.Join(v.Story, "\n  "), replay)
+func writeWarnings(text *strings.Builder, warnings []string) {
+	for _, warning := range warnings {
+		fmt.Fprintf(text, "Warning: %s.\n", warning)
 	}
 }
 
-// Sweep sums the results of many seeds.
-type Sweep struct {
-	Scenario string `json:"scenario"`
-	Seeds    int    `json:"seeds"`
-	Faults   int    `json:"faults"`
-	check.Counts
-	// Digest covers every seed's, in order.
-	Digest       string      `json:"digest"`
-	Verdict      sim.Verdict `json:"verdict"`
-	FailedSeeds  []uint64    `json:"failed_seeds"`
-	FirstFailure *sim.Result `json:"first_failure,omitempty"`
-}
-
-// Add counts one more seed.
-func (s *Sweep) Add(r *sim.Result) {
-	if s.Seeds++; s.Seeds == 1 {
-		s.Scenario, s.Verdict, s.FailedSeeds = r.Scenario, sim.Pass, []uint64{}
+func writeViolation(text *strings.Builder, r *sim.Result) {
+	v := r.Violation
+	if v == nil {
+		return
 	}
-	s.Faults += r.Faults
-	s.Counts.Add(r.Counts)
-	s.Digest = fmt.Sprintf("%.8x", sha256.Sum256([]byte(s.Digest+r.Digest)))
-	if r.Verdict == sim.Fail {
-		s.Verdict, s.FailedSeeds, s.FirstFailure = sim.Fail, append(s.FailedSeeds, r.Seed), cmp.Or(s.FirstFailure, r)
+	fmt.Fprintf(text, "\nFirst violation: %s.\n  %s\n", v.What, strings.Join(v.Story, "\n  "))
+	if r.Shrunk != nil {
+		fmt.Fprintf(text, "\nThis smaller scenario breaks the same promise, with --seed %d:\n\n%s", r.Shrunk.Seed, r.Shrunk.Text)
 	}
-}
-
-// Text writes the sweep's verdict, with the first failure.
-func (s *Sweep) Text(w io.Writer) error {
-	const maxListed = 20
-	var text strings.Builder
-	fmt.Fprintf(&text, "%s, %d seeds: %d faults\n", s.Scenario, s.Seeds, s.Faults)
-	writeCounts(&text, s.Counts)
-	fmt.Fprintf(&text, "%s  digest %s\n", strings.ToUpper(string(s.Verdict)), s.Digest)
-	if first := s.FirstFailure; first != nil {
-		fmt.Fprintf(&text, "\n%d of the seeds failed, first %v\n", len(s.FailedSeeds), s.FailedSeeds[:min(len(s.FailedSeeds), maxListed)])
-		writeViolation(&text, first.Violation, first.Replay)
-	}
-	_, err := io.WriteString(w, printable.Lines(text.String()))
-	return err
+	fmt.Fprintf(text, "\nReplay it with:\n  %s\n", r.Replay)
 }

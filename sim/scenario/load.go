@@ -65,16 +65,16 @@ func Parse(name string, text []byte) (*Scenario, error) {
 }
 
 // Scale sets the duration and the number of devices; 0 leaves either as it is. Fixed times of faults
-// keep their place in the run, and classes their proportions, with at least one device each.
+// and actions keep their place in the run, and classes their proportions, with at least one device each.
 func (s *Scenario) Scale(duration time.Duration, devices int) error {
 	if duration < 0 || duration > longest || devices < 0 || devices > maxCount {
 		return fmt.Errorf("a run may last up to a year, and have up to %d devices", maxCount)
 	}
 	if duration > 0 {
 		factor := float64(duration) / float64(s.Duration)
-		for _, f := range s.Faults {
-			for i, at := range f.At {
-				f.At[i] = Span{time.Duration(float64(at.Least) * factor), time.Duration(float64(at.Most) * factor)}
+		for t := range s.timings {
+			for i, at := range t.At {
+				t.At[i] = Span{time.Duration(float64(at.Least) * factor), time.Duration(float64(at.Most) * factor)}
 			}
 		}
 		s.Duration = config.Duration(duration)
@@ -92,6 +92,22 @@ func (s *Scenario) Scale(duration time.Duration, devices int) error {
 		}
 	}
 	return s.checkSize()
+}
+
+// timings yields that of each fault and action, and whether it is for each client.
+func (s *Scenario) timings(yield func(t *Timing, perClient bool) bool) {
+	for i := range s.Faults {
+		if !yield(&s.Faults[i].Timing, !s.Faults[i].Kind.OfBroker()) {
+			return
+		}
+	}
+	for _, g := range s.Groups {
+		for i := range g.Operator {
+			if !yield(&g.Operator[i].Timing, false) {
+				return
+			}
+		}
+	}
 }
 
 // Devices counts the devices of all groups.
@@ -113,16 +129,16 @@ func (s *Scenario) checkSize() error {
 		for _, class := range s.Groups[i].Classes() {
 			clients += float64(class.Count)
 			for _, p := range class.Publish {
-				events += float64(class.Count) * float64(p.Burst) * times(p.Every)
+				events += float64(class.Count) * (float64(p.Burst)*float64(1+p.Repeat)*times(p.Every) + float64(p.Spread))
 			}
 		}
 	}
-	for _, f := range s.Faults {
-		count := float64(len(f.At))
-		if f.Every > 0 {
-			count += times(f.Every)
+	for t, perClient := range s.timings {
+		count := float64(len(t.At))
+		if t.Every > 0 {
+			count += times(t.Every)
 		}
-		if !f.Kind.OfBroker() {
+		if perClient {
 			count *= clients
 		}
 		events += count

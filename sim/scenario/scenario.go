@@ -1,17 +1,20 @@
-// Package scenario reads the files that describe a simulation: groups, their devices and
-// backends, the traffic and the faults. docs/simulator.md explains every key.
+// Package scenario reads the files that describe a simulation: groups, their devices, backends and
+// operators, the traffic and the faults. docs/scenarios.md explains every key.
+//
+// Each part checks itself as it is read, and fills in its defaults.
 package scenario
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
-	"math/rand/v2"
-	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
+	"actormq/internal/base/message"
 	"actormq/internal/server/config"
+	"actormq/internal/server/node"
 )
 
 // Scenario is one file, with the defaults filled in.
@@ -26,15 +29,61 @@ type Scenario struct {
 	Faults []Fault         `json:"faults"`
 }
 
+// Validate implements config.Validator.
+func (s *Scenario) Validate() error {
+	s.Duration = cmp.Or(s.Duration, config.Duration(time.Minute))
+	s.Drain = cmp.Or(s.Drain, config.Duration(2*time.Minute))
+	switch {
+	case len(s.Groups) == 0:
+		return refuse("groups", "a scenario needs at least one group")
+	case time.Duration(s.Duration) > longest:
+		return refuse("duration", "it may be up to a year")
+	case time.Duration(s.Drain) > longest:
+		return refuse("drain", "it may be up to a year")
+	}
+	for i, g := range s.Groups {
+		if slices.ContainsFunc(s.Groups[:i], func(other Group) bool { return other.Name == g.Name }) {
+			return config.At(refuse("name", "there is already a group %q", g.Name), "groups", position(i))
+		}
+		for j, a := range g.Operator {
+			if err := a.checkWithin(s.Duration); err != nil {
+				return config.At(err, "groups", position(i), "operator", position(j))
+			}
+		}
+	}
+	for i, f := range s.Faults {
+		if err := cmp.Or(f.checkWithin(s.Duration), f.checkAmong(s.Groups)); err != nil {
+			return config.At(err, "faults", position(i))
+		}
+	}
+	return config.At(s.checkSize(), "duration")
+}
+
+// NeedsSimulation reports whether it has parts that are left out against a real broker.
+func (s *Scenario) NeedsSimulation() bool {
+	return slices.ContainsFunc(s.Faults, func(f Fault) bool { return f.Kind.OfBroker() }) || slices.ContainsFunc(s.Groups, func(g Group) bool {
+		return len(g.Operator) > 0 || slices.ContainsFunc(g.Classes(), func(c *Class) bool { return slices.ContainsFunc(c.Subscribe, g.ReadsOthers) })
+	})
+}
+
 // Group is a device group. Its names and client ids are its own.
 type Group struct {
 	Name string `json:"name"`
-	// Quota is for the simulated broker; User and Password are for a real one.
-	Quota    config.Quota `json:"quota"`
-	User     string       `json:"user"`
-	Password string       `json:"password"`
-	Devices  []Class      `json:"devices"`
-	Backends []Class      `json:"backends"`
+	// The simulated broker is given these. A real one is taken to have them.
+	Quota    config.Quota    `json:"quota"`
+	WhenFull config.Outcome  `json:"when_full"`
+	Policies []config.Policy `json:"policies"`
+	// User and Password are for a real broker.
+	User     string   `json:"user"`
+	Password string   `json:"password"`
+	Devices  []Class  `json:"devices"`
+	Backends []Class  `json:"backends"`
+	Operator []Action `json:"operator"`
+}
+
+// Settings returns the group as a broker's configuration would have it.
+func (g *Group) Settings() config.Group {
+	return config.Group{Quota: g.Quota, WhenFull: g.WhenFull, Policies: g.Policies}
 }
 
 // Classes returns the group's devices, and then its backends.
@@ -47,194 +96,128 @@ func (g *Group) Classes() (classes []*Class) {
 	return classes
 }
 
-// Class is a number of clients that behave alike.
-type Class struct {
-	Name         string          `json:"name"`
-	Count        Count           `json:"count"`
-	Protocol     Protocol        `json:"protocol"`
-	CleanSession bool            `json:"clean_session"`
-	KeepAlive    config.Duration `json:"keep_alive"`
-	Latency      Span            `json:"latency"`   // of its network, one way
-	InFlight     Count           `json:"in_flight"` // sends that await their confirmation
-	Publish      []Publish       `json:"publish"`
-	Subscribe    []Subscribe     `json:"subscribe"`
+// ReadsOthers reports whether an entry reads what, on a real broker, is other people's too: presence events or dead letters.
+func (g *Group) ReadsOthers(s Subscribe) bool {
+	settings := node.SettingsOf(g.Settings())
+	return s.IsPresence() || slices.ContainsFunc(s.Parts(), func(part Destination) bool {
+		return part.Queue != "" && settings.TakesDeadLetters(message.SwapMQTT(part.Queue))
+	})
 }
 
-// Member names the class's i-th client, counting from 0.
-func (c *Class) Member(i int) string { return fmt.Sprintf("%s-%d", c.Name, i+1) }
-
-// UsesQueues reports whether its clients can only speak STOMP.
-func (c *Class) UsesQueues() bool {
-	return slices.ContainsFunc(c.Publish, func(p Publish) bool { return p.Queue != "" }) ||
-		slices.ContainsFunc(c.Subscribe, func(s Subscribe) bool { return s.Queue != "" })
+// LargestTransaction is the most messages that any client sends as one.
+func (g *Group) LargestTransaction() int {
+	largest := Count(1)
+	for _, c := range g.Classes() {
+		for _, p := range c.Publish {
+			largest = max(largest, p.Transaction)
+		}
+		for _, s := range c.Subscribe {
+			largest = max(largest, s.Transaction)
+		}
+	}
+	return int(largest)
 }
 
-// Destination is a topic or a queue, spelled as in MQTT.
-type Destination struct {
-	Topic string `json:"topic"`
-	Queue string `json:"queue"`
+// LargestMessage is the size of the largest body.
+func (g *Group) LargestMessage() (bytes int64) {
+	for _, c := range g.Classes() {
+		for _, p := range c.Publish {
+			bytes = max(bytes, int64(p.Size))
+		}
+	}
+	return bytes
 }
 
-// Name is the topic's or the queue's.
-func (d Destination) Name() string { return d.Topic + d.Queue }
-
-// Covers reports whether a subscription to d gets what is sent to the other.
-func (d Destination) Covers(other Destination) bool {
-	return d == other || d.Topic != "" && other.Topic != "" && overlap(d.Topic, other.Topic)
+func (g *Group) class(name string) *Class {
+	classes := g.Classes()
+	if i := slices.IndexFunc(classes, func(c *Class) bool { return c.Name == name }); i >= 0 {
+		return classes[i]
+	}
+	return nil
 }
 
-// Self, in a name, stands for the client's own id. "{CLASS}" stands for that of any client of a class.
-const Self = "{id}"
-
-var placeholder = regexp.MustCompile(`\{[^{}]*\}`)
-
-// Peer returns the class that the name's "{CLASS}" stands for, or "".
-func (d Destination) Peer() string {
-	return strings.Trim(placeholder.FindString(strings.ReplaceAll(d.Name(), Self, "")), "{}")
-}
-
-// Publish is a flow of messages from each client of a class.
-type Publish struct {
-	Destination
-	QoS   *QoS            `json:"qos"`
-	Every config.Duration `json:"every"` // on average
-	Burst Count           `json:"burst"` // messages each time
-	Size  config.Size     `json:"size"`
-}
-
-// Subscribe is a subscription of each client of a class. They share a queue's messages.
-type Subscribe struct {
-	Destination
-	QoS      *QoS  `json:"qos"`
-	Work     Span  `json:"work"` // the time before each acknowledgement
-	Prefetch Count `json:"prefetch"`
-	// MaxLatency makes a later delivery a violation; 0 for no bound.
-	MaxLatency config.Duration `json:"max_latency"`
-	// These are for queues.
-	Order       Order  `json:"order"`
-	Transaction Count  `json:"transaction"` // the most messages in one; 0 for none
-	Forward     string `json:"forward"`     // a queue that gets each message, in the transaction
-}
-
-// Fault is something that goes wrong, once or again and again.
-type Fault struct {
-	Kind FaultKind `json:"kind"`
-	// On lists classes, as CLASS or GROUP/CLASS; for an actor crash, kinds of actor. Empty means all.
-	On    []string        `json:"on"`
-	Every config.Duration `json:"every"` // on average, for each client
-	At    []Span          `json:"at"`    // to all at once
-	For   Span            `json:"for"`
-	By    Span            `json:"by"` // what a delay adds to each packet, or a slow disk to each sync
-}
-
-// Hits reports whether a client's fault applies to this class.
-func (f *Fault) Hits(g *Group, c *Class) bool {
-	return len(f.On) == 0 || slices.ContainsFunc(f.On, func(on string) bool { return names(on, g, c) })
-}
-
-func names(on string, g *Group, c *Class) bool { return on == c.Name || on == g.Name+"/"+c.Name }
-
-// FaultKind is a way to go wrong.
-type FaultKind string
-
-// The faults of a client and its network, and then those of the broker.
-const (
-	Tunnel     FaultKind = "tunnel"
-	Handover   FaultKind = "handover"
-	HalfOpen   FaultKind = "half-open"
-	Cut        FaultKind = "cut"
-	Delay      FaultKind = "delay"
-	Absence    FaultKind = "absence"
-	Kill       FaultKind = "kill"
-	Stall      FaultKind = "stall"
-	ActorCrash FaultKind = "actor-crash"
-	PowerCut   FaultKind = "power-cut"
-	SlowDisk   FaultKind = "slow-disk"
-)
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (k *FaultKind) UnmarshalText(text []byte) error {
-	return config.OneOf(k, text, Tunnel, Handover, HalfOpen, Cut, Delay, Absence, Kill, Stall, ActorCrash, PowerCut, SlowDisk)
-}
-
-// OfBroker reports whether the fault is inside the broker, where only a simulation can put it.
-func (k FaultKind) OfBroker() bool { return k == ActorCrash || k == PowerCut || k == SlowDisk }
-
-// ActorKinds are the actors that can be crashed.
-var ActorKinds = []string{"queue", "topic", "session", "subscription", "group", "connection"}
-
-// Protocol is what a client speaks.
-type Protocol string
-
-// The protocols.
-const (
-	MQTT  Protocol = "mqtt"
-	STOMP Protocol = "stomp"
-)
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (p *Protocol) UnmarshalText(text []byte) error { return config.OneOf(p, text, MQTT, STOMP) }
-
-// Order is how a queue's consumers keep each producer's messages in order. Empty means that they do not.
-type Order string
-
-// The orders.
-const (
-	Exclusive Order = "exclusive" // one consumer at a time gets all
-	Grouped   Order = "grouped"   // each producer is a message group
-)
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (o *Order) UnmarshalText(text []byte) error { return config.OneOf(o, text, Exclusive, Grouped) }
-
-// QoS is MQTT's. In STOMP, 1 and 2 both mean persistent and acknowledged.
-type QoS uint8
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (q *QoS) UnmarshalText(text []byte) error {
-	var digit string
-	if err := config.OneOf(&digit, text, "0", "1", "2"); err != nil {
+// Validate implements config.Validator.
+func (g *Group) Validate() error {
+	g.Name = cmp.Or(g.Name, config.DefaultGroup)
+	classes := g.Classes()
+	switch err := checkName(g.Name); {
+	case err != nil:
 		return err
+	case len(classes) == 0:
+		return errors.New("a group needs devices or backends")
+	case g.WhenFull == config.DropOldest || g.WhenFull == config.DeadLetter:
+		return refuse("when_full", "a group can hold or refuse; only a policy removes messages")
 	}
-	*q = QoS(digit[0] - '0')
+	for i, class := range classes {
+		list, index, usual := "devices", i, deviceProtocols
+		if i >= len(g.Devices) {
+			list, index, usual = "backends", i-len(g.Devices), backendProtocols
+		}
+		if err := cmp.Or(class.chooseProtocol(usual), g.checkClass(class)); err != nil {
+			return config.At(err, list, position(index))
+		}
+	}
+	for i, a := range g.Operator {
+		if err := a.checkIn(g); err != nil {
+			return config.At(err, "operator", position(i))
+		}
+	}
 	return nil
 }
 
-// Count is a whole number. A file may not set it to 0, which stands for the default.
-type Count int
-
-const maxCount = 100_000
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (c *Count) UnmarshalText(text []byte) error {
-	n, err := strconv.Atoi(strings.ReplaceAll(strings.TrimSpace(string(text)), "_", ""))
-	if err != nil || n < 1 || n > maxCount {
-		return fmt.Errorf("%q is not a whole number from 1 to %d", text, maxCount)
+// checkClass checks what a class says of the others in its group.
+func (g *Group) checkClass(class *Class) error {
+	if g.class(class.Name) != class {
+		return refuse("name", "the group already has a %q", class.Name)
 	}
-	*c = Count(n)
+	for i, p := range class.Publish {
+		if peer := p.Peer(); peer != "" && g.class(peer) == nil {
+			return config.At(refuse(p.key(), "{%s} is neither %s nor a device or backend of this group", peer, Self), "publish", position(i))
+		}
+	}
+	for i := range class.Subscribe {
+		if err := g.checkForward(&class.Subscribe[i]); err != nil {
+			return config.At(err, "subscribe", position(i), "forward")
+		}
+	}
 	return nil
 }
 
-// Span is a time, or a range of times such as "5s to 40s".
-type Span struct{ Least, Most time.Duration }
-
-const longest = 365 * 24 * time.Hour
-
-var spanSeparator = regexp.MustCompile(`\pZ+to\pZ+|\.\.|[-–]`)
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (s *Span) UnmarshalText(text []byte) error {
-	ends := spanSeparator.Split(string(text), 2)
-	var least, most config.Duration
-	if least.UnmarshalText([]byte(strings.TrimSpace(ends[0]))) != nil || most.UnmarshalText([]byte(ends[len(ends)-1])) != nil ||
-		most < least || time.Duration(most) > longest {
-		return fmt.Errorf(`%q is not a time such as 30s, or a rising range such as "5s to 2m", of up to a year`, text)
+func (g *Group) checkForward(s *Subscribe) error {
+	if s.Forward == "" {
+		return nil
 	}
-	*s = Span{time.Duration(least), time.Duration(most)}
+	for _, c := range g.Classes() {
+		for _, p := range c.Publish {
+			if p.Queue != "" && p.Overlaps(Destination{Queue: s.Forward}) {
+				return fmt.Errorf("something else sends to %q too, so its messages could not be traced", s.Forward)
+			}
+		}
+	}
+	if g.leadsBack(s, s, map[*Subscribe]bool{}) {
+		return fmt.Errorf("what is sent to %q would come back here, for ever", s.Forward)
+	}
 	return nil
 }
 
-// Pick returns any time in the range.
-func (s Span) Pick(random *rand.Rand) time.Duration {
-	return s.Least + time.Duration(random.Int64N(int64(s.Most-s.Least)+1))
+// leadsBack reports whether what one entry forwards can reach another.
+func (g *Group) leadsBack(from, to *Subscribe, seen map[*Subscribe]bool) bool {
+	if from.Forward == "" || seen[from] {
+		return false
+	}
+	seen[from] = true
+	for _, c := range g.Classes() {
+		for i := range c.Subscribe {
+			if next := &c.Subscribe[i]; next.Overlaps(Destination{Queue: from.Forward}) && (next == to || g.leadsBack(next, to, seen)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func position(i int) string { return strconv.Itoa(i + 1) }
+
+func refuse(key, format string, values ...any) error {
+	return config.At(fmt.Errorf(format, values...), key)
 }

@@ -48,6 +48,18 @@ func TestABadFileIsRefusedWithItsLineAndCause(t *testing.T) {
 		{"1s to 5s", "5s to 1s", `f:16: faults.1.for: "5s to 1s" is not a time`},
 		{"    for: 1s to 5s\n", "", `f:13: faults.1: the fault tunnel needs "for"`},
 		{"    on: phone", "\ton: phone", `f:14: this is not valid YAML`},
+		{"count: 3", "protocol: mqtt\n        session_expiry: 5s", `f:5: groups.1.devices.1.protocol: mqtt has no session expiry; use one of [mqtt5]`},
+		{"count: 3", "xa: true\n        will: {topic: gone}", `f:4: groups.1.devices.1: no one protocol can do all of this`},
+		{"count: 3", "will: {topic: gone/+}", `f:5: groups.1.devices.1.will.topic: it may hold {id}, and no wildcard`},
+		{"every: 5s", "every: 5s, expiry: 1500ms", `f:7: groups.1.devices.1.publish.1.expiry: it must be whole seconds`},
+		{"every: 5s", "every: 5s, repeat: 2", `f:7: groups.1.devices.1.publish.1.repeat: it needs "delay"`},
+		{"every: 5s", "every: 5s, priority: 10", `f:7: groups.1.devices.1.publish.1.priority.1: "10" is not a priority`},
+		{"every: 5s", "every: 5s, properties: {expires: soon}", `f:7: groups.1.devices.1.publish.1.properties: "expires" is a header's name`},
+		{"topic: p/+", "topic: p/+, reject: 0.5", `f:11: groups.1.backends.1.subscribe.1.reject: "0.5" is not a percentage`},
+		{"topic: p/+", "topic: p/+, selector: a =", `f:11: groups.1.backends.1.subscribe.1.selector: `},
+		{"topic: p/+", "queue: a/+, transaction: 1, forward: a/b", `f:11: groups.1.backends.1.subscribe.1.forward: what is sent to "a/b" would come back`},
+		{"faults:", "    operator: [{action: move, queue: a, at: 1s}]\nfaults:", `f:12: groups.1.operator.1: the action move needs "to"`},
+		{"faults:", "    operator: [{action: purge, on: phone, at: 1s}]\nfaults:", `f:12: groups.1.operator.1.on: nothing waits for "phone"`},
 		{small, "", `f: groups: a scenario needs at least one group`},
 	} {
 		if _, err := Parse("f", []byte(strings.Replace(small, c.old, c.replacement, 1))); err == nil || !strings.HasPrefix(err.Error(), c.want) {

@@ -64,6 +64,7 @@ faults:
   - {kind: tunnel, every: 20s, for: 100ms to 4s}
   - {kind: kill, every: 15s, for: 1ms to 1s}
   - {kind: absence, every: 30s, for: 1ms to 3s}
+  - {kind: bad-login, every: 30s}
   - {kind: stall, every: 30s, for: 3s}
   - {kind: actor-crash, every: 300ms}
   - {kind: power-cut, every: 4s, for: 1ms to 1s}

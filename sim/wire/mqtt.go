@@ -1,4 +1,4 @@
-// Package wire is the client's side of MQTT 3.1.1 and STOMP 1.2, for the simulator and the load
+// Package wire is the client's side of MQTT 3.1.1, MQTT 5 and STOMP 1.2, for the simulator and the load
 // workloads. It shares no code with the connectors, so a mistake in one is not hidden by the other.
 //
 // Nothing here allocates: frames are appended to the caller's buffer, and what is parsed points
@@ -46,6 +46,18 @@ type Login struct {
 	ClientID, User, Password string
 	Clean                    bool
 	KeepAliveSeconds         uint16
+	Will                     *Will
+	// Properties, if not nil, make it a login of MQTT 5.
+	Properties Properties
+}
+
+// Will is a login's last message.
+type Will struct {
+	Topic      string
+	Payload    []byte
+	QoS        byte
+	Retain     bool
+	Properties Properties // in MQTT 5
 }
 
 // Header is the part of a PUBLISH that is neither topic nor payload.
@@ -60,7 +72,7 @@ type Packet struct {
 	Type Type
 	Header
 	Topic, Payload []byte
-	// Code is a CONNACK's return code, or a SUBACK's first.
+	// Code is a CONNACK's return code or a SUBACK's first; in MQTT 5, also the reason of an acknowledgement or a DISCONNECT.
 	Code           byte
 	SessionPresent bool
 }
@@ -82,26 +94,37 @@ func bit(set bool, value byte) byte {
 
 // AppendConnect appends a CONNECT. The password goes only with a user.
 func AppendConnect(b []byte, login Login) []byte {
-	size, named := 12+len(login.ClientID), login.User != ""
-	if named {
-		size += 4 + len(login.User) + len(login.Password)
+	var short [128]byte
+	level, flags, will := byte(4), bit(login.User != "", 0xc0)|bit(login.Clean, 2), login.Will
+	if login.Properties != nil {
+		level = 5
 	}
-	b = append(appendText(appendHead(b, Connect, 0, size), "MQTT"), 4, bit(named, 0xc0)|bit(login.Clean, 2))
-	b = appendText(binary.BigEndian.AppendUint16(b, login.KeepAliveSeconds), login.ClientID)
-	if named {
-		b = appendText(appendText(b, login.User), login.Password)
+	if will != nil {
+		flags |= 4 | will.QoS<<3 | bit(will.Retain, 0x20)
 	}
-	return b
+	body := binary.BigEndian.AppendUint16(append(appendText(short[:0], "MQTT"), level, flags), login.KeepAliveSeconds)
+	if body = appendText(login.Properties.append(body), login.ClientID); will != nil {
+		body = appendText(appendText(will.Properties.append(body), will.Topic), string(will.Payload))
+	}
+	if login.User != "" {
+		body = appendText(appendText(body, login.User), login.Password)
+	}
+	return append(appendHead(b, Connect, 0, len(body)), body...)
 }
 
 // AppendPublish appends a PUBLISH.
 func AppendPublish(b []byte, h Header, topic string, payload []byte) []byte {
-	size := 2 + len(topic) + int(bit(h.QoS > 0, 2)) + len(payload)
+	return AppendPublishWith(b, h, topic, nil, payload)
+}
+
+// AppendPublishWith is AppendPublish for either version.
+func AppendPublishWith(b []byte, h Header, topic string, properties Properties, payload []byte) []byte {
+	size := 2 + len(topic) + int(bit(h.QoS > 0, 2)) + properties.size() + len(payload)
 	b = appendText(appendHead(b, Publish, bit(h.Dup, 8)|h.QoS<<1|bit(h.Retain, 1), size), topic)
 	if h.QoS > 0 {
 		b = binary.BigEndian.AppendUint16(b, h.ID)
 	}
-	return append(b, payload...)
+	return append(properties.append(b), payload...)
 }
 
 // AppendAck appends a PUBACK, PUBREC, PUBREL or PUBCOMP.
@@ -111,15 +134,22 @@ func AppendAck(b []byte, t Type, id uint16) []byte {
 
 // AppendSubscribe appends a SUBSCRIBE for one filter.
 func AppendSubscribe(b []byte, id uint16, filter string, qos byte) []byte {
-	b = binary.BigEndian.AppendUint16(appendHead(b, Subscribe, 2, 5+len(filter)), id)
-	return append(appendText(b, filter), qos)
+	return AppendSubscribeWith(b, id, nil, filter, qos)
+}
+
+// AppendSubscribeWith is AppendSubscribe for either version.
+func AppendSubscribeWith(b []byte, id uint16, properties Properties, filter string, qos byte) []byte {
+	b = binary.BigEndian.AppendUint16(appendHead(b, Subscribe, 2, 5+properties.size()+len(filter)), id)
+	return append(appendText(properties.append(b), filter), qos)
 }
 
 // AppendEmpty appends a PINGREQ or a DISCONNECT.
 func AppendEmpty(b []byte, t Type) []byte { return appendHead(b, t, 0, 0) }
 
 // Parse reads the packet at the start of data, and returns its length, or 0 if it is not yet whole.
-func (p *Packet) Parse(data []byte) (used int, err error) {
+func (p *Packet) Parse(data []byte) (used int, err error) { return p.parse(data, false) }
+
+func (p *Packet) parse(data []byte, version5 bool) (used int, err error) {
 	const maxLengthBytes = 4
 	if len(data) < 2 {
 		return 0, nil
@@ -132,7 +162,7 @@ func (p *Packet) Parse(data []byte) (used int, err error) {
 		return 0, nil
 	}
 	*p = Packet{Type: Type(data[0] >> 4)}
-	if !p.decode(data[0]&15, data[1+n:used]) {
+	if flags, body := data[0]&15, data[1+n:used]; version5 && !p.decode5(flags, body) || !version5 && !p.decode(flags, body) {
 		return 0, ErrMalformed
 	}
 	return used, nil

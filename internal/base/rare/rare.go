@@ -24,7 +24,6 @@ const (
 	ScheduleBlocked
 	ScheduleRefused
 	DeadLetterDiverted
-	MoveTargetGone
 	BranchReplayed
 	BranchCutOff
 	BranchBusy
@@ -58,7 +57,6 @@ var descriptions = [count]string{
 	ScheduleBlocked:     "a scheduled message waits for room",
 	ScheduleRefused:     "a scheduled message is refused when due",
 	DeadLetterDiverted:  "a dead letter goes to the shared queue for want of room",
-	MoveTargetGone:      "a move's target is deleted under it",
 	BranchReplayed:      "an XA branch is replayed after its prepare",
 	BranchCutOff:        "an XA branch cannot be replayed, and rolls back",
 	BranchBusy:          "an XA step waits for the one before",

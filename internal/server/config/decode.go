@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // tree is a document in the form that koanf merges. Its values are trees, []any, nil and
@@ -174,14 +175,20 @@ func fillKey(key string, from any, to reflect.Value) error {
 
 // fieldsOf lists a struct's fields, embedded ones included, by their keys.
 func fieldsOf(t reflect.Type) map[string]reflect.StructField {
+	if known, ok := knownFields.Load(t); ok {
+		return known.(map[string]reflect.StructField)
+	}
 	fields := map[string]reflect.StructField{}
 	for _, field := range reflect.VisibleFields(t) {
 		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" && key != "-" {
 			fields[key] = field
 		}
 	}
+	knownFields.Store(t, fields)
 	return fields
 }
+
+var knownFields sync.Map
 
 func unknownKey(key string, fields map[string]reflect.StructField) error {
 	known := slices.Sorted(maps.Keys(fields))

@@ -33,6 +33,7 @@ type Core struct {
 // CoreOptions are what a Core runs on.
 type CoreOptions struct {
 	Host   host.Host
+	System *supervisor.System
 	Store  persistence.Store
 	Log    *zap.Logger
 	Config *config.Config
@@ -44,7 +45,7 @@ type CoreOptions struct {
 
 // Open loads the directory and starts every group. It waits for the disk. After an error, Stop the core.
 func (c *Core) Open(o CoreOptions) error {
-	c.host, c.log, c.Tree = o.Host, o.Log, supervisor.Start(o.Host, o.Log)
+	c.host, c.log, c.Tree = o.Host, o.Log, o.System.Start(o.Host, o.Log)
 	c.Broker = actors.NewBroker(actors.Options{
 		Host: o.Host, Store: o.Store, Log: o.Log, Supervisor: c.Tree.Groups, DebugFaults: o.Config.DebugFaults, MemoryBytes: o.MemoryBytes,
 	})

@@ -12,6 +12,7 @@ import (
 	"actormq/internal/server/admin"
 	"actormq/internal/server/config"
 	"actormq/persistence/datadir"
+	"actormq/supervisor"
 )
 
 // Node is a running broker.
@@ -71,7 +72,8 @@ func (n *Node) recoverData(open storeOpener, memoryBytes int64) (err error) {
 		return err
 	}
 	return n.Open(CoreOptions{
-		Host: host.Real{}, Store: n.Store, Log: log, Config: cfg, MemoryBytes: memoryBytes, Local: !slices.ContainsFunc(n.Ports, Port.exposesMessages),
+		Host: host.Real{}, System: supervisor.NewSystem(log), Store: n.Store, Log: log, Config: cfg,
+		MemoryBytes: memoryBytes, Local: !slices.ContainsFunc(n.Ports, Port.exposesMessages),
 	})
 }
 

@@ -50,7 +50,7 @@ func New(options Options) (*Client, error) {
 		secret, _ := base.User.Password()
 		options.User, options.Password, base.User = base.User.Username(), cmp.Or(secret, options.Password), nil
 	}
-	secure, err := options.tls()
+	secure, err := options.TLS()
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +65,8 @@ func New(options Options) (*Client, error) {
 	}}, nil
 }
 
-func (o Options) tls() (*tls.Config, error) {
+// TLS reads the options' files.
+func (o Options) TLS() (*tls.Config, error) {
 	secure := &tls.Config{MinVersion: tls.VersionTLS12}
 	if o.CAFile != "" {
 		pem, err := os.ReadFile(o.CAFile)

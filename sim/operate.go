@@ -1,0 +1,66 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"actormq/actors"
+	"actormq/internal/base/message"
+	"actormq/sim/fleet"
+	"actormq/sim/scenario"
+)
+
+const operator = "the operator"
+
+var errDown = errors.New("the broker, or the group, is not running")
+
+// Operate implements fleet.Simulated. It makes the calls that the HTTP API's handlers make.
+func (m *machine) Operate(op fleet.Operation, done func(error)) {
+	b := m.serving()
+	if b == nil {
+		m.loop.After(0, func() { done(errDown) })
+		return
+	}
+	b.spawn(func() {
+		if g := b.Broker.Group(op.Group); op.Kind == scenario.Suspend {
+			done(b.suspend(op))
+		} else if g == nil {
+			done(errDown)
+		} else {
+			done(operate(context.Background(), g, op))
+		}
+	}, func() { done(errDown) })
+}
+
+func operate(ctx context.Context, g *actors.Group, op fleet.Operation) (err error) {
+	switch all := (actors.Choice{All: true}); op.Kind {
+	case scenario.Purge:
+		_, err = g.Purge(ctx, op.Address, operator)
+	case scenario.Move:
+		_, err = g.Move(ctx, op.Address, operator, all, message.ParseDestination(op.To, message.Queue))
+	case scenario.Retry:
+		_, err = g.Retry(ctx, op.Address, operator, all)
+	case scenario.Pause:
+		err = g.Pause(ctx, op.Address, !op.Undo)
+	case scenario.Delete:
+		err = g.DeleteBacklog(ctx, op.Address, operator)
+	default:
+		err = g.Disconnect(op.Name)
+	}
+	return err
+}
+
+// suspend waits its turn, since a routine must not block on the directory's mutex.
+func (b *boot) suspend(op fleet.Operation) (err error) {
+	b.Await(func() bool { return !b.changingDirectory })
+	b.changingDirectory = true
+	defer func() { b.changingDirectory = false }()
+	patch := fmt.Appendf(nil, `{"suspended": %t}`, !op.Undo)
+	if op.Name == "" {
+		_, err = b.Directory.ChangeGroup(op.Group, patch)
+	} else {
+		_, err = b.Directory.ChangeUser(op.Group, op.Name, patch)
+	}
+	return err
+}
