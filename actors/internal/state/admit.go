@@ -61,6 +61,7 @@ type admission struct {
 
 	sent          Amount
 	diskBytes     int64
+	sharedBytes   int64 // the part of that for messages that their copies refer to
 	overflowBytes int64 // for plain subscribers that are behind
 	freedBytes    int64 // by what the unit removes
 	// work is the memory that its fan-out takes while it is written.
@@ -101,8 +102,11 @@ func (a *admission) admit(unit []Send) error {
 			return err
 		}
 	}
-	if first.bodyOf != nil && a.work > a.step && a.diskBytes > 0 { // a fan-out in steps stores each part of a composite send whole
-		a.diskBytes += a.sent.Bytes - int64(first.Msg.Size())
+	if a.work > a.step && a.diskBytes > 0 { // a fan-out in steps stores each of its messages whole, shared or not
+		if first.bodyOf != nil {
+			a.sharedBytes = int64(first.Msg.Size())
+		}
+		a.diskBytes += a.sent.Bytes - a.sharedBytes
 	}
 	if a.behind != nil && a.work > 0 && a.behind.work+a.work > a.step {
 		return errTxnFull
@@ -268,7 +272,7 @@ func (a *admission) measureFanOut(s *Send, several bool) error {
 	}
 	own, overflow := each*int64(r.Stored), each*int64(stored-r.Stored)
 	if s.share && r.Stored > 0 {
-		own += int64(size)
+		own, a.sharedBytes = own+int64(size), a.sharedBytes+int64(size)
 	} else if s.share {
 		overflow += int64(size)
 	}
