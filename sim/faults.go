@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"actormq/actors"
+	"actormq/actors/mail"
 	"actormq/persistence/keys"
 	"actormq/sim/fleet"
 	"actormq/sim/scenario"
@@ -178,7 +179,9 @@ func (b *boot) pickActor(fault fleet.Fault) (path string) {
 	paths := make(map[string][]string)
 	var visit func(*supervisor.Node)
 	visit = func(n *supervisor.Node) {
-		paths[n.Kind] = append(paths[n.Kind], n.Path)
+		if n.State != string(mail.Restarting) { // requests would pile up, and crash one successor after another
+			paths[n.Kind] = append(paths[n.Kind], n.Path)
+		}
 		for _, child := range n.Children {
 			visit(child)
 		}

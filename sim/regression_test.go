@@ -31,10 +31,12 @@ func TestARefusedSendIsJudgedAgainWhenItIsRepeated(t *testing.T) {
 	sweepFile(t, "refused-and-resent.yaml", 3)
 }
 
-func TestAQueuesOwnFilterCountsAsASubscription(t *testing.T) {
-
 func TestAnAdoptedMessageKeepsItsFlag(t *testing.T) { sweepFile(t, "shared-at-two-levels.yaml", 3) }
 
 func TestADroppedMessageTakesItsDeliveryCountWithIt(t *testing.T) {
 	sweepFile(t, "dropped-while-delayed.yaml", 3)
+}
+
+func TestAFanOutInStepsCountsTheMessagesThatItHolds(t *testing.T) {
+	sweepFile(t, "small-fan-outs-at-a-quota.yaml", 3)
 }

@@ -18,6 +18,7 @@ func newOrder() order { return order{make(map[stream]*history.Message), make(map
 // stream is one producer's persistent messages to one subscription: those of one priority, where that counts.
 type stream struct {
 	subscription *history.Subscription
+	origin       *history.Subscription // that they were first forwarded from; different queues keep no order between them
 	producer     *history.Client
 	priority     uint8
 }
@@ -46,6 +47,7 @@ func (j *judge) streamOf(d *history.Delivery) (key stream, ordered bool) {
 		if s == nil || s.Grouped && step.Copy.Conn.Client.Protocol == scenario.MQTT {
 			return key, false
 		}
+		key.origin = s
 		if ordered = ordered && s.Ordered && !j.moved(entryOf(step)); s.Policy.Prioritize {
 			key.priority = m.Priority
 		}
