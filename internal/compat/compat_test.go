@@ -36,7 +36,7 @@ type exhibit struct {
 var formats = map[int][]exhibit{
 	1: format1,
 	2: slices.Concat(format1, []exhibit{
-		sharedMessages, bodiesLeftShared, unfoldedReferences, numberedCopies, finishedBranches, connectedWills, unfinishedReplay,
+		sharedMessages, bodiesLeftShared, unfoldedReferences, numberedCopies, finishedBranches, connectedWills, unfinishedReplay, refusedSend,
 		unfinishedFanOut, // the last, so that the kill comes soon
 	}),
 }

@@ -256,3 +256,20 @@ var finishedBranches = exhibit{
 		w.stomp().holds("/queue/xa.finished", "two phases", "one phase")
 	},
 }
+
+var refusedSend = exhibit{
+	name: "a refused send, before one that was accepted",
+	early: func(w *world) {
+		c := w.openWire("sent.again")
+		unfit := c.text(1, "sent.again", "first")
+		unfit.Properties = javaMap(message.Properties{{Name: "AMQ_SCHEDULED_CRON", Value: message.StringValue("never")}})
+		w.contains(fmt.Sprint(c.try(unfit).Exception), "never")
+		c.ask(c.text(2, "sent.again", "second"))
+	},
+	check: func(w *world) {
+		c := w.openWire("sent.again")
+		c.ask(c.text(1, "sent.again", "first"))
+		c.ask(c.text(2, "sent.again", "second"))
+		w.stomp().holds("/queue/sent.again", "second", "first")
+	},
+}
