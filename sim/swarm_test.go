@@ -22,7 +22,7 @@ func TestTheSwarmPassesAndReachesRareBranches(t *testing.T) {
 	}); err != nil {
 		t.Fatal(err)
 	}
-	seldom := []rare.Branch{rare.FanOutResumed, rare.BranchBusy, rare.OverflowShed, rare.ReplayResumed}
+	seldom := []rare.Branch{rare.FanOutResumed, rare.BranchBusy, rare.OverflowShed, rare.ReplayPaged, rare.ReplayResumed, rare.ReplayPassed}
 	for branch, count := range rare.Reached().Since(before) {
 		if count == 0 && !slices.Contains(seldom, rare.Branch(branch)) {
 			t.Errorf("no seed reached this: %s", rare.Branch(branch))

@@ -38,16 +38,23 @@ func path(d *history.Delivery) func(func(*history.Delivery) bool) {
 	}
 }
 
+// originOf returns nil for a copy that was not forwarded.
+func originOf(c *history.Copy) (origin *history.Subscription) {
+	for step := range path(c.Forwards) {
+		origin = step.Subscription
+	}
+	return origin
+}
+
 // streamOf reports whether order was promised at every step of the delivery's way.
 func (j *judge) streamOf(d *history.Delivery) (key stream, ordered bool) {
 	m := d.Copy.Message
-	key, ordered = stream{subscription: d.Subscription, producer: m.Producer}, !m.Will && m.Delay == 0
+	key, ordered = stream{subscription: d.Subscription, origin: originOf(d.Copy), producer: m.Producer}, !m.Will && m.Delay == 0
 	for step := range path(d) {
 		s := step.Subscription
 		if s == nil || s.Grouped && step.Copy.Conn.Client.Protocol == scenario.MQTT {
 			return key, false
 		}
-		key.origin = s
 		if ordered = ordered && s.Ordered && !j.moved(entryOf(step)); s.Policy.Prioritize {
 			key.priority = m.Priority
 		}

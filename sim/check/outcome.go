@@ -110,7 +110,7 @@ func (j *judge) missing(e entry, seen bool) {
 	} else if m.Confirmed == 0 {
 		what = "%s was stored"
 	}
-	switch newest := j.streams[stream{subscription: s, producer: m.Producer}]; {
+	switch newest := j.streams[stream{subscription: s, origin: originOf(e.root), producer: m.Producer}]; {
 	case seen && j.h.Audit != nil:
 		j.blame(&j.Lost, at, m, s, what+" and is gone from %s, although no client consumed it and no rule removed it", m, s)
 	case j.h.Audit != nil:

@@ -7,6 +7,9 @@ groups:
         latency: 20ms to 60ms
         publish:
           - {queue: orders, every: 100ms, transaction: 1}
+          - {queue: receipts, every: 1s}
+        subscribe:
+          - {queue: receipts}
     operator:
       - {action: delete, queue: orders, every: 200ms}
       - {action: suspend, every: 500ms, for: 1ms}
