@@ -2,6 +2,7 @@ package badgerstore
 
 import (
 	"os"
+	"time"
 
 	"github.com/dgraph-io/badger/v4"
 	"go.uber.org/zap"
@@ -86,8 +87,17 @@ func shieldLastLog(dir string, logs []numbered) error {
 // auditBytes is how much of the values an audit reads. Of a larger state, it takes an even sample.
 const auditBytes = 64 << 20
 
+// The audit of a state with so many packs waits this long, and leaves the processors to the groups that are loading.
+const (
+	manyPacks  = 500_000
+	auditDelay = 10 * time.Second
+)
+
 // audit counts the packs against the ledger, and reads values, to report damage before a consumer meets it.
 func (s *State) audit() {
+	if s.books().packs > manyPacks && !s.pause(auditDelay) {
+		return
+	}
 	v := s.view()
 	defer v.Release()
 	stride, packs := v.ledger.liveBytes/auditBytes+1, int64(0)
