@@ -301,7 +301,7 @@ func TestASlowMemberLeavesQoS2MessagesToTheOthers(t *testing.T) {
 			m.QoS = 2
 			p.post(m)
 		}
-		for acked := 0; acked < backlog; acked++ {
+		for acked := range backlog {
 			slow.peer.poke()
 			w.settle()
 			if held := w.pending("session://slow"); held > backlog/10 || len(slow.got) <= acked {
