@@ -54,7 +54,7 @@ func Start(h host.Host, log *zap.Logger) *Tree { return NewSystem(log).Start(h, 
 
 // Start runs one more tree.
 func (s *System) Start(h host.Host, log *zap.Logger) *Tree {
-	root := mail.NewRoot("connection", "session", "topic")
+	root := mail.NewRoot("connection")
 	t := &Tree{
 		root: root, host: h, log: log,
 		Groups:      root.Child("supervisor", "", "groups", nil),

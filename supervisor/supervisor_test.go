@@ -37,7 +37,7 @@ func childOf(kind string, parent *mail.Ref, name string, start func()) *mail.Ref
 
 // eachWeight runs a test for a kind of actor that has a process, and for a light one.
 func eachWeight(t *testing.T, test func(t *testing.T, kind string)) {
-	for _, kind := range []string{"queue", "session"} {
+	for _, kind := range []string{"queue", "connection"} {
 		t.Run(kind, func(t *testing.T) { test(t, kind) })
 	}
 }

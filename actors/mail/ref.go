@@ -5,8 +5,8 @@
 // on them. So a failure costs at most the letter in hand, and an idle actor can stop
 // and be brought back by its next letter.
 //
-// The kinds of actor that a fleet has for each device are light: their mailbox runs them without a protoactor
-// process, which would double an idle one's memory. They have no children, and are supervised like any other.
+// Connections are light: their mailbox runs them without a protoactor process, which would add
+// a quarter to an idle one's memory. They have no children, and are supervised like any other actor.
 package mail
 
 import (
