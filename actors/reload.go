@@ -125,7 +125,7 @@ func (b *Broker) planLoad(s *slot) {
 	b.Host.AfterFunc(wait, func() {
 		switch _, err := b.load(s); {
 		case err == nil:
-			rare.GroupReloaded.Reach()
+			rare.GroupReloaded.Reach(b.Host)
 			b.Log.Info("the group is running again", zap.String("group", s.name))
 		case !errors.Is(err, errGroupClosed) && !errors.Is(err, persistence.ErrClosed):
 			b.Log.Error("a group cannot load, and refuses its clients", zap.String("group", s.name), zap.Error(err))

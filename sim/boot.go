@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"actormq/internal/base/host"
+	"actormq/internal/base/rare"
 	"actormq/internal/server/node"
 	"actormq/sim/inspect"
 )
@@ -27,6 +28,9 @@ func (b *boot) alive() bool { return b != nil && b.machine.boot == b }
 // Now implements host.Host.
 func (b *boot) Now() time.Time { return b.machine.Now() }
 
+// Reached implements rare.Counter.
+func (b *boot) Reached(branch rare.Branch) { b.machine.reached[branch]++ }
+
 // Go implements host.Host.
 func (b *boot) Go(work func()) { b.AfterFunc(0, work) }
 
@@ -45,10 +49,10 @@ func (b *boot) AfterFunc(d time.Duration, work func()) host.Timer {
 // Now and then it is long enough for a sync, or a round trip to a client, to overtake the task.
 func (b *boot) lag() time.Duration {
 	random, most := b.machine.random, 100*time.Microsecond
-	switch luck := random.IntN(256); {
-	case luck == 0:
+	switch draw := random.IntN(256); {
+	case draw == 0:
 		most = 40 * time.Millisecond
-	case luck < 16:
+	case draw < 16:
 		most = 4 * time.Millisecond
 	}
 	return 1 + time.Duration(random.Int64N(int64(most)))

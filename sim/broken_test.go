@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -42,7 +43,14 @@ func TestTheCheckerCatchesABrokenBroker(t *testing.T) {
 		{"forget a queue's counts", "order-processing", dropping(keys.Totals, false), "miscounted", "after a cold load"},
 		{"forget what was removed", "smart-home", dropping(keys.Removal, false), "lost", "no rule removed it"},
 		{"forget prepared branches", "testdata/xa-power-cuts.yaml", dropping(keys.Prepared, false), "lost", ""},
-		{"ignore a quota", "noisy-neighbour", withoutQuotas, "exceeded", ""},
+		{"ignore max_disk", "testdata/at-every-limit.yaml", without(func(g *config.Group) { g.Quota.Disk = 0 }), "exceeded", "bytes on disk"},
+		{"ignore max_memory", "testdata/at-every-limit.yaml", without(func(g *config.Group) { g.Quota.Memory = 0 }), "exceeded", "bytes in memory"},
+		{"ignore max_connections", "testdata/at-every-limit.yaml", without(func(g *config.Group) { g.Quota.Connections = 0 }), "exceeded", "clients"},
+		{"ignore max_subscriptions", "testdata/at-every-limit.yaml", without(func(g *config.Group) { g.Quota.Subscriptions = 0 }), "exceeded", "subscriptions"},
+		{"ignore max_destinations", "testdata/at-every-limit.yaml", without(func(g *config.Group) { g.Quota.Destinations = 0 }), "exceeded", "destinations"},
+		{"ignore max_message_rate", "testdata/at-every-limit.yaml", without(func(g *config.Group) { g.Quota.MessageRate = 0 }), "exceeded", "over its rate"},
+		{"ignore drop-oldest", "testdata/at-every-limit.yaml", without(func(g *config.Group) { g.Policies = nil }), "exceeded", "where its policy allows"},
+		{"fail to list what was removed", "cdc-pipeline", unreadable(keys.Removal), "undrained", "could not say what it had"},
 		{"let anybody in", "testdata/everything.yaml", anyPassword, "leaked", "with a wrong password"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -212,12 +220,32 @@ func (g mixingGate) Admit(credentials conn.Credentials, done func(conn.Identity,
 	g.Gate.Admit(credentials, done)
 }
 
-var withoutQuotas = tampering{config: func(file *config.Config) {
-	for name, g := range file.Groups {
-		g.Quota = config.Quota{}
-		file.Groups[name] = g
+// without takes a limit out of every group.
+func without(remove func(*config.Group)) tampering {
+	return tampering{config: func(file *config.Config) {
+		for name, g := range file.Groups {
+			remove(&g.Group)
+			file.Groups[name] = g
+		}
+	}}
+}
+
+// faultyHandle cannot scan one kind of record.
+type faultyHandle struct {
+	persistence.Handle
+	kind keys.Kind
+}
+
+func (h faultyHandle) Scan(r persistence.Range) ([]persistence.Entry, error) {
+	if bytes.HasPrefix(r.Prefix, keys.Of(h.kind)) {
+		return nil, io.ErrUnexpectedEOF
 	}
-}}
+	return h.Handle.Scan(r)
+}
+
+func unreadable(kind keys.Kind) tampering {
+	return handles(func(h persistence.Handle, _ *boot) persistence.Handle { return faultyHandle{h, kind} })
+}
 
 var anyPassword = tampering{gate: func(g conn.Gate) conn.Gate { return laxGate{g} }}
 

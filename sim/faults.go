@@ -14,8 +14,8 @@ import (
 	"actormq/supervisor"
 )
 
-// troubles are the machine's faults that are under way.
-type troubles struct {
+// activeFaults are the machine's faults that are under way.
+type activeFaults struct {
 	cut                  *outage // the one that is about to strike
 	restart              *outage // likewise, once the broker has stopped
 	slowUntil, fullUntil time.Duration
@@ -51,6 +51,7 @@ func (m *machine) wrote(kind keys.Kind) {
 }
 
 func (m *machine) strike(fault fleet.Fault, struck func(detail string)) {
+	m.inspector.ExpectDelays(fault.Lasting + fault.By.Most)
 	switch b := m.serving(); {
 	case fault.Kind == scenario.SlowDisk:
 		m.slowUntil, m.slowBy = max(m.slowUntil, m.loop.Now()+fault.Lasting), fault.By
@@ -77,8 +78,8 @@ func (m *machine) strike(fault fleet.Fault, struck func(detail string)) {
 	}
 }
 
-// Mend implements fleet.Simulated.
-func (m *machine) Mend() {
+// StopFaults implements fleet.Simulated.
+func (m *machine) StopFaults() {
 	clear(m.deferred)
 	m.cut = nil
 	m.disk.CutAt(0)
@@ -112,7 +113,7 @@ func (m *machine) planCut(fault fleet.Fault, struck func(detail string)) {
 	}
 	cut := &outage{fault.Lasting, struck}
 	m.cut = cut
-	m.disk.CutAt(1 + int(fault.Luck%maxSteps))
+	m.disk.CutAt(1 + int(fault.Draw%maxSteps))
 	m.loop.After(patience, func() {
 		if m.cut == cut && m.boot != nil {
 			m.disk.Cut()
@@ -171,7 +172,7 @@ func (b *boot) pickGroup(fault fleet.Fault) *actors.Group {
 	if len(groups) == 0 {
 		return nil
 	}
-	return groups[int(fault.Luck)%len(groups)]
+	return groups[int(fault.Draw)%len(groups)]
 }
 
 // pickActor chooses a kind first, so that a few queues are not lost among many sessions.
@@ -194,6 +195,6 @@ func (b *boot) pickActor(fault fleet.Fault) (path string) {
 	if len(kinds) == 0 {
 		return ""
 	}
-	some := paths[kinds[int(fault.Luck)%len(kinds)]]
-	return some[int(fault.Luck>>8)%len(some)]
+	some := paths[kinds[int(fault.Draw)%len(kinds)]]
+	return some[int(fault.Draw>>8)%len(some)]
 }

@@ -40,6 +40,7 @@ func (l failureLog) Write(entry zapcore.Entry, fields []zapcore.Field) error {
 	text := entry.Message
 	for _, field := range fields {
 		if strings.HasPrefix(field.String, "crashed on ") {
+			l.boot.machine.inspector.ExpectDelays(0)
 			return nil
 		}
 		if err, ok := field.Interface.(error); ok {

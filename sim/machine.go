@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"crypto/pbkdf2"
 	"crypto/sha512"
 	"encoding/base64"
@@ -14,6 +15,7 @@ import (
 
 	"actormq/connectors/conn"
 	"actormq/internal/base/host/seeded"
+	"actormq/internal/base/rare"
 	"actormq/internal/server/config"
 	"actormq/internal/server/node"
 	"actormq/internal/server/password"
@@ -44,9 +46,10 @@ type machine struct {
 	log       io.Writer // may be nil
 	boot      *boot     // nil while the power is off
 	sockets   int
-	troubles
-	// failures are the broker's own: panics that nobody asked for, and a start that failed.
-	failures []string
+	reached   rare.Counts
+	activeFaults
+	// failure is the broker's first own: a panic that nobody asked for, or a start that failed.
+	failure string
 }
 
 // tampering lets the checker's tests break the broker from outside.
@@ -104,10 +107,7 @@ func (m *machine) runUntil(condition func() bool) {
 }
 
 func (m *machine) fail(what string) {
-	const maxFailures = 100 // an actor may fail in a loop
-	if len(m.failures) < maxFailures {
-		m.failures = append(m.failures, history.Clock(m.loop.Now())+"  "+what)
-	}
+	m.failure = cmp.Or(m.failure, history.Clock(m.loop.Now())+"  "+what)
 }
 
 // start runs the broker on whatever the disk holds.

@@ -27,7 +27,7 @@ func TestAVirtualTopicsCopiesCountInFull(t *testing.T) {
 	sweepFile(t, "virtual-topics-at-a-quota.yaml", 3)
 }
 
-func TestARefusedSendIsJudgedAgainWhenItIsRepeated(t *testing.T) {
+func TestARefusedSendIsNotConfirmedWhenItIsRepeated(t *testing.T) {
 	sweepFile(t, "refused-and-resent.yaml", 3)
 }
 
@@ -40,3 +40,13 @@ func TestADroppedMessageTakesItsDeliveryCountWithIt(t *testing.T) {
 func TestAFanOutInStepsCountsTheMessagesThatItHolds(t *testing.T) {
 	sweepFile(t, "small-fan-outs-at-a-quota.yaml", 3)
 }
+
+func TestAPreparedBranchKeepsRoomForItsFanOutInSteps(t *testing.T) {
+	sweepFile(t, "xa-fan-outs-at-a-quota.yaml", 3)
+}
+
+func TestAMembersOwnBacklogDoesNotStarveItsSharedSubscription(t *testing.T) {
+	sweepFile(t, "shared-beside-a-backlog.yaml", 3)
+}
+
+func TestOverflowBlocksNoProducer(t *testing.T) { sweepFile(t, "overflow-beside-a-queue.yaml", 2) }

@@ -7,9 +7,12 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"regexp"
 	"runtime"
+	"strings"
 	"sync"
 
+	"actormq/internal/base/rare"
 	"actormq/sim/check"
 	"actormq/sim/fleet"
 	"actormq/sim/history"
@@ -68,6 +71,8 @@ type Result struct {
 
 	Played  *scenario.Scenario `json:"-"`
 	History *history.History   `json:"-"`
+	// Branches is nil for a Target.
+	Branches *rare.Counts `json:"-"`
 }
 
 // Run plays a scenario once. An error means that there is no verdict.
@@ -95,16 +100,27 @@ func (r *Result) simulate(ctx context.Context, options Options) (*Result, error)
 	l := loop.Virtual(options.Seed)
 	m := newMachine(l, r.Played, options)
 	defer m.switchOff()
-	if err := r.play(ctx, options, l, m); err != nil && (len(m.failures) == 0 || ctx.Err() != nil) {
+	if err := r.play(ctx, options, l, m); err != nil && (m.failure == "" || ctx.Err() != nil) {
 		return nil, fmt.Errorf("seed %d: %w", r.Seed, err)
 	}
 	m.conclude()
-	r.History.Findings = append(r.History.Findings, m.inspector.Findings...)
-	if r.judge(); len(m.failures) > 0 {
-		const what = "the broker failed by itself"
-		r.Verdict, r.Violation = Fail, &check.Violation{What: what, Rule: what, Story: m.failures[:1]}
+	r.History.Findings, r.Branches = append(r.History.Findings, m.inspector.Findings...), new(m.reached)
+	if r.judge(); m.failure != "" {
+		r.Verdict, r.Violation = Fail, &check.Violation{What: "the broker failed by itself", Rule: placeOf(m.failure), Story: []string{m.failure}}
 	}
 	return r, nil
+}
+
+var sourceLine = regexp.MustCompile(`\w+\.go:\d+`)
+
+// placeOf tells one failure from another: by the top of its stack, or else by its first words.
+func placeOf(failure string) string {
+	const frames = 8
+	if lines := sourceLine.FindAllString(failure, frames); lines != nil {
+		return strings.Join(lines, " ")
+	}
+	_, what, _ := strings.Cut(failure, "  ")
+	return what[:strings.IndexAny(what+",", ",:")]
 }
 
 func (r *Result) play(ctx context.Context, options Options, l *loop.Loop, broker fleet.Broker) error {

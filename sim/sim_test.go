@@ -51,6 +51,8 @@ func sweepFile(t *testing.T, file string, seeds uint64) {
 
 func TestEveryKindOfClientAndFaultAtOnce(t *testing.T) { sweepFile(t, "everything.yaml", 2) }
 
+func TestEveryLimitAtOnce(t *testing.T) { sweepFile(t, "at-every-limit.yaml", 2) }
+
 func TestBacklogsDeeperThanMemory(t *testing.T) { sweepFile(t, "deep-backlog.yaml", 1) }
 
 func TestScenariosPassAndTheSeedDecidesTheHistory(t *testing.T) {
@@ -148,5 +150,26 @@ func TestASubscriptionThatGetsNothingIsWarnedOf(t *testing.T) {
 	s.Groups[0].Classes()[0].Publish[0].Queue = "misspelt"
 	if r := run(t, Options{Scenario: Always(s)}); r.Verdict != Pass || len(r.Warnings) == 0 || !strings.Contains(r.Warnings[0], "never got a message from") {
 		t.Errorf("got %s and %q", r.Verdict, r.Warnings)
+	}
+}
+
+func TestWhatHasNoEffectIsWarnedOf(t *testing.T) {
+	s, err := scenario.Parse("idle", []byte(`
+duration: 2s
+groups:
+  - policies: [{queue: "orders/#", max_count: 5}, {queue: "orders.>", max_count: 5}]
+    backends: [{name: till, publish: [{queue: orders/new, every: 100ms}], subscribe: [{queue: orders/new}]}]
+    operator: [{action: purge, queue: odrers, at: 1s}, {action: purge, queue: orders/new, at: 1s}]
+faults: [{kind: kill, at: 1s, for: 1ms}, {kind: power-cut, during: xa-prepare, at: 1s, for: 1ms}]
+`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := []string{
+		"the operator of default never got to purge odrers", "the policy of default for orders/# covers nothing; policies spell a/# as a.>",
+		"fault 2, power-cut, never happened",
+	}
+	if r := run(t, Options{Scenario: Always(s)}); !slices.Equal(r.Warnings, want) {
+		t.Errorf("got %q", r.Warnings)
 	}
 }

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"io"
+	"slices"
 
 	"actormq/connectors/conn"
 	"actormq/sim/fleet"
@@ -10,6 +11,8 @@ import (
 const (
 	// maxLent is how many reads the broker may hold, as with a real socket.
 	maxLent = 4
+	// readBytes is the most that one of them has.
+	readBytes = 64 << 10
 	// kernelBytes are taken from the broker while the client is not reading.
 	kernelBytes = 16 << 10
 )
@@ -105,7 +108,7 @@ func (p *pipe) Write(data []byte) {
 	case !s.boot.alive():
 		s.reset()
 	case !s.closing && !s.peerLeft:
-		s.unread = append(s.unread, data)
+		s.unread = slices.AppendSeq(s.unread, slices.Chunk(data, readBytes))
 		s.readSoon()
 	}
 }

@@ -14,8 +14,11 @@ import (
 const swarmSeeds = 300
 
 func TestTheSwarmPassesAndReachesRareBranches(t *testing.T) {
-	before := rare.Reached()
+	var reached rare.Counts
 	if err := Sweep(t.Context(), Options{Scenario: swarm.Scenario, Seed: 1}, swarmSeeds, func(r *Result) {
+		for branch, count := range r.Branches {
+			reached[branch] += count
+		}
 		if v := r.Violation; v != nil {
 			t.Errorf("broker sim swarm --seed %d: %s\n%s", r.Seed, v.What, strings.Join(v.Story, "\n"))
 		}
@@ -23,7 +26,7 @@ func TestTheSwarmPassesAndReachesRareBranches(t *testing.T) {
 		t.Fatal(err)
 	}
 	seldom := []rare.Branch{rare.FanOutResumed, rare.BranchBusy, rare.OverflowShed, rare.ReplayPaged, rare.ReplayResumed, rare.ReplayPassed}
-	for branch, count := range rare.Reached().Since(before) {
+	for branch, count := range reached {
 		if count == 0 && !slices.Contains(seldom, rare.Branch(branch)) {
 			t.Errorf("no seed reached this: %s", rare.Branch(branch))
 		}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -48,11 +49,12 @@ func (m *machine) Idle(connections int) bool {
 }
 
 // Audit implements fleet.Simulated.
-func (m *machine) Audit(h *history.History, done func(*history.Audit)) {
+func (m *machine) Audit(h *history.History, done func(*history.Audit, error)) {
+	down := func() { done(nil, errors.New("it is down")) }
 	if b := m.serving(); b != nil {
-		b.spawn(func() { done(m.inspector.Audit(b.Broker, h)) }, func() { done(nil) })
+		b.spawn(func() { done(m.inspector.Audit(b.Broker, h)) }, down)
 	} else {
-		m.loop.After(0, func() { done(nil) })
+		m.loop.After(0, down)
 	}
 }
 

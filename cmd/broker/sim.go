@@ -22,7 +22,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"actormq/internal/base/rare"
 	"actormq/internal/server/admin/client"
 	"actormq/internal/server/config"
 	"actormq/sim"
@@ -42,6 +41,7 @@ type simFlags struct {
 	devices                 int
 	json, shrink, log       bool
 	secure                  client.Options // only its files
+	written                 []byte         // the scenario's text, unless it is drawn
 }
 
 func simCommand() *cobra.Command {
@@ -75,9 +75,6 @@ func simCommand() *cobra.Command {
 	flags.StringVar(&f.report, "report", "", "write an HTML `file` of charts; in a sweep, of the first failure or else the last seed")
 	flags.BoolVar(&f.json, "json", false, "print the result as one JSON object")
 	flags.BoolVar(&f.log, "log", false, "print the simulated broker's log on standard error")
-	cmd.MarkFlagsMutuallyExclusive("seed", "seeds")
-	cmd.MarkFlagsMutuallyExclusive("log", "seeds")
-	cmd.MarkFlagsMutuallyExclusive("log", "target")
 	show := &cobra.Command{Use: "show SCENARIO", Short: "Print a scenario, to start your own from", Args: cobra.ExactArgs(1), RunE: f.show}
 	show.Flags().Uint64Var(&f.seed, "seed", 1, "the `number` that swarm draws its scenario from")
 	cmd.AddCommand(&cobra.Command{Use: "list", Short: "List the shipped scenarios", Args: cobra.NoArgs, RunE: listScenarios}, show)
@@ -97,15 +94,19 @@ func listScenarios(cmd *cobra.Command, _ []string) error {
 	return table.Flush()
 }
 
-func scenarioText(name string, seed uint64) ([]byte, error) {
+// text reads a file only once, since it may change, or be a pipe.
+func (f *simFlags) text(name string, seed uint64) (_ []byte, err error) {
 	if name == swarm.Name {
 		return swarm.Text(seed), nil
 	}
-	return scenario.Text(name)
+	if f.written == nil {
+		f.written, err = scenario.Text(name)
+	}
+	return f.written, err
 }
 
 func (f *simFlags) show(cmd *cobra.Command, args []string) error {
-	text, err := scenarioText(args[0], f.seed)
+	text, err := f.text(args[0], f.seed)
 	if err == nil {
 		_, err = cmd.OutOrStdout().Write(text)
 	}
@@ -133,7 +134,7 @@ func (f *simFlags) options(name string) (o sim.Options, last uint64, err error) 
 		return o, 0, fmt.Errorf("--target: %w", err)
 	}
 	o.Scenario = func(seed uint64) (*scenario.Scenario, error) {
-		text, err := scenarioText(name, seed)
+		text, err := f.text(name, seed)
 		if err != nil {
 			return nil, err
 		}
@@ -159,7 +160,7 @@ func (f *simFlags) target() (*sim.Target, error) {
 
 func (f *simFlags) run(cmd *cobra.Command, name string) error {
 	options, last, err := f.options(name)
-	if err != nil {
+	if err = cmp.Or(f.checkTogether(cmd), err); err != nil {
 		return err
 	}
 	if _, err := os.Stat(filepath.Dir(f.report)); err != nil { // better to learn of it before a long run
@@ -169,7 +170,7 @@ func (f *simFlags) run(cmd *cobra.Command, name string) error {
 	if err != nil {
 		return err
 	}
-	if name != swarm.Name { // a file may change, or be a pipe
+	if name != swarm.Name {
 		options.Scenario = sim.Always(first)
 	}
 	if f.log {
@@ -199,7 +200,6 @@ func (f *simFlags) run(cmd *cobra.Command, name string) error {
 	}
 	var sweep report.Sweep
 	var result *sim.Result
-	before := rare.Reached()
 	err = sim.Sweep(ctx, options, last, func(r *sim.Result) {
 		if result = r; r.Verdict == sim.Fail {
 			r.Replay = f.replay(r)
@@ -213,16 +213,26 @@ func (f *simFlags) run(cmd *cobra.Command, name string) error {
 	} else if err != nil {
 		return err
 	}
-	if options.Target == nil {
-		sweep.Reached(rare.Reached().Since(before))
-	}
 	if failed := sweep.FirstFailure; failed != nil && f.shrink {
 		fmt.Fprintf(cmd.ErrOrStderr(), "Seed %d failed. Shrinking it; Ctrl-C stops that.\n", failed.Seed)
-		if err := shrink(ctx, failed); err != nil {
+		if err := f.shrinkFailure(ctx, failed); err != nil {
 			return err
 		}
 	}
 	return f.conclude(cmd.OutOrStdout(), &sweep, result)
+}
+
+// checkTogether refuses a flag that the others would leave without effect.
+func (f *simFlags) checkTogether(cmd *cobra.Command) error {
+	switch given := cmd.Flags().Changed; {
+	case given("seed") && given("seeds"):
+		return errors.New("give either --seed or --seeds")
+	case f.log && (given("seeds") || given("target")):
+		return errors.New("--log is for one simulated run, so it cannot be used with --seeds or --target")
+	case !given("target") && (given("ca") || given("cert") || given("key")):
+		return errors.New("--ca, --cert and --key are for a --target with TLS")
+	}
+	return nil
 }
 
 // checkShrink decides whether a failure is to be shrunk, which takes the scenario as it is written.
@@ -236,8 +246,8 @@ func (f *simFlags) checkShrink(cmd *cobra.Command, name string) error {
 	return nil
 }
 
-func shrink(ctx context.Context, failed *sim.Result) error {
-	text, err := scenarioText(failed.Scenario, failed.Seed)
+func (f *simFlags) shrinkFailure(ctx context.Context, failed *sim.Result) error {
+	text, err := f.text(failed.Scenario, failed.Seed)
 	if err != nil {
 		return err
 	}

@@ -105,6 +105,9 @@ func (c *Conn) ID() uint64 { return c.id }
 // Now is the broker's time.
 func (c *Conn) Now() time.Time { return c.server.Host.Now() }
 
+// Host is the one that it runs on.
+func (c *Conn) Host() host.Host { return c.server.Host }
+
 // Paused reports whether Read has to stop: the connection is closed, a login is under way, or PauseFor was called.
 func (c *Conn) Paused() bool { return c.closed || c.admitting || c.pausing }
 

@@ -33,7 +33,7 @@ func (c *consumer) suppress(ack *codec.MessageAck, span actors.Span) bool {
 	if !strings.HasPrefix(ack.Cause.Text, duplicateCause) || len(entries) != 1 || !entries[0].cameAgain {
 		return false
 	}
-	rare.DuplicateSuppressed.Reach()
+	rare.DuplicateSuppressed.Reach(c.protocol.conn.Host())
 	if c.prefetch == 0 { // the application is still waiting
 		c.protocol.pull(&codec.MessagePull{Consumer: c.id, TimeoutMillis: c.lastTimeoutMillis})
 	}

@@ -268,8 +268,8 @@ var refusedSend = exhibit{
 	},
 	check: func(w *world) {
 		c := w.openWire("sent.again")
-		c.ask(c.text(1, "sent.again", "first"))
+		w.contains(fmt.Sprint(c.try(c.text(1, "sent.again", "first")).Exception), "refused before")
 		c.ask(c.text(2, "sent.again", "second"))
-		w.stomp().holds("/queue/sent.again", "second", "first")
+		w.stomp().holds("/queue/sent.again", "second")
 	},
 }

@@ -48,7 +48,7 @@ func OpenAfter(disk Disk, state commit.State, options commit.Options, step func(
 		return nil, errors.Join(err, j.closeFiles())
 	}
 	if torn > 0 {
-		rare.JournalTorn.Reach()
+		rare.JournalTorn.Reach(options.Host)
 	}
 	// Only a batch that is larger than a file makes one grow, which takes space that may not be there.
 	options.RoundBytes = j.label.fileBytes - 2*blockBytes - headerBytes

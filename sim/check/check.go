@@ -65,8 +65,8 @@ func (j *judge) blame(count *int, at history.Moment, m *history.Message, s *hist
 	j.report(count, &Violation{What: fmt.Sprintf(format, values...), Rule: format, at: at, message: m, subscription: s})
 }
 
-// fault blames a delivery.
-func (j *judge) fault(count *int, d *history.Delivery, format string, values ...any) {
+// blameDelivery blames a delivery.
+func (j *judge) blameDelivery(count *int, d *history.Delivery, format string, values ...any) {
 	j.blame(count, d.Seen, d.Copy.Message, d.Subscription, "%s reached %s "+format, append([]any{d.Copy.Message, d.Conn.Client}, values...)...)
 }
 

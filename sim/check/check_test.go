@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"actormq/actors"
 	"actormq/sim/history"
 	"actormq/sim/scenario"
 )
@@ -88,6 +89,20 @@ func TestVerdictsOnDelivery(t *testing.T) {
 			s.deliver(m, a)
 			s.again(m, s.connect("b"))
 		}},
+		{"an expiry that is far off excuses nothing", "lost=1", func(s *script, a connection) {
+			s.send(1).Message.Expiry = time.Hour
+			s.consume(s.send(1), a)
+		}},
+		{"nor does a limit that is far off", "lost=1", func(s *script, a connection) {
+			s.sub.Policy.MaxCount, s.sub.Policy.WhenFull = 1000, actors.DropOldest
+			s.send(1)
+			s.consume(s.send(1), a)
+		}},
+		{"but one that was reached does", "", func(s *script, a connection) {
+			s.sub.Policy.MaxCount, s.sub.Policy.WhenFull = 1, actors.DropOldest
+			s.send(1)
+			s.consume(s.send(1), a)
+		}},
 		{"a missing last message may still be waiting", "undrained=1", func(s *script, _ connection) { s.send(1) }},
 		{"a send must be confirmed in the end", "undrained=1", func(s *script, _ connection) { s.offer(1) }},
 		{"order holds across connections", "reordered=1", func(s *script, a connection) {
@@ -165,9 +180,27 @@ func TestVerdictsOnRemovals(t *testing.T) {
 			s.audited().Waiting = []history.Stored{s.stored(s.send(1))}
 		}},
 		{"but not one that has a consumer", "undrained=1", func(s *script, _ connection) { s.audited().Waiting = []history.Stored{s.stored(s.send(1))} }},
-		{"a rule may remove it", "", func(s *script, _ connection) { s.remove(expiring(s), "expired", "") }},
+		{"a rule may remove it", "", func(s *script, _ connection) { s.remove(expiring(s), "expired", "queue://unread") }},
 		{"a real broker is taken at its word", "", func(s *script, _ connection) { expiring(s) }},
 		{"but not without cause", "lost=1", func(s *script, _ connection) { s.remove(s.send(1), "purged", "") }},
+		{"nor after the purge is over", "lost=1", func(s *script, _ connection) {
+			s.act(scenario.Purge).Answered = s.tick()
+			s.remove(s.send(1), "purged", "")
+		}},
+		{"nor short of its deliveries", "lost=1", func(s *script, _ connection) {
+			s.sub.Policy.MaxDeliveries = 100
+			s.remove(s.send(1), "too-many-deliveries", "queue://dead")
+		}},
+		{"nor short of a limit", "lost=1", func(s *script, _ connection) {
+			s.sub.Policy.MaxCount, s.sub.Policy.WhenFull = 1000, actors.DropOldest
+			s.remove(s.send(1), "over-limit", "")
+		}},
+		{"nor without its dead letter", "lost=1", func(s *script, _ connection) { s.remove(expiring(s), "expired", "") }},
+		{"nor with a session whose gap is over", "lost=1", func(s *script, _ connection) {
+			s.sub.Gaps = []*history.Gap{{From: 1, To: s.tick()}}
+			s.send(1)
+			s.remove(nil, "deleted", "")
+		}},
 		{"a dead letter has to arrive", "lost=1", func(s *script, _ connection) {
 			s.subscribe(scenario.Destination{Queue: "dead"}, "queue://dead")
 			s.remove(expiring(s), "expired", "queue://dead")
@@ -179,7 +212,7 @@ func TestVerdictsOnRemovals(t *testing.T) {
 		{"what was consumed is not removed too", "miscounted=1", func(s *script, a connection) {
 			c := expiring(s)
 			s.consume(c, a)
-			s.remove(c, "expired", "")
+			s.remove(c, "expired", "queue://unread")
 		}},
 		{"a deleted queue accounts for as many as it had", "lost=1", func(s *script, _ connection) {
 			s.send(1)

@@ -13,16 +13,16 @@ func (j *judge) delivery(d *history.Delivery) {
 	c, m, s := d.Copy, d.Copy.Message, d.Subscription
 	switch {
 	case m.Producer.Group != d.Conn.Client.Group:
-		j.fault(&j.Leaked, d, "in another group")
+		j.blameDelivery(&j.Leaked, d, "in another group")
 		return
 	case s == nil || j.entries(entryOf(d)) == 0:
-		j.fault(&j.Leaked, d, "unasked")
+		j.blameDelivery(&j.Leaked, d, "unasked")
 		return
 	case c.Tx != nil && (c.Tx.Committed == 0 || c.Tx.Committed > d.Seen || c.Tx.Failed != 0):
-		j.fault(&j.Corrupted, d, "from a transaction that was not committed")
+		j.blameDelivery(&j.Corrupted, d, "from a transaction that was not committed")
 		return
 	case c.Refused != 0:
-		j.fault(&j.Corrupted, d, "although the broker had refused it")
+		j.blameDelivery(&j.Corrupted, d, "although the broker had refused it")
 		return
 	}
 	if j.timeliness(d); d.Retained {
@@ -31,7 +31,7 @@ func (j *judge) delivery(d *history.Delivery) {
 	a := j.account(entryOf(d))
 	earlier, first := a.deliveries, !d.Hidden && !j.arrived[d.Arrival()]
 	a.deliveries = append(earlier, d)
-	inOrder := j.inLane(d, earlier)
+	inOrder := j.inConnStream(d, earlier)
 	if len(earlier) > 0 {
 		j.repeat(d, earlier)
 	} else if !first && !d.Hidden {
@@ -42,11 +42,11 @@ func (j *judge) delivery(d *history.Delivery) {
 		j.Delivered++
 		inOrder = j.inStream(d) && inOrder
 		if latency := d.Seen - m.Created - m.Delay; s.MaxLatency > 0 && latency > s.MaxLatency && !m.Will {
-			j.fault(&j.Late, d, "after %s, where the scenario allows %s", latency.Round(time.Millisecond), s.MaxLatency)
+			j.blameDelivery(&j.Late, d, "after %s, where the scenario allows %s", latency.Round(time.Millisecond), s.MaxLatency)
 		}
 	}
 	if !inOrder {
-		j.fault(&j.Reordered, d, "behind one that was sent later")
+		j.blameDelivery(&j.Reordered, d, "behind one that was sent later")
 	}
 }
 
@@ -59,22 +59,22 @@ func (j *judge) timeliness(d *history.Delivery) {
 	switch {
 	case c.Message.Will:
 	case d.Seen < c.Sent+c.Delay()-tick && c.Delay() > 0:
-		j.fault(&j.Untimely, d, "before it was due")
+		j.blameDelivery(&j.Untimely, d, "before it was due")
 	case c.Expiry() > 0 && c.Delay() == 0 && !d.Flagged && !j.moved(entryOf(d)) && !c.MayRepeat && d.Conn.Opened > j.stored[c.Root]+c.Expiry()+tick:
-		j.fault(&j.Untimely, d, "after it had expired")
+		j.blameDelivery(&j.Untimely, d, "after it had expired")
 	}
 	for _, a := range j.h.Actions {
 		paused := a.Kind == scenario.Pause && a.Done != 0 && a.Done < d.Conn.Opened && d.Seen < a.Undone && (place{a.Group, a.Address}) == placeOf(s)
-		if paused && !d.Retained && !s.GapWithin(a.Began, d.Seen) && !j.acted(placeOf(s), d.Seen, scenario.Delete) {
-			j.fault(&j.Untimely, d, "while it was paused")
+		if paused && !d.Retained && !s.GapWithin(a.Began, d.Seen) && !j.acted(placeOf(s), a.Began, d.Seen, scenario.Delete) {
+			j.blameDelivery(&j.Untimely, d, "while it was paused")
 		}
 	}
 }
 
-// acted reports whether an operator had begun any such action there by this time.
-func (j *judge) acted(at place, by history.Moment, kinds ...scenario.ActionKind) bool {
+// acted reports whether an operator was at any such action there, at any time between these two.
+func (j *judge) acted(at place, from, by history.Moment, kinds ...scenario.ActionKind) bool {
 	return slices.ContainsFunc(j.h.Actions, func(a *history.Action) bool {
-		return a.Began <= by && slices.Contains(kinds, a.Kind) && (place{a.Group, a.Address}) == at
+		return a.Began <= by && (a.Answered == 0 || a.Answered >= from) && slices.Contains(kinds, a.Kind) && (place{a.Group, a.Address}) == at
 	})
 }
 
@@ -87,7 +87,7 @@ func (j *judge) repeat(d *history.Delivery, earlier []*history.Delivery) {
 	var unflagged string
 	for _, e := range earlier {
 		if why := j.forbidden(e, d); why != "" {
-			j.fault(&j.Duplicated, d, why)
+			j.blameDelivery(&j.Duplicated, d, why)
 			return
 		}
 		switch flagged := j.mayFollow(e, d) && d.Flagged || j.mayFollow(d, e) && e.Flagged; {
@@ -99,7 +99,7 @@ func (j *judge) repeat(d *history.Delivery, earlier []*history.Delivery) {
 		}
 	}
 	if unflagged != "" {
-		j.fault(&j.Unflagged, d, unflagged)
+		j.blameDelivery(&j.Unflagged, d, unflagged)
 	} else {
 		j.Redelivered++
 	}
@@ -117,7 +117,7 @@ func (j *judge) repeatAmong(entries int, d *history.Delivery, earlier []*history
 		}
 	}
 	if max(fresh, settled) > entries {
-		j.fault(&j.Duplicated, d, "more often than the %d times that it was sent there", entries)
+		j.blameDelivery(&j.Duplicated, d, "more often than the %d times that it was sent there", entries)
 	} else {
 		j.Redelivered++
 	}

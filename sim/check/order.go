@@ -7,13 +7,15 @@ import (
 	"actormq/sim/scenario"
 )
 
-// order holds the newest to have arrived in each stream and each lane.
+// order holds the newest to have arrived in each stream and each connection's part of one.
 type order struct {
-	streams map[stream]*history.Message
-	lanes   map[lane]*history.Copy
+	streams     map[stream]*history.Message
+	connStreams map[connStream]*history.Copy
 }
 
-func newOrder() order { return order{make(map[stream]*history.Message), make(map[lane]*history.Copy)} }
+func newOrder() order {
+	return order{make(map[stream]*history.Message), make(map[connStream]*history.Copy)}
+}
 
 // stream is one producer's persistent messages to one subscription: those of one priority, where that counts.
 type stream struct {
@@ -23,8 +25,8 @@ type stream struct {
 	priority     uint8
 }
 
-// lane is copies that the broker was given in a known order, as one connection receives them.
-type lane struct {
+// connStream is copies that the broker was given in a known order, as one connection receives them.
+type connStream struct {
 	stream
 	from, to   *history.Connection
 	persistent bool
@@ -75,25 +77,25 @@ func (j *judge) inStream(d *history.Delivery) bool {
 		return true
 	}
 	for step := range path(d) {
-		ordered = ordered && !j.mayRemove(step.Subscription, step.Copy)
+		ordered = ordered && !j.mayRemove(step.Subscription, step.Copy) && !step.Copy.MayBeOvertaken
 	}
-	return !ordered || m.Refusable
+	return !ordered
 }
 
-// inLane reports whether a connection gets copies, redelivered ones too, in the order of their sending.
-func (j *judge) inLane(d *history.Delivery, earlier []*history.Delivery) bool {
+// inConnStream reports whether a connection gets copies, redelivered ones too, in the order of their sending.
+func (j *judge) inConnStream(d *history.Delivery, earlier []*history.Delivery) bool {
 	c := d.Copy
 	of, ordered := j.streamOf(d)
 	if !ordered || slices.ContainsFunc(earlier, func(e *history.Delivery) bool { return e.Copy == c && e.Conn == d.Conn }) {
 		return true // a repeat on one connection overtakes nothing
 	}
-	key := lane{stream: of, to: d.Conn, persistent: c.Message.QoS > 0}
+	key := connStream{stream: of, to: d.Conn, persistent: c.Message.QoS > 0}
 	if !c.Conn.Client.Protocol.IsMQTT() {
 		key.from = c.Conn // with no takeover, an old connection's bytes may arrive behind a new one's
 	}
-	if newest := j.lanes[key]; newest != nil && newest.Sent > c.Sent {
+	if newest := j.connStreams[key]; newest != nil && newest.Sent > c.Sent {
 		return false
 	}
-	j.lanes[key] = c
+	j.connStreams[key] = c
 	return true
 }

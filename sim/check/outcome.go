@@ -3,9 +3,7 @@ package check
 import (
 	"slices"
 
-	"actormq/actors"
 	"actormq/sim/history"
-	"actormq/sim/scenario"
 )
 
 // outcomes judges what had become by the end of all that the broker is known to have had.
@@ -39,7 +37,9 @@ func (j *judge) outcome(e entry, sent int) {
 	for _, x := range slices.Concat(a.removals, j.withheld[root]) {
 		owed, j.h.Removed[m] = owed-1, max(j.h.Removed[m], x.At)
 	}
-	j.Removed += len(a.removals)
+	if j.Removed += len(a.removals); j.h.Audit == nil && slices.ContainsFunc(a.deliveries, func(d *history.Delivery) bool { return d.Rejected && !retried(d) }) {
+		j.Removed++
+	}
 	for owed -= consumed + a.waiting; owed > 0; owed-- {
 		at := j.excuse(e)
 		if at == 0 {
@@ -122,88 +122,16 @@ func (j *judge) missing(e entry, seen bool) {
 	}
 }
 
-// mayRemove reports whether the scenario has any rule that could take the copy from the subscription.
+// mayRemove reports whether any rule of the scenario could have taken the copy from the subscription before the run ended.
 func (j *judge) mayRemove(s *history.Subscription, c *history.Copy) bool {
-	return c.Expiry() > 0 || c.Message.Poison() || s.Policy.Trims() || s.Policy.MaxDeliveries > 0 || len(s.Gaps) > 0 ||
-		c.Delay() > 0 && c.Message.Refusable || j.trimmed[placeOf(s)]
-}
-
-// removals holds the broker's records to the scenario's rules, and to what the clients saw.
-func (j *judge) removals() {
-	if j.h.Audit == nil {
-		return
+	p, lived := &s.Policy, j.h.Ended-c.Sent
+	x := history.Removal{Stored: history.Stored{Group: s.Group, Address: s.Address, Copy: c}, At: j.h.Ended}
+	switch {
+	case j.h.Audit != nil: // it has the last word
+		return j.trimmed[placeOf(s)] || len(s.Gaps) > 0 || c.Delay() > 0 && c.Message.Refusable || c.Message.Poison()
+	case c.Expiry() > 0 && c.Expiry() <= lived, p.Trims() && (p.MaxAge > 0 && p.MaxAge <= lived || j.mayHaveFilled(x, p)):
+		return true
 	}
-	for _, x := range j.h.Audit.Removals {
-		if x.Copy == nil {
-			j.deletion(x)
-			continue
-		}
-		root, m := x.Copy.Root, x.Copy.Message
-		s := j.at(x.Group, x.Address, root)
-		if m.QoS == 0 || s != nil && !s.Durable || s == nil && len(j.withheld[root]) == 0 {
-			continue // little is promised there
-		}
-		if !j.justified(x, s) {
-			j.blame(&j.Lost, x.At, m, s, "%s was removed from %s as %s, for which there was no cause", m, x.Address, x.Reason)
-		}
-		if e := (entry{s, root}); s != nil && j.entries(e) == 1 && !m.Retain {
-			j.removedOnce(x, j.accounts[e].deliveries)
-		}
-	}
-	for _, stored := range j.h.Audit.Waiting {
-		e := entry{j.at(stored.Group, stored.Address, stored.Copy), stored.Copy.Root}
-		if e.subscription == nil || j.entries(e) == 0 {
-			j.blame(&j.Leaked, j.h.Ended, stored.Copy.Message, nil, "%s was found in %s, where nobody had sent it", stored.Copy.Message, stored.Address)
-		}
-	}
-}
-
-func (j *judge) removedOnce(x history.Removal, deliveries []*history.Delivery) {
-	for _, d := range deliveries {
-		switch {
-		case d.Copy != x.Copy:
-		case d.Conn.Opened > x.At+tick:
-			j.fault(&j.Miscounted, d, "after the broker had recorded its removal as %s", x.Reason)
-		case j.settled(d) && !d.Rejected:
-			j.fault(&j.Miscounted, d, "and was consumed, yet the broker recorded its removal as %s", x.Reason)
-		}
-	}
-}
-
-// justified reports whether the scenario gives cause for a removal. Without a subscription, it was from the copy's topic.
-func (j *judge) justified(x history.Removal, s *history.Subscription) bool {
-	c, from, by := x.Copy, place{x.Group, x.Address}, x.At+tick
-	rule := func(applies func(*actors.Policy) bool) bool {
-		return slices.ContainsFunc(j.places[from], func(s *history.Subscription) bool { return applies(&s.Policy) })
-	}
-	switch x.Reason {
-	case "expired":
-		return c.Expiry() > 0 && by+tick >= c.Sent+c.Expiry()
-	case "rejected":
-		return slices.ContainsFunc(j.h.Deliveries, func(d *history.Delivery) bool { return d.Rejected && d.Copy == c && d.Subscription == s })
-	case "too-many-deliveries":
-		return rule(func(p *actors.Policy) bool { return p.MaxDeliveries > 0 })
-	case "poison":
-		return c.Message.Poison()
-	case "over-limit":
-		return rule((*actors.Policy).Trims) || c.Message.Will || (c.Delay() > 0 || j.republished[c.Root] > 0) && c.Message.Refusable
-	case "too-old":
-		return rule(func(p *actors.Policy) bool { return p.Trims() && p.MaxAge > 0 && by+tick >= c.Sent+p.MaxAge })
-	case "purged":
-		return j.acted(from, by, scenario.Purge)
-	case "moved":
-		return j.acted(from, by, scenario.Move, scenario.Retry)
-	case "undeliverable": // a member's session has ended in the middle of a QoS 2 handshake
-		return s != nil && s.Shared && c.Message.QoS == 2
-	}
-	return false
-}
-
-// deletion judges the end of a backlog that had messages.
-func (j *judge) deletion(x history.Removal) {
-	from, by := place{x.Group, x.Address}, x.At+tick
-	unprovoked := func(s *history.Subscription) bool { return s.Durable && !s.GapWithin(0, by) }
-	if x.Reason == "deleted" && slices.ContainsFunc(j.places[from], unprovoked) && !j.acted(from, by, scenario.Delete) {
-		j.blame(&j.Lost, x.At, nil, nil, "%s of %s was deleted with %d messages, for which there was no cause", x.Address, x.Group, x.Count)
-	}
+	return c.Message.Poison() || p.MaxDeliveries > 0 && j.mostDeliveries(x) >= p.MaxDeliveries ||
+		s.GapWithin(c.Sent, j.h.Ended) || c.Delay() > 0 && c.Message.Refusable
 }

@@ -92,12 +92,12 @@ func (j *judge) retainedDeliveries(topics map[topic]*values) {
 				live[key] = c
 			}
 		case !c.Retain():
-			j.fault(&j.Corrupted, d, "as a retained message, which it was not")
+			j.blameDelivery(&j.Corrupted, d, "as a retained message, which it was not")
 		case live[key] != nil && live[key].Root != c.Root && precedes(c, live[key]):
-			j.fault(&j.Stale, d, "as the retained message, after the newer %s", live[key].Message)
+			j.blameDelivery(&j.Stale, d, "as the retained message, after the newer %s", live[key].Message)
 		default:
 			if later := v.successor(c, j.began(d.Subscription, d.Conn)); later != nil && j.republished[c.Root] == 0 {
-				j.fault(&j.Stale, d, "as the retained message, although %s had replaced it", later.Message)
+				j.blameDelivery(&j.Stale, d, "as the retained message, although %s had replaced it", later.Message)
 			}
 		}
 	}

@@ -34,11 +34,11 @@ func (j *judge) willDelivery(d *history.Delivery) {
 	will, conn := d.Copy.Message, d.Copy.Conn
 	switch {
 	case d.Seen < conn.Answered:
-		j.fault(&j.Untimely, d, "while its client was still connected")
-	case d.Seen < conn.Answered+will.Delay-tick && !j.acted(sessionOf(conn.Client), d.Seen, scenario.Delete):
-		j.fault(&j.Untimely, d, "before its delay had passed")
+		j.blameDelivery(&j.Untimely, d, "while its client was still connected")
+	case d.Seen < conn.Answered+will.Delay-tick && !j.acted(sessionOf(conn.Client), conn.Opened, d.Seen, scenario.Delete):
+		j.blameDelivery(&j.Untimely, d, "before its delay had passed")
 	case conn.Goodbye != 0 && conn.Goodbye < j.h.Ended && !will.Refusable && j.undisturbed(conn, conn.Goodbye+conn.Client.KeepAlive, true):
-		j.fault(&j.Untimely, d, "although its client had said goodbye")
+		j.blameDelivery(&j.Untimely, d, "although its client had said goodbye")
 	}
 }
 

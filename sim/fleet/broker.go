@@ -41,14 +41,14 @@ type Receiver interface {
 type Simulated interface {
 	// Inject calls struck when the fault takes effect, if it does.
 	Inject(fault Fault, struck func(detail string))
-	// Mend calls off the faults that have yet to strike.
-	Mend()
+	// StopFaults calls off the faults that have yet to strike.
+	StopFaults()
 	// Operate calls done, later, in any case. After an error the operation may have taken effect.
 	Operate(op Operation, done func(error))
 	// Idle reports whether it has just so many connections, and nothing scheduled, prepared or in flight.
 	Idle(connections int) bool
-	// Audit calls done, later, with what it has and has removed; or with nil if it is down, or that changed meanwhile.
-	Audit(h *history.History, done func(*history.Audit))
+	// Audit calls done, later, with what it has and has removed. It fails if the broker is down, or that changed meanwhile.
+	Audit(h *history.History, done func(*history.Audit, error))
 }
 
 // Operation is one request of an operator.

@@ -22,7 +22,7 @@ type client struct {
 	protocol  protocol
 	session
 	producer
-	afflictions
+	activeFaults
 
 	link      *link // nil between connections
 	failures  int   // since it was last online for a while
@@ -208,7 +208,7 @@ func (c *client) receive(l *link, data []byte) {
 	if len(l.partial) > 0 {
 		data = append(l.partial, data...)
 	}
-	for l.quiet = false; len(data) > 0 && c.link == l; {
+	for l.quiet, l.heardAt = false, c.fleet.loop.Now(); len(data) > 0 && c.link == l; {
 		used, err := c.protocol.read(data)
 		if err != nil {
 			c.garbage("a malformed frame, %.40q", data)
@@ -229,7 +229,7 @@ func (c *client) garbage(format string, values ...any) {
 // leave ends the client's part, even in a run that was interrupted among its faults. One
 // for which the broker keeps something logs in once more, to erase that.
 func (c *client) leave() {
-	c.afflictions = afflictions{}
+	c.activeFaults = activeFaults{}
 	c.sayGoodbye()
 	c.drop("", true)
 	if c.hasSession() || slices.ContainsFunc(c.consumers, (*consumer).stored) {

@@ -26,7 +26,8 @@ func (f *Fleet) drained() bool {
 	case f.acting > 0 || slices.ContainsFunc(f.clients, (*client).busy) || slices.ContainsFunc(f.groups, (*group).unproven):
 		return false
 	case f.simulated != nil:
-		return f.simulated.Idle(len(f.clients))
+		// One that has heard nothing since may be holding a dead connection.
+		return !slices.ContainsFunc(f.clients, func(c *client) bool { return c.link.heardAt <= f.history.Calm }) && f.simulated.Idle(len(f.clients))
 	case f.allArrived():
 		return true
 	}
@@ -64,13 +65,16 @@ func (f *Fleet) conclude() {
 	})
 }
 
-func (f *Fleet) audited(audit *history.Audit) {
+func (f *Fleet) audited(audit *history.Audit, err error) {
 	if f.phase != draining {
 		return
 	}
-	if done := audit != nil && !f.awaitsDelivery(audit) && f.drained(); !done && !f.overdue() {
+	if done := err == nil && !f.awaitsDelivery(audit) && f.drained(); !done && !f.overdue() {
 		f.watch()
 		return
+	}
+	if err != nil {
+		f.find(history.Undrained, "when the run ended the broker could not say what it had: %v", err)
 	}
 	if f.history.Audit = audit; !f.simulated.Idle(f.online()) {
 		f.find(history.Undrained, "when the run ended the broker was down, or had connections or work that no client knew of")

@@ -14,16 +14,16 @@ import (
 type Fault struct {
 	*scenario.Fault
 	At, Lasting time.Duration
-	// Luck decides whatever the scenario leaves open: which actor, which packet.
-	Luck   uint32
+	// Draw decides whatever the scenario leaves open: which actor, which packet.
+	Draw   uint32
 	client *client // nil for the broker's
 }
 
-// afflictions is what the faults have done to a client.
-type afflictions struct {
+// activeFaults is what the faults have done to a client.
+type activeFaults struct {
 	awayUntil, darkUntil, slowUntil time.Duration
 	slowBy                          scenario.Span
-	trap                            *trap
+	nextCut                         *plannedCut
 	wrongPassword                   bool // at its next login
 }
 
@@ -33,7 +33,7 @@ func (f *Fleet) plan() (faults []Fault) {
 		spec, random := &f.scenario.Faults[i], f.random(forFaults, i)
 		victims := f.victims(spec)
 		f.occur(&spec.Timing, random, len(victims), func(victim int, at, lasting time.Duration) {
-			faults = append(faults, Fault{Fault: spec, At: at, Lasting: lasting, Luck: random.Uint32(), client: victims[victim]})
+			faults = append(faults, Fault{Fault: spec, At: at, Lasting: lasting, Draw: random.Uint32(), client: victims[victim]})
 		})
 	}
 	return faults
@@ -85,7 +85,7 @@ func (f *Fleet) record(fault Fault, detail string) {
 	if fault.Kind == scenario.PowerCut || fault.Kind == scenario.Restart || fault.Kind == scenario.GroupCrash {
 		f.loads++
 	}
-	f.history.Faults = append(f.history.Faults, entry)
+	f.history.Faults, f.tookEffect[&fault.Timing] = append(f.history.Faults, entry), true
 }
 
 func (f *Fleet) inject(fault Fault) {
@@ -100,7 +100,7 @@ func (f *Fleet) inject(fault Fault) {
 
 func (c *client) suffer(fault Fault) {
 	if fault.Kind == scenario.Cut {
-		c.setTrap(fault)
+		c.planCut(fault)
 		return
 	}
 	if c.link == nil && (fault.Lasting == 0 || fault.Kind == scenario.Stall) {
@@ -143,8 +143,8 @@ type step struct {
 func sending(packet string) step   { return step{packet, false} }
 func receiving(packet string) step { return step{packet, true} }
 
-// trap cuts the connection at the next packet of one kind.
-type trap struct {
+// plannedCut breaks the connection at the next packet of one kind.
+type plannedCut struct {
 	step
 	fault  Fault
 	random *rand.Rand
@@ -152,19 +152,19 @@ type trap struct {
 	passes bool
 }
 
-func (c *client) setTrap(fault Fault) {
-	random, steps := rand.New(rand.NewPCG(uint64(fault.Luck), 0)), c.protocol.steps()
-	c.trap = &trap{step: steps[random.IntN(len(steps))], fault: fault, random: random, passes: random.IntN(2) == 0}
-	if (c.trap.step == steps[0] || c.trap.step == steps[1]) && c.link != nil { // the login's, which need a new connection
+func (c *client) planCut(fault Fault) {
+	random, steps := rand.New(rand.NewPCG(uint64(fault.Draw), 0)), c.protocol.steps()
+	c.nextCut = &plannedCut{step: steps[random.IntN(len(steps))], fault: fault, random: random, passes: random.IntN(2) == 0}
+	if (c.nextCut.step == steps[0] || c.nextCut.step == steps[1]) && c.link != nil { // the login's, which need a new connection
 		c.fleet.record(fault, "between packets")
 		c.drop("it was cut", true)
 	}
 }
 
-// spring cuts the connection. Half of the time the broker is not told.
-func (c *client) spring(where string) {
-	t, way := c.trap, "sending "
-	if c.trap = nil; t.received {
+// cutNow cuts the connection. Half of the time the broker is not told.
+func (c *client) cutNow(where string) {
+	t, way := c.nextCut, "sending "
+	if c.nextCut = nil; t.received {
 		way = "receiving "
 	}
 	c.fleet.record(t.fault, where+way+t.packet)
@@ -174,32 +174,32 @@ func (c *client) spring(where string) {
 // send writes a frame, which was built in the fleet's buffer, unless the connection is cut first.
 func (c *client) send(packet string, frame []byte) {
 	c.fleet.frame = frame[:0]
-	switch t := c.trap; {
+	switch t := c.nextCut; {
 	case c.link == nil:
 	case t == nil || t.step != sending(packet):
 		c.link.write(frame)
 	case t.passes:
 		c.link.write(frame)
-		c.spring("after ")
+		c.cutNow("after ")
 	case t.random.IntN(2) == 0:
 		c.link.write(frame[:1+t.random.IntN(len(frame)-1)])
-		c.spring("while ")
+		c.cutNow("while ")
 	default:
-		c.spring("before ")
+		c.cutNow("before ")
 	}
 }
 
 // handle deals with a frame that has come, unless the connection is cut first.
 func (c *client) handle(packet string, work func()) {
-	switch t := c.trap; {
+	switch t := c.nextCut; {
 	case t == nil || t.step != receiving(packet):
 		work()
 	case t.passes:
 		l := c.link
 		if work(); c.link == l {
-			c.spring("after ")
+			c.cutNow("after ")
 		}
 	default:
-		c.spring("before ")
+		c.cutNow("before ")
 	}
 }

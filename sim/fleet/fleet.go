@@ -38,11 +38,12 @@ type Fleet struct {
 	phase     phase
 	err       error
 
-	arrivals arrivals
-	loads    int    // how often the broker has loaded any group, at most
-	acting   int    // operators' actions that are not over
-	frame    []byte // for building one
-	body     []byte // likewise
+	arrivals   arrivals
+	tookEffect map[*scenario.Timing]bool // of faults and actions
+	loads      int                       // how often the broker has loaded any group, at most
+	acting     int                       // operators' actions that are not over
+	frame      []byte                    // for building one
+	body       []byte                    // likewise
 }
 
 type phase uint8
@@ -57,6 +58,7 @@ const (
 // New prepares a run. It fails if the broker lacks a protocol that the scenario cannot do without.
 func New(s *scenario.Scenario, seed uint64, l *loop.Loop, broker Broker) (*Fleet, error) {
 	f := &Fleet{scenario: s, seed: seed, loop: l, broker: broker, loads: 1, arrivals: arrivals{all: make(map[history.Arrival]struct{}), entries: make(map[*scenario.Subscribe]bool)}}
+	f.tookEffect = make(map[*scenario.Timing]bool)
 	f.simulated, _ = broker.(Simulated)
 	for i := range s.Groups {
 		g := f.addGroup(&s.Groups[i])
@@ -175,24 +177,12 @@ func (f *Fleet) calm() {
 	}
 	f.phase, f.history.Calm = draining, f.stamp()
 	if f.simulated != nil {
-		f.simulated.Mend()
+		f.simulated.StopFaults()
 	}
 	for _, c := range f.clients {
-		c.trap, c.wrongPassword = nil, false
-		c.endTraffic()
-	}
-}
-
-// Warnings lists the entries of the scenario from which no client has got anything.
-func (f *Fleet) Warnings() (warnings []string) {
-	for _, g := range f.groups {
-		for _, class := range g.Classes() {
-			for i := range class.Subscribe {
-				if spec := &class.Subscribe[i]; !f.arrivals.entries[spec] && !g.leavesOut(spec) {
-					warnings = append(warnings, fmt.Sprintf("%s/%s never got a message from %s", g.Name, class.Name, spec.Name()))
-				}
-			}
+		c.nextCut, c.wrongPassword = nil, false
+		if c.endTraffic(); c.online() {
+			c.protocol.ping()
 		}
 	}
-	return warnings
 }

@@ -20,6 +20,7 @@ type link struct {
 
 	// The client's side.
 	partial       []byte
+	heardAt       time.Duration
 	quiet         bool // nothing has come since the last ping
 	subscribing   int  // requests that await their answer
 	wrongPassword bool
@@ -53,12 +54,12 @@ func (c *client) dial() {
 // write sends bytes to the broker: with others of the same instant, by themselves, or in two parts.
 func (l *link) write(data []byte) {
 	c := l.owner
-	switch last, luck := len(l.up.segments)-1, c.random.IntN(16); {
-	case luck == 0 && len(data) > 1:
+	switch last, draw := len(l.up.segments)-1, c.random.IntN(16); {
+	case draw == 0 && len(data) > 1:
 		cut := 1 + c.random.IntN(len(data)-1)
 		l.push(&l.up, segment{data: bytes.Clone(data[:cut])})
 		l.push(&l.up, segment{data: bytes.Clone(data[cut:])})
-	case luck > 3 && last >= 0 && l.up.segments[last].sent == c.fleet.loop.Now():
+	case draw > 3 && last >= 0 && l.up.segments[last].sent == c.fleet.loop.Now():
 		l.up.segments[last].data = append(l.up.segments[last].data, data...)
 	default:
 		l.push(&l.up, segment{data: bytes.Clone(data)})

@@ -116,7 +116,7 @@ func (m *mqtt) dispatch(p *wire.Packet) {
 // welcomed resumes the session. It keeps its own state even if the broker denies having any, as Paho does.
 func (m *mqtt) welcomed(p *wire.Packet) {
 	if p.Code != 0 {
-		m.drop(fmt.Sprintf("the broker refused the login with code %d", p.Code), true)
+		m.drop("the broker refused the login with "+describeCode(p.Code), true)
 		return
 	}
 	if m.noteAbsence(); m.gap != nil {
@@ -145,7 +145,7 @@ func (m *mqtt) subscribe() (requests int) {
 func (m *mqtt) answeredSubscribe(p *wire.Packet) {
 	i := int(p.ID) - firstSubscribeID
 	if i < 0 || i >= len(m.consumers) || p.Code != m.consumers[i].qos {
-		m.drop(fmt.Sprintf("the broker answered a subscription with code %d", p.Code), true)
+		m.drop("the broker answered a subscription with "+describeCode(p.Code), true)
 		return
 	}
 	m.granted()
@@ -287,4 +287,17 @@ func (m *mqtt) steps() []step {
 		add(*s.QoS, true)
 	}
 	return steps
+}
+
+// codes are the refusals that a scenario's own limits can cause, in either version.
+var codes = map[byte]string{
+	3: "server unavailable, as at max_connections", 4: "bad user name or password", 5: "not authorized", 0x80: "failure, as at max_subscriptions",
+	0x86: "bad user name or password", 0x87: "not authorized", 0x88: "server unavailable", 0x97: "quota exceeded",
+}
+
+func describeCode(code byte) string {
+	if meaning := codes[code]; meaning != "" {
+		return fmt.Sprintf("code %d (%s)", code, meaning)
+	}
+	return fmt.Sprintf("code %d", code)
 }

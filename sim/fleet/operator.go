@@ -13,6 +13,7 @@ import (
 // action is one occurrence of a scenario's action.
 type action struct {
 	*history.Action
+	spec    *scenario.Action
 	group   *group
 	op      Operation
 	lasting time.Duration
@@ -26,10 +27,10 @@ func (g *group) startOperator(index int) {
 	for i := range g.Operator {
 		spec, random := &g.Operator[i], f.random(forActions, index<<20|i)
 		f.occur(&spec.Timing, random, 1, func(_ int, at, lasting time.Duration) {
-			luck := int(random.Int32())
+			draw := int(random.Int32())
 			f.loop.After(at, func() {
-				a := &action{group: g, lasting: lasting, op: Operation{Kind: spec.Kind, Group: g.Name}}
-				if f.phase == faulty && a.choose(spec, luck) {
+				a := &action{spec: spec, group: g, lasting: lasting, op: Operation{Kind: spec.Kind, Group: g.Name}}
+				if f.phase == faulty && a.choose(draw) {
 					a.begin()
 				}
 			})
@@ -38,8 +39,8 @@ func (g *group) startOperator(index int) {
 }
 
 // choose picks what the action is done to, and reports whether there is anything.
-func (a *action) choose(spec *scenario.Action, luck int) bool {
-	g := a.group
+func (a *action) choose(draw int) bool {
+	g, spec := a.group, a.spec
 	switch {
 	case spec.Kind == scenario.Suspend:
 		a.op.Name = spec.On
@@ -48,13 +49,13 @@ func (a *action) choose(spec *scenario.Action, luck int) bool {
 		if spec.To != "" {
 			a.op.To = g.queue(spec.To).Address
 		}
-		if a.queue = g.pickQueue(scenario.Destination{Queue: spec.Queue}, luck); a.queue != nil {
+		if a.queue = g.pickQueue(scenario.Destination{Queue: spec.Queue}, draw); a.queue != nil {
 			a.op.Address = a.queue.Address
 		}
 		return a.queue != nil
 	}
 	// A subscriber can be deleted only while it is away.
-	a.client = pick(g.clients, luck, func(c *client) bool {
+	a.client = pick(g.clients, draw, func(c *client) bool {
 		return c.Class == spec.On && (spec.Kind != scenario.Delete || c.link == nil && !c.deleting)
 	})
 	switch {
@@ -65,22 +66,22 @@ func (a *action) choose(spec *scenario.Action, luck int) bool {
 	case a.client.hasSession():
 		a.op.Address = "session://" + a.client.Name
 	default:
-		a.op.Address = pick(a.client.consumers, luck>>16, (*consumer).stored).topic.Address
+		a.op.Address = pick(a.client.consumers, draw>>16, (*consumer).stored).topic.Address
 	}
 	return true
 }
 
-func (g *group) pickQueue(pattern scenario.Destination, luck int) *history.Subscription {
+func (g *group) pickQueue(pattern scenario.Destination, draw int) *history.Subscription {
 	if pattern.IsOne() {
 		return g.queue(pattern.Queue)
 	}
-	return pick(g.queues, luck, func(q *history.Subscription) bool { return pattern.Matches(q.To) })
+	return pick(g.queues, draw, func(q *history.Subscription) bool { return pattern.Matches(q.To) })
 }
 
 // pick returns one of those that fit, or nil.
-func pick[T any](all []*T, luck int, fits func(*T) bool) *T {
+func pick[T any](all []*T, draw int, fits func(*T) bool) *T {
 	if all = slices.DeleteFunc(slices.Clone(all), func(item *T) bool { return !fits(item) }); len(all) > 0 {
-		return all[luck%len(all)]
+		return all[draw%len(all)]
 	}
 	return nil
 }
@@ -104,8 +105,8 @@ func (a *action) begin() {
 		a.client.openGap(a.Began)
 	}
 	f.simulated.Operate(a.op, func(err error) {
-		if err == nil {
-			a.Done = f.stamp()
+		if a.Answered = f.stamp(); err == nil {
+			a.Done, f.tookEffect[&a.spec.Timing] = a.Answered, true
 		}
 		if a.lasting > 0 {
 			f.loop.After(a.Began+a.lasting-f.loop.Now(), a.undo)

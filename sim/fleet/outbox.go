@@ -54,7 +54,7 @@ func (c *client) pump() {
 // transmit records one more sending. once says that the protocol has the broker keep only one of them.
 func (c *client) transmit(o *outgoing, once bool) *history.Copy {
 	sent := c.copyOf(o.Message, o.To)
-	if o.first == nil {
+	if sent.MayBeOvertaken = o.first != nil && o.Refusable && !c.class.Failover; o.first == nil {
 		o.first = sent
 	} else if once || c.class.DuplicateIDs {
 		sent.Root, sent.MayRepeat = o.first, o.forgotten && !c.class.DuplicateIDs

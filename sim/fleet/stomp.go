@@ -81,7 +81,7 @@ func (s *stomp) dispatch(f *wire.Frame) {
 		if s.link.closing = true; r.done != nil {
 			r.done(false)
 		}
-		s.drop(fmt.Sprintf("the broker said %.200q", f.Header("message")), true)
+		s.drop(fmt.Sprintf("the broker said %.200q", unescapes.Replace(string(f.Header("message")))), true)
 	}
 }
 

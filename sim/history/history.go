@@ -94,6 +94,7 @@ type Action struct {
 	Group, Address string // the address is empty if it was done to clients
 	// Done is when the broker confirmed it; Undone, when the operator began to end a pause or a suspension.
 	Began, Done, Undone Moment
+	Answered            Moment // in any way; 0 if it never was
 }
 
 // Finding is a broken promise that was plain as it happened.

@@ -67,6 +67,8 @@ type Copy struct {
 	// Root is shared by copies of which the broker may keep only one: the resends of a
 	// QoS 2 message, of one with a duplicate id, and of a failover client.
 	Root *Copy
+	// MayBeOvertaken says that it repeats a copy which may have been refused, and later ones accepted, without its producer hearing of it.
+	MayBeOvertaken bool
 	// MayRepeat says that the session which remembered its root may have ended.
 	MayRepeat bool
 	// Forwards is the delivery that it passes on.

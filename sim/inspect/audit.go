@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -20,20 +21,20 @@ import (
 var errChanged = errors.New("the group changed while it was being read")
 
 // Audit reads what the broker has and has removed, and holds its counts and its trace to that.
-// It returns nil if the broker did not hold still. It waits for the disk.
-func (in *Inspector) Audit(broker *actors.Broker, h *history.History) *history.Audit {
+// It fails if the broker did not hold still. It waits for the disk.
+func (in *Inspector) Audit(broker *actors.Broker, h *history.History) (*history.Audit, error) {
 	if len(broker.Outages()) > 0 {
-		return nil
+		return nil, errors.New("a group is not loaded")
 	}
 	all, findings := new(history.Audit), in.Findings
 	for _, g := range broker.Groups() {
 		a := audit{in, h, all, g, context.Background()}
 		if err := a.read(); err != nil {
 			in.Findings = findings
-			return nil
+			return nil, fmt.Errorf("%s: %w", g.Name, err)
 		}
 	}
-	return all
+	return all, nil
 }
 
 // audit is the reading of one group.

@@ -18,11 +18,12 @@ type Inspector struct {
 	// Findings are the first few.
 	Findings []history.Finding
 
-	now     func() time.Duration
-	system  *supervisor.System // for cold loads
-	groups  map[string]*scenario.Group
-	limited []*limits
-	copies  map[message.ID]int // the number in the body of each message that has been stored
+	now          func() time.Duration
+	system       *supervisor.System // for cold loads
+	groups       map[string]*scenario.Group
+	limited      []*limits
+	delayedUntil time.Duration
+	copies       map[message.ID]int // the number in the body of each message that has been stored
 }
 
 // New returns an inspector that tells the time by now.
@@ -35,6 +36,12 @@ func New(s *scenario.Scenario, system *supervisor.System, now func() time.Durati
 		}
 	}
 	return in
+}
+
+// ExpectDelays says that a fault of the broker's will last this long. Its actors may need a backoff more.
+func (in *Inspector) ExpectDelays(lasting time.Duration) {
+	const recovery = 3 * time.Second
+	in.delayedUntil = max(in.delayedUntil, in.now()+lasting+recovery)
 }
 
 func (in *Inspector) find(kind history.FindingKind, format string, values ...any) {

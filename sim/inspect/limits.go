@@ -9,6 +9,7 @@ import (
 	"actormq/actors"
 	"actormq/internal/base/message"
 	"actormq/internal/server/config"
+	"actormq/internal/server/node"
 	"actormq/sim/history"
 	"actormq/sim/scenario"
 )
@@ -16,9 +17,12 @@ import (
 // limits is what docs/guarantees.md lets one group have beyond its quotas and its policies.
 type limits struct {
 	*scenario.Group
+	settings  actors.Settings
 	unit      int64 // the most messages that enter an empty queue as one
 	unitBytes int64
-	overdraws bool // it has wills or presence events, which pass the limits
+	exempt    []scenario.Destination // the topics of its wills and presence events, which pass the limits
+	wills     int                    // clients that have one
+	remade    int64                  // queues that its operator may delete, and that come back past the quota
 	schedules bool
 	adopts    bool                     // it has shared subscriptions at QoS 2, whose messages pass the limits of their members' sessions
 	overSince map[string]time.Duration // of backlogs whose oldest messages are to be removed
@@ -28,12 +32,22 @@ type limits struct {
 const headerBytes = 2 << 10
 
 func limitsOf(g *scenario.Group) *limits {
-	l := &limits{Group: g, unit: int64(g.LargestTransaction()), overSince: make(map[string]time.Duration)}
+	l := &limits{Group: g, settings: node.SettingsOf(g.Settings()), unit: int64(g.LargestTransaction()), overSince: make(map[string]time.Duration)}
 	l.unitBytes = l.unit * (g.LargestMessage() + headerBytes)
 	for _, c := range g.Classes() {
-		l.overdraws = l.overdraws || c.Will != nil || slices.ContainsFunc(c.Subscribe, func(s scenario.Subscribe) bool { return s.IsPresence() })
+		if c.Will != nil {
+			l.exempt, l.wills = append(l.exempt, scenario.Destination{Topic: c.Will.Topic}), l.wills+int(c.Count)
+		}
+		if slices.ContainsFunc(c.Subscribe, func(s scenario.Subscribe) bool { return s.IsPresence() }) {
+			l.exempt = append(l.exempt, scenario.Destination{Topic: scenario.Presence + "#"})
+		}
 		l.adopts = l.adopts || slices.ContainsFunc(c.Subscribe, func(s scenario.Subscribe) bool { return s.Share != "" && s.QoS != nil && *s.QoS == 2 })
 		l.schedules = l.schedules || slices.ContainsFunc(c.Publish, func(p scenario.Publish) bool { return p.Delay.Most > 0 })
+	}
+	for _, a := range g.Operator {
+		if a.Kind == scenario.Delete && a.Queue != "" {
+			l.remade += int64(len(scenario.Destination{Queue: a.Queue}.Parts()))
+		}
 	}
 	return l
 }
@@ -47,6 +61,8 @@ func (in *Inspector) CheckLimits(broker *actors.Broker) {
 		if g := broker.Group(l.Name); g != nil {
 			in.checkQuotas(g, l)
 			in.checkPolicies(g, l)
+		} else {
+			clear(l.overSince) // a group that is down removes nothing
 		}
 	}
 }
@@ -58,31 +74,71 @@ func (in *Inspector) checkQuotas(g *actors.Group, l *limits) {
 			in.find(history.Exceeded, "the group %s had %d "+what+", with a quota of %d", l.Name, used, quota)
 		}
 	}
-	// A connection may stand beside the one that it replaces, until that has left.
-	check("connections", use.Connections.Used, int64(l.Quota.Connections), int64(l.Quota.Connections))
+	if quota := int64(l.Quota.Connections); quota > 0 && use.Connections.Used > quota {
+		check("clients", clientsOnline(g), quota, 0)
+	}
 	check("subscriptions", use.Subscriptions.Used, int64(l.Quota.Subscriptions), 0)
-	check("destinations", use.Destinations.Used, int64(l.Quota.Destinations), 1) // ActiveMQ.DLQ is always made
-	// Each connection may have sends on their way, and a few messages at hand.
-	check("bytes in memory", use.MemoryBytes.Used, int64(l.Quota.Memory), (1+use.Connections.Used)*(1<<20+4*l.unitBytes))
+	check("destinations", use.Destinations.Used, int64(l.Quota.Destinations), 1+l.remade) // ActiveMQ.DLQ is always made
+	if quota := int64(l.Quota.Memory); quota > 0 && use.MemoryBytes.Used > quota {
+		check("bytes in memory", use.MemoryBytes.Used, quota, l.memoryAtHand(g))
+	}
 	if quota := int64(l.Quota.Disk); quota > 0 && use.DiskBytes.Used > quota {
 		check("bytes on disk", use.DiskBytes.Used, quota, l.overdraft(g))
 	}
 }
 
+// clientsOnline does not count a connection that stands beside the one that it replaces, until that has left.
+func clientsOnline(g *actors.Group) int64 {
+	names := make(map[string]bool)
+	for info := range g.Clients(nil) {
+		if info.Online {
+			names[info.Name] = true
+		}
+	}
+	return int64(len(names))
+}
+
+// memoryAtHand is how far the group may be past its memory quota: each busy client may have a few messages on their way.
+func (l *limits) memoryAtHand(g *actors.Group) int64 {
+	const perConnection, perBusy = 10 << 10, 100 << 10
+	bytes := perBusy + 2*l.unitBytes
+	for info := range g.Clients(nil) {
+		if bytes += perConnection; info.Online && (info.Held || info.BufferedBytes+info.InFlight > 0) {
+			bytes += perBusy + 2*l.unitBytes
+		}
+	}
+	return bytes
+}
+
 // overdraft is how far the group may be past its disk quota.
 func (l *limits) overdraft(g *actors.Group) (bytes int64) {
+	const growthBytes = 512 // of a dead letter, by its cause and its new headers
 	var t actors.Totals
-	g.AddCounts(&t)
-	for _, count := range t.Removed { // each may have become a dead letter, which grows by its cause or its new headers
-		bytes += count * 512
-	}
-	if l.overdraws {
-		bytes += min(max(int64(l.Quota.Disk), 1<<20), 4<<20)
+	g.AddTotals(&t, nil)
+	if bytes = t.DeadLetters * growthBytes; l.exempt != nil { // each of those is waiting somewhere, or is retained
+		var held int64
+		for info := range g.Backlogs(actors.Queues|actors.Subscribers, nil) {
+			if l.mayOverdraw(&info) {
+				held += info.Bytes + info.Pending*growthBytes
+			}
+		}
+		bytes += min(held+t.RetainedBytes+int64(l.wills)*headerBytes, max(int64(l.Quota.Disk), 1<<20), 4<<20)
 	}
 	if l.schedules { // one that falls due passes while scheduled messages are nearly all that the group has
 		bytes += int64(l.Quota.Disk)/8 + l.unitBytes + 4<<10
 	}
 	return bytes
+}
+
+// mayOverdraw reports whether wills or presence events can enter a backlog.
+func (l *limits) mayOverdraw(info *actors.BacklogInfo) bool {
+	if info.In(actors.Queues) {
+		fedBy := scenario.Destination{Queue: message.SwapMQTT(info.Name)}.VirtualTopic()
+		return info.DeadLetterQueue && l.exempt != nil || slices.ContainsFunc(l.exempt, fedBy.Overlaps)
+	}
+	return slices.ContainsFunc(info.ListFilters(), func(f actors.FilterInfo) bool {
+		return slices.ContainsFunc(l.exempt, scenario.Destination{Topic: message.SwapMQTT(message.ParseDestination(f.Destination, message.Topic).Name)}.Overlaps)
+	})
 }
 
 func (in *Inspector) checkPolicies(g *actors.Group, l *limits) {
@@ -93,7 +149,7 @@ func (in *Inspector) checkPolicies(g *actors.Group, l *limits) {
 	for info := range g.Backlogs(actors.Queues|actors.Subscribers, nil) {
 		if info.Pending <= l.unit || info.Name == actors.DefaultDeadLetterQueue {
 			delete(l.overSince, info.Name)
-		} else if p := policyOf(g, info); l.exceeds(&info, p, in.now()) {
+		} else if p := l.policyOf(info); l.exceeds(&info, p, in.now(), in.delayedUntil) {
 			exceeded = append(exceeded, history.Find(history.Exceeded, in.now(), "%s of %s held %d messages of %d bytes, where its policy allows %d and %d (0 for any)",
 				info.Locate(), l.Name, info.Pending, info.Bytes, p.MaxCount, p.MaxBytes))
 		}
@@ -103,8 +159,8 @@ func (in *Inspector) checkPolicies(g *actors.Group, l *limits) {
 	}
 }
 
-func policyOf(g *actors.Group, info actors.BacklogInfo) *actors.Policy {
-	settings := g.Settings()
+func (l *limits) policyOf(info actors.BacklogInfo) *actors.Policy {
+	settings := &l.settings
 	if info.In(actors.Queues) {
 		return settings.ForQueue(info.Name)
 	}
@@ -117,17 +173,17 @@ func policyOf(g *actors.Group, info actors.BacklogInfo) *actors.Policy {
 	})
 }
 
-func (l *limits) exceeds(info *actors.BacklogInfo, p *actors.Policy, now time.Duration) bool {
-	const grace = 10 * time.Second // for removing the oldest, through crashes of the actor that does it
+// exceeds gives the removal of the oldest messages some time, which counts from when the broker's last fault is over.
+func (l *limits) exceeds(info *actors.BacklogInfo, p *actors.Policy, now, calm time.Duration) bool {
 	over := p.MaxCount > 0 && info.Pending > p.MaxCount || p.MaxBytes > 0 && info.Bytes > max(p.MaxBytes, l.unitBytes)
-	switch {
-	case !over || p.Trims() && info.InFlight > 0:
+	if over && !p.Trims() {
+		return !l.mayOverdraw(info) && (!l.adopts || info.Kind != "session")
+	}
+	if !over || info.Pending <= info.InFlight { // those that are out stay
 		delete(l.overSince, info.Name)
 		return false
-	case p.Trims():
-		l.overSince[info.Name] = cmp.Or(l.overSince[info.Name], now)
-		return now > l.overSince[info.Name]+grace
 	}
-	fromTopic := !info.In(actors.Queues) || strings.HasPrefix(info.Name, "Consumer.")
-	return (!l.overdraws || !fromTopic) && (!l.adopts || info.Kind != "session")
+	const grace = 600 * time.Millisecond
+	l.overSince[info.Name] = cmp.Or(l.overSince[info.Name], now)
+	return now > max(l.overSince[info.Name], calm)+grace
 }

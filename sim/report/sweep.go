@@ -49,7 +49,9 @@ func (s *Sweep) Add(r *sim.Result) {
 		s.Scenario, s.Verdict, s.FailedSeeds, s.Warnings = r.Scenario, sim.Pass, []uint64{}, slices.Clone(r.Warnings)
 	}
 	s.Warnings = slices.DeleteFunc(s.Warnings, func(warning string) bool { return !slices.Contains(r.Warnings, warning) })
-	s.Faults += r.Faults
+	if s.Faults += r.Faults; r.Branches != nil {
+		s.addBranches(r.Branches)
+	}
 	s.Counts.Add(r.Counts)
 	s.Digest = fmt.Sprintf("%.8x", sha256.Sum256([]byte(s.Digest+r.Digest)))
 	if r.Verdict == sim.Fail {
@@ -62,11 +64,12 @@ func (s *Sweep) Add(r *sim.Result) {
 	}
 }
 
-// Reached sets Branches.
-func (s *Sweep) Reached(counts rare.Counts) {
-	s.Branches = make(map[string]int64)
+func (s *Sweep) addBranches(counts *rare.Counts) {
+	if s.Branches == nil {
+		s.Branches = make(map[string]int64)
+	}
 	for branch, count := range counts {
-		s.Branches[rare.Branch(branch).String()] = count
+		s.Branches[rare.Branch(branch).String()] += count
 	}
 }
 

@@ -113,6 +113,8 @@ func (d Destination) check() error {
 		return errors.New(`it needs either "topic" or "queue" (in YAML, quote a name that starts with "{" or "#")`)
 	case d.Queue != "":
 		return config.At(checkQueues(d.Parts()), "queue")
+	case strings.HasPrefix(d.Topic, "ActiveMQ/Advisory"):
+		return refuse("topic", "the checker knows nothing of advisory messages")
 	case len(d.Topic) > maxNameBytes || !filter.MatchString(d.Topic) || unportable(d.Topic):
 		return refuse("topic", `%.80q is not a topic such as "a/b", or a filter such as "a/+/b" or "a/#"`, d.Topic)
 	}

@@ -45,6 +45,9 @@ func (s *Scenario) Validate() error {
 		if slices.ContainsFunc(s.Groups[:i], func(other Group) bool { return other.Name == g.Name }) {
 			return config.At(refuse("name", "there is already a group %q", g.Name), "groups", position(i))
 		}
+		if err := g.checkSchedules(time.Duration(s.Drain)); err != nil {
+			return config.At(err, "drain")
+		}
 		for j, a := range g.Operator {
 			if err := a.checkWithin(s.Duration); err != nil {
 				return config.At(err, "groups", position(i), "operator", position(j))
@@ -160,6 +163,17 @@ func (g *Group) Validate() error {
 	for i, a := range g.Operator {
 		if err := a.checkIn(g); err != nil {
 			return config.At(err, "operator", position(i))
+		}
+	}
+	return nil
+}
+
+func (g *Group) checkSchedules(drain time.Duration) error {
+	for _, c := range g.Classes() {
+		for _, p := range c.Publish {
+			if p.Delay.Most >= drain/time.Duration(p.Repeat+1) {
+				return fmt.Errorf("%s is too short: what %s schedules for %s could still be waiting then", drain, c.Name, p.Name())
+			}
 		}
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -112,6 +113,8 @@ func (s *Subscribe) Validate() error {
 	switch _, err := selector.Parse(s.Selector, selector.Options{}); {
 	case err != nil:
 		return config.At(err, "selector")
+	case unknownHeader(s.Selector) != "":
+		return refuse("selector", "the checker cannot tell what %s will be; use properties, JMSPriority or JMSDeliveryMode", unknownHeader(s.Selector))
 	case strings.ContainsAny(strings.ReplaceAll(s.Name(), Self, ""), "{}"):
 		return refuse(s.key(), `a subscription may hold only %s; "+" stands for any client`, Self)
 	case s.Queue == "" && (s.Order != "" || s.Transaction > 0 || s.Forward != ""):
@@ -120,7 +123,9 @@ func (s *Subscribe) Validate() error {
 		return refuse("qos", "a queue's consumers acknowledge, so it cannot be 0")
 	case s.Reject > 0 && *s.QoS == 0:
 		return refuse("reject", "at QoS 0 nothing is acknowledged, or rejected")
-	case s.Share != "" && (s.Queue != "" || s.IsPresence() || !plainName.MatchString(s.Share)):
+	case s.Share != "" && s.IsPresence():
+		return refuse("share", "the checker follows presence events only to a subscriber that gets them all")
+	case s.Share != "" && (s.Queue != "" || !plainName.MatchString(s.Share)):
 		return refuse("share", "it is for a topic, and is a name of up to 32 letters and digits")
 	case s.Forward != "" && s.Transaction == 0:
 		return refuse("forward", `it needs "transaction"`)
@@ -132,6 +137,18 @@ func (s *Subscribe) Validate() error {
 		return nil
 	}
 	return cmp.Or(s.Destination.check(), s.Transacted.check())
+}
+
+// brokersName finds, in a selector, quoted text and the names that a client or the broker fills in.
+var brokersName = regexp.MustCompile(`'[^']*'|\b(JMS|AMQ_|ActiveMQ|dlq|scheduledJobId|originalExpiration)\w*`)
+
+func unknownHeader(condition string) string {
+	for _, name := range brokersName.FindAllString(condition, -1) {
+		if name[0] != '\'' && name != "JMSPriority" && name != "JMSDeliveryMode" {
+			return name
+		}
+	}
+	return ""
 }
 
 // Order is how a queue's consumers keep each producer's messages in order. Empty means that they do not.

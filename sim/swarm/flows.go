@@ -126,18 +126,47 @@ func (g *group) heavyFlow() {
 	g.topics = append(g.topics, name)
 }
 
-// manyRetained has a subscriber join late, to more retained messages than are read at once.
-func (g *group) manyRetained() {
-	name, sender, reader := g.name("state"), g.newClass(mqtt, 1), g.newClass(mqtt, 1)
-	sender.reserved, reader.reserved = true, true
-	sender.set("in_flight", "1000")
-	for _, burst := range []int{600, 5} {
-		sender.add("publish", newEntry("topic", name)).set("spread", "600").set("retain", "true").set("size", "32").
-			set("burst", number(burst)).set("every", millis(g.duration*burst/1500+50))
-	}
-	reader.set("joins", millis(g.duration/2)+" to "+millis(g.duration))
+// lateReaders adds subscribers that join while the disk is slow, so that their retained messages are long on the way.
+func (g *group) lateReaders(name string, count int) *class {
+	reader, half := g.newClass(mqtt, count), millis(g.duration/2)
+	reader.reserved = true
+	reader.set("joins", half+" to "+millis(g.duration))
 	g.subscribe(reader, "topic", name+"/#", 1).set("work", "0").set("prefetch", "100")
+	g.needs(scenario.SlowDisk).set("at", half).set("for", half).set("by", "20ms to 100ms")
+	return reader
+}
+
+// stateSender adds a device that sets retained messages, in so many bursts.
+func (g *group) stateSender(name string, spread, burst, bursts int) {
+	sender := g.newClass(mqtt, 1)
+	sender.reserved = true
+	sender.set("in_flight", "1000").add("publish", newEntry("topic", name)).set("spread", number(spread)).set("retain", "true").set("size", "32").
+		set("burst", number(burst)).set("every", millis(g.duration/bursts))
+}
+
+// changingRetained has subscribers join while a few retained messages change all the time.
+func (g *group) changingRetained() {
+	name := g.name("state")
+	g.stateSender(name, 10, 4, 30)
+	g.lateReaders(name, 3)
+}
+
+// manyRetained has subscribers join, and be cut off, among more retained messages than are read at once.
+func (g *group) manyRetained() {
+	name := g.name("state")
+	g.stateSender(name, 2000, 200, 6)
+	reader := g.lateReaders(name, 2)
+	g.needs(scenario.Kill).set("on", g.field("name").value+"/"+reader.name).set("every", "400ms").set("for", "1ms")
 	g.expect(scenario.WritingReplay)
+}
+
+// largeFlow has messages that only just fit on a disk that fills.
+func (g *group) largeFlow() {
+	name, c := g.name("large"), g.newClass(jms, 1)
+	c.reserved = true
+	c.add("publish", newEntry("queue", name)).set("every", millis(g.duration/3)).set("size", "1MiB")
+	g.subscribe(c, "queue", name, 1)
+	g.needs(scenario.FullDisk).set("at", "1ms to 1s").set("for", "2s").set("room", "1536KiB")
 }
 
 // willFlow gives some devices wills, which may replace a retained "online".

@@ -53,13 +53,15 @@ func (d *dice) group(name string) *entry {
 	if g.flows == 0 || g.chance(40) || g.often(retained) || g.often(shared) {
 		g.topicFlow()
 	}
+	roomy := !g.bounded() && !g.fewDestinations
 	for _, extra := range []struct {
 		wanted bool
 		add    func()
 	}{
 		{g.chance(25), g.commandFlow}, {g.chance(15), g.topicFlow}, {g.on[virtualTopics], g.virtualFlow},
-		{g.on[memoryQuota] && g.chance(40), g.wideFlow}, {g.on[memoryQuota] && !g.on[diskQuota] && g.chance(40), g.heavyFlow},
-		{g.on[retained] && !g.bounded() && !g.fewDestinations && g.chance(8), g.manyRetained}, {g.on[wills], g.willFlow}, {g.on[presence], g.presenceFlow},
+		{g.on[memoryQuota] && g.chance(40), g.wideFlow}, {g.on[memoryQuota] && g.chance(40), g.heavyFlow},
+		{g.on[retained] && roomy && g.chance(30), g.changingRetained}, {g.on[retained] && roomy && g.chance(12), g.manyRetained},
+		{roomy && !g.on[memoryQuota] && !g.on[rateQuota] && g.chance(3), g.largeFlow}, {g.on[wills], g.willFlow}, {g.on[presence], g.presenceFlow},
 	} {
 		if extra.wanted {
 			extra.add()

@@ -14,8 +14,12 @@ func (g *group) quota() {
 		clients += c.count
 	}
 	byBytes := g.chance(30)
+	diskKiB := g.between(10, 24) + 8*len(g.forwarded) + clients/4
+	if g.on[memoryQuota] { // for large messages, and for transactions that are stored once more while they are written in steps
+		diskKiB += 20
+	}
 	quota := new(entry).
-		setIf(g.on[diskQuota], "max_disk", number(g.between(10, 24)+8*len(g.forwarded)+clients/4)+"KiB").
+		setIf(g.on[diskQuota], "max_disk", number(diskKiB)+"KiB").
 		setIf(g.on[memoryQuota], "max_memory", oneOf(g.dice, "128KiB", "256KiB")).
 		setIf(g.on[rateQuota] && !byBytes, "max_message_rate", number(g.between(15, 60))).
 		setIf(g.on[rateQuota] && byBytes, "max_byte_rate", number(g.between(20, 60))+"KiB").
@@ -27,6 +31,9 @@ func (g *group) quota() {
 }
 
 func (g *group) policies() {
+	if g.on[policies] && g.chance(20) {
+		g.add("policies", newEntry("queue", quoted(">")).set("max_age", "300ms").set("when_full", "dead-letter"))
+	}
 	for _, from := range g.queues {
 		for _, part := range (scenario.Destination{Queue: from}).Parts() {
 			p := newEntry("queue", quoted(message.SwapMQTT(part.Queue)))

@@ -63,6 +63,7 @@ type dice struct {
 	duration int // in milliseconds
 	// writes are the short ones that its flows will make.
 	writes []scenario.Write
+	needed []*entry // faults without which a flow would meet nothing
 }
 
 func (d *dice) chance(percent int) bool { return d.IntN(100) < percent }
@@ -124,11 +125,20 @@ func (d *dice) faults(file *entry) {
 			setIf(f.kind == scenario.Delay || f.kind == scenario.SlowDisk, "by", "1ms to "+oneOf(d, "20ms", "200ms")).
 			setIf(f.kind == scenario.FullDisk && d.chance(50), "room", oneOf(d, "1KiB", "8KiB"))
 	}
+	for _, fault := range d.needed {
+		file.add("faults", fault)
+	}
 	for _, write := range d.writes {
 		if d.chance(40) {
 			d.faultDuring(file, write)
 		}
 	}
+}
+
+func (d *dice) needs(kind scenario.FaultKind) *entry {
+	fault := newEntry("kind", string(kind))
+	d.needed = append(d.needed, fault)
+	return fault
 }
 
 // expect notes a write that a fault may wait for.

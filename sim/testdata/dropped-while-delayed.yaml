@@ -1,5 +1,5 @@
 summary: A rejected message is dropped as the oldest while it waits for its retry
-duration: 20s
+duration: 1s
 groups:
   - policies:
       - {queue: orders, max_count: 1, when_full: drop-oldest, retry_on_nack: true}
@@ -13,4 +13,4 @@ groups:
         subscribe:
           - {queue: orders, reject: 90%}
 faults:
-  - {kind: cut, on: till, every: 5s}
+  - {kind: cut, on: till, every: 500ms}

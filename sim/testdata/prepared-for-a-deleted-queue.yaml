@@ -1,17 +1,19 @@
 summary: A queue is deleted while a prepared branch has a message for it, and the group is loaded again
-duration: 10s
+duration: 12s
 groups:
   - backends:
       - name: till
+        count: 6
         xa: true
-        latency: 20ms to 60ms
+        latency: 100ms to 300ms
         publish:
-          - {queue: orders, every: 100ms, transaction: 1}
+          - {queue: orders, every: 600ms, transaction: 1}
+      - name: clerk
+        publish:
           - {queue: receipts, every: 1s}
         subscribe:
           - {queue: receipts}
     operator:
-      - {action: delete, queue: orders, every: 200ms}
-      - {action: suspend, every: 500ms, for: 1ms}
+      - {action: delete, queue: orders, every: 30ms}
 faults:
-  - {kind: cut, every: 3s}
+  - {kind: cut, on: clerk, every: 2s}

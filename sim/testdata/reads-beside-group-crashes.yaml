@@ -1,16 +1,14 @@
-summary: Queues read their backlogs from the disk while their group fails and is opened again
-duration: 10s
+summary: A group fails just as its janitor is told to read what a deleted queue has left
+duration: 4m
 groups:
   - backends:
-      - name: producer
-        keep_alive: 2s
+      - name: till
+        keep_alive: 60s
         publish:
-          - {queue: "work/{id}", spread: 20, every: 200ms, burst: 10}
-      - name: worker
-        count: 3
-        keep_alive: 2s
+          - {queue: orders, every: 3s}
         subscribe:
-          - {queue: "work/#", prefetch: 2, work: 0 to 20ms}
+          - {queue: orders}
+    operator:
+      - {action: delete, queue: orders, every: 3s}
 faults:
-  - {kind: kill, on: worker, every: 300ms, for: 1ms to 20ms}
-  - {kind: group-crash, every: 200ms}
+  - {kind: group-crash, during: deletion, every: 6s}

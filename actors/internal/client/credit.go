@@ -24,8 +24,9 @@ type credit struct {
 	starved     fifo.Rare[*link]
 	woken       int32 // links that have yet to answer
 	undrained   int32 // links whose Dry handover is due
-	adopting    int32 // shared messages on their way into its session
-	session     *link // that to its stored session's queue, once it has been starved
+	adopted     int32 // shared messages moved into its session, less those that the session has handed over since
+	adopting    int32 // those of them that are not on disk yet
+	session     *link // that to its stored session's queue, once that has been heard from
 
 	drained func()
 	drains  uint64 // so far
@@ -82,7 +83,7 @@ func (cr *credit) refill(room, windowBytes int) {
 	cr.granted = limit
 	for n := cr.starved.Len(); n > 0 && int64(cr.woken) < min(cr.shared.Left(), maxWoken); n-- {
 		l := *cr.starved.First()
-		if cr.starved.Pop(); l.starved && l.yieldsTo(cr.session) {
+		if cr.starved.Pop(); l.starved && cr.defers(l) {
 			cr.starved.Push(l)
 		} else if l.starved {
 			l.starved, l.woken, l.note().Wake = false, true, true

@@ -113,11 +113,12 @@ func (l *link) take(m *queue.Handover) {
 	if m.Woken {
 		l.answered()
 	}
+	if l.Queue.Kind == record.SessionQueue {
+		c.credit.session, c.credit.adopted = l, max(c.credit.adopted-clamp(len(m.Entries)), 0)
+	}
 	if m.Starved && !l.starved {
 		l.starved = true
-		if c.credit.starved.Push(l); l.Queue.Kind == record.SessionQueue {
-			c.credit.session = l
-		}
+		c.credit.starved.Push(l)
 	}
 	if m.Dry && (c.spec.Browse || m.Drain == l.drain) {
 		l.endDrain()

@@ -11,8 +11,9 @@ import (
 // adopt has a QoS 2 message moved into the member's stored session. It keeps its place in
 // the window until it is there, or a slow member would take the others' messages as fast as they came.
 func (l *link) adopt(e backlog.Entry) {
-	rare.SharedAdopted.Reach()
+	rare.SharedAdopted.Reach(l.consumer.client.group.Host)
 	c := l.consumer
+	c.credit.adopted++
 	c.credit.adopting++
 	c.client.writeSoon(func(tx *state.Txn) { l.Adopt(tx, e) })
 	l.settle(e.Slot)
@@ -22,9 +23,10 @@ func (l *link) adopt(e backlog.Entry) {
 	})
 }
 
-// yieldsTo reports whether the link's messages would only be adopted behind those that wait in the session already.
-func (l *link) yieldsTo(session *link) bool {
-	return session != nil && (session.starved || session.woken) && l.Grant != nil && l.Grant.QoS == 2
+// defers reports whether a link has to let the session hand over what it has adopted, before it brings more.
+func (cr *credit) defers(l *link) bool {
+	s := cr.session
+	return cr.adopted > 0 && s != nil && (s.starved || s.woken) && l.Grant != nil && l.Grant.QoS == 2
 }
 
 // countUnflaggable counts a delivery on disk before it is made, for those of the newest waiting messages that are persistent

@@ -3,6 +3,7 @@ package memory
 
 import (
 	"fmt"
+	"math/bits"
 	"sync"
 	"sync/atomic"
 
@@ -147,8 +148,12 @@ func (m *Account) Pressure() Pressure {
 	return Ample
 }
 
-// Shrink is how many times the bounds on what is kept at hand for one consumer are halved.
-func (p Pressure) Shrink() uint { return 4 * uint(p) }
+// Shrink is how many times the bounds on what is kept at hand for one consumer are halved, at this pressure or any higher that
+// there is. Those bounds are of a few MiB, so under a smaller quota they are halved even when nothing is in use.
+func (m *Account) Shrink(least Pressure) uint {
+	const ampleBytes = 8 << 20
+	return max(4*uint(max(least, m.Pressure())), uint(bits.Len64(uint64((ampleBytes-1)/max(m.quota.Load(), 1)))))
+}
 
 // RoomFor says why this much more may not be staged or named. What can shrink
 // is counted for half the limit at most, so slow consumers never shut out transactions.

@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 
 	"actormq/actors/backlog"
+	"actormq/actors/internal/memory"
 	"actormq/actors/internal/state"
 	"actormq/internal/base/message"
 )
@@ -28,7 +29,7 @@ func (c *Credit) Left() int64 {
 }
 
 // WindowBytes is how far a consumer's queues may run ahead of what it has put on the wire.
-func WindowBytes(g *state.Group) int { return 1 << 20 >> g.Memory.Pressure().Shrink() }
+func WindowBytes(g *state.Group) int { return 1 << 20 >> g.Memory.Shrink(memory.Ample) }
 
 // consumer is a link as its dispatcher sees it. It implements backlog.Credit and backlog.Filter.
 type consumer struct {

@@ -64,7 +64,7 @@ func (d *Dispatcher) Start() {
 			if d.awaited == nil {
 				d.awaited = make(map[*state.Link]bool)
 			}
-			rare.SuccessorReattached.Reach()
+			rare.SuccessorReattached.Reach(d.group.Host)
 			d.awaited[l] = true
 			l.Consumer.Endpoint.Mailbox.Send(&Reattach{Link: l, Dispatcher: d})
 		}
@@ -141,11 +141,10 @@ func (d *Dispatcher) takeInbox() {
 
 // shrink is how far it keeps less at hand than usual: when memory is short, or it is one of many that share a consumer.
 func (d *Dispatcher) shrink() uint {
-	pressure := d.group.Memory.Pressure()
 	if d.wide {
-		pressure = max(pressure, memory.Tight)
+		return d.group.Memory.Shrink(memory.Tight)
 	}
-	return pressure.Shrink()
+	return d.group.Memory.Shrink(memory.Ample)
 }
 
 // charge enters the size of its windows in the group's account.

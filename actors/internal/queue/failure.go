@@ -17,6 +17,7 @@ var errInterrupted = fmt.Errorf("%w: the actor failed part of the way through", 
 // Failed implements mail.FailureHandler.
 func (d *Dispatcher) Failed(inHand mail.Letter) {
 	if d.backlog != nil && d.backlog.InHand != 0 {
+		rare.MessagePoisoned.Reach(d.group.Host)
 		d.lineage.blame(d.backlog.InHand)
 	}
 	for _, c := range d.consumers {
@@ -33,7 +34,6 @@ func (l *Lineage) blame(pos backlog.Position) {
 	if l.crashes == nil || len(l.crashes) >= maxSuspects {
 		l.crashes = make(map[backlog.Position]int)
 	}
-	rare.MessagePoisoned.Reach()
 	l.crashes[pos]++
 }
 

@@ -41,7 +41,7 @@ func (m *maintenance) review(d *Dispatcher) {
 		d.backlog.Rules.Paused, d.backlog.Rules.MaxDeliveries = status.Paused, d.policy.MaxDeliveries
 		end := q.EndsAt(tx.View)
 		if end != 0 && end <= tx.Now && status.Will == nil {
-			rare.SessionExpired.Reach()
+			rare.SessionExpired.Reach(d.group.Host)
 			q.Delete(tx, "nobody came back for it in time")
 			return
 		}

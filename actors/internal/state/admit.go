@@ -95,6 +95,9 @@ func (a *admission) admit(unit []Send) error {
 		if err := a.mayBegin(s.Exempt); err != nil {
 			return err
 		}
+		if g.duplicates.overtaken(s) {
+			return errRefusedBefore
+		}
 		if s.repeat = s.Denied == nil && s.Exempt != Promised && g.duplicates.has(s); s.repeat || s.Denied != nil {
 			continue
 		}
@@ -102,12 +105,10 @@ func (a *admission) admit(unit []Send) error {
 			return err
 		}
 	}
-	if a.work > a.step && a.diskBytes > 0 { // a fan-out in steps stores each of its messages whole, shared or not
-		if first.bodyOf != nil {
-			a.sharedBytes = int64(first.Msg.Size())
-		}
-		a.diskBytes += a.sent.Bytes - a.sharedBytes
+	if first.bodyOf != nil {
+		a.sharedBytes = int64(first.Msg.Size())
 	}
+	a.measureSteps()
 	if a.behind != nil && a.work > 0 && a.behind.work+a.work > a.step {
 		return errTxnFull
 	}
@@ -128,6 +129,13 @@ func (a *admission) admit(unit []Send) error {
 		g.flow.rates.giveBack(a.sent)
 	}
 	return err
+}
+
+// measureSteps adds what a fan-out in steps takes beyond its copies: it stores each of its messages whole, shared or not.
+func (a *admission) measureSteps() {
+	if a.work > a.step && a.diskBytes > 0 {
+		a.diskBytes += a.sent.Bytes - a.sharedBytes
+	}
 }
 
 // admitWhole is admit for units that may also go one by one. If it reports false, it has decided nothing.

@@ -89,7 +89,7 @@ func (s *Session) judge(tx *Txn, e *Endpoint) bool {
 	contested, err := s.objection(&e.Login)
 	switch until := e.Since + contestMillis; {
 	case contested && tx.Now < until:
-		rare.ClaimContested.Reach()
+		rare.ClaimContested.Reach(tx.g.Host)
 		s.contest.alarm.Set(tx.g.Host, s.Ref, until)
 		return false
 	case err != nil:

@@ -85,7 +85,7 @@ func (b *Batch) dropStaleRoutes(g *Group) {
 	version := g.RoutesVersion()
 	for i := 0; i < len(b.sends) && b.version != 0 && b.version != version; i++ {
 		if s := &b.sends[i]; s.routes != nil && s.routes.Whole() != s.topic.cached(g) {
-			rare.RoutesStale.Reach()
+			rare.RoutesStale.Reach(g.Host)
 			s.routes = nil
 		}
 	}
@@ -157,7 +157,7 @@ func (s *Send) begin(tx *Txn, from *Producer) bool {
 	case s.Denied != nil:
 		tx.record("client://"+from.Name, m, backlog.Denied, s.Denied.Error(), "")
 	case s.repeat || !g.duplicates.note(tx, s):
-		rare.SendRepeated.Reach()
+		rare.SendRepeated.Reach(tx.g.Host)
 		s.repeat, tx.needsBarrier = true, true
 		g.Trace.Send(tx.Now, m, from.Name, trace.Repeated, 0)
 	case s.poison:
@@ -255,7 +255,7 @@ func (b *Batch) submit(tx *Txn) {
 }
 
 func refuse(tx *Txn, from *Producer, unit []Send, err error) {
-	rare.SendRefused.Reach()
+	rare.SendRefused.Reach(tx.g.Host)
 	if blocks(err) && from.gaveUp { // its client will send it again, and nothing may have passed it by then
 		from.refusal = err
 	}

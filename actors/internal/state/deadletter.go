@@ -92,7 +92,7 @@ func deadLetterQueue(tx *Txn, name string, from *Queue, size int64) *Queue {
 	case q != nil && (q == from || q.full(Amount{1, size}) == nil):
 		return q
 	case q != nil || to.Check() != nil || cmp.Or(g.limits.mayCreate(to, nil), g.limits.roomForName(costOfName(name))) != nil:
-		rare.DeadLetterDiverted.Reach()
+		rare.DeadLetterDiverted.Reach(tx.g.Host)
 		return tx.namedQueue(policy.DefaultDeadLetterQueue)
 	}
 	return tx.namedQueue(name)

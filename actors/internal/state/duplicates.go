@@ -3,9 +3,11 @@ package state
 import (
 	"cmp"
 	"container/list"
+	"fmt"
 	"slices"
 	"strconv"
 
+	"actormq/actors/internal/errs"
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
 	"actormq/internal/base/message"
@@ -47,10 +49,17 @@ func (d *duplicates) has(s *Send) bool {
 }
 
 func (d *duplicates) hasSequence(s *Send) bool {
-	return s.Origin != "" && d.sends.has(record.FingerprintOf(s.Msg.To, s.Origin), s.Sequence) && !d.refusals.has(refusalOf(s), 1)
+	return s.Origin != "" && d.sends.has(record.FingerprintOf(s.Msg.To, s.Origin), s.Sequence)
 }
 
-// noteRefusal has a send judged anew if it comes again.
+var errRefusedBefore = fmt.Errorf("%w: this send was refused before, and later ones have been accepted since", errs.ErrQuota)
+
+// overtaken reports whether the send repeats one that was refused, and would now be out of order.
+func (d *duplicates) overtaken(s *Send) bool {
+	return len(d.refusals.byID) > 0 && d.hasSequence(s) && d.refusals.has(refusalOf(s), 1)
+}
+
+// noteRefusal keeps a refused send from being confirmed, if it comes again, as the repeat of one that was accepted.
 func (d *duplicates) noteRefusal(tx *Txn, s *Send) {
 	if s.Origin != "" && !d.hasSequence(s) {
 		d.refusals.note(tx, maxSeenRefusals, refusalOf(s), 1)
@@ -68,8 +77,7 @@ func (d *duplicates) note(tx *Txn, s *Send) bool {
 	if s.Origin == "" {
 		return true
 	}
-	producer := record.FingerprintOf(s.Msg.To, s.Origin)
-	if d.sends.note(tx, maxSeenProducers, producer, max(s.Sequence, d.sends.number(producer))); len(d.refusals.byID) > 0 {
+	if d.sends.note(tx, maxSeenProducers, record.FingerprintOf(s.Msg.To, s.Origin), s.Sequence); len(d.refusals.byID) > 0 {
 		d.refusals.forget(tx, refusalOf(s))
 	}
 	return true

@@ -74,7 +74,7 @@ func beginFanOut(tx *Txn, unit []Send, a *admission) {
 	if g.flow.fanOut != nil {
 		panic("a fan-out in steps was admitted while another runs")
 	}
-	rare.FanOutInSteps.Reach()
+	rare.FanOutInSteps.Reach(g.Host)
 	f := &fanOut{stored: a.diskBytes > 0, overdraw: unit[0].Exempt == Overdraw}
 	for i := range unit {
 		if s := &unit[i]; s.Msg != nil && s.begin(tx, from) {
@@ -263,7 +263,7 @@ func (fl *flow) loadFanOut() error {
 			f.messages[i].msg, f.messages[i].share = m, worthSharing(m.Size(), routing.WideRoutes) && !m.To.IsQueue()
 		}
 	}
-	rare.FanOutResumed.Reach()
+	rare.FanOutResumed.Reach(g.Host)
 	fl.fanOut = f
 	return nil
 }

@@ -27,7 +27,7 @@ const waitingPoll = 50 * time.Millisecond
 func (f *flow) wait(b *Batch, blocked bool) {
 	f.waiting = append(f.waiting, b)
 	if from := b.From; blocked && !from.blocked.Swap(true) && from.endpoint != nil {
-		rare.SendBlocked.Reach()
+		rare.SendBlocked.Reach(f.g.Host)
 		from.endpoint.Mailbox.Send(&Nudge{}) // it now reads further ahead, to find acknowledgements
 	}
 	if !f.poll {

@@ -134,7 +134,7 @@ func (l *loader) prepared(_ []byte, r *pack.Reader) {
 			q.pinned[ack.Slot.Pos], b.acks = true, append(b.acks, Ack{Queue: q, Slot: ack.Slot})
 		}
 	}
-	rare.BranchLoaded.Reach()
+	rare.BranchLoaded.Reach(l.g.Host)
 	g.xa.byXid[b.xid] = b
 	g.Memory.Add(memory.Staged, b.bytes)
 }

@@ -48,7 +48,7 @@ func (s *Subscriber) addOverflow(tx *Txn, from *source, grant *backlog.Grant) bo
 		return false
 	}
 	if s.overflow == nil {
-		rare.OverflowBegun.Reach()
+		rare.OverflowBegun.Reach(tx.g.Host)
 		s.overflow = tx.createQueue(record.OverflowQueue, fmt.Sprintf("$overflow/%s/%d", record.Clip(s.client), g.counters.Queues+1), "")
 		s.overflow.plain = s
 		g.choosePolicy(s.overflow)
@@ -70,7 +70,7 @@ func (l limits) shedOverflow(coming int64) bool {
 	for _, q := range g.overflows {
 		if q.totals.Count > q.InFlight.Load() {
 			if shedding = true; !q.shedding {
-				rare.OverflowShed.Reach()
+				rare.OverflowShed.Reach(l.g.Host)
 				q.shedding = true
 				q.Ref.Send(&Review{})
 			}
@@ -111,7 +111,7 @@ func (s *Subscriber) tooSlow(g *Group, from *source, overdraw bool) bool {
 
 // drop counts a copy that is not made. It is recorded at most once a second for each subscriber.
 func (s *Subscriber) drop(tx *Txn, m *message.Message, reason backlog.Reason) {
-	rare.CopyDropped.Reach()
+	rare.CopyDropped.Reach(tx.g.Host)
 	const recordEveryMillis = 1000
 	var place *record.Identity
 	if s.Queue != nil {

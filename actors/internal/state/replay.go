@@ -56,7 +56,7 @@ func (c *Consumer) replay(tx *Txn, s *Subscriber, f record.Filter) {
 func (c *Consumer) resumeReplays(s *Subscriber) {
 	for _, name := range slices.Sorted(maps.Keys(s.replays)) {
 		if r := s.replays[name]; r.reader == nil {
-			rare.ReplayResumed.Reach()
+			rare.ReplayResumed.Reach(c.Endpoint.group.Host)
 			r.reader = c
 			c.replays.Push(r)
 		}
@@ -94,7 +94,7 @@ func (r *Replay) TakePage(tx *Txn, page []*message.Message, next []byte) (unstor
 	if r.from = next; !r.ended && next == nil {
 		r.end(tx)
 	} else if !r.ended {
-		rare.ReplayPaged.Reach()
+		rare.ReplayPaged.Reach(tx.g.Host)
 		r.save(tx)
 	}
 	return unstored
@@ -111,7 +111,7 @@ func (r *Replay) awaits(topic string) bool {
 
 // pass has the replay leave a topic out. One that there is no memory for ends.
 func (r *Replay) pass(tx *Txn, topic string) {
-	rare.ReplayPassed.Reach()
+	rare.ReplayPassed.Reach(tx.g.Host)
 	s := r.Filter.Subscriber
 	if g := tx.g; g.retained.passedBytes > g.Memory.Limit()/4 || g.Memory.RoomFor(passedTopicBytes+int64(len(topic))) != nil {
 		tx.recordMany(s.String(), backlog.OverLimit, 1, "it fell too far behind to be sent the rest of the retained messages")

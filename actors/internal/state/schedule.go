@@ -65,12 +65,12 @@ func (op *fireJob) accepted(tx *Txn) {
 func (op *fireJob) refused(tx *Txn, cause error) {
 	if blocks(cause) {
 		if op.blockage.cause == nil {
-			rare.ScheduleBlocked.Reach()
+			rare.ScheduleBlocked.Reach(tx.g.Host)
 			*op.blockage = Blockage{op.job.Key, cause}
 		}
 		return
 	}
-	rare.ScheduleRefused.Reach()
+	rare.ScheduleRefused.Reach(tx.g.Host)
 	op.accepted(tx)
 	m, reason, why, movedTo := op.msg, backlog.OverLimit, "it was refused when it fell due: "+cause.Error(), ""
 	if m.To.IsTemporary() && tx.g.temporaries[m.To] == nil {

@@ -6,6 +6,7 @@ import (
 
 	"actormq/actors/internal/fifo"
 	"actormq/internal/base/host"
+	"actormq/internal/base/rare"
 )
 
 // maxReads is how many of a group's reads may be with the disk at once.
@@ -28,6 +29,9 @@ type timer struct {
 	host.Timer // nil if the group had stopped
 	tasks      *tasks
 }
+
+// Reached implements rare.Counter.
+func (t *tasks) Reached(b rare.Branch) { b.Reach(t.Host) }
 
 // Go implements host.Host.
 func (t *tasks) Go(work func()) { t.Host.Go(func() { t.run(work) }) }

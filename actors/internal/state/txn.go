@@ -246,7 +246,7 @@ func (in *Inbox) put(t *touched, account *memory.Account) (first bool) {
 	switch {
 	case in.entries == nil:
 		in.entries, in.bytes = t.added, t.bytes
-	case in.bytes < mostBytes>>account.Pressure().Shrink():
+	case in.bytes < mostBytes>>account.Shrink(memory.Ample):
 		in.entries, in.bytes = append(in.entries, t.added...), in.bytes+t.bytes
 	}
 	first = !in.signaled

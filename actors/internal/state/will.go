@@ -75,7 +75,7 @@ type orphanedWill struct {
 
 // resume leaves the will with its session, whose client may be back in time, or returns its send.
 func (w orphanedWill) resume(tx *Txn) []Send {
-	rare.WillOrphaned.Reach()
+	rare.WillOrphaned.Reach(tx.g.Host)
 	g := tx.g
 	if q := g.sessionQueue(w.clientID); q != nil && min(w.Delay, q.attributes.Expiry) > 0 {
 		a := &q.attributes
@@ -109,7 +109,7 @@ func (op publishWill) accepted(tx *Txn) {
 	case op.of != nil:
 		op.of.DeleteWill(tx)
 	case op.delayedIn != nil:
-		rare.WillDelayed.Reach()
+		rare.WillDelayed.Reach(tx.g.Host)
 		op.delayedIn.attributes.Will, op.delayedIn.attributes.WillDue = nil, 0
 		op.delayedIn.save(tx)
 	default:

@@ -98,7 +98,7 @@ func (e *Endpoint) BeginBranch(tx *Txn, fresh *Transaction) (*Transaction, error
 			b.earlier = xa.outcomeOf(b.xid)
 		}
 		if b.earlier == unrepeatable {
-			rare.BranchCutOff.Reach()
+			rare.BranchCutOff.Reach(tx.g.Host)
 			fresh.Fail(errBranchCutOff)
 		} else if len(e.consumers) > 0 {
 			b.markUnrepeatable(tx, e)
@@ -109,7 +109,7 @@ func (e *Endpoint) BeginBranch(tx *Txn, fresh *Transaction) (*Transaction, error
 		return b.open, nil
 	case b != nil:
 		if fresh.sealed = true; e.Login.Replays {
-			rare.BranchReplayed.Reach()
+			rare.BranchReplayed.Reach(tx.g.Host)
 			return fresh, nil
 		}
 	}
@@ -224,7 +224,7 @@ func (e *Endpoint) StepBranch(tx *Txn, r BranchRequest) []Send {
 	case len(b.waiters) >= maxBranchWaiters:
 		return reply(errBranchInUse)
 	default:
-		rare.BranchBusy.Reach()
+		rare.BranchBusy.Reach(tx.g.Host)
 		b.waiters = append(b.waiters, envelope{e.Mailbox, r.Retry})
 		return nil
 	}

@@ -36,6 +36,7 @@ func (b *branch) measure(a *admission, exempt Exemption) error {
 		}
 		a.diskBytes = max(a.diskBytes, before+s.storedBytes())
 	}
+	a.measureSteps()
 	a.work, a.overflowBytes = 0, 0
 	return nil
 }

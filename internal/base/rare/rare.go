@@ -2,7 +2,7 @@
 // The simulator reports them, since a sweep says nothing of code that it never ran.
 package rare
 
-import "sync/atomic"
+import "actormq/internal/base/host"
 
 // Branch is one such place in the code.
 type Branch uint8
@@ -75,26 +75,15 @@ var descriptions = [count]string{
 
 func (b Branch) String() string { return descriptions[b] }
 
-var reached [count]atomic.Int64
+// Counter is a host that counts the passes.
+type Counter interface{ Reached(Branch) }
 
-// Reach counts one pass through the branch.
-func (b Branch) Reach() { reached[b].Add(1) }
+// Reach tells the host of one pass through the branch, if that counts them.
+func (b Branch) Reach(on host.Host) {
+	if counter, ok := on.(Counter); ok {
+		counter.Reached(b)
+	}
+}
 
 // Counts holds a number for each branch.
 type Counts [count]int64
-
-// Reached returns the passes so far, by every broker in this process.
-func Reached() (counts Counts) {
-	for b := range counts {
-		counts[b] = reached[b].Load()
-	}
-	return counts
-}
-
-// Since returns what has been added to an earlier reading.
-func (c Counts) Since(earlier Counts) Counts {
-	for b := range c {
-		c[b] -= earlier[b]
-	}
-	return c
-}

@@ -79,7 +79,9 @@ func (o Options) TLS() (*tls.Config, error) {
 	}
 	if o.CertFile != "" || o.KeyFile != "" {
 		pair, err := tls.LoadX509KeyPair(o.CertFile, cmp.Or(o.KeyFile, o.CertFile))
-		if err != nil {
+		if err != nil && o.KeyFile == "" {
+			return nil, fmt.Errorf("the client certificate, whose file has to hold its key too unless --key is given: %w", err)
+		} else if err != nil {
 			return nil, fmt.Errorf("the client certificate: %w", err)
 		}
 		secure.Certificates = []tls.Certificate{pair}
