@@ -281,3 +281,109 @@ func TestAnOutlineHasWhatListsAreSortedBy(t *testing.T) {
 	w.group.AddTotals(&totals, nil)
 	same(t, "the totals", fmt.Sprint(totals.Subscribers, totals.Pending), "301 300")
 }
+
+
+func TestAdmissionLoadsNoColdSession(t *testing.T) {
+	const sessions = 6000
+	for name, limit := range map[string]Policy{
+		"another topic": {Topic: "other"}, "another subscriber": {Subscriber: "backend"}, "this topic": {Topic: "t"}, "all subscribers": {Subscriber: "*"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			limit.MaxCount, limit.WhenFull = 3, Refuse
+			w := newWorld(t, large, Settings{Policies: []Policy{limit}})
+			w.sessions(sessions, "topic://t")
+			sender := w.anonymous()
+			w.cool(0)
+			sender.post(texts("topic://t", numbers(3, 0))...)
+			for w.counts().SteppedFanOuts == 0 && w.host.Step() {
+			}
+			if loaded := w.counts().LoadedSessions; loaded > sessions/2 {
+				t.Fatalf("the first step has loaded %d sessions", loaded)
+			}
+			limited := limit.Topic == "t" || limit.Subscriber == "*"
+			same(t, "the messages go as a run", w.pending("session://d0") == 3 || w.pending("session://d1") == 3, !limited)
+			w.cool(0)
+			same(t, "confirmed", len(sender.confirmed), 3)
+			if limited {
+				sender.send("topic://t", "one too many")
+				same(t, "refused", len(sender.refused), 1)
+				same(t, "sessions that the refusal has loaded", w.counts().LoadedSessions, 0)
+			}
+			w.audit()
+		})
+	}
+}
+
+func TestALimitReachesATopicThroughASubscribersOtherFilter(t *testing.T) {
+	w := newWorld(t, large, Settings{Policies: []Policy{{Topic: "other", MaxCount: 1, WhenFull: Refuse}}})
+	w.sessions(600, "topic://t")
+	sender := w.anonymous()
+	refuses := func(want bool) {
+		t.Helper()
+		w.cool(0)
+		sender.refused = nil
+		sender.send("topic://t", "m")
+		same(t, "refused", len(sender.refused) > 0, want)
+	}
+	refuses(false)
+	change := func(do func(*reader)) {
+		p := w.connect(device("d7"))
+		do(p.feed())
+		p.Close(nil)
+		w.settle()
+		sender.send("topic://t", "while the route set is kept")
+	}
+	sender.send("topic://t", "m")
+	change(func(r *reader) { same(t, "subscribing", r.Add(from("topic://other")[0], RetainedNever), nil) })
+	same(t, "refused at once", len(sender.refused), 1)
+	refuses(true)
+	change(func(r *reader) { r.Remove(from("topic://other")[0]) })
+	same(t, "refused after it has unsubscribed", len(sender.refused), 1)
+	refuses(false)
+	w.group.Configure(Settings{Policies: []Policy{{Subscriber: "d9", MaxCount: 1, WhenFull: Refuse}}})
+	sender.send("topic://t", "m")
+	same(t, "refused under a new policy", len(sender.refused), 1)
+}
+
+func TestRoomStaysReservedInAColdSession(t *testing.T) {
+	w := newWorld(t, large, Settings{Quota: smallSteps.Quota, Policies: []Policy{{Topic: "t", MaxCount: 1, WhenFull: Refuse}}})
+	w.sessions(600, "topic://t")
+	last := w.connect(device("last"))
+	last.feed("topic://t", "topic://own")
+	last.Close(nil)
+	wide, narrow := w.anonymous(), w.anonymous()
+	w.cool(0)
+	wide.post(text("topic://t", "to all"))
+	for w.counts().SteppedFanOuts == 0 && w.host.Step() {
+	}
+	narrow.send("topic://own", "to one")
+	same(t, "confirmed and refused", fmt.Sprint(len(wide.confirmed), len(narrow.refused)), "1 1")
+	w.connect(device("last")).feed().expect("to all").ackAll()
+	narrow.send("topic://own", "to one")
+	same(t, "confirmed once there is room", len(narrow.confirmed), 1)
+	w.audit()
+}
+
+func TestAReloadWakesOnlySessionsWhosePolicyHasChanged(t *testing.T) {
+	aged := Policy{Topic: "t", MaxAge: time.Hour, WhenFull: DropOldest}
+	w := newWorld(t, large, Settings{Policies: []Policy{aged}})
+	w.sessions(1500, "topic://t")
+	w.anonymous().send("topic://t", "m")
+	w.cool(0)
+	w.group.Configure(Settings{Policies: []Policy{aged, {Subscriber: "d7", MaxAge: 30 * time.Minute, WhenFull: DropOldest}}})
+	w.settle()
+	same(t, "sessions woken", w.counts().LoadedSessions, 1)
+	w.host.Run(30 * time.Minute)
+	same(t, "too old under the new policy", w.removed(backlog.TooOld), 1)
+	w.host.Run(30 * time.Minute)
+	same(t, "too old under either", w.removed(backlog.TooOld), 1500)
+
+	// The second of these comes before the first has reached every row.
+	w.anonymous().send("topic://t", "m")
+	w.cool(0)
+	aged.MaxAge = time.Minute
+	w.group.Configure(Settings{Policies: []Policy{aged}})
+	w.group.Configure(Settings{Policies: []Policy{aged, {Queue: "q", MaxCount: 1}}})
+	w.cool(0)
+	same(t, "too old after two reloads", w.removed(backlog.TooOld), 3000)
+}

@@ -1,6 +1,6 @@
 // Package catalog is a group's lasting queues, their filters and the names of its retained messages, as the store has them. It is
-// built by applying stored records, one at a time and deletes included, so loading, writing and following another node's writes
-// all keep it up the same way. Its rows hold no pointers: a million of them cost the garbage collector nothing.
+// loaded by applying stored records, one at a time. A running group applies its queues' records as it writes them, but changes
+// Filters and Retained directly. Its rows hold no pointers: a million of them cost the garbage collector nothing.
 package catalog
 
 import (
@@ -198,6 +198,9 @@ func (c *Catalog) End() Row { return Row(c.rows.End()) }
 
 // ID returns the id of the queue in a row below End, or 0 if there is none.
 func (c *Catalog) ID(r Row) uint64 { return c.row(r).id }
+
+// Kind returns that of the queue in a row below End, or 0 if there is none.
+func (c *Catalog) Kind(r Row) record.Kind { return c.row(r).kind }
 
 // Queue returns a queue's own record.
 func (c *Catalog) Queue(r Row) (record.Identity, record.Attributes) {

@@ -61,10 +61,15 @@ func MergeGrants(a, b *backlog.Grant) *backlog.Grant {
 	}
 }
 
-// Set is the subscribers of one topic, by rank. It does not change.
+// Set is the subscribers of one topic, by rank. It does not change, but for Limited.
 type Set[S any] struct {
 	Routes []Route[S]
 	Stored int // the routes that end in a queue, which come first
+	// Limited is where admission notes, under the group's lock, which of those have limits.
+	Limited struct {
+		Ranks   []uint64
+		Version uint64 // 0 until it has
+	}
 
 	matches   []Match
 	selectors []*selector.Selector
@@ -111,6 +116,12 @@ func (s *Set[S]) Bytes() int64 { return 96 + 32*int64(cap(s.Routes)+cap(s.matche
 // After returns the routes of the subscribers that rank higher than this.
 func (s *Set[S]) After(rank uint64) []Route[S] {
 	return s.Routes[sort.Search(len(s.Routes), func(i int) bool { return s.Routes[i].Rank > rank }):]
+}
+
+// Has reports whether a subscriber has a route.
+func (s *Set[S]) Has(rank uint64) bool {
+	rest := s.After(rank - 1)
+	return len(rest) > 0 && rest[0].Rank == rank
 }
 
 // GrantIf merges the grants of a route's filters that pass a test. It is nil if none does.

@@ -66,7 +66,7 @@ type admission struct {
 	freedBytes    int64 // by what the unit removes
 	// work is the memory that its fan-out takes while it is written.
 	work           int64
-	queues, leaves map[*Queue]Amount // what enters and leaves the queues that have limits
+	queues, leaves amounts // what enters and leaves the queues that have limits
 	fresh          newDestinations
 	awaitsRead     bool
 	hasBody        bool // that of a composite send has been counted
@@ -224,13 +224,13 @@ func (a *admission) enter(q *Queue, s *Send, size int64, tally bool) error {
 	}
 	more := Amount{1, size}
 	if tally {
-		note(&a.queues, q, size)
-		more = a.queues[q].Plus(-a.leaves[q].Count, -a.leaves[q].Bytes)
+		a.queues.add(q.ID, 1, size)
+		more = a.queues[q.ID].Plus(-a.leaves[q.ID].Count, -a.leaves[q.ID].Bytes)
 	}
 	if s.Exempt != 0 {
 		return nil
 	}
-	return meets(q.policy.WhenFull, q.full(more))
+	return meets(q.policy.WhenFull, a.g.limits.full(q, more))
 }
 
 func (a *admission) measureFanOut(s *Send, several bool) error {
@@ -285,34 +285,19 @@ func (a *admission) measureFanOut(s *Send, several bool) error {
 		overflow += int64(size)
 	}
 	a.diskBytes, a.overflowBytes = a.diskBytes+own, a.overflowBytes+overflow
-	if !policy.IsVirtualTopic(m.To) && !g.limitsSubscribers() {
-		return nil
+	if !s.share && policy.IsVirtualTopic(m.To) {
+		for _, route := range r.Routes[:r.Stored] {
+			if q := g.queues[route.Rank]; q != nil { // only a named queue's copy grows, and none of those is cold
+				a.diskBytes += int64(q.GrowthOf(m))
+			}
+		}
 	}
-	for _, route := range r.Routes[:r.Stored] {
-		q := g.queue(route.Rank)
-		if q == nil {
-			continue
-		}
-		growth := int64(q.GrowthOf(m))
-		if !s.share {
-			a.diskBytes += growth
-		}
-		if err := a.enter(q, s, int64(size)+growth, several || a.work > a.step); err != nil {
+	for q := range g.limitedAmong(r, m.To) {
+		if err := a.enter(q, s, int64(size+q.GrowthOf(m)), several || a.work > a.step); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// limitsSubscribers reports whether some policy could keep messages from a subscriber. If not, admission need load no session.
-func (g *Group) limitsSubscribers() bool {
-	policies := g.Settings().Policies
-	for i := range policies {
-		if p := &policies[i]; p.LimitsEntry() && p.Queue == "" {
-			return true
-		}
-	}
-	return false
 }
 
 func (a *admission) measureRetained(s *Send) error {

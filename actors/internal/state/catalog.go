@@ -34,6 +34,8 @@ type tables struct {
 	topics        topics
 	queuePatterns message.Tree[*queuePattern]
 	subscribed    int // counts against Quota.Subscriptions
+	// limitedVersion rises whenever some subscriber may have come under a policy that limits entry, or left one.
+	limitedVersion uint64
 }
 
 func (t *tables) makeTables() {

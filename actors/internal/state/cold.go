@@ -7,6 +7,9 @@ import (
 	"actormq/actors/internal/catalog"
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
+	"actormq/actors/internal/routing"
+	"actormq/actors/internal/slab"
+	"actormq/internal/base/message"
 )
 
 // Every lasting queue has a row in the catalog, which each Txn keeps up to date. A stored session that nobody is using
@@ -90,6 +93,16 @@ func (g *Group) peek(row catalog.Row) *Queue {
 	return q
 }
 
+// sessionPolicy returns the policy that some settings give the stored session in a row.
+func (g *Group) sessionPolicy(settings *policy.Settings, row catalog.Row) *policy.Policy {
+	table, list := &g.catalog.Filters, *g.catalog.List(row)
+	var stored record.QueueOutline
+	g.catalog.Outline(row, &stored)
+	return settings.ForSubscriber(slab.Lend(stored.Name), func(yield func(message.Destination) bool) {
+		table.Of(list)(func(id routing.FilterID) bool { return yield(table.Peek(id)) })
+	})
+}
+
 // Peek returns the queue with this id, or nil, only to be read and only until the next Peek.
 func (v View) Peek(id uint64) *Queue {
 	if row := v.g.catalog.Find(id); row != 0 {
@@ -151,7 +164,7 @@ func (s *Session) inUse(now int64) bool {
 		return true
 	}
 	q := s.queue
-	return q != nil && (q.reserved.Count > 0 || q.tooOld || len(q.links)+len(q.pinned)+len(q.Subscriber.replays) > 0)
+	return q != nil && (q.awaitedMoves > 0 || q.tooOld || len(q.links)+len(q.pinned)+len(q.Subscriber.replays) > 0)
 }
 
 func (s *Session) unload(tx *Txn) {

@@ -89,7 +89,7 @@ func deadLetterQueue(tx *Txn, name string, from *Queue, size int64) *Queue {
 	g, to := tx.g, message.QueueNamed(name)
 	q := g.named[name]
 	switch {
-	case q != nil && (q == from || q.full(Amount{1, size}) == nil):
+	case q != nil && (q == from || g.limits.full(q, Amount{1, size}) == nil):
 		return q
 	case q != nil || to.Check() != nil || cmp.Or(g.limits.mayCreate(to, nil), g.limits.roomForName(costOfName(name))) != nil:
 		rare.DeadLetterDiverted.Reach(tx.g.Host)

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"actormq/actors/internal/catalog"
+	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/slab"
 	"actormq/internal/base/host"
@@ -18,6 +19,8 @@ type deadlines struct {
 	paused bool  // the group is loading, or some actors have just been started and the next have to wait for them
 	// replanning is the next row to be planned under new policies, or 0.
 	replanning catalog.Row
+	// planned are the settings that the rows from there on were planned under, or nil if those were not all the same.
+	planned *policy.Settings
 }
 
 const (
@@ -69,7 +72,7 @@ func (d *deadlines) wake(tx *Txn) {
 	})
 }
 
-// plan sets a session's deadline from its records alone.
+// plan sets a session's deadline from its records alone. They do not say how old its messages are, so under a MaxAge its actor has to look.
 func (q *Queue) plan(v View, now int64) {
 	q.policy = v.g.policyFor(q)
 	if t := &q.totals; t.HasStale || t.Count > 0 && q.policy.MaxAge > 0 || q.overLimit() {
@@ -96,10 +99,11 @@ func (q *Queue) overLimit() bool {
 	return p.Trims() && (p.MaxCount > 0 && t.Count > p.MaxCount || p.MaxBytes > 0 && t.Bytes > p.MaxBytes)
 }
 
-// replanAll plans every stored session anew, a part at a time.
-func (d *deadlines) replanAll(tx *Txn) {
+// replanAll plans anew, a part at a time, each stored session that had another policy before.
+func (d *deadlines) replanAll(tx *Txn, before *policy.Settings) {
 	running := d.replanning != 0
-	if d.replanning = 1; !running {
+	if d.replanning, d.planned = 1, nil; !running {
+		d.planned = before
 		d.replan(tx)
 	}
 }
@@ -107,14 +111,13 @@ func (d *deadlines) replanAll(tx *Txn) {
 func (d *deadlines) replan(tx *Txn) {
 	g := tx.g
 	for end := min(d.replanning+replannedAtOnce, g.catalog.End()); d.replanning < end; d.replanning++ {
-		if id := g.catalog.ID(d.replanning); id != 0 {
-			if q := g.peek(d.replanning); q.Kind == record.SessionQueue {
-				q.plan(tx.View, tx.Now)
-			}
+		row := d.replanning
+		if g.catalog.Kind(row) == record.SessionQueue && (d.planned == nil || *g.sessionPolicy(d.planned, row) != *g.sessionPolicy(g.Settings(), row)) {
+			g.peek(row).plan(tx.View, tx.Now)
 		}
 	}
 	if d.replanning == g.catalog.End() {
-		d.replanning = 0
+		d.replanning, d.planned = 0, nil
 	} else {
 		g.Host.Go(func() { g.Update(nil, d.replan) })
 	}

@@ -58,8 +58,12 @@ func (g *Group) runOf(sends []Send, step int64) (length int) {
 		return s.Msg != nil && s.Msg.To == first.Msg.To && !s.Msg.Retain && s.Err == nil && s.Exempt == 0 && s.Metered == first.Metered && !s.poison &&
 			s.Denied == nil && s.Schedule == nil && s.Origin == ""
 	}
-	if int64(g.catalog.Len())*storedCopyWork <= step || first.Msg == nil || first.Msg.To.IsQueue() || !joins(first) ||
-		int64(first.topic.lookUp(g, first.Msg.To).Stored)*storedCopyWork <= step || policy.IsVirtualTopic(first.Msg.To) || g.limitsSubscribers() {
+	if int64(g.catalog.Len())*storedCopyWork <= step || first.Msg == nil || first.Msg.To.IsQueue() || !joins(first) {
+		return 0
+	}
+	// A queue that is empty takes a unit of any size, so a run could carry it past its limit.
+	to := first.Msg.To
+	if routes := first.topic.lookUp(g, to); int64(routes.Stored)*storedCopyWork <= step || policy.IsVirtualTopic(to) || len(g.limitedIn(routes, to)) > 0 {
 		return 0
 	}
 	for length < min(len(sends), maxRun) && joins(&sends[length]) && (length+1 == len(sends) || !sends[length+1].Joined) {
@@ -182,7 +186,7 @@ func (f *fanOut) copyOn(tx *Txn, run []source, step int64) bool {
 	defer func() { f.room.useDisk(g, g.disk.bytes-before) }()
 	if m.To.IsQueue() {
 		tx.work += storedCopyWork + run[0].diskBytes()
-		f.room.useQueue(enqueue(tx, &run[0]), int64(m.Size()))
+		f.room.useQueue(g, enqueue(tx, &run[0]), int64(m.Size()))
 		g.Trace.Send(tx.Now, m, f.Sender, trace.Sent, 1)
 		return true
 	}
@@ -234,7 +238,7 @@ func (f *fanOut) give(tx *Txn, run []source, r *Route) {
 			tx.work += storedCopyWork / 2
 		}
 		if m.Persistent {
-			f.room.useQueue(to.Queue, size)
+			f.room.useQueue(g, to.Queue, size)
 		}
 		if to.give(tx, from, grant, f.overdraw, len(run)) {
 			f.copies[i]++

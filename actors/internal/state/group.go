@@ -110,6 +110,7 @@ type locked struct {
 	tables
 	connections connections
 	disk        diskUse
+	reserved    amounts // admitted to queues, and not yet stored
 	retained    retained
 	duplicates  duplicates
 	xa          branches
@@ -216,7 +217,8 @@ func (tx *Txn) Configure(settings policy.Settings) {
 		g.choosePolicy(q)
 	}
 	if tx.freed = true; !slices.Equal(before.Policies, settings.Policies) {
-		g.deadlines.replanAll(tx)
+		g.limitedVersion++
+		g.deadlines.replanAll(tx, before)
 	}
 }
 

@@ -38,8 +38,8 @@ type limits struct{ g *Group }
 
 // full says why this much more may not enter the queue. An empty queue takes anything,
 // or a message larger than the limit would wait for ever.
-func (q *Queue) full(more Amount) error {
-	p, has := q.policy, q.reserved.Plus(q.totals.Count, q.totals.Bytes)
+func (l limits) full(q *Queue, more Amount) error {
+	p, has := q.policy, l.g.reserved[q.ID].Plus(q.totals.Count, q.totals.Bytes)
 	switch {
 	case !p.LimitsEntry() || has.Count == 0:
 		return nil
@@ -55,7 +55,7 @@ func (q *Queue) full(more Amount) error {
 
 // roomForCopy says why a copy that nobody can be blocked for may not enter a queue. diskBytes is what it would add.
 func (l limits) roomForCopy(q *Queue, size, diskBytes int64) error {
-	return cmp.Or(q.full(Amount{1, size}), l.overDiskQuota(diskBytes), l.roomOnDisk(diskBytes))
+	return cmp.Or(l.full(q, Amount{1, size}), l.overDiskQuota(diskBytes), l.roomOnDisk(diskBytes))
 }
 
 func (l limits) overDiskQuota(more int64) error { return l.overDiskQuotaBy(more, 0) }

@@ -50,7 +50,7 @@ func (r *Removals) PlanMove(tx *Txn, slot backlog.Slot, m *message.Message, subs
 	case to == r.From:
 		err = fmt.Errorf("it is in %s already", to)
 	case to != nil:
-		err = to.full(Amount{1, size})
+		err = tx.g.limits.full(to, Amount{1, size})
 	default:
 		err = r.planPublish(tx, m)
 	}
@@ -61,22 +61,20 @@ func (r *Removals) PlanMove(tx *Txn, slot backlog.Slot, m *message.Message, subs
 		r.moves = make(map[backlog.Position]move)
 	}
 	r.moves[slot.Pos] = move{m, to}
-	r.room.add(tx.g, grows, to, size)
+	r.room.addMove(tx.g, grows, to, size)
 	return nil
 }
 
 // planPublish finds room with each subscriber of a topic that has limits.
 func (r *Removals) planPublish(tx *Txn, m *message.Message) error {
 	routes, size := tx.Routes(m.To).Narrow(m, "", &tx.g.Selectors), int64(m.Size())
-	for _, route := range routes.Routes[:routes.Stored] {
-		if err := tx.g.queue(route.Rank).full(Amount{1, size}); err != nil {
+	for q := range tx.g.limitedAmong(routes, m.To) {
+		if err := tx.g.limits.full(q, Amount{1, size}); err != nil {
 			return err
 		}
 	}
-	for _, route := range routes.Routes[:routes.Stored] {
-		if q := tx.g.queue(route.Rank); q.policy.LimitsEntry() {
-			r.room.add(tx.g, 0, q, size)
-		}
+	for q := range tx.g.limitedAmong(routes, m.To) {
+		r.room.addCopy(tx.g, q.ID, size)
 	}
 	return nil
 }

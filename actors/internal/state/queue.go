@@ -31,7 +31,6 @@ type Queue struct {
 	links      []*Link
 	members    int                       // open links, and the stored sessions that share it
 	pinned     map[backlog.Position]bool // acknowledged in a transaction prepared before this run
-	reserved   Amount                    // admitted, and not yet stored
 	names      nameCost                  // what its name and its will are charged
 	plain      *Subscriber               // whose overflow it is
 
@@ -40,6 +39,7 @@ type Queue struct {
 	newExpiry     int64       // the soonest among messages added since the last sweep began
 	row           catalog.Row // 0 unless it is stored
 	touch         int32       // 1 + its index among the queues of the Txn being built
+	awaitedMoves  int32       // planned, and not yet made
 	tooOld        bool        // its oldest message is past the policy's MaxAge
 	shedding      bool        // its actor has been told that overflow has to give way
 	deleted       bool
@@ -152,6 +152,9 @@ func (g *Group) policyFor(q *Queue) *policy.Policy {
 
 func (g *Group) choosePolicy(q *Queue) {
 	chosen := g.policyFor(q)
+	if chosen.LimitsEntry() != q.policy.LimitsEntry() {
+		g.limitedVersion++
+	}
 	if *chosen != *q.policy {
 		q.tooOld = false
 		q.Ref.Send(&Review{})

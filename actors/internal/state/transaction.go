@@ -178,7 +178,7 @@ func (w *work) admit(a *admission) error {
 	for _, ack := range w.acks {
 		if q := ack.Queue; q != nil && !q.deleted && ack.Nack == nil {
 			if a.freedBytes += int64(ack.Slot.Size); q.policy.LimitsEntry() {
-				note(&a.leaves, q, int64(ack.Slot.Size))
+				a.leaves.add(q.ID, 1, int64(ack.Slot.Size))
 			}
 		}
 	}
