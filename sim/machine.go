@@ -36,17 +36,18 @@ const journalFileBytes = 64 << 10
 
 // machine is the simulated computer under the real broker: its clock, scheduler, disk and power.
 type machine struct {
-	loop      *loop.Loop
-	random    *rand.Rand
-	config    *config.Config
-	system    *supervisor.System
-	disk      *faultdisk.Disk
-	inspector *inspect.Inspector
-	tamper    tampering
-	log       io.Writer // may be nil
-	boot      *boot     // nil while the power is off
-	sockets   int
-	reached   rare.Counts
+	loop       *loop.Loop
+	random     *rand.Rand
+	config     *config.Config
+	system     *supervisor.System
+	disk       *faultdisk.Disk
+	inspector  *inspect.Inspector
+	tamper     tampering
+	log        io.Writer // may be nil
+	boot       *boot     // nil while the power is off
+	sockets    int
+	rechecking bool // the limits
+	reached    rare.Counts
 	activeFaults
 	// failure is the broker's first own: a panic that nobody asked for, or a start that failed.
 	failure string

@@ -50,3 +50,11 @@ func TestAMembersOwnBacklogDoesNotStarveItsSharedSubscription(t *testing.T) {
 }
 
 func TestOverflowBlocksNoProducer(t *testing.T) { sweepFile(t, "overflow-beside-a-queue.yaml", 2) }
+
+func TestNoPriorityOvertakesARetainedMessage(t *testing.T) {
+	sweepFile(t, "retained-with-priorities.yaml", 3)
+}
+
+func TestAVirtualTopicsNonPersistentCopiesCountInFull(t *testing.T) {
+	sweepFile(t, "volatile-copies-at-a-quota.yaml", 3)
+}

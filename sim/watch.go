@@ -25,13 +25,19 @@ func (m *machine) watch(duration time.Duration) {
 
 // checkLimitsSoon follows each write to the disk.
 func (m *machine) checkLimitsSoon() {
-	if !m.inspector.HasLimits() || m.tamper.unwatched {
+	if m.inspector.HasLimits() && !m.tamper.unwatched {
+		m.loop.After(0, m.checkLimits)
+	}
+}
+
+func (m *machine) checkLimits() {
+	if b := m.serving(); b == nil || !m.inspector.CheckLimits(b.Broker) || m.rechecking {
 		return
 	}
-	m.loop.After(0, func() {
-		if b := m.serving(); b != nil {
-			m.inspector.CheckLimits(b.Broker)
-		}
+	m.rechecking = true
+	m.loop.After(100*time.Millisecond, func() {
+		m.rechecking = false
+		m.checkLimits()
 	})
 }
 

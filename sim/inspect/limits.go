@@ -56,7 +56,8 @@ func limitsOf(g *scenario.Group) *limits {
 func (in *Inspector) HasLimits() bool { return len(in.limited) > 0 }
 
 // CheckLimits holds the groups, as they stand, to their quotas and their policies.
-func (in *Inspector) CheckLimits(broker *actors.Broker) {
+// It reports whether a backlog is over a limit for now, and has to be looked at again.
+func (in *Inspector) CheckLimits(broker *actors.Broker) (again bool) {
 	for _, l := range in.limited {
 		if g := broker.Group(l.Name); g != nil {
 			in.checkQuotas(g, l)
@@ -64,7 +65,9 @@ func (in *Inspector) CheckLimits(broker *actors.Broker) {
 		} else {
 			clear(l.overSince) // a group that is down removes nothing
 		}
+		again = again || len(l.overSince) > 0
 	}
+	return again
 }
 
 func (in *Inspector) checkQuotas(g *actors.Group, l *limits) {
@@ -146,10 +149,20 @@ func (in *Inspector) checkPolicies(g *actors.Group, l *limits) {
 		return
 	}
 	var exceeded []history.Finding
+	before := l.overSince
+	l.overSince = make(map[string]time.Duration)
 	for info := range g.Backlogs(actors.Queues|actors.Subscribers, nil) {
 		if info.Pending <= l.unit || info.Name == actors.DefaultDeadLetterQueue {
-			delete(l.overSince, info.Name)
-		} else if p := l.policyOf(info); l.exceeds(&info, p, in.now(), in.delayedUntil) {
+			continue
+		}
+		p := l.policyOf(info)
+		over := l.exceeds(&info, p)
+		if over && p.Trims() { // that takes some time, which counts from when the broker's last fault is over
+			const grace = 600 * time.Millisecond
+			l.overSince[info.Name] = cmp.Or(before[info.Name], in.now())
+			over = in.now() > max(l.overSince[info.Name], in.delayedUntil)+grace
+		}
+		if over {
 			exceeded = append(exceeded, history.Find(history.Exceeded, in.now(), "%s of %s held %d messages of %d bytes, where its policy allows %d and %d (0 for any)",
 				info.Locate(), l.Name, info.Pending, info.Bytes, p.MaxCount, p.MaxBytes))
 		}
@@ -173,17 +186,10 @@ func (l *limits) policyOf(info actors.BacklogInfo) *actors.Policy {
 	})
 }
 
-// exceeds gives the removal of the oldest messages some time, which counts from when the broker's last fault is over.
-func (l *limits) exceeds(info *actors.BacklogInfo, p *actors.Policy, now, calm time.Duration) bool {
+func (l *limits) exceeds(info *actors.BacklogInfo, p *actors.Policy) bool {
 	over := p.MaxCount > 0 && info.Pending > p.MaxCount || p.MaxBytes > 0 && info.Bytes > max(p.MaxBytes, l.unitBytes)
-	if over && !p.Trims() {
-		return !l.mayOverdraw(info) && (!l.adopts || info.Kind != "session")
+	if p.Trims() {
+		return over && info.Pending > info.InFlight // those that are out stay
 	}
-	if !over || info.Pending <= info.InFlight { // those that are out stay
-		delete(l.overSince, info.Name)
-		return false
-	}
-	const grace = 600 * time.Millisecond
-	l.overSince[info.Name] = cmp.Or(l.overSince[info.Name], now)
-	return now > max(l.overSince[info.Name], calm)+grace
+	return over && !l.mayOverdraw(info) && (!l.adopts || info.Kind != "session")
 }

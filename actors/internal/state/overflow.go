@@ -103,10 +103,11 @@ func (s *Subscriber) tooSlow(g *Group, from *source, overdraw bool) bool {
 	if s.Queue.totals.VolatileBytes > limit {
 		return true
 	}
+	growth := int64(s.Queue.GrowthOf(from.msg))
 	if overdraw {
-		return g.limits.roomToOverdraw(from.diskBytes()) != nil
+		return g.limits.roomToOverdraw(from.diskBytes()+growth) != nil
 	}
-	return g.limits.roomForCopy(s.Queue, int64(from.msg.Size()), from.diskBytes()) != nil
+	return g.limits.roomForCopy(s.Queue, int64(from.msg.Size())+growth, from.diskBytes()+growth) != nil
 }
 
 // drop counts a copy that is not made. It is recorded at most once a second for each subscriber.

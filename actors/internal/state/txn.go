@@ -56,7 +56,11 @@ func (tx *Txn) Writes() bool { return len(tx.batch) > 0 || tx.countersChanged }
 // add stores a copy of a message in a queue.
 func (tx *Txn) add(q *Queue, from *source, grant *backlog.Grant) {
 	m, lane := from.copyIn(q), backlog.LaneOf(message.DefaultPriority)
-	if q.policy.Prioritize {
+	switch {
+	case !q.policy.Prioritize:
+	case grant != nil && grant.Retained: // no newer value may overtake it
+		lane = backlog.LaneOf(message.HighestPriority)
+	default:
 		lane = backlog.LaneOf(m.Priority)
 	}
 	totals := &q.totals

@@ -18,6 +18,9 @@ const (
 // DefaultPriority is the priority of a message whose sender chose none.
 const DefaultPriority = 4
 
+// HighestPriority is the greatest that there is.
+const HighestPriority = 9
+
 // Message is one message, whichever protocol brought it. Once published it is
 // shared between actors and must not change: use Clone.
 type Message struct {
