@@ -118,7 +118,8 @@ func (l *limits) overdraft(g *actors.Group) (bytes int64) {
 	const growthBytes = 512 // of a dead letter, by its cause and its new headers
 	var t actors.Totals
 	g.AddTotals(&t, nil)
-	if bytes = t.DeadLetters * growthBytes; l.exempt != nil { // each of those is waiting somewhere, or is retained
+	// What a prepared transaction acknowledges counts as room, and is there until the commit.
+	if bytes = t.DeadLetters*growthBytes + t.PreparedTransactions*l.unitBytes; l.exempt != nil { // each of those is waiting somewhere, or is retained
 		var held int64
 		for info := range g.Backlogs(actors.Queues|actors.Subscribers, nil) {
 			if l.mayOverdraw(&info) {
