@@ -282,7 +282,6 @@ func TestAnOutlineHasWhatListsAreSortedBy(t *testing.T) {
 	same(t, "the totals", fmt.Sprint(totals.Subscribers, totals.Pending), "301 300")
 }
 
-
 func TestAdmissionLoadsNoColdSession(t *testing.T) {
 	const sessions = 6000
 	for name, limit := range map[string]Policy{
@@ -386,4 +385,60 @@ func TestAReloadWakesOnlySessionsWhosePolicyHasChanged(t *testing.T) {
 	w.group.Configure(Settings{Policies: []Policy{aged, {Queue: "q", MaxCount: 1}}})
 	w.cool(0)
 	same(t, "too old after two reloads", w.removed(backlog.TooOld), 3000)
+}
+
+func TestAWideTopicIsCountedAPartAtATime(t *testing.T) {
+	const sessions = 3000
+	w := newWorld(t, large, Settings{})
+	w.sessions(sessions, "topic://all.t")
+	for id, filter := range map[string]string{"d1": "topic://all.*", "d2999": "topic://all.>", "d2": "topic://other", "watcher": "topic://all.*"} {
+		p := w.connect(device(id))
+		p.feed(filter)
+		p.Close(nil)
+	}
+	p := w.anonymous()
+	p.read("topic://all.t")
+	volatile := text("topic://all.t", "lost at a restart")
+	volatile.Persistent = false
+	p.post(volatile, text("topic://all.t", "kept"), text("topic://all.u", "by pattern"))
+	for _, want := range []struct{ plain, each int64 }{{1, 2}, {0, 1}} {
+		w.cool(0)
+		before := w.counts().Views
+		info, _ := w.group.Topic("all.t")
+		if holds := w.counts().Views - before - 1; holds < sessions/512 {
+			t.Fatalf("%d subscribers were counted in %d holds of the lock", sessions, holds)
+		}
+		same(t, "consumers", info.Consumers, sessions+1+want.plain)
+		same(t, "pending for those that take it alone", info.Pending, (sessions-3)*want.each)
+		listed := slices.Collect(w.group.ShortlistTopics(nil, func(outline *TopicInfo) bool { return outline.Pending > 0 }, true))
+		same(t, "the topics with something pending", fmt.Sprint(listed), fmt.Sprint([]TopicInfo{info}))
+		info, _ = w.group.Topic("all.u")
+		same(t, "under the wildcards alone", fmt.Sprint(info.Consumers, info.Pending), "3 0")
+		same(t, "sessions loaded", w.counts().LoadedSessions, 0)
+		w.restart()
+	}
+	w.audit()
+}
+
+func TestOnlyColdSessionsThatAreFullOrPausedAreNotable(t *testing.T) {
+	w := newWorld(t, large, Settings{})
+	w.sessions(5, "topic://t")
+	p := w.connect(device("d1"))
+	p.feed("topic://u")
+	p.Close(nil)
+	w.anonymous().post(text("topic://t", "to all"), text("topic://u", "to one"))
+	w.group.update(func(tx *state.Txn) {
+		q, _ := tx.QueueAt("session://d3")
+		q.Pause(tx, true)
+	})
+	for range 2 {
+		w.cool(0)
+		var names []string
+		for b := range w.group.NotableBacklogs(2) {
+			names = append(names, b.Name)
+		}
+		slices.Sort(names)
+		same(t, "notable", fmt.Sprint(names), "[d1 d3]")
+		w.restart()
+	}
 }

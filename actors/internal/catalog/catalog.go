@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"fmt"
 	"hash/maphash"
+	"math"
 	"slices"
 
 	"actormq/actors/backlog"
@@ -31,7 +32,11 @@ type Catalog struct {
 	records  slab.Bytes
 	byID     slab.Index
 	sessions slab.Index // by client id
+	sums     Sessions
 }
+
+// Sessions sums up the stored sessions.
+type Sessions struct{ Count, Pending int64 }
 
 // Row is a queue's number in its Catalog, for as long as it is there; 0 for none.
 type Row uint32
@@ -41,8 +46,11 @@ type row struct {
 	queue, totals, progress slab.Value
 	note                    slab.Value
 	filters                 routing.List
-	kind                    record.Kind
-	inherited               bool
+	// These repeat parts of the records, so that a list can pass over a row without reading them.
+	pending   uint32 // or math.MaxUint32, for as many or more
+	kind      record.Kind
+	paused    bool
+	inherited bool
 }
 
 // seed keeps clients from choosing ids that collide. No result depends on it.
@@ -92,7 +100,7 @@ func (c *Catalog) Apply(key, value []byte) error {
 		c.applyQueue(key, value, r)
 	case keys.Totals, keys.Progress, keys.Filter:
 		if n := c.Find(keys.Number(key, 0)); n != 0 {
-			c.applyPart(c.row(n), key, value, r)
+			c.applyPart(n, key, value, r)
 		}
 	case keys.Retained:
 		if len(value) == 0 {
@@ -115,7 +123,7 @@ func (c *Catalog) applyQueue(key, value []byte, r *pack.Reader) {
 		c.remove(n)
 		return
 	}
-	q, _ := record.ReadQueue(keys.Number(key, 0), r)
+	q, attributes := record.ReadQueue(keys.Number(key, 0), r)
 	if r.Err() != nil {
 		return
 	}
@@ -124,9 +132,11 @@ func (c *Catalog) applyQueue(key, value []byte, r *pack.Reader) {
 		c.byID.Add(uint32(q.ID), uint32(n)) // ids are the broker's own, and neighbours are used together
 		if q.Kind == record.SessionQueue {
 			c.sessions.Add(uint32(maphash.String(seed, q.Name)), uint32(n))
+			c.sums.Count++
 		}
 	}
 	c.records.Set(&c.row(n).queue, value)
+	c.row(n).paused = attributes.Paused
 }
 
 func (c *Catalog) remove(n Row) {
@@ -134,6 +144,7 @@ func (c *Catalog) remove(n Row) {
 		return
 	}
 	q := c.row(n)
+	c.setPending(n, 0)
 	for id := range c.Filters.Of(q.filters) {
 		c.Filters.Remove(&q.filters, id)
 	}
@@ -142,14 +153,18 @@ func (c *Catalog) remove(n Row) {
 	}
 	if c.byID.Remove(uint32(n)); q.kind == record.SessionQueue {
 		c.sessions.Remove(uint32(n))
+		c.sums.Count--
 	}
 	c.rows.Remove(uint32(n))
 }
 
-func (c *Catalog) applyPart(q *row, key, value []byte, r *pack.Reader) {
+func (c *Catalog) applyPart(n Row, key, value []byte, r *pack.Reader) {
+	q := c.row(n)
 	switch kind := keys.Kind(key[0]); {
 	case kind == keys.Totals:
-		if new(record.Totals).Read(r); r.Err() == nil || len(value) == 0 {
+		var t record.Totals
+		if t.Read(r); r.Err() == nil || len(value) == 0 {
+			c.setPending(n, t.Count)
 			c.records.Set(&q.totals, value)
 			q.inherited = false
 		}
@@ -225,7 +240,41 @@ func (c *Catalog) Totals(r Row) (t record.Totals, inherited bool) {
 }
 
 // Inherit marks a queue's totals as those of an earlier run.
-func (c *Catalog) Inherit(r Row) { c.row(r).inherited = true }
+func (c *Catalog) Inherit(r Row) {
+	if c.row(r).pending > 0 {
+		t, _ := c.Totals(r)
+		t.Restart()
+		c.setPending(r, t.Count)
+	}
+	c.row(r).inherited = true
+}
+
+// Pending returns the number of a queue's messages, without the volatile ones of an earlier run.
+func (c *Catalog) Pending(r Row) int64 {
+	if pending := c.row(r).pending; pending < math.MaxUint32 {
+		return int64(pending)
+	}
+	t, inherited := c.Totals(r)
+	if inherited {
+		t.Restart()
+	}
+	return t.Count
+}
+
+// setPending comes before the change to the row's totals.
+func (c *Catalog) setPending(r Row, count int64) {
+	q := c.row(r)
+	if q.kind == record.SessionQueue {
+		c.sums.Pending += count - c.Pending(r)
+	}
+	q.pending = uint32(min(uint64(count), math.MaxUint32))
+}
+
+// Paused reports whether a queue is.
+func (c *Catalog) Paused(r Row) bool { return c.row(r).paused }
+
+// Sessions returns the sums, which take no time to find.
+func (c *Catalog) Sessions() Sessions { return c.sums }
 
 // Progress returns a queue's.
 func (c *Catalog) Progress(r Row) (p backlog.Progress) {

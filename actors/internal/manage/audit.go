@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"actormq/actors/internal/catalog"
 	"actormq/actors/internal/memory"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/state"
@@ -20,10 +21,16 @@ func (g Group) Audit() (differences []string, err error) {
 	if err := a.readMessages(); err != nil {
 		return nil, err
 	}
+	var sessions catalog.Sessions
 	for info := range g.Backlogs(AllBacklogs, nil) {
+		if info.queue.Kind == record.SessionQueue {
+			sessions.Count, sessions.Pending = sessions.Count+1, sessions.Pending+info.Pending
+		}
 		a.compare("the messages of "+info.Locate(), info.Pending, a.messages[info.queue.ID])
 		delete(a.messages, info.queue.ID)
 	}
+	a.compare("stored sessions", a.counts.Sessions.Count, sessions.Count)
+	a.compare("the messages of all stored sessions", a.counts.Sessions.Pending, sessions.Pending)
 	a.compare("deleted queues that still have messages", 0, int64(len(a.messages)))
 	if err := a.readShared(); err != nil {
 		return nil, err

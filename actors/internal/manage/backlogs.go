@@ -108,6 +108,15 @@ func (g Group) ShortlistBacklogs(family Family, search Search, wanted Shortlist[
 	})
 }
 
+// NotableBacklogs yields all backlogs but the cold sessions that have fewer messages than this, unless they have some and are paused.
+func (g Group) NotableBacklogs(pending int64) iter.Seq[BacklogInfo] {
+	return g.describeAll(g.state.NotableQueues(pending))
+}
+
+func (g Group) describeAll(queues state.Table[uint64, *state.Queue]) iter.Seq[BacklogInfo] {
+	return state.Walk(queues, func(v state.View, _ uint64, q *state.Queue) (BacklogInfo, bool) { return g.backlogInfo(v, q), true })
+}
+
 // someFilters yields up to maxListed of a subscriber's filters. The subscriber may be nil.
 func someFilters(v state.View, s *state.Subscriber) iter.Seq[record.Filter] {
 	return func(yield func(record.Filter) bool) {

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"strings"
 
+	"actormq/actors/internal/routing"
 	"actormq/actors/internal/state"
 	"actormq/internal/base/message"
 )
@@ -19,72 +20,87 @@ type TopicInfo struct {
 
 // Topics yields, in no order, the topics that were used lately or created, have a
 // retained message, or are subscribed to by name.
-func (g Group) Topics(search Search) iter.Seq[TopicInfo] { return g.ShortlistTopics(search, nil) }
+func (g Group) Topics(search Search) iter.Seq[TopicInfo] {
+	return g.ShortlistTopics(search, nil, false)
+}
 
-// ShortlistTopics is Topics without those that are not wanted. An outline has neither Pending nor Consumers.
-func (g Group) ShortlistTopics(search Search, wanted Shortlist[TopicInfo]) iter.Seq[TopicInfo] {
+// ShortlistTopics is Topics without those that are not wanted. An outline has the name alone, or else Figures too.
+func (g Group) ShortlistTopics(search Search, wanted Shortlist[TopicInfo], withFigures bool) iter.Seq[TopicInfo] {
 	outline := &TopicInfo{Group: g.state.Name}
-	describe := func(v state.View, to message.Destination) (info TopicInfo, listed bool) {
-		if listed = to.Kind == message.Topic && !to.IsPattern() && search.finds(to.Name); listed && wanted != nil {
-			outline.Name = to.Name
-			outline.Enqueued, outline.Dequeued, _ = v.TopicCounts(to)
-			listed = wanted(outline)
+	describe := func(v state.View, to message.Destination, leader routing.FilterID) (*topicDraft, bool) {
+		if to.Kind != message.Topic || to.IsPattern() || !search.finds(to.Name) {
+			return nil, false
 		}
-		if listed {
-			info, _ = g.topicInfo(v, strings.Clone(to.Name))
+		if outline.Name = to.Name; wanted != nil && !withFigures && !wanted(outline) {
+			return nil, false
 		}
-		return info, listed
+		audience := v.Audience(to, leader)
+		if wanted != nil && withFigures && audience.Whole() {
+			outline.Pending, outline.Consumers = audience.Pending, audience.Subscribers
+			if outline.Enqueued, outline.Dequeued, _ = v.TopicCounts(to); !wanted(outline) {
+				return nil, false
+			}
+		}
+		return g.draftTopic(v, strings.Clone(to.Name), audience), true
 	}
-	subscribed := state.Walk(g.state.Subscribed(), func(v state.View, to message.Destination, _ struct{}) (TopicInfo, bool) { return describe(v, to) })
-	retained := state.Walk(g.state.Retained(""), func(v state.View, name string, _ struct{}) (TopicInfo, bool) {
-		if to := message.TopicNamed(name); !v.IsSubscribed(to) {
-			return describe(v, to)
+	subscribed := state.Walk(g.state.Subscribed(), describe)
+	retained := state.Walk(g.state.Retained(""), func(v state.View, name string, _ struct{}) (*topicDraft, bool) {
+		if to := message.TopicNamed(name); v.Leader(to) == 0 {
+			return describe(v, to, 0)
 		}
-		return TopicInfo{}, false
+		return nil, false
 	})
-	used := state.Walk(g.state.Topics(), func(v state.View, to message.Destination, _ *state.Topic) (TopicInfo, bool) {
-		if !v.IsSubscribed(to) && !v.HasRetained(to.Name) {
-			return describe(v, to)
+	used := state.Walk(g.state.Topics(), func(v state.View, to message.Destination, _ *state.Topic) (*topicDraft, bool) {
+		if v.Leader(to) == 0 && !v.HasRetained(to.Name) {
+			return describe(v, to, 0)
 		}
-		return TopicInfo{}, false
+		return nil, false
 	})
-	return concat(subscribed, retained, used)
+	return g.finishTopics(concat(subscribed, retained, used))
 }
 
 // UsedTopics is the part of Topics that was used lately or created. It is bounded, however many subscribe.
 func (g Group) UsedTopics() iter.Seq[TopicInfo] {
-	return state.Walk(g.state.Topics(), func(v state.View, to message.Destination, _ *state.Topic) (TopicInfo, bool) {
-		info, _ := g.topicInfo(v, to.Name)
-		return info, to.Kind == message.Topic
-	})
+	return g.finishTopics(state.Walk(g.state.Topics(), func(v state.View, to message.Destination, _ *state.Topic) (*topicDraft, bool) {
+		if to.Kind != message.Topic {
+			return nil, false
+		}
+		return g.draftTopic(v, to.Name, v.Audience(to, v.Leader(to))), true
+	}))
 }
 
 // Topic describes one topic, and reports whether anything is known of it.
 func (g Group) Topic(name string) (info TopicInfo, known bool) {
-	g.state.View(func(v state.View) { info, known = g.topicInfo(v, name) })
-	return info, known
-}
-
-func (g Group) topicInfo(v state.View, name string) (info TopicInfo, known bool) {
+	var draft *topicDraft
 	to := message.TopicNamed(name)
-	info = TopicInfo{Group: g.state.Name, Name: name, MQTTName: message.SwapMQTT(name), Retained: v.HasRetained(name)}
-	info.Enqueued, info.Dequeued, known = v.TopicCounts(to)
-	for _, r := range v.Routes(to).Routes {
-		info.Consumers++
-		info.Pending += pendingFor(v, v.Peek(r.Rank), to)
-	}
-	return info, known || info.Retained || info.Consumers > 0
+	g.state.View(func(v state.View) { draft = g.draftTopic(v, name, v.Audience(to, v.Leader(to))) })
+	info = g.finishTopic(draft)
+	return info, draft.counted || info.Retained || info.Consumers > 0
 }
 
-// pendingFor returns what waits in a queue, which may be nil, if it is a durable subscriber's that takes this topic alone.
-func pendingFor(v state.View, q *state.Queue, to message.Destination) int64 {
-	if q == nil || q.Kind.IsDestination() || q.Status(v).Count == 0 {
-		return 0
+// topicDraft is what one hold of the lock finds out about a topic.
+type topicDraft struct {
+	TopicInfo
+	audience state.Audience
+	counted  bool // the group keeps counts of its messages
+}
+
+func (g Group) draftTopic(v state.View, name string, audience state.Audience) *topicDraft {
+	d := &topicDraft{audience: audience}
+	d.TopicInfo = TopicInfo{Group: g.state.Name, Name: name, MQTTName: message.SwapMQTT(name), Retained: v.HasRetained(name)}
+	d.Enqueued, d.Dequeued, d.counted = v.TopicCounts(message.TopicNamed(name))
+	return d
+}
+
+// finishTopic may take the lock many times.
+func (g Group) finishTopic(d *topicDraft) TopicInfo {
+	g.state.Finish(&d.audience)
+	d.Pending, d.Consumers = d.audience.Pending, d.audience.Subscribers
+	return d.TopicInfo
+}
+
+func (g Group) finishTopics(drafts iter.Seq[*topicDraft]) iter.Seq[TopicInfo] {
+	return func(yield func(TopicInfo) bool) {
+		drafts(func(d *topicDraft) bool { return yield(g.finishTopic(d)) })
 	}
-	for f := range q.Subscriber.Filters(v) {
-		if f.To != to || q.Subscriber.Status(v).Filters > 1 {
-			return 0
-		}
-	}
-	return q.Status(v).Count
 }

@@ -2,6 +2,7 @@ package manage
 
 import (
 	"actormq/actors/backlog"
+	"actormq/actors/internal/record"
 	"actormq/actors/internal/state"
 )
 
@@ -60,26 +61,18 @@ func (g Group) counts() (counts state.Counts) {
 	return counts
 }
 
-// AddTotals adds the whole group to t. Its backlogs pass through visit, which may be nil.
+// AddTotals adds the whole group to t. It looks at no cold session, unless there is a visit for all backlogs to pass through.
 func (g Group) AddTotals(t *Totals, visit func(*BacklogInfo)) {
-	g.ShortlistTotals(t, func(*BacklogInfo) bool { return visit != nil }, visit)
-}
-
-// ShortlistTotals is AddTotals, but the offline sessions that are not wanted do not pass through visit.
-func (g Group) ShortlistTotals(t *Totals, wanted Shortlist[BacklogInfo], visit func(*BacklogInfo)) {
 	g.AddCounts(t)
-	var info BacklogInfo
-	for info = range g.ShortlistBacklogs(AllBacklogs, nil, func(outline *BacklogInfo) bool {
-		if wanted(outline) {
-			return true
-		}
-		t.Pending, t.Subscribers = t.Pending+outline.Pending, t.Subscribers+1
-		return false
-	}) {
-		t.Pending += info.Pending
+	sessions := g.counts().Sessions
+	t.Subscribers, t.Pending = t.Subscribers+sessions.Count, t.Pending+sessions.Pending
+	for info := range g.describeAll(g.state.LoadedQueues()) {
 		t.InFlight += info.InFlight
 		t.Consumers += info.Consumers
-		if info.In(Queues) {
+		if info.queue.Kind == record.SessionQueue {
+			continue
+		}
+		if t.Pending += info.Pending; info.In(Queues) {
 			t.Queues++
 		} else if info.In(Subscribers) {
 			t.Subscribers++
@@ -87,7 +80,9 @@ func (g Group) ShortlistTotals(t *Totals, wanted Shortlist[BacklogInfo], visit f
 		if info.DeadLetterQueue {
 			t.DeadLetters += info.Pending
 		}
-		if visit != nil {
+	}
+	if visit != nil {
+		for info := range g.Backlogs(AllBacklogs, nil) {
 			visit(&info)
 		}
 	}

@@ -353,7 +353,7 @@ func (q *inquiry) extentsBehind(places []string) (extents []record.Extent) {
 				in, _ := v.QueueAt(place)
 				add(v, in)
 			} else {
-				for _, r := range v.Routes(to).Routes {
+				for _, r := range v.SurveyRoutes(to).Routes {
 					if r.Plain != nil {
 						add(v, r.Plain.Status(v).Overflow)
 					} else {

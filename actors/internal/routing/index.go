@@ -16,7 +16,8 @@ type Index[S any] struct {
 	table *Table
 	plain map[uint64]S // by rank
 	none  *Set[S]
-	wide  wideSet[S]
+	// wide are the sets that sends have used, and surveyed those made only for operators, which must not push the others out.
+	wide, surveyed wideSets[S]
 	// small are sets of topics that one pattern alone matches. They spare those that are used only once the making of their own.
 	small map[smallKey]*Set[S]
 }
@@ -32,13 +33,6 @@ const (
 	smallMatches = 8
 )
 
-// wideSet is the wide set that was looked up last. Topics that are wide under one wildcard match the same names, and share it.
-type wideSet[S any] struct {
-	*Set[S]
-	topic message.Destination
-	names []FilterID
-}
-
 // NewIndex returns one that has to be told of each change to the table.
 func NewIndex[S any](table *Table) Index[S] {
 	return Index[S]{table: table, plain: make(map[uint64]S), none: new(Set[S])}
@@ -52,21 +46,16 @@ func (x *Index[S]) RemovePlain(rank uint64) { delete(x.plain, rank) }
 
 // Changed is told when a filter with this name has come, changed or gone.
 func (x *Index[S]) Changed(to message.Destination) {
-	if x.small = nil; x.wide.Set != nil && covers(to, x.wide.topic) {
-		x.Forget()
-	}
+	x.small = nil
+	x.wide.changed(to)
+	x.surveyed.changed(to)
 }
 
 // Forget drops the sets that the index keeps.
-func (x *Index[S]) Forget() { x.wide, x.small = wideSet[S]{}, nil }
+func (x *Index[S]) Forget() { x.wide, x.surveyed, x.small = nil, nil, nil }
 
-// CachedBytes is the memory of the wide one.
-func (x *Index[S]) CachedBytes() int64 {
-	if x.wide.Set == nil {
-		return 0
-	}
-	return x.wide.Bytes()
-}
+// CachedBytes is the memory of the wide ones.
+func (x *Index[S]) CachedBytes() int64 { return x.wide.bytes() + x.surveyed.bytes() }
 
 func covers(filter, topic message.Destination) bool {
 	return filter == topic || filter.Kind == topic.Kind && !topic.IsTemporary() && message.Matches(filter.Name, topic.Name)
@@ -75,14 +64,38 @@ func covers(filter, topic message.Destination) bool {
 // LookUp returns a topic's subscribers.
 func (x *Index[S]) LookUp(to message.Destination) *Set[S] {
 	var few [8]FilterID
+	return x.setOf(x.table.covering(x.table.names.match(few[:0], to), to), to, &x.wide)
+}
+
+// Survey is LookUp for an operator.
+func (x *Index[S]) Survey(to message.Destination) *Set[S] {
+	var few [8]FilterID
+	return x.setOf(x.table.covering(x.table.names.match(few[:0], to), to), to, &x.surveyed)
+}
+
+// SurveyPatterns is Survey for the filters with a wildcard alone. Many topics share such a set.
+func (x *Index[S]) SurveyPatterns(to message.Destination) *Set[S] {
+	var few [8]FilterID
 	t := x.table
-	names := slices.DeleteFunc(t.names.match(few[:0], to), func(id FilterID) bool { return !covers(t.Peek(id), to) })
+	names := slices.DeleteFunc(t.names.matchPatterns(few[:0], to), func(id FilterID) bool { return t.Peek(id) == to })
+	return x.setOf(t.covering(names, to), to, &x.surveyed)
+}
+
+// covering drops the names that only a collision of hashes has found.
+func (t *Table) covering(names []FilterID, to message.Destination) []FilterID {
+	return slices.DeleteFunc(names, func(id FilterID) bool { return !covers(t.Peek(id), to) })
+}
+
+// setOf returns the set that these names give a topic. If it makes a wide one, that goes in keep.
+func (x *Index[S]) setOf(names []FilterID, to message.Destination, keep *wideSets[S]) *Set[S] {
 	if len(names) == 0 {
 		return x.none
 	}
-	hidden := hiddenFrom(to.Name)
-	if x.wide.Set != nil && slices.Equal(names, x.wide.names) && hidden == hiddenFrom(x.wide.topic.Name) {
-		return x.wide.Set
+	t, hidden := x.table, hiddenFrom(to.Name)
+	if at := keep.find(names, hidden); at >= 0 {
+		return keep.use(at)
+	} else if at = x.wide.find(names, hidden); at >= 0 {
+		return x.wide[at].Set
 	}
 	key := smallKey{names[0], hidden}
 	if set := x.small[key]; set != nil && len(names) == 1 {
@@ -90,7 +103,8 @@ func (x *Index[S]) LookUp(to message.Destination) *Set[S] {
 	}
 	set := x.newSet(t.matches(names, hidden))
 	if set.Wide() {
-		x.wide = wideSet[S]{set, to, slices.Clone(names)}
+		topic := message.Destination{Kind: to.Kind, Name: strings.Clone(to.Name)} // the name may be lent
+		keep.add(wideSet[S]{set, topic, hidden, slices.Clone(names)}, t.Len())
 	} else if len(names) == 1 && len(set.matches) <= smallMatches && t.Peek(names[0]) != to {
 		if x.small == nil || len(x.small) == maxSmallSets {
 			x.small = make(map[smallKey]*Set[S])
@@ -150,7 +164,7 @@ func GrantOf(f record.Filter) *backlog.Grant {
 type hiding struct{ mqtt, mqttWildcards, wildcards bool }
 
 func hiddenFrom(topic string) hiding {
-	return hiding{strings.ContainsAny(topic, "*>"), strings.HasPrefix(topic, "$"), policy.IsSystemTopic(topic)}
+	return hiding{strings.IndexByte(topic, '*') >= 0 || strings.IndexByte(topic, '>') >= 0, strings.HasPrefix(topic, "$"), policy.IsSystemTopic(topic)}
 }
 
 func (h hiding) from(isMQTT, leadsWithWildcard bool) bool {

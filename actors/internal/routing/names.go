@@ -81,7 +81,12 @@ func (n *names) count(to message.Destination, sign int32) {
 
 // match appends the first filter of each name that may match a topic, in the order of their ids.
 func (n *names) match(found []FilterID, to message.Destination) []FilterID {
-	if found = n.find(found, uint32(maphash.String(seed, to.Name))); !to.IsTemporary() {
+	return n.matchPatterns(n.find(found, uint32(maphash.String(seed, to.Name))), to)
+}
+
+// matchPatterns is match without the topic's own name.
+func (n *names) matchPatterns(found []FilterID, to message.Destination) []FilterID {
+	if !to.IsTemporary() {
 		found = n.walk(found, 0, 0, to.Name, true)
 	}
 	slices.Sort(found)

@@ -119,3 +119,50 @@ func matchAll(model map[uint64][]record.StoredFilter, topic message.Destination)
 	}
 	return routes
 }
+
+func TestAFewWideSetsAreKeptAndOperatorsPushNoneOut(t *testing.T) {
+	table := new(Table)
+	index, lists := NewIndex[string](table), make([]List, WideRoutes+1)
+	topic := func(n int) message.Destination { return message.TopicNamed(fmt.Sprint("t.", n)) }
+	subscribe := func(to message.Destination, subscribers int) {
+		for i := range subscribers {
+			f := record.StoredFilter{Filter: record.Filter{To: to}}
+			table.Put(&lists[i], uint64(i+1), record.FilterKey(uint64(i+1), &f.Filter), &f)
+			index.Changed(to)
+		}
+	}
+	for n := range 3 * maxWideSets {
+		subscribe(topic(n), len(lists))
+	}
+	var sets []*Set[string]
+	for n := range maxWideSets {
+		sets = append(sets, index.LookUp(topic(n)))
+	}
+	for n := range 3 * maxWideSets {
+		index.Survey(topic(n))
+	}
+	subscribe(topic(1), 1)
+	for n, set := range sets {
+		if kept := index.LookUp(topic(n)) == set; kept != (n != 1) {
+			t.Fatalf("the set of topic %d is kept: %t", n, kept)
+		}
+	}
+	index.LookUp(topic(0))
+	if index.LookUp(topic(maxWideSets)); index.LookUp(topic(0)) != sets[0] || len(index.wide) != maxWideSets || len(index.surveyed) != maxWideSets {
+		t.Fatalf("%d and %d sets are kept, or not those used last", len(index.wide), len(index.surveyed))
+	}
+
+	// Each of these sets has nearly all of the table.
+	table = new(Table)
+	index, lists = NewIndex[string](table), make([]List, WideRoutes+1)
+	subscribe(message.TopicNamed("t.*"), len(lists))
+	for n := range maxWideSets {
+		subscribe(topic(n), 1)
+	}
+	for n := range maxWideSets {
+		index.LookUp(topic(n))
+	}
+	if len(index.wide) != matchesPerFilter {
+		t.Fatalf("%d sets of the whole table are kept", len(index.wide))
+	}
+}

@@ -216,8 +216,28 @@ func (t *Table) Of(list List) iter.Seq[FilterID] {
 	}
 }
 
-// Subscribed reports whether some filter has just this name.
-func (t *Table) Subscribed(to message.Destination) bool { return t.named(to, hashOf(to)) != 0 }
+// Leader returns the filter that Leads those with just this name, or 0 if none has it.
+func (t *Table) Leader(to message.Destination) FilterID { return t.named(to, hashOf(to)) }
+
+// Taker is a subscriber that has a filter with a topic's very name.
+type Taker struct {
+	Rank  uint64
+	Alone bool // it has no other filter
+}
+
+// Takers yields those of a topic, given its Leader.
+func (t *Table) Takers(topic string, leader FilterID) iter.Seq[Taker] {
+	return func(yield func(Taker) bool) {
+		hidden := hiddenFrom(topic)
+		for id, more := leader, leader != 0; more; more = id != leader {
+			r := t.row(id)
+			if !hidden.from(r.flags&mqtt != 0, r.flags&leadingWildcard != 0) && !yield(Taker{r.rank, r.rings[ofSubscriber].next == id}) {
+				return
+			}
+			id = r.rings[ofName].next
+		}
+	}
+}
 
 // Leads reports whether a filter stands for all that have its name. Exactly one of them does.
 func (t *Table) Leads(id FilterID) bool { return t.row(id).flags&firstOfName != 0 }

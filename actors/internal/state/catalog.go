@@ -92,6 +92,8 @@ type Counts struct {
 	Connections, Destinations, Subscriptions int
 	Queues, Topics, Retained                 int // the queues are those that last
 	LoadedSessions                           int
+	Views                                    int // how often Group.View has taken the lock
+	Sessions                                 catalog.Sessions
 	Branches, PreparedBranches               int
 	BlockedProducers, RetainedReplays        int
 	// SteppedFanOuts is 0 or 1, and FanOutBytes the memory of the copies that are not yet synced.
@@ -110,7 +112,7 @@ func (v View) Counts() Counts {
 		Counters: g.counters, Connections: len(g.connections.endpoints), Destinations: g.destinations(), Subscriptions: g.subscribed,
 		Queues: g.catalog.Len(), Topics: len(g.topics.byName), Retained: g.catalog.Retained.Len(), LoadedSessions: len(g.sessions), BlockedProducers: g.flow.blocked(),
 		DiskBytes: g.disk.bytes, RetainedBytes: g.catalog.Retained.Bytes(), NameBytes: g.disk.names, ReservedBytes: g.disk.reserved,
-		Branches: len(g.xa.byXid), RetainedReplays: g.retained.replaying, FanOutBytes: g.flow.writingWork,
+		Branches: len(g.xa.byXid), RetainedReplays: g.retained.replaying, FanOutBytes: g.flow.writingWork, Views: g.views, Sessions: g.catalog.Sessions(),
 	}
 	if g.flow.fanOut != nil {
 		counts.SteppedFanOuts = 1

@@ -116,6 +116,7 @@ type locked struct {
 	xa          branches
 	limits      limits
 	flow        flow
+	views       int
 }
 
 // New returns an empty group, for Load.
@@ -157,6 +158,7 @@ type View struct{ g *Group }
 func (g *Group) View(look func(View)) {
 	g.mu.Lock()
 	defer g.unlock()
+	g.views++
 	look(View{g})
 }
 

@@ -68,6 +68,9 @@ func (v View) TopicCounts(to message.Destination) (enqueued, dequeued int64, kno
 // Routes looks a topic's subscribers up.
 func (v View) Routes(to message.Destination) *Routes { return v.g.index.LookUp(to) }
 
+// SurveyRoutes is Routes for an operator. It pushes no set out of the cache that sends use.
+func (v View) SurveyRoutes(to message.Destination) *Routes { return v.g.index.Survey(to) }
+
 // RoutesVersion rises whenever a subscription comes or goes. It is never 0.
 func (g *Group) RoutesVersion() uint64 { return g.routesVersion.Load() + 1 }
 

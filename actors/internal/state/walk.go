@@ -25,16 +25,30 @@ func (g *Group) Queues() Table[uint64, *Queue] { return g.QueuesWhere(nil) }
 
 // QueuesWhere is Queues without the cold sessions that wanted, unless it is nil, turns down.
 func (g *Group) QueuesWhere(wanted func(*Outline) bool) Table[uint64, *Queue] {
+	if wanted == nil {
+		return g.queuesWhere(func(catalog.Row) bool { return true })
+	}
+	outline := &Outline{g: g}
+	return g.queuesWhere(func(row catalog.Row) bool {
+		outline.read(row)
+		return wanted(outline)
+	})
+}
+
+// NotableQueues are Queues without the cold sessions that have fewer messages than this, unless they have some and are paused.
+func (g *Group) NotableQueues(pending int64) Table[uint64, *Queue] {
+	return g.queuesWhere(func(row catalog.Row) bool {
+		has := g.catalog.Pending(row)
+		return has >= pending || has > 0 && g.catalog.Paused(row)
+	})
+}
+
+func (g *Group) queuesWhere(wanted func(cold catalog.Row) bool) Table[uint64, *Queue] {
 	return Table[uint64, *Queue]{g, func(yield func(uint64, *Queue) bool, pass func() bool) {
-		outline := &Outline{g: g}
 		for n := range sampleFirst(uint32(g.catalog.End())) {
 			row := catalog.Row(n)
 			id := g.catalog.ID(row)
-			listed := id != 0
-			if listed && wanted != nil && g.queues[id] == nil {
-				outline.read(row)
-				listed = wanted(outline)
-			}
+			listed := id != 0 && (g.queues[id] != nil || wanted(row))
 			if listed && !yield(id, g.peek(row)) || !listed && !pass() {
 				return
 			}
@@ -92,20 +106,20 @@ func (g *Group) Retained(from string) Table[string, struct{}] {
 	}}
 }
 
-// Subscribed are the topics and patterns that filters name, each once. Each name is only lent.
-func (g *Group) Subscribed() Table[message.Destination, struct{}] {
-	return Table[message.Destination, struct{}]{g, func(yield func(message.Destination, struct{}) bool, pass func() bool) {
+// Subscribed are the topics and patterns that filters name, each once, with the filter that leads those of its name. Each name is only lent.
+func (g *Group) Subscribed() Table[message.Destination, routing.FilterID] {
+	return Table[message.Destination, routing.FilterID]{g, func(yield func(message.Destination, routing.FilterID) bool, pass func() bool) {
 		table := &g.catalog.Filters
 		for n := range sampleFirst(uint32(table.End())) {
-			if id := routing.FilterID(n); table.Leads(id) && !yield(table.Peek(id), struct{}{}) || !pass() {
+			if id := routing.FilterID(n); table.Leads(id) && !yield(table.Peek(id), id) || !pass() {
 				return
 			}
 		}
 	}}
 }
 
-// IsSubscribed reports whether Subscribed has a name.
-func (v View) IsSubscribed(to message.Destination) bool { return v.g.catalog.Filters.Subscribed(to) }
+// Leader returns what Subscribed has for a name, or 0.
+func (v View) Leader(to message.Destination) routing.FilterID { return v.g.catalog.Filters.Leader(to) }
 
 // Endpoints are the connections, by id.
 func (g *Group) Endpoints() Table[uint64, *Endpoint] { return TableOf(g, g.connections.endpoints) }

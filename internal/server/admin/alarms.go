@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"strings"
 	"time"
 
@@ -127,8 +128,10 @@ func quotas(use actors.QuotaUse) []quota {
 	}
 }
 
-// mayRaiseAlarm reports whether checkBacklog could say anything of an offline session.
-func mayRaiseAlarm(b *actors.BacklogInfo) bool { return b.Pending >= notableBacklog || b.Paused }
+// mayRaiseAlarms leaves out the offline sessions that checkBacklog would pass over.
+func mayRaiseAlarms(g *actors.Group) iter.Seq[actors.BacklogInfo] {
+	return g.NotableBacklogs(notableBacklog)
+}
 
 // checkBacklog raises at most one alarm: the one that best explains the backlog.
 func (as *alarms) checkBacklog(b *actors.BacklogInfo, t trend) {

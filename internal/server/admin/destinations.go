@@ -161,10 +161,8 @@ var topicColumns = columns[actors.TopicInfo]{
 
 func listTopics(r *request) error {
 	page, err := list(r, topicColumns, func(g *actors.Group, shortlist actors.Shortlist[actors.TopicInfo]) iter.Seq[actors.TopicInfo] {
-		if by := strings.TrimPrefix(r.param("sort"), "-"); by == "pending" || by == "consumers" { // an outline has neither
-			shortlist = nil
-		}
-		return g.ShortlistTopics(r.search(), shortlist)
+		byFigure := topicColumns.numbers[strings.TrimPrefix(r.param("sort"), "-")] != nil
+		return g.ShortlistTopics(r.search(), shortlist, byFigure)
 	})
 	if err != nil {
 		return err

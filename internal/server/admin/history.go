@@ -104,15 +104,16 @@ func (h *history) of(g *actors.Group) *course {
 func (c *course) next(g *actors.Group, now int64) *course {
 	next := &course{id: g.ID, trends: make(map[backlogKey]trend)}
 	t := &next.totals
-	g.ShortlistTotals(t, mayRaiseAlarm, func(b *actors.BacklogInfo) {
+	g.AddTotals(t, nil)
+	for b := range mayRaiseAlarms(g) {
 		if b.Pending == 0 || b.Consumers == 0 && b.Pending < notableBacklog {
-			return
+			continue
 		}
 		key := backlogKey{b.Kind, b.Name}
 		if old, followed := c.trends[key]; followed || len(next.trends) < maxTrends {
-			next.trends[key] = old.next(b, now)
+			next.trends[key] = old.next(&b, now)
 		}
-	})
+	}
 	point := Point{At: now, Pending: t.Pending, LiveBytes: t.LiveBytes, Connections: t.Connections}
 	if last := c.last(); last.At != 0 && now > last.At {
 		seconds := float64(now-last.At) / 1000

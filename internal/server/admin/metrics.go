@@ -115,13 +115,14 @@ func (m *scrape) collectGroup(g *actors.Group) {
 		return cmp.Or(cmp.Compare(b.Pending, a.Pending), cmp.Compare(b.Enqueued, a.Enqueued), strings.Compare(a.Name, b.Name))
 	}}
 	var t actors.Totals
-	g.ShortlistTotals(&t, subscribers.shortlist, func(b *actors.BacklogInfo) {
+	g.AddTotals(&t, nil)
+	for b := range g.ShortlistBacklogs(actors.AllBacklogs, nil, subscribers.shortlist) {
 		if b.Kind == "queue" { // temporary names would never repeat
-			queues.offer(*b)
+			queues.offer(b)
 		} else if b.In(actors.Subscribers) {
-			subscribers.offer(*b)
+			subscribers.offer(b)
 		}
-	})
+	}
 	listed := g.Topics(nil)
 	if g.QuotaUse().Subscriptions.Used+t.Retained > manyNames {
 		listed = g.UsedTopics()

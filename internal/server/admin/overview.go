@@ -65,7 +65,10 @@ func (s *Server) survey(groups []*actors.Group, outages []actors.Outage, store *
 	}
 	for _, g := range groups {
 		past, heldBefore := s.history.of(g), o.Totals.HeldProducers
-		g.ShortlistTotals(&o.Totals, mayRaiseAlarm, func(b *actors.BacklogInfo) { found.checkBacklog(b, past.trends[backlogKey{b.Kind, b.Name}]) })
+		g.AddTotals(&o.Totals, nil)
+		for b := range mayRaiseAlarms(g) {
+			found.checkBacklog(&b, past.trends[backlogKey{b.Kind, b.Name}])
+		}
 		found.checkGroup(g.Name, past.quotaUse(g), o.Totals.HeldProducers-heldBefore)
 		for c := range g.RecentClients() {
 			found.checkClient(&c)
