@@ -20,6 +20,8 @@ func TestFlushThatFailsInTheBackgroundEndsTheStore(t *testing.T) {
 	for id := 3; id < 200; id++ { // folders take the names of Badger's next index files
 		must(t, os.Mkdir(filepath.Join(dir, "store", "state", fmt.Sprintf("%06d.sst", id)), 0o700))
 	}
+	// Badger goes on retrying by path, and would write into a folder that is being removed.
+	t.Cleanup(func() { must(t, os.Rename(filepath.Join(dir, "store"), filepath.Join(dir, "abandoned"))) })
 	h := storetest.Open(t, store, 1)
 	storetest.Commit(t, h, messages(1, 0, 1, 40<<20))
 	storetest.Eventually(t, "Badger has the message", func() bool { return store.Stats().LiveBytes > 40<<20 })
