@@ -58,3 +58,7 @@ func TestNoPriorityOvertakesARetainedMessage(t *testing.T) {
 func TestAVirtualTopicsNonPersistentCopiesCountInFull(t *testing.T) {
 	sweepFile(t, "volatile-copies-at-a-quota.yaml", 3)
 }
+
+func TestASharedQoS2MessageStillExpiresAfterACrash(t *testing.T) {
+	sweepFile(t, "shared-expiry.yaml", 3)
+}

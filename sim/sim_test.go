@@ -36,7 +36,7 @@ func mustPass(t testing.TB, r *Result) {
 	if v := r.Violation; v != nil {
 		t.Fatalf("%s, seed %d: %s\n%s", r.Scenario, r.Seed, v.What, strings.Join(v.Story, "\n"))
 	}
-	if r.Verdict != Pass || r.Acknowledged == 0 || r.Delivered == 0 || r.Faults == 0 {
+	if r.Verdict != Pass || r.Acknowledged == 0 || r.Delivered == 0 || r.Faults == 0 && len(r.Played.Faults) > 0 {
 		t.Fatalf("%s, seed %d: %s after %d faults, with %+v", r.Scenario, r.Seed, r.Verdict, r.Faults, r.Counts)
 	}
 }

@@ -85,6 +85,10 @@ func (g *group) class(protocols []scenario.Protocol, besides ...*class) *class {
 		if g.on[refusals] && (c.protocol == scenario.MQTT || c.protocol == scenario.STOMP) {
 			continue
 		}
+		// Nor would one that is no longer read, because its own sends are blocked and memory is short.
+		if g.on[memoryQuota] && g.bounded() {
+			break
+		}
 		if slices.Contains(protocols, c.protocol) && !c.reserved && !slices.Contains(besides, c) && g.chance(45) {
 			return c
 		}

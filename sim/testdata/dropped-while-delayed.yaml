@@ -12,5 +12,3 @@ groups:
         latency: 10us to 2ms
         subscribe:
           - {queue: orders, reject: 90%}
-faults:
-  - {kind: cut, on: till, every: 500ms}

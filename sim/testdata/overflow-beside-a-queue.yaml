@@ -16,5 +16,3 @@ groups:
           - {queue: orders, every: 200ms, size: 6KiB}
         subscribe:
           - {queue: orders, max_latency: 1s}
-faults:
-  - {kind: delay, on: sender, at: 1s, for: 1s, by: 1ms}

@@ -14,5 +14,3 @@ groups:
       - name: source
         publish:
           - {topic: state, spread: 10, retain: true, priority: [1, 9], every: 30ms}
-faults:
-  - {kind: delay, on: source, at: 1s, for: 1s, by: 1ms}

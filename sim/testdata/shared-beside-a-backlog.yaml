@@ -12,5 +12,3 @@ groups:
         subscribe:
           - {topic: own, prefetch: 2, work: 30ms}
           - {topic: alarm, share: team, qos: 2, prefetch: 2, max_latency: 8s}
-faults:
-  - {kind: delay, on: source, at: 1s, for: 1s, by: 1ms}

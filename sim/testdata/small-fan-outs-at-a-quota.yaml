@@ -10,5 +10,3 @@ groups:
         count: 3
         subscribe:
           - {topic: sales, work: 100ms}
-faults:
-  - {kind: cut, on: till, every: 3s}

@@ -63,6 +63,9 @@ func (tx *Txn) add(q *Queue, from *source, grant *backlog.Grant) {
 	default:
 		lane = backlog.LaneOf(m.Priority)
 	}
+	if q.Kind == record.SharedQueue && grant != nil && !grant.Retained {
+		grant = nil // each member has its own, and no QoS 2 handshake here keeps a message from expiring
+	}
 	totals := &q.totals
 	totals.Serial++
 	totals.Lanes |= 1 << lane
