@@ -267,16 +267,24 @@ func TestAnOutlineHasWhatListsAreSortedBy(t *testing.T) {
 	backlog := func(b *BacklogInfo) string {
 		return fmt.Sprint(b.Group, b.Kind, b.Figures, b.Dropped, b.Bytes, b.LastSeen, b.InFlight)
 	}
-	for b := range w.group.ShortlistBacklogs(Subscribers, nil, func(b *BacklogInfo) bool { outlines[strings.Clone(b.Name)] = backlog(b); return true }) {
+	for b := range w.group.ShortlistBacklogs(Subscribers, nil, func(b *BacklogInfo) bool { outlines[strings.Clone(b.Name)] = backlog(b); return true }, WithNumbers) {
 		same(t, b.Name, outlines[b.Name], backlog(&b))
 	}
 	same(t, "outlines", len(outlines), 301)
 	client := func(c *ClientInfo) string {
 		return fmt.Sprint(c.Group, c.RemoteAddress, c.Pending, c.Dropped, c.LastSeen, c.Reconnects)
 	}
-	for c := range w.group.ShortlistClients(nil, func(c *ClientInfo) bool { outlines[strings.Clone(c.Name)] = client(c); return true }) {
+	for c := range w.group.ShortlistClients(nil, func(c *ClientInfo) bool { outlines[strings.Clone(c.Name)] = client(c); return true }, WithNumbers) {
 		same(t, c.Name, outlines[c.Name] == client(&c), c.Name != "d7") // one that left lately is always described
 	}
+	var ofBacklogs, ofClients int64
+	for range w.group.ShortlistBacklogs(Subscribers, nil, func(b *BacklogInfo) bool { ofBacklogs += b.Pending; return false }, WithPending) {
+		t.Fatal("a cold session that was turned down is listed")
+	}
+	for c := range w.group.ShortlistClients(nil, func(c *ClientInfo) bool { ofClients += c.Pending; return false }, WithPending) {
+		ofClients += c.Pending
+	}
+	same(t, "pending in the cheaper outlines", fmt.Sprint(ofBacklogs, ofClients), "300 300")
 	var totals Totals
 	w.group.AddTotals(&totals, nil)
 	same(t, "the totals", fmt.Sprint(totals.Subscribers, totals.Pending), "301 300")
@@ -410,7 +418,7 @@ func TestAWideTopicIsCountedAPartAtATime(t *testing.T) {
 		}
 		same(t, "consumers", info.Consumers, sessions+1+want.plain)
 		same(t, "pending for those that take it alone", info.Pending, (sessions-3)*want.each)
-		listed := slices.Collect(w.group.ShortlistTopics(nil, func(outline *TopicInfo) bool { return outline.Pending > 0 }, true))
+		listed := slices.Collect(w.group.ShortlistTopics(nil, func(outline *TopicInfo) bool { return outline.Pending > 0 }, WithPending))
 		same(t, "the topics with something pending", fmt.Sprint(listed), fmt.Sprint([]TopicInfo{info}))
 		info, _ = w.group.Topic("all.u")
 		same(t, "under the wildcards alone", fmt.Sprint(info.Consumers, info.Pending), "3 0")

@@ -118,6 +118,16 @@ type (
 // Shortlist picks, from their outlines, the items that a long list describes.
 type Shortlist[T any] = manage.Shortlist[T]
 
+// Detail is how much a Shortlist needs in an outline.
+type Detail = manage.Detail
+
+// The details.
+const (
+	WithName    = manage.WithName
+	WithPending = manage.WithPending
+	WithNumbers = manage.WithNumbers
+)
+
 // StoredRemovals is how many records of removals a group keeps.
 const StoredRemovals = record.StoredRemovals
 

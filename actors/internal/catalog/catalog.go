@@ -197,8 +197,7 @@ func (c *Catalog) Find(id uint64) Row {
 // Session returns the row of the stored session with this client id, or 0.
 func (c *Catalog) Session(clientID string) Row {
 	for n := range c.sessions.Find(uint32(maphash.String(seed, clientID))) {
-		var o record.QueueOutline
-		if c.Outline(Row(n), &o); string(o.Name) == clientID {
+		if c.Name(Row(n)) == clientID {
 			return Row(n)
 		}
 	}
@@ -225,6 +224,11 @@ func (c *Catalog) Queue(r Row) (record.Identity, record.Attributes) {
 		_, attributes = record.ReadQueue(q.id, record.NewReader(append([]byte(nil), c.records.Get(q.queue)...)))
 	}
 	return identity, attributes
+}
+
+// Name returns a queue's, which is valid until the catalog changes.
+func (c *Catalog) Name(r Row) string {
+	return slab.Lend(record.QueueName(c.records.Get(c.row(r).queue)))
 }
 
 // Outline reads the start of a queue's own record, which is valid until the catalog changes.

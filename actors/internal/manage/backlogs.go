@@ -83,18 +83,21 @@ func (info *BacklogInfo) In(family Family) bool { return family&(1<<info.queue.K
 
 // Backlogs yields a family's backlogs, in no order. The search also looks at a subscriber's topics.
 func (g Group) Backlogs(family Family, search Search) iter.Seq[BacklogInfo] {
-	return g.ShortlistBacklogs(family, search, nil)
+	return g.ShortlistBacklogs(family, search, nil, WithName)
 }
 
 // ShortlistBacklogs is Backlogs without the offline sessions that are not wanted.
-func (g Group) ShortlistBacklogs(family Family, search Search, wanted Shortlist[BacklogInfo]) iter.Seq[BacklogInfo] {
+func (g Group) ShortlistBacklogs(family Family, search Search, wanted Shortlist[BacklogInfo], detail Detail) iter.Seq[BacklogInfo] {
 	info := &BacklogInfo{Group: g.state.Name, Kind: kindNames[record.SessionQueue], queue: record.Identity{Kind: record.SessionQueue}}
 	queues := g.state.QueuesWhere(func(o *state.Outline) bool {
 		if search != nil && !search(o.ClientID) && !o.Takes(search, maxListed) {
 			return false
 		}
-		info.Name, info.Figures = o.ClientID, figuresOf(&o.Totals)
-		info.Dropped, info.Bytes, info.LastSeen, info.Paused = o.Dropped, o.Bytes, o.LastSeen, o.Paused
+		if info.Name, info.Pending = o.ClientID, o.Count; detail == WithNumbers {
+			totals, attributes := o.Totals(), o.Attributes()
+			info.Figures, info.Dropped, info.Bytes = figuresOf(&totals), totals.Dropped, totals.Bytes
+			info.LastSeen, info.Paused = attributes.LastSeen, attributes.Paused
+		}
 		return wanted == nil || wanted(info)
 	})
 	if family&(1<<record.SessionQueue) == 0 {

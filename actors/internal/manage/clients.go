@@ -94,17 +94,19 @@ func (g Group) pasts(now int64) map[string]past {
 }
 
 // Clients yields the clients, in no order. The search also looks at users and addresses.
-func (g Group) Clients(search Search) iter.Seq[ClientInfo] { return g.listClients(search, true, nil) }
+func (g Group) Clients(search Search) iter.Seq[ClientInfo] {
+	return g.listClients(search, true, nil, WithName)
+}
 
 // ShortlistClients is Clients without the offline sessions that are not wanted.
-func (g Group) ShortlistClients(search Search, wanted Shortlist[ClientInfo]) iter.Seq[ClientInfo] {
-	return g.listClients(search, true, wanted)
+func (g Group) ShortlistClients(search Search, wanted Shortlist[ClientInfo], detail Detail) iter.Seq[ClientInfo] {
+	return g.listClients(search, true, wanted, detail)
 }
 
 // RecentClients is Clients without the stored sessions that have long been away, which may be millions.
-func (g Group) RecentClients() iter.Seq[ClientInfo] { return g.listClients(nil, false, nil) }
+func (g Group) RecentClients() iter.Seq[ClientInfo] { return g.listClients(nil, false, nil, WithName) }
 
-func (g Group) listClients(search Search, away bool, wanted Shortlist[ClientInfo]) iter.Seq[ClientInfo] {
+func (g Group) listClients(search Search, away bool, wanted Shortlist[ClientInfo], detail Detail) iter.Seq[ClientInfo] {
 	return func(yield func(ClientInfo) bool) {
 		now := g.state.Now()
 		pasts := g.pasts(now)
@@ -121,10 +123,17 @@ func (g Group) listClients(search Search, away bool, wanted Shortlist[ClientInfo
 			if _, known := pasts[o.ClientID]; known {
 				return true
 			}
-			last := o.LastDeparture()
-			outline.Name, outline.RemoteAddress, outline.LastSeen = o.ClientID, last.Address, cmp.Or(last.At, o.LastSeen)
-			outline.Pending, outline.Dropped = o.Count, o.Dropped+last.Dropped
-			return search.finds(o.ClientID, cmp.Or(last.User, o.User), last.Address) && (wanted == nil || wanted(outline))
+			if outline.Name, outline.Pending = o.ClientID, o.Count; search != nil || detail == WithNumbers {
+				attributes := o.Attributes()
+				last := o.LastDeparture(attributes.User)
+				if !search.finds(o.ClientID, cmp.Or(last.User, attributes.User), last.Address) {
+					return false
+				}
+				if detail == WithNumbers {
+					outline.RemoteAddress, outline.LastSeen, outline.Dropped = last.Address, cmp.Or(last.At, attributes.LastSeen), o.Totals().Dropped+last.Dropped
+				}
+			}
+			return wanted == nil || wanted(outline)
 		}), func(v state.View, _ uint64, q *state.Queue) (ClientInfo, bool) {
 			if q.Kind != record.SessionQueue {
 				return ClientInfo{}, false
@@ -219,7 +228,7 @@ func (info *ClientInfo) addConnection(v state.View, e *state.Endpoint, now int64
 
 // ClientNamed describes one client, with its subscriptions.
 func (g Group) ClientNamed(name string) (info ClientInfo, err error) {
-	for recent := range g.listClients(func(text string) bool { return text == name }, false, nil) {
+	for recent := range g.listClients(func(text string) bool { return text == name }, false, nil, WithName) {
 		if recent.Name == name {
 			info = recent
 			break

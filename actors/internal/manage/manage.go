@@ -76,5 +76,15 @@ func concat[T any](parts ...iter.Seq[T]) iter.Seq[T] {
 }
 
 // Shortlist spares a list of millions the work of describing what is not wanted. It runs under the group's lock, and may be
-// shown an item in outline, with its name and the numbers that lists are sorted by. It must keep none of that. Nil wants all.
+// shown an item in outline, with as much as a Detail asks for. It must keep none of that. Nil wants all.
 type Shortlist[T any] func(outline *T) (wanted bool)
+
+// Detail is how much a Shortlist needs in an outline. Each costs more than the one before.
+type Detail uint8
+
+// The details. Each has all of the one before.
+const (
+	WithName    Detail = iota // and group and kind
+	WithPending               // messages
+	WithNumbers               // all that lists are sorted by
+)

@@ -21,23 +21,25 @@ type TopicInfo struct {
 // Topics yields, in no order, the topics that were used lately or created, have a
 // retained message, or are subscribed to by name.
 func (g Group) Topics(search Search) iter.Seq[TopicInfo] {
-	return g.ShortlistTopics(search, nil, false)
+	return g.ShortlistTopics(search, nil, WithName)
 }
 
-// ShortlistTopics is Topics without those that are not wanted. An outline has the name alone, or else Figures too.
-func (g Group) ShortlistTopics(search Search, wanted Shortlist[TopicInfo], withFigures bool) iter.Seq[TopicInfo] {
+// ShortlistTopics is Topics without those that are not wanted.
+func (g Group) ShortlistTopics(search Search, wanted Shortlist[TopicInfo], detail Detail) iter.Seq[TopicInfo] {
 	outline := &TopicInfo{Group: g.state.Name}
 	describe := func(v state.View, to message.Destination, leader routing.FilterID) (*topicDraft, bool) {
 		if to.Kind != message.Topic || to.IsPattern() || !search.finds(to.Name) {
 			return nil, false
 		}
-		if outline.Name = to.Name; wanted != nil && !withFigures && !wanted(outline) {
+		if outline.Name = to.Name; wanted != nil && detail == WithName && !wanted(outline) {
 			return nil, false
 		}
 		audience := v.Audience(to, leader)
-		if wanted != nil && withFigures && audience.Whole() {
-			outline.Pending, outline.Consumers = audience.Pending, audience.Subscribers
-			if outline.Enqueued, outline.Dequeued, _ = v.TopicCounts(to); !wanted(outline) {
+		if wanted != nil && detail != WithName && audience.Whole() {
+			if outline.Pending, outline.Consumers = audience.Pending, audience.Subscribers; detail == WithNumbers {
+				outline.Enqueued, outline.Dequeued, _ = v.TopicCounts(to)
+			}
+			if !wanted(outline) {
 				return nil, false
 			}
 		}

@@ -118,9 +118,14 @@ type QueueOutline struct {
 	LastSeen       int64
 }
 
+// versionAndKind are the bytes of such a record before its flags.
+const versionAndKind = 2
+
+// QueueName is QueueOutline.Read for the name alone.
+func QueueName(value []byte) []byte { return pack.NewReader(value[versionAndKind+1:]).Bytes() }
+
 // Read takes a record that ReadQueue has read before.
 func (o *QueueOutline) Read(value []byte) {
-	const versionAndKind = 2
 	r := pack.NewReader(value[versionAndKind:])
 	r.Flags(&o.Paused, &o.Online)
 	o.Name, o.User, o.LastSeen = r.Bytes(), r.Bytes(), r.Int()

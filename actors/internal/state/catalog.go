@@ -10,6 +10,7 @@ import (
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/routing"
+	"actormq/actors/internal/slab"
 	"actormq/internal/base/message"
 	"actormq/persistence"
 )
@@ -23,6 +24,7 @@ type tables struct {
 	deadlines deadlines
 
 	queues        map[uint64]*Queue // of every kind, but for those of cold sessions
+	loaded        slab.Array[bool]  // by row, whether its queue is among those: a walk asks a million times
 	named         map[string]*Queue // those of record.NamedQueue
 	subscriptions map[string]*Queue // the durable and the shared ones
 	overflows     []*Queue

@@ -8,7 +8,6 @@ import (
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/routing"
-	"actormq/actors/internal/slab"
 	"actormq/internal/base/message"
 )
 
@@ -96,9 +95,7 @@ func (g *Group) peek(row catalog.Row) *Queue {
 // sessionPolicy returns the policy that some settings give the stored session in a row.
 func (g *Group) sessionPolicy(settings *policy.Settings, row catalog.Row) *policy.Policy {
 	table, list := &g.catalog.Filters, *g.catalog.List(row)
-	var stored record.QueueOutline
-	g.catalog.Outline(row, &stored)
-	return settings.ForSubscriber(slab.Lend(stored.Name), func(yield func(message.Destination) bool) {
+	return settings.ForSubscriber(g.catalog.Name(row), func(yield func(message.Destination) bool) {
 		table.Of(list)(func(id routing.FilterID) bool { return yield(table.Peek(id)) })
 	})
 }
@@ -173,6 +170,7 @@ func (s *Session) unload(tx *Txn) {
 			q.saveTotals(tx)
 		}
 		delete(tx.g.queues, q.ID)
+		*tx.g.loaded.At(uint32(q.row)) = false
 	}
 	s.unloaded = true
 	delete(tx.g.sessions, s.ID)

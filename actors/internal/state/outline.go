@@ -7,12 +7,10 @@ import (
 )
 
 // Outline is a cold session as its row has it, at a small part of the cost of a Peek. It is for passing over
-// most of a million. Its texts are only lent, for the call that it is given to.
+// most of a million, so its methods read no more than they are asked for. Its texts are only lent, for the call that it is given to.
 type Outline struct {
-	ClientID, User string
-	LastSeen       int64
-	Paused         bool
-	record.Totals
+	ClientID string
+	Count    int64 // of its messages
 
 	g    *Group
 	row  catalog.Row
@@ -20,21 +18,30 @@ type Outline struct {
 }
 
 func (o *Outline) read(row catalog.Row) {
-	var stored record.QueueOutline
-	var inherited bool
-	o.g.catalog.Outline(row, &stored)
-	o.row, o.ClientID, o.User, o.LastSeen, o.Paused = row, slab.Lend(stored.Name), slab.Lend(stored.User), stored.LastSeen, stored.Paused
-	if stored.Online {
-		o.LastSeen, _ = o.g.endOfRun(stored.LastSeen)
-	}
-	if o.Totals, inherited = o.g.catalog.Totals(row); inherited {
-		o.Restart()
-	}
+	o.row, o.ClientID, o.Count = row, o.g.catalog.Name(row), o.g.catalog.Pending(row)
 }
 
-// LastDeparture is as a Queue's.
-func (o *Outline) LastDeparture() *Departure {
-	o.last.decode(o.g.catalog.Note(o.row), o.ClientID, o.User)
+// Attributes returns the session's User, LastSeen and Paused.
+func (o *Outline) Attributes() record.Attributes {
+	var stored record.QueueOutline
+	if o.g.catalog.Outline(o.row, &stored); stored.Online {
+		stored.LastSeen, _ = o.g.endOfRun(stored.LastSeen)
+	}
+	return record.Attributes{User: slab.Lend(stored.User), LastSeen: stored.LastSeen, Paused: stored.Paused}
+}
+
+// Totals returns the session's.
+func (o *Outline) Totals() record.Totals {
+	t, inherited := o.g.catalog.Totals(o.row)
+	if inherited {
+		t.Restart()
+	}
+	return t
+}
+
+// LastDeparture is as a Queue's, given the session's user.
+func (o *Outline) LastDeparture(user string) *Departure {
+	o.last.decode(o.g.catalog.Note(o.row), o.ClientID, user)
 	return &o.last
 }
 

@@ -103,7 +103,7 @@ func (q *Queue) reviewIfActive() {
 
 // register gives a queue that was created or loaded its actor and its subscriber, and enters it in the tables.
 func (g *Group) register(q *Queue) {
-	g.queues[q.ID] = q
+	g.queues[q.ID], *g.loaded.Reach(uint32(q.row)) = q, true
 	actor := func(kind, folder string) *mail.Ref {
 		return g.supervisor.Child(kind, folder, q.Name, g.Broker.Actors.Queue(g, q))
 	}

@@ -48,7 +48,7 @@ func (g *Group) queuesWhere(wanted func(cold catalog.Row) bool) Table[uint64, *Q
 		for n := range sampleFirst(uint32(g.catalog.End())) {
 			row := catalog.Row(n)
 			id := g.catalog.ID(row)
-			listed := id != 0 && (g.queues[id] != nil || wanted(row))
+			listed := id != 0 && (n < g.loaded.Len() && *g.loaded.At(n) || wanted(row))
 			if listed && !yield(id, g.peek(row)) || !listed && !pass() {
 				return
 			}

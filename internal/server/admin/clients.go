@@ -27,7 +27,7 @@ func listClients(r *request) error {
 		return err
 	}
 	page, err := list(r, clientColumns, func(g *actors.Group, shortlist actors.Shortlist[actors.ClientInfo]) iter.Seq[actors.ClientInfo] {
-		listed := g.ShortlistClients(r.search(), func(offline *actors.ClientInfo) bool { return wanted(false) && shortlist(offline) })
+		listed := g.ShortlistClients(r.search(), func(offline *actors.ClientInfo) bool { return wanted(false) && shortlist(offline) }, r.detail())
 		return where(listed, func(c actors.ClientInfo) bool { return wanted(c.Online) })
 	})
 	if err != nil {

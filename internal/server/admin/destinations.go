@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"net/http"
-	"strings"
 
 	"actormq/actors"
 	"actormq/internal/base/message"
@@ -34,7 +33,7 @@ func listBacklogs(family actors.Family) func(*request) error {
 			return err
 		}
 		page, err := list(r, backlogColumns, func(g *actors.Group, shortlist actors.Shortlist[actors.BacklogInfo]) iter.Seq[actors.BacklogInfo] {
-			listed := g.ShortlistBacklogs(family, r.search(), func(offline *actors.BacklogInfo) bool { return wanted(false) && shortlist(offline) })
+			listed := g.ShortlistBacklogs(family, r.search(), func(offline *actors.BacklogInfo) bool { return wanted(false) && shortlist(offline) }, r.detail())
 			return where(listed, func(b actors.BacklogInfo) bool { return wanted(b.Consumers > 0) })
 		})
 		if err != nil {
@@ -161,8 +160,7 @@ var topicColumns = columns[actors.TopicInfo]{
 
 func listTopics(r *request) error {
 	page, err := list(r, topicColumns, func(g *actors.Group, shortlist actors.Shortlist[actors.TopicInfo]) iter.Seq[actors.TopicInfo] {
-		byFigure := topicColumns.numbers[strings.TrimPrefix(r.param("sort"), "-")] != nil
-		return g.ShortlistTopics(r.search(), shortlist, byFigure)
+		return g.ShortlistTopics(r.search(), shortlist, r.detail())
 	})
 	if err != nil {
 		return err

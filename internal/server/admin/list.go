@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"actormq/actors"
 	"actormq/internal/base/message"
@@ -153,6 +154,17 @@ func where[T any](items iter.Seq[T], keep func(T) bool) iter.Seq[T] {
 
 func (r *request) limit() (int, error) { return r.number("limit", defaultLimit, 1, maxLimit) }
 
+// detail is what the request's order needs of an outline, in a list that is usually sorted by name.
+func (r *request) detail() actors.Detail {
+	switch strings.TrimPrefix(r.param("sort"), "-") {
+	case "", "name", "group":
+		return actors.WithName
+	case "pending":
+		return actors.WithPending
+	}
+	return actors.WithNumbers
+}
+
 // search finds names that hold the request's text in any case, as it stands or turned from MQTT's form,
 // and with or without its prefix and the spaces around it.
 func (r *request) search() actors.Search {
@@ -164,10 +176,38 @@ func (r *request) search() actors.Search {
 	if name := address.Parse(address.Trim(text), "").Name; name != "" && name != text {
 		forms = append(forms, name, message.SwapMQTT(name))
 	}
+	slices.Sort(forms)
+	forms = slices.Compact(forms)
 	return func(name string) bool {
-		name = strings.ToLower(name)
-		return slices.ContainsFunc(forms, func(form string) bool { return strings.Contains(name, form) })
+		return slices.ContainsFunc(forms, func(form string) bool { return containsLower(name, form) })
 	}
+}
+
+// containsLower is strings.Contains(strings.ToLower(name), part), for a part that is not empty. It makes no copy of a name in ASCII.
+func containsLower(name, part string) bool {
+	lower := func(c byte) byte {
+		if 'A' <= c && c <= 'Z' {
+			return c + 'a' - 'A'
+		}
+		return c
+	}
+	const shortName = 256 // past which the plain loop below could be slow
+	for i := range len(name) {
+		if name[i] >= utf8.RuneSelf || len(name) > shortName {
+			return strings.Contains(strings.ToLower(name), part)
+		}
+		if len(name)-i < len(part) {
+			continue
+		}
+		same := 0
+		for same < len(part) && lower(name[i+same]) == part[same] {
+			same++
+		}
+		if same == len(part) {
+			return true
+		}
+	}
+	return false
 }
 
 // state returns a test of whether something that is online, or not, was asked for.

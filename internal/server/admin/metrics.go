@@ -116,7 +116,7 @@ func (m *scrape) collectGroup(g *actors.Group) {
 	}}
 	var t actors.Totals
 	g.AddTotals(&t, nil)
-	for b := range g.ShortlistBacklogs(actors.AllBacklogs, nil, subscribers.shortlist) {
+	for b := range g.ShortlistBacklogs(actors.AllBacklogs, nil, subscribers.shortlist, actors.WithPending) {
 		if b.Kind == "queue" { // temporary names would never repeat
 			queues.offer(b)
 		} else if b.In(actors.Subscribers) {

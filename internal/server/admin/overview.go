@@ -155,7 +155,8 @@ func holders(g *actors.Group, t *actors.Totals, search actors.Search, shortlist 
 			h.Group, h.Kind, h.Name, h.Messages, h.Bytes, h.Consumers, h.LastSeen = b.Group, b.Kind, b.Name, b.Pending, b.Bytes, b.Consumers, b.LastSeen
 			return &h
 		}
-		for b := range g.ShortlistBacklogs(actors.AllBacklogs, search, func(b *actors.BacklogInfo) bool { return b.Pending > 0 && shortlist(describe(b)) }) {
+		wanted := func(b *actors.BacklogInfo) bool { return b.Pending > 0 && shortlist(describe(b)) }
+		for b := range g.ShortlistBacklogs(actors.AllBacklogs, search, wanted, actors.WithNumbers) {
 			if h.backlog = b; !yield(*describe(&b)) {
 				return
 			}

@@ -1,9 +1,12 @@
+//go:build unix
+
 package admin_test
 
 import (
 	"fmt"
 	"io"
 	"net/http"
+	"syscall"
 	"testing"
 	"time"
 
@@ -46,6 +49,12 @@ func (v *visitor) Flush() {
 
 func (v *visitor) Congested() bool { return false }
 
+func cpuTime() time.Duration {
+	var use syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &use) // it fails only for bad arguments
+	return time.Duration(use.Utime.Nano() + use.Stime.Nano())
+}
+
 // BenchmarkPages asks for an operator's pages of a group with many cold sessions.
 func BenchmarkPages(b *testing.B) {
 	const sessions, atOnce = 200_000, 500
@@ -73,6 +82,7 @@ func BenchmarkPages(b *testing.B) {
 	} {
 		b.Run(page.name, func(b *testing.B) {
 			b.ReportAllocs()
+			before := cpuTime()
 			for b.Loop() {
 				response := running.open(b.Context(), "GET "+page.path, "")
 				must(io.Copy(io.Discard, response.Body))
@@ -80,6 +90,7 @@ func BenchmarkPages(b *testing.B) {
 					b.Fatal(response.Status)
 				}
 			}
+			b.ReportMetric(float64(cpuTime()-before)/float64(b.N)/sessions, "cpu-ns/session")
 		})
 	}
 }

@@ -1,0 +1,24 @@
+package admin
+
+import (
+	"math/rand/v2"
+	"strings"
+	"testing"
+)
+
+func TestContainsLowerAgreesWithLowering(t *testing.T) {
+	random, letters := rand.New(rand.NewPCG(1, 1)), []string{"a", "A", "k", "K", "Z", "z", "@", "[", "É", "é", "\u212a", "\xff"}
+	word := func(length int) string {
+		var b strings.Builder
+		for range length {
+			b.WriteString(letters[random.IntN(1+random.IntN(len(letters)))])
+		}
+		return b.String()
+	}
+	for range 20_000 {
+		name, part := word(random.IntN(300)>>random.IntN(8)), strings.ToLower(word(1+random.IntN(3)))
+		if got := containsLower(name, part); got != strings.Contains(strings.ToLower(name), part) {
+			t.Fatalf("%q in %q: got %t", part, name, got)
+		}
+	}
+}
