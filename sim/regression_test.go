@@ -62,3 +62,7 @@ func TestAVirtualTopicsNonPersistentCopiesCountInFull(t *testing.T) {
 func TestASharedQoS2MessageStillExpiresAfterACrash(t *testing.T) {
 	sweepFile(t, "shared-expiry.yaml", 3)
 }
+
+func TestTheSchedulerReadsNoMoreThanTheMemoryQuotaHolds(t *testing.T) {
+	sweepFile(t, "schedules-under-a-memory-quota.yaml", 3)
+}

@@ -249,8 +249,8 @@ func (g *group) work(from string, protocols []scenario.Protocol) {
 	}
 	s.set("transaction", oneOf(g.dice, "1", "2", "4")).setIf(g.chance(30), "rollback", "10%")
 	g.expectTransaction(workers)
-	// A forwarded copy may be a little larger, so under a disk quota its source must be kept from taking all the room.
-	if single := (scenario.Destination{Queue: from}).IsOne(); g.chance(70) && (single || !g.on[diskQuota]) {
+	// A forwarded copy may be a little larger, so under a disk quota its source must be kept from taking all the room. Schedules cannot be.
+	if single := (scenario.Destination{Queue: from}).IsOne(); g.chance(70) && (single && !g.on[schedules] || !g.on[diskQuota]) {
 		out := g.name("done")
 		s.set("forward", out)
 		g.subscribe(g.class(jms), "queue", out, 1).setIf(g.chance(60), "order", "exclusive")

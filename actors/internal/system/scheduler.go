@@ -129,8 +129,9 @@ func (s *scheduler) Flush() {
 // scan reads a page of scheduled messages, and goes on with them in the actor.
 func (s *scheduler) scan(from []byte, count int, then func([]persistence.Entry)) {
 	var page []persistence.Entry
+	bytes := int(min(1<<20, max(s.group.Memory.Limit()/4, 1)))
 	s.read(func() (err error) {
-		page, err = s.group.Store.Scan(persistence.Range{Prefix: keys.Of(keys.Scheduled), From: from, Limit: count, MaxBytes: 1 << 20})
+		page, err = s.group.Store.Scan(persistence.Range{Prefix: keys.Of(keys.Scheduled), From: from, Limit: count, MaxBytes: bytes})
 		return err
 	}, func() { then(page) })
 }
