@@ -111,6 +111,8 @@ func (j *judge) missing(e entry, seen bool) {
 		what = "%s was stored"
 	}
 	switch newest := j.streams[stream{subscription: s, origin: originOf(e.root), producer: m.Producer}]; {
+	case j.h.Audit != nil && j.h.Audit.Scheduled > 0 && e.root.Delay() > 0:
+		j.blame(&j.Undrained, at, m, s, what+" and may still have been scheduled for %s when the run ended", m, s)
 	case seen && j.h.Audit != nil:
 		j.blame(&j.Lost, at, m, s, what+" and is gone from %s, although no client consumed it and no rule removed it", m, s)
 	case j.h.Audit != nil:

@@ -125,9 +125,10 @@ const (
 
 // Audit is what the broker had, and had removed, once the run had drained.
 type Audit struct {
-	Waiting  []Stored
-	Retained []Stored
-	Removals []Removal
+	Waiting   []Stored
+	Retained  []Stored
+	Removals  []Removal
+	Scheduled int64 // messages that have yet to be sent
 }
 
 // Stored is a copy that waits at an address, or that is a topic's retained message.

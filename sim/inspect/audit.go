@@ -48,14 +48,15 @@ type audit struct {
 
 // counts are a group's, as they stand.
 type counts struct {
-	removed  map[string]int64
-	backlogs []actors.BacklogInfo
+	removed   map[string]int64
+	scheduled int64
+	backlogs  []actors.BacklogInfo
 }
 
 func (a *audit) count() counts {
 	var t actors.Totals
 	a.group.AddCounts(&t)
-	return counts{t.Removed, slices.SortedFunc(a.group.Backlogs(actors.Queues|actors.Subscribers, nil), func(x, y actors.BacklogInfo) int {
+	return counts{t.Removed, t.Scheduled, slices.SortedFunc(a.group.Backlogs(actors.Queues|actors.Subscribers, nil), func(x, y actors.BacklogInfo) int {
 		return strings.Compare(x.Locate(), y.Locate())
 	})}
 }
@@ -71,6 +72,7 @@ func (a *audit) read() error {
 		}
 	}
 	after := a.count()
+	a.all.Scheduled += after.scheduled
 	if !maps.Equal(before.removed, after.removed) || !slices.EqualFunc(before.backlogs, after.backlogs, func(x, y actors.BacklogInfo) bool {
 		return x.Figures == y.Figures
 	}) {
