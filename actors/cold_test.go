@@ -286,7 +286,7 @@ func TestAnOutlineHasWhatListsAreSortedBy(t *testing.T) {
 	}
 	same(t, "pending in the cheaper outlines", fmt.Sprint(ofBacklogs, ofClients), "300 300")
 	var totals Totals
-	w.group.AddTotals(&totals, nil)
+	w.group.AddTotals(&totals)
 	same(t, "the totals", fmt.Sprint(totals.Subscribers, totals.Pending), "301 300")
 }
 

@@ -49,7 +49,7 @@ func (m *machine) Idle(connections int) bool {
 	}
 	var all actors.Totals
 	for _, g := range b.Broker.Groups() {
-		g.AddTotals(&all, nil)
+		g.AddTotals(&all)
 	}
 	return all.Connections == int64(connections) && all.Scheduled+all.PreparedTransactions+all.InFlight == 0
 }

@@ -117,7 +117,7 @@ func (l *limits) memoryAtHand(g *actors.Group) int64 {
 func (l *limits) overdraft(g *actors.Group) (bytes int64) {
 	const growthBytes = 512 // of a dead letter, by its cause and its new headers
 	var t actors.Totals
-	g.AddTotals(&t, nil)
+	g.AddTotals(&t)
 	// What a prepared transaction acknowledges counts as room, and is there until the commit.
 	if bytes = t.DeadLetters*growthBytes + t.PreparedTransactions*l.unitBytes; l.exempt != nil { // each of those is waiting somewhere, or is retained
 		var held int64

@@ -61,8 +61,8 @@ func (g Group) counts() (counts state.Counts) {
 	return counts
 }
 
-// AddTotals adds the whole group to t. It looks at no cold session, unless there is a visit for all backlogs to pass through.
-func (g Group) AddTotals(t *Totals, visit func(*BacklogInfo)) {
+// AddTotals adds the whole group to t. It looks at no cold session.
+func (g Group) AddTotals(t *Totals) {
 	g.AddCounts(t)
 	sessions := g.counts().Sessions
 	t.Subscribers, t.Pending = t.Subscribers+sessions.Count, t.Pending+sessions.Pending
@@ -79,11 +79,6 @@ func (g Group) AddTotals(t *Totals, visit func(*BacklogInfo)) {
 		}
 		if info.DeadLetterQueue {
 			t.DeadLetters += info.Pending
-		}
-	}
-	if visit != nil {
-		for info := range g.Backlogs(AllBacklogs, nil) {
-			visit(&info)
 		}
 	}
 }

@@ -33,7 +33,7 @@ func Converse(t testing.TB, speak func(*conn.Conn) conn.Protocol, pieces ...[]by
 		}
 		s.ExpectNoErrors(t)
 		var totals actors.Totals
-		if s.Identity.Group.AddTotals(&totals, nil); totals.Connections != 0 {
+		if s.Identity.Group.AddTotals(&totals); totals.Connections != 0 {
 			t.Fatalf("%d connections are left", totals.Connections)
 		}
 	}

@@ -104,7 +104,7 @@ func (h *history) of(g *actors.Group) *course {
 func (c *course) next(g *actors.Group, now int64) *course {
 	next := &course{id: g.ID, trends: make(map[backlogKey]trend)}
 	t := &next.totals
-	g.AddTotals(t, nil)
+	g.AddTotals(t)
 	for b := range mayRaiseAlarms(g) {
 		if b.Pending == 0 || b.Consumers == 0 && b.Pending < notableBacklog {
 			continue

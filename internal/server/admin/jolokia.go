@@ -232,7 +232,7 @@ func destinationBeans(g *actors.Group, broker, kind, name string) map[string]bea
 
 func (r *request) brokerBean(g *actors.Group, name string) bean {
 	var t actors.Totals
-	g.AddTotals(&t, nil)
+	g.AddTotals(&t)
 	use, uptime := g.QuotaUse(), time.Since(r.server.started)
 	percent := func(u actors.Use) int64 { return 100 * u.Used / max(u.Limit, 1) }
 	storeLimit, storePercent := use.DiskBytes.Limit, int64(0)

@@ -115,7 +115,7 @@ func (m *scrape) collectGroup(g *actors.Group) {
 		return cmp.Or(cmp.Compare(b.Pending, a.Pending), cmp.Compare(b.Enqueued, a.Enqueued), strings.Compare(a.Name, b.Name))
 	}}
 	var t actors.Totals
-	g.AddTotals(&t, nil)
+	g.AddTotals(&t)
 	for b := range g.ShortlistBacklogs(actors.AllBacklogs, nil, subscribers.shortlist, actors.WithPending) {
 		if b.Kind == "queue" { // temporary names would never repeat
 			queues.offer(b)

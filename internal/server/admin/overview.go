@@ -65,7 +65,7 @@ func (s *Server) survey(groups []*actors.Group, outages []actors.Outage, store *
 	}
 	for _, g := range groups {
 		past, heldBefore := s.history.of(g), o.Totals.HeldProducers
-		g.AddTotals(&o.Totals, nil)
+		g.AddTotals(&o.Totals)
 		for b := range mayRaiseAlarms(g) {
 			found.checkBacklog(&b, past.trends[backlogKey{b.Kind, b.Name}])
 		}
@@ -202,7 +202,7 @@ func (s *Server) listGroups(r *request) error {
 	for _, g := range running {
 		add(g.Name, func(info *GroupInfo) {
 			info.Quota = s.history.of(g).quotaUse(g)
-			g.AddTotals(&info.Totals, nil)
+			g.AddTotals(&info.Totals)
 		})
 	}
 	for _, outage := range outages {
