@@ -2,7 +2,11 @@
 // batches of puts and deletes, each within one group, confirmed after their sync.
 package persistence
 
-import "errors"
+import (
+	"errors"
+
+	"actormq/internal/base/host"
+)
 
 // GroupID starts every stored key of a group. It is never reused.
 type GroupID uint32
@@ -18,6 +22,9 @@ var (
 	ErrClosed = errors.New("the store is closed")
 	// ErrStale is the outcome of a write through a handle whose group was opened again.
 	ErrStale = errors.New("the group was opened again")
+	// ErrDeposed says that this node does not lead the group in its cluster, or has stopped leading it.
+	// A write that ends so may yet be committed by the next leader.
+	ErrDeposed = errors.New("this node does not lead the group")
 	// ErrFull says that the disk has no room for new messages.
 	ErrFull = errors.New("the disk is full")
 	// ErrDamaged says that stored bytes failed their checksum or are missing.
@@ -121,6 +128,14 @@ func Each(h Handle, prefix []byte, visit func(Entry) error) error {
 		}
 		r.From = After(page[len(page)-1].Key)
 	}
+}
+
+// Commit returns once a batch, which may be empty, and all before it are on disk.
+func Commit(on host.Host, h Handle, batch Batch) error {
+	done := make(chan error, 1)
+	h.Submit(batch, func(_ Index, err error) { done <- err })
+	host.Await(on, func() bool { return len(done) > 0 })
+	return <-done
 }
 
 // After returns the first key that sorts after key.

@@ -52,6 +52,8 @@ type Options struct {
 	Fatal func(error)
 	// BeforeSync holds each sync back until it calls proceed, which it may do at once.
 	BeforeSync func(proceed func())
+	// SyncBarriers gives the engine even a round that has barriers alone, as an empty one.
+	SyncBarriers bool
 }
 
 // Delay returns a BeforeSync that makes each sync wait for as long as next says.

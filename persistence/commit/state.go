@@ -36,9 +36,9 @@ type Snapshot interface {
 const StemBytes = keys.MessageKeyBytes - 1
 
 // Stem returns what a key shares with the keys that are kept beside it. Up to 256 messages
-// that follow each other in a queue share a stem; any other key is its own. Stems sort as their keys do.
+// that follow each other in a queue share a stem, as do entries of a log; any other key is its own. Stems sort as their keys do.
 func Stem(key []byte) []byte {
-	if len(key) > StemBytes && keys.Kind(key[0]) == keys.Message {
+	if len(key) > StemBytes && (keys.Kind(key[0]) == keys.Message || keys.Kind(key[0]) == keys.LogEntry) {
 		return key[:StemBytes]
 	}
 	return key

@@ -156,9 +156,13 @@ func (s *Store) take(l *lane) bool {
 	return n > 0
 }
 
+func (s *Store) needsEngine() bool {
+	return s.failure == nil && (len(s.round) > 0 || s.options.SyncBarriers && len(s.served) > 0)
+}
+
 // append hands the round to the engine, and reports whether there is now something to sync.
 func (s *Store) append() bool {
-	if len(s.round) == 0 || s.failure != nil {
+	if !s.needsEngine() {
 		return false
 	}
 	s.mu.Unlock()
@@ -171,7 +175,7 @@ func (s *Store) append() bool {
 
 // finish syncs the round, and only then answers those who wait for it.
 func (s *Store) finish() {
-	if len(s.round) > 0 && s.failure == nil {
+	if s.needsEngine() {
 		s.mu.Unlock()
 		if err := s.engine.Sync(); err != nil {
 			s.Fail(err)

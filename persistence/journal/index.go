@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"math"
 	"slices"
 
 	"github.com/google/btree"
@@ -179,6 +180,18 @@ func (x *index) ascend(group persistence.GroupID, r persistence.Range, visit fun
 		}
 		return true
 	})
+}
+
+// groups lists those that have writes, deletes included.
+func (x *index) groups() (groups []persistence.GroupID) {
+	for next, found := persistence.GroupID(0), true; found; {
+		found = false
+		x.ordered.AscendGreaterOrEqual(&leaf{name: string(leafName(nil, next, nil))}, func(l *leaf) bool {
+			groups, next, found = append(groups, l.group()), l.group()+1, l.group() < math.MaxUint32
+			return false
+		})
+	}
+	return groups
 }
 
 // collect appends a leaf's writes, those in the slots that pass, to writes that sort before them.

@@ -121,6 +121,21 @@ func widen(r persistence.Range, last []byte) persistence.Range {
 	return r
 }
 
+// Groups lists those that may hold entries, in rising order.
+func (s *Store) Groups() (groups []persistence.GroupID, err error) {
+	err = s.Read(persistence.System, func() error {
+		j := s.journal
+		j.mu.RLock()
+		recent, state := j.index.groups(), j.state.Snapshot()
+		j.mu.RUnlock()
+		defer state.Release()
+		groups, err = state.Groups()
+		groups = slices.Compact(slices.Sorted(slices.Values(append(groups, recent...))))
+		return err
+	})
+	return groups, err
+}
+
 // Snapshot is all groups' entries as one commit left them. It holds up no writer,
 // but what is deleted meanwhile keeps its disk space until Release.
 type Snapshot struct {

@@ -42,6 +42,9 @@ const (
 	Will         Kind = 'w' // run, connection: the will of a connected client
 	Replay       Kind = 'y' // queue, number: retained messages still to be sent; with a name, a topic to leave out
 
+	// LogEntry is no group's. A node of a cluster keeps each shard's log under a reserved group id.
+	LogEntry Kind = 'L' // term, index
+
 	// In format 1 only. Loading a group turns them into Shared and References.
 	Body      Kind = 'b' // body: a large body that several queues share
 	BodyUse   Kind = 'u' // body, queue: that queue still needs it
@@ -107,6 +110,8 @@ func Describe(key []byte) string {
 		return fmt.Sprintf("shared message %d", Number(key, 0))
 	case kind == Body && len(key) == 9:
 		return fmt.Sprintf("shared body %d", Number(key, 0))
+	case kind == LogEntry:
+		return "an entry of the cluster's log"
 	case kind == Scheduled:
 		return "a scheduled message"
 	case kind == Prepared:

@@ -71,6 +71,9 @@ func (s *Store) FailSyncs(err error) {
 	s.syncErr = err
 }
 
+// Groups is that of the store's State.
+func (s *Store) Groups() ([]persistence.GroupID, error) { return s.state.Groups() }
+
 // SetCapacity is that of the store's State.
 func (s *Store) SetCapacity(bytes int64) { s.state.SetCapacity(bytes) }
 

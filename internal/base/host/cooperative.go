@@ -1,8 +1,10 @@
 package host
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // Cooperative is a Host with one thread. Code that waits for other tasks has to give that thread up meanwhile.
@@ -60,4 +62,31 @@ func (r *Routines) Spawn(h Host, work func()) {
 func (r *Routines) Wait(h Host) {
 	Await(h, func() bool { return r.running.Load() == 0 })
 	r.all.Wait()
+}
+
+// Mutex is a sync.Mutex that a routine may hold while it waits.
+type Mutex struct {
+	mu   sync.Mutex
+	held atomic.Bool
+}
+
+// Lock is for a routine.
+func (m *Mutex) Lock(h Host) {
+	Await(h, func() bool { return !m.held.Load() })
+	m.mu.Lock()
+	m.held.Store(true)
+}
+
+// Unlock undoes Lock.
+func (m *Mutex) Unlock() {
+	m.held.Store(false)
+	m.mu.Unlock()
+}
+
+// Poll is for a routine that waits until a condition holds, or ctx ends.
+func Poll(ctx context.Context, h Host, condition func() bool) {
+	over := func() bool { return condition() || ctx.Err() != nil }
+	for Await(h, over); !over(); {
+		time.Sleep(time.Millisecond)
+	}
 }

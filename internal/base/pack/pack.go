@@ -111,3 +111,10 @@ func (r *Reader) Bytes() []byte {
 
 // Text reads what Text wrote.
 func (r *Reader) Text() string { return string(r.Bytes()) }
+
+// Rest reads all that is left, without copying.
+func (r *Reader) Rest() []byte {
+	rest := r.rest
+	r.rest = nil
+	return rest
+}

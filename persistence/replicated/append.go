@@ -1,0 +1,125 @@
+package replicated
+
+import (
+	pb "go.etcd.io/raft/v3/raftpb"
+
+	"actormq/persistence"
+)
+
+// diskLogBytes of applied entries stay on a replica's disk for another that lags. More would outlive
+// the journal, and cost a write to Badger. A restart therefore leaves only these to catch up from.
+const diskLogBytes = 1 << 20
+
+// appender is the state of a replica's writes to its log.
+type appender struct {
+	synced position
+	// syncing is the latest write that has not ended. What Raft has said since must not leave before it does.
+	syncing *logWrite
+	// floor is how much of the log every replica has, as far as the leader has said.
+	floor uint64
+	// spareBytes is the weight of the entries on disk that are applied.
+	spareBytes int
+}
+
+type logWrite struct{ responses []*pb.Message }
+
+// append stores what Raft must not forget, and then lets the answers go that rest on it.
+func (r *replica) append(m *pb.Message) {
+	record, entries := &r.record, m.GetEntries()
+	mustSync := len(entries) > 0 || m.Snapshot != nil
+	commit := record.commit
+	if m.Term != nil {
+		mustSync = mustSync || m.GetTerm() != record.term || m.GetVote() != record.vote
+		record.term, record.vote, commit = m.GetTerm(), m.GetVote(), m.GetCommit()
+	}
+	var batch persistence.Batch
+	r.store.logBytes -= r.log.bytes
+	if m.Snapshot != nil {
+		r.switchTo(m.Snapshot.GetMetadata(), &batch)
+	}
+	if len(entries) > 0 {
+		for _, replaced := range r.log.append(entries) {
+			batch.Delete(entryKey(replaced))
+		}
+	}
+	r.store.logBytes += r.log.bytes
+	bytes := 0
+	for _, e := range entries {
+		if bytes += weight(e); bytes > 2*entryBytes { // a batch that outgrew the journal's files would need room of its own
+			record.commit = min(commit, e.GetIndex()-1)
+			r.save(batch, nil)
+			batch, bytes = nil, weight(e)
+		}
+		batch.Put(entryKey(e), entryValue(e))
+	}
+	switch record.commit = commit; {
+	case mustSync:
+		r.sync(batch, m.GetResponses())
+	case r.syncing != nil:
+		r.syncing.responses = append(r.syncing.responses, m.GetResponses()...)
+	default:
+		r.deliverAll(m.GetResponses())
+	}
+}
+
+func (r *replica) sync(batch persistence.Batch, responses []*pb.Message) {
+	write, last := &logWrite{responses}, r.log.last()
+	r.syncing = write
+	r.save(batch, func() {
+		if r.synced = last; r.syncing == write {
+			r.syncing = nil
+		}
+		r.deliverAll(write.responses)
+	})
+}
+
+func (r *replica) deliverAll(messages []*pb.Message) {
+	for _, m := range messages {
+		r.deliver(m)
+	}
+}
+
+// save writes the replica's record with a batch. synced, which may be nil, runs on the loop.
+func (r *replica) save(batch persistence.Batch, synced func()) {
+	batch.Put(replicaKey, r.record.encode())
+	if synced == nil {
+		r.disk.Submit(batch, nil) // a failure fails the next write too
+	} else {
+		r.disk.Submit(batch, func(_ persistence.Index, err error) { r.later(err, synced) })
+	}
+}
+
+// switchTo makes the copy that has been pulled the replica's state, in place of its log.
+func (r *replica) switchTo(snapshot *pb.SnapshotMetadata, batch *persistence.Batch) {
+	for _, e := range r.log.between(r.record.base.index, r.log.last().index) {
+		batch.Delete(entryKey(e))
+	}
+	at := progress{position{snapshot.GetIndex(), snapshot.GetTerm()}, snapshot.GetConfState().GetVoters(), snapshot.GetConfState().GetLearners()}
+	r.log, r.spareBytes = entryLog{base: at.position}, 0
+	r.record.base, r.record.applied, r.record.unsound = at.position, at, false
+	r.applied, r.handed, r.rounds = at, at.index, assembler{}
+	r.replaced()
+}
+
+// truncate drops the applied entries that every replica has, and the oldest of the rest while they are over their bounds.
+func (r *replica) truncate(recordChanged bool) {
+	s, record := r.store, &r.record
+	var batch persistence.Batch
+	for _, e := range r.log.between(record.base.index, record.applied.index) {
+		if e.GetIndex() > r.floor && r.spareBytes <= diskLogBytes {
+			break
+		}
+		batch.Delete(entryKey(e))
+		record.base, r.spareBytes = positionOf(e), r.spareBytes-weight(e)
+	}
+	if batch != nil || recordChanged {
+		r.save(batch, nil)
+	}
+	s.logBytes -= r.log.bytes
+	for bound := s.options.LogBytes; r.log.base.index < record.base.index; r.log.dropFirst() {
+		if r.log.base.index >= r.floor && (s.logBytes+r.log.bytes <= bound || r.log.bytes <= bound/len(s.replicas)) {
+			break
+		}
+	}
+	s.logBytes += r.log.bytes
+}

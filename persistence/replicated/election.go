@@ -1,0 +1,125 @@
+package replicated
+
+import (
+	"slices"
+
+	"go.etcd.io/raft/v3"
+	pb "go.etcd.io/raft/v3/raftpb"
+	"go.uber.org/zap"
+)
+
+// Raft would draw its election timeouts from crypto/rand, which no seed repeats. So only a leader's
+// Raft is ticked, and a follower decides for itself when its leader is lost and when to campaign.
+const (
+	// staggerTicks part the campaigns of a shard's replicas, so that they seldom split the vote.
+	staggerTicks = 2
+	// retryTicks is the least wait after a campaign. It doubles, up to maxRetryTicks, while votes take longer to be synced.
+	retryTicks    = 3
+	maxRetryTicks = 24
+	// unfitTicks are left to the others by a replica that had better not lead.
+	unfitTicks = 2 * silenceTicks
+)
+
+type election struct {
+	leader uint64 // as last published
+	silent int    // ticks since the leader was heard
+	wait   int    // ticks until the next campaign, while there is no leader
+	retry  int
+}
+
+func (r *replica) leads() bool { return r.raft != nil && r.leader == r.record.id }
+
+// noteRole follows a change of leader or of term.
+func (r *replica) noteRole() {
+	status := r.raft.BasicStatus()
+	if r.leading.number != 0 && (status.RaftState != raft.StateLeader || status.GetTerm() != r.leading.number) {
+		r.stepDown()
+	}
+	if status.RaftState == raft.StateLeader && r.leading.number == 0 {
+		r.leading = leading{number: status.GetTerm(), followers: map[uint64]*follower{}}
+	}
+	if status.Lead != r.leader {
+		if r.leader, r.silent = status.Lead, 0; r.leader == raft.None {
+			r.wait = max(r.wait, r.campaignDelay())
+		} else {
+			r.wait, r.retry = 0, 0
+			r.logger.Debug("the shard has a leader", zap.String("node", r.store.record.nodeOf(r.leader)), zap.Uint64("term", status.GetTerm()))
+		}
+		if r.pull != nil {
+			r.abandonPull("the leader changed")
+		}
+	}
+	r.publish()
+}
+
+// heard is told of each message that Raft has been given.
+func (r *replica) heard(m *raftMessage) {
+	switch m.GetType() {
+	case pb.MsgApp, pb.MsgHeartbeat:
+		if m.GetFrom() == r.leader && m.GetTerm() == r.record.term {
+			r.silent, r.floor = 0, m.floor
+		}
+	case pb.MsgVote:
+		if r.raft.BasicStatus().GetVote() == m.GetFrom() {
+			r.wait = silenceTicks
+		}
+	default:
+	}
+}
+
+func (r *replica) tickElection() {
+	if r.leader != raft.None {
+		if r.silent++; r.silent >= silenceTicks {
+			r.loseLeader()
+		}
+		return
+	}
+	if r.wait--; r.wait > 0 {
+		return
+	}
+	if r.raft.BasicStatus().RaftState == raft.StateCandidate {
+		r.retry = min(2*r.retry, maxRetryTicks)
+	}
+	r.retry = max(r.retry, retryTicks)
+	if r.wait = r.retry + r.store.options.Random.IntN(r.retry); r.mayLead() && !r.store.leaving {
+		_ = r.raft.Campaign() // it cannot fail
+	}
+}
+
+// loseLeader has the replica grant votes again. If the leader is alive, the others still refuse theirs.
+func (r *replica) loseLeader() {
+	_ = r.raft.ForgetLeader() // it cannot fail
+	r.stepped = true
+}
+
+// planCampaign is for a replica that has just started. It gives a leader the time to be heard.
+func (r *replica) planCampaign() { r.wait = staggerTicks + r.campaignDelay() }
+
+// campaignDelay lets the nodes that are up campaign in turn, starting with a different one for each shard.
+func (r *replica) campaignDelay() (ticks int) {
+	s := r.store
+	nodes := s.options.Nodes
+	first := Preferred(r.shard, nodes)
+	for i := slices.Index(nodes, first); nodes[i%len(nodes)] != s.options.Node; i++ {
+		if p := s.peer(nodes[i%len(nodes)]); p.live() && p.silent < silenceTicks/2 {
+			ticks += staggerTicks
+		}
+	}
+	if !r.fit() {
+		ticks += unfitTicks
+	}
+	return ticks
+}
+
+// Preferred returns the node, of all in order, that leads a shard when nothing speaks against it.
+func Preferred(shard Shard, nodes []string) string { return nodes[max(int(shard)-1, 0)%len(nodes)] }
+
+// mayLead reports whether it is safe. A replica that has no state would lead the others to delete theirs.
+func (r *replica) mayLead() bool {
+	return r.applied.index > 0 && slices.Contains(r.applied.voters, r.record.id) && (r.doubt == nil || r.hasAllThatOthersHave(r.log.last()))
+}
+
+// fit reports whether the replica would lead as well as any.
+func (r *replica) fit() bool {
+	return !r.record.unsound && !r.store.leaving && r.store.room.largest >= 0 && r.leading.stalled < stallTicks
+}

@@ -1,0 +1,144 @@
+package replicated
+
+import (
+	"bytes"
+
+	"go.etcd.io/raft/v3"
+
+	"actormq/internal/base/pack"
+	"actormq/persistence"
+	"actormq/persistence/commit"
+)
+
+// A snapshot is no file, and of no one moment. A replica pulls it from the leader a page at a time, and each page
+// comes with the rounds that were committed since the last. So the leader holds nothing back for it, but those rounds.
+
+const (
+	pageEntries = 4096
+	// pageRoundBytes of rounds leave no room in a page for records.
+	pageRoundBytes = 4 << 20
+)
+
+type page struct {
+	// rounds take the copy from the cursor that was asked with to this one.
+	rounds [][]byte
+	cursor progress
+	// groups are those to ask for. Only the first page has them, and it has nothing else.
+	groups []persistence.GroupID
+
+	hasRecords bool
+	records    []persistence.Entry // as of the cursor, or later
+	final      bool                // of its group
+}
+
+func (p *page) encode() []byte {
+	b := pack.Uint(p.cursor.appendTo([]byte{pack.Flags(p.hasRecords, p.final)}), uint64(len(p.rounds)))
+	for _, round := range p.rounds {
+		b = pack.Text(b, round)
+	}
+	b = pack.Uint(b, uint64(len(p.groups)))
+	for _, group := range p.groups {
+		b = pack.Uint(b, uint64(group))
+	}
+	return appendEntries(pack.Uint(b, uint64(len(p.records))), p.records)
+}
+
+func decodePage(b []byte) (*page, error) {
+	p, r := new(page), pack.NewReader(b)
+	r.Flags(&p.hasRecords, &p.final)
+	p.cursor.read(r)
+	for range r.Count() {
+		p.rounds = append(p.rounds, r.Bytes())
+	}
+	for range r.Count() {
+		p.groups = append(p.groups, readGroup(r))
+	}
+	p.records = readEntries(r)
+	for i, record := range p.records {
+		if len(record.Value) == 0 || i > 0 && bytes.Compare(p.records[i-1].Key, record.Key) >= 0 {
+			r.Fail()
+		}
+	}
+	if p.hasRecords && !p.final && len(p.records) == 0 {
+		r.Fail()
+	}
+	return p, r.Err()
+}
+
+// servedPage is one that the leader sends in parts, as it may hold a large message.
+type servedPage struct {
+	id    uint64
+	bytes []byte // nil while it is being read
+}
+
+// answer serves a follower's request.
+func (r *replica) answer(from *peer, a *ask) {
+	id := r.memberOn(from)
+	if !r.leads() || id == raft.None || a.cursor > r.applied.index || a.cursor != 0 && a.cursor < r.log.base.index || Reserved(a.group) {
+		r.sendPart(from, a, nil)
+		return
+	}
+	f := r.follower(id)
+	if f.idle = 0; a.offset > 0 {
+		r.sendPart(from, a, f.page)
+		return
+	}
+	p, served := r.roundsAfter(a.cursor), &servedPage{id: a.id}
+	f.page, f.cursor = served, p.cursor.index
+	shards := r.store.record.Shards
+	r.store.options.Host.Go(func() {
+		var err error
+		if a.cursor == 0 {
+			p.groups, err = r.view.groups(r.shard, shards)
+		} else if p.hasRecords {
+			p.records, p.final, err = readPage(func(x persistence.Range) ([]persistence.Entry, error) { return r.view.Scan(a.group, x) }, a.from)
+		}
+		var encoded []byte
+		if err == nil {
+			encoded = p.encode()
+		}
+		r.later(nil, func() {
+			served.bytes = encoded
+			r.sendPart(from, a, served)
+		})
+	})
+}
+
+// roundsAfter begins the page for a copy that has reached the cursor.
+func (r *replica) roundsAfter(cursor uint64) *page {
+	p := &page{cursor: r.applied, hasRecords: cursor != 0}
+	if cursor == 0 {
+		return p
+	}
+	var rounds assembler
+	bytes := 0
+	for _, e := range r.log.between(cursor, r.applied.index) {
+		round := rounds.add(e)
+		if round != nil {
+			p.rounds, bytes = append(p.rounds, round), bytes+len(round)
+		}
+		if round != nil && bytes >= pageRoundBytes && e.GetIndex() < r.applied.index {
+			p.cursor, p.hasRecords = progress{position: positionOf(e)}, false
+			break
+		}
+	}
+	return p
+}
+
+func (r *replica) sendPart(to *peer, a *ask, p *servedPage) {
+	c := &part{addressed: addressed{r.shard}, id: a.id}
+	if p != nil && p.id == a.id && a.offset < uint64(len(p.bytes)) {
+		rest := p.bytes[a.offset:]
+		c.bytes, c.last = rest[:min(len(rest), 2*entryBytes)], len(rest) <= 2*entryBytes
+	}
+	if r.store.send(to, true, c); c.last {
+		p.bytes = nil
+	}
+}
+
+// readPage returns a group's next records, and whether they are its last.
+func readPage(scan func(persistence.Range) ([]persistence.Entry, error), from []byte) (records []persistence.Entry, final bool, err error) {
+	r := persistence.Range{From: from, Limit: pageEntries, MaxBytes: entryBytes}
+	records, err = scan(r)
+	return records, !commit.Filled(r, records), err
+}
