@@ -38,6 +38,16 @@ type Options struct {
 	DebugFaults bool
 	// MemoryBytes bounds what all groups together hold in memory; 0 for no bound.
 	MemoryBytes int64
+	// Cluster is nil unless the Store is replicated.
+	Cluster *Cluster
+}
+
+// Cluster is what a Broker has to know of the one that it is a node of.
+type Cluster struct {
+	// Node sets this node's message ids apart from the others'.
+	Node uint8
+	// Name is the same on every node. It is asked for only while a group runs.
+	Name func() string
 }
 
 // Under Options.DebugFaults, a message with one of these properties causes a panic.
@@ -81,9 +91,10 @@ type Outage struct {
 
 // NewBroker returns a broker with no groups.
 func NewBroker(options Options) *Broker {
+	now := options.Host.Now().UnixMilli()
 	b := &Broker{Options: options, groups: make(map[string]*slot), shared: state.Broker{
 		Host: options.Host, Store: options.Store, Log: options.Log, Supervisor: options.Supervisor,
-		Run: uint64(options.Host.Now().UnixMilli()), NoTrace: options.NoTrace, DebugFaults: options.DebugFaults, Turns: routing.NewTurns(),
+		Run: uint64(now), Started: now, NoTrace: options.NoTrace, DebugFaults: options.DebugFaults, Turns: routing.NewTurns(),
 		EagerActors: eagerActors,
 		Actors: state.Actors{
 			Topic: topic.New, Queue: queue.New, Session: session.New,
@@ -91,11 +102,15 @@ func NewBroker(options Options) *Broker {
 		},
 	}}
 	b.shared.Memory.Bound = options.MemoryBytes
+	if c := options.Cluster; c != nil {
+		b.shared.Run, b.shared.Replicated = b.shared.Run<<8|uint64(c.Node), true
+	}
 	return b
 }
 
 // OpenGroup loads a group from the store and starts its actors. It blocks on the disk. If it fails, the broker
 // keeps trying until CloseGroup. A group that fails later is loaded again, as another Group: ask Group for it each time.
+// One whose store says persistence.ErrDeposed is closed instead.
 func (b *Broker) OpenGroup(name string, id persistence.GroupID, settings Settings) (*Group, error) {
 	s := &slot{name: name, id: id, settings: settings, traffic: new(Traffic)}
 	b.mu.Lock()
@@ -143,6 +158,13 @@ func (b *Broker) CloseGroup(name string) {
 	if g != nil {
 		g.state.Stop()
 	}
+}
+
+// IsOpen reports whether a group is, be it running or not.
+func (b *Broker) IsOpen(name string) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.groups[name] != nil
 }
 
 // Group returns the running group with this name, or nil.

@@ -29,8 +29,11 @@ type Group struct {
 
 type management = manage.Group
 
-// InstanceID sets the group apart from the others, and from those of other brokers and runs.
+// InstanceID sets the group apart from the others, and from those of other brokers and runs. In a cluster it outlasts a takeover.
 func (g *Group) InstanceID() string {
+	if c := g.broker.Cluster; c != nil {
+		return fmt.Sprintf("ID:actormq-%s:%d", c.Name(), g.ID)
+	}
 	return fmt.Sprintf("%s:%d", message.ID{Run: g.broker.shared.Run}.AppendConnection(nil), g.ID)
 }
 

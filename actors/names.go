@@ -167,4 +167,6 @@ var (
 	ErrEvicted       = errs.ErrEvicted
 	ErrShutdown      = errs.ErrShutdown
 	ErrInternal      = errs.ErrInternal
+	// ErrGroupMoved is an ErrInternal.
+	ErrGroupMoved = errs.ErrGroupMoved
 )

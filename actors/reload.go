@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -34,8 +35,8 @@ func (b *Broker) load(s *slot) (*Group, error) {
 	defer b.mu.Unlock()
 	if b.groups[s.name] != s {
 		err = errGroupClosed
-	} else if err == nil {
-		err = g.failure
+	} else if g != nil {
+		err = cmp.Or(g.failure, err)
 	}
 	if err == nil {
 		if s.group, s.started = g, b.Host.Now(); !reflect.DeepEqual(s.settings, g.Settings()) {
@@ -46,7 +47,9 @@ func (b *Broker) load(s *slot) (*Group, error) {
 	if g != nil {
 		g.state.Stop()
 	}
-	if !errors.Is(err, errGroupClosed) && !errors.Is(err, persistence.ErrClosed) {
+	if errors.Is(err, persistence.ErrDeposed) {
+		b.vacate(s)
+	} else if !isFinal(err) {
 		if s.outage.Cause == nil {
 			s.outage = Outage{Group: s.name, Since: b.Host.Now()}
 		}
@@ -58,6 +61,18 @@ func (b *Broker) load(s *slot) (*Group, error) {
 		}
 	}
 	return nil, err
+}
+
+// isFinal reports whether a load's error leaves nothing to try again.
+func isFinal(err error) bool {
+	return errors.Is(err, errGroupClosed) || errors.Is(err, persistence.ErrClosed) || errors.Is(err, persistence.ErrDeposed)
+}
+
+// vacate closes a slot whose group is not running. The caller holds the mutex.
+func (b *Broker) vacate(s *slot) {
+	if b.groups[s.name] == s {
+		delete(b.groups, s.name)
+	}
 }
 
 // newGroup opens the group's part of the store, unless the slot has been closed and that may be another's by now.
@@ -95,7 +110,11 @@ func (b *Broker) failed(g *Group, f state.Failure) {
 	defer b.mu.Unlock()
 	s, now := g.slot, b.Host.Now()
 	wasRunning := s.group == g
-	if g.failure = f.Cause; wasRunning {
+	if g.failure = f.Cause; errors.Is(f.Cause, persistence.ErrDeposed) {
+		b.dropDeposed(g, wasRunning)
+		return
+	}
+	if wasRunning {
 		if now.Sub(s.started) > calmSpell {
 			s.streak = 0
 		}
@@ -106,6 +125,20 @@ func (b *Broker) failed(g *Group, f state.Failure) {
 		g.state.Log.Error("the group failed, and is loaded again", zap.String("cause", f.Cause.Error()), zap.String("stack", f.Stack))
 		if g.state.Drop(); wasRunning {
 			b.planLoadAfter(g)
+		}
+	})
+}
+
+// dropDeposed closes a group that another node is to run. Its store has fenced it. The caller holds the mutex.
+func (b *Broker) dropDeposed(g *Group, wasRunning bool) {
+	if wasRunning {
+		g.slot.group = nil
+	}
+	b.Host.Go(func() {
+		if g.state.Drop(); wasRunning {
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			b.vacate(g.slot)
 		}
 	})
 }
@@ -127,7 +160,7 @@ func (b *Broker) planLoad(s *slot) {
 		case err == nil:
 			rare.GroupReloaded.Reach(b.Host)
 			b.Log.Info("the group is running again", zap.String("group", s.name))
-		case !errors.Is(err, errGroupClosed) && !errors.Is(err, persistence.ErrClosed):
+		case !isFinal(err):
 			b.Log.Error("a group cannot load, and refuses its clients", zap.String("group", s.name), zap.Error(err))
 		}
 	})

@@ -28,7 +28,7 @@ func (r *replies) confirm(b *state.Batch) {
 func (r *replies) After(done func()) {
 	switch c := r.client; {
 	case c.phase != connected || c.group.Err() != nil:
-	case c.idle() && r.acksSynced():
+	case c.idle() && r.mayAnswerAtOnce():
 		done()
 	default:
 		c.enqueue(state.Send{Done: func(err error) {
@@ -46,12 +46,14 @@ func (r *replies) After(done func()) {
 func (r *replies) AfterAcks(done func()) {
 	switch c := r.client; {
 	case c.phase != connected || c.group.Err() != nil:
-	case r.acksSynced() && !r.syncing && r.afterAcks.Len() == 0:
+	case r.mayAnswerAtOnce() && !r.syncing && r.afterAcks.Len() == 0:
 		done()
 	default:
 		r.afterAcks.Push(done)
 	}
 }
+
+func (r *replies) mayAnswerAtOnce() bool { return r.acksSynced() && !r.client.group.Broker.Replicated }
 
 func (r *replies) acksSynced() bool {
 	return r.synced == r.client.written && !r.client.awaitsRead() && r.client.writes.Len() == 0 && !r.client.unwritten

@@ -26,6 +26,8 @@ var (
 var (
 	// ErrGroupFailed keeps the cause from clients, as it may name what is not theirs.
 	ErrGroupFailed = fmt.Errorf("%w: the group failed, and is being loaded again", ErrInternal)
+	// ErrGroupMoved ends the connections of a group that this node no longer leads.
+	ErrGroupMoved = fmt.Errorf("%w: the cluster is choosing another node for the group; connect again", ErrInternal)
 	// ErrQueueDeleted ends work on a queue that is gone.
 	ErrQueueDeleted = fmt.Errorf("%w: it was deleted", ErrNotFound)
 )

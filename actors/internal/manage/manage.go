@@ -11,7 +11,6 @@ import (
 	"iter"
 	"slices"
 
-	"actormq/actors/internal/errs"
 	"actormq/actors/internal/state"
 	"actormq/internal/base/host"
 )
@@ -45,7 +44,7 @@ func (g Group) await(ctx context.Context, start func(done func(error))) error {
 	case err := <-outcome:
 		return err
 	case <-g.state.Failed():
-		return errs.ErrGroupFailed
+		return g.state.Err()
 	case <-ctx.Done():
 		return ctx.Err()
 	}

@@ -130,8 +130,8 @@ func (s *Store) RetainedPage(topics []string, dense bool) (page []*message.Messa
 	return page, read, nil
 }
 
-// Handshakes returns a session's, the oldest first.
-func (s *Store) Handshakes(q *Identity) ([]Handshake, error) {
+// Handshakes returns a session's, the oldest first, and the time of the last.
+func (s *Store) Handshakes(q *Identity) (_ []Handshake, latest int64, _ error) {
 	records, err := s.handle.Scan(persistence.Range{Prefix: keys.Of(keys.Handshake, q.ID)})
 	slices.SortFunc(records, func(a, b persistence.Entry) int {
 		first, second := NewReader(a.Value), NewReader(b.Value)
@@ -140,6 +140,7 @@ func (s *Store) Handshakes(q *Identity) ([]Handshake, error) {
 	handshakes := make([]Handshake, len(records))
 	for i, stored := range records {
 		handshakes[i] = Handshake(binary.BigEndian.Uint32(stored.Key[len(stored.Key)-4:]))
+		latest = NewReader(stored.Value).Int()
 	}
-	return handshakes, err
+	return handshakes, latest, err
 }

@@ -186,7 +186,9 @@ func (s *Session) admit(tx *Txn, e *Endpoint) {
 		g.Read(func(err error) {
 			var handshakes []record.Handshake
 			if err == nil {
-				handshakes, err = g.Store.Handshakes(resumed.Identity)
+				var latest int64
+				handshakes, latest, err = g.Store.Handshakes(resumed.Identity)
+				g.withLock(func() { g.resumedHandshake = max(g.resumedHandshake, latest) })
 			}
 			e.welcome(Welcome{Resumed: true, Handshakes: handshakes, Err: errs.Store(err)})
 		})
@@ -200,7 +202,7 @@ func (e *Endpoint) welcome(w Welcome) {
 
 // welcomeAfter welcomes the connection once the Txn, if it stores anything, is on disk.
 func (e *Endpoint) welcomeAfter(tx *Txn, resumed bool) {
-	if !tx.Writes() {
+	if !tx.Writes() && !tx.g.Broker.Replicated {
 		e.welcome(Welcome{Resumed: resumed})
 		return
 	}

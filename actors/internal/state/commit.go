@@ -70,7 +70,8 @@ func (g *Group) write(b *Batch) (finished *Batch, _ progress) {
 	}
 	tx.seal()
 	// What precedes a wait is finished by the store, or the rest could be retried and answered before it.
-	if progress <= moreToWrite && len(tx.batch) == 0 && !tx.needsBarrier && from.writing.Load() == 0 && (part.SyncWatermark == 0 || !part.replies) {
+	needsStore := len(tx.batch) > 0 || tx.needsBarrier || part.replies && (part.SyncWatermark != 0 || g.Broker.Replicated)
+	if progress <= moreToWrite && !needsStore && from.writing.Load() == 0 {
 		tx.submitted()
 		tx.announce() // under the lock, so that all subscribers see one order
 		return part, progress

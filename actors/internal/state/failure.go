@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -14,6 +15,7 @@ import (
 
 // A group is crash-only. A panic under its lock may leave a change half made, and after a refused write
 // its memory is ahead of the store. Nothing mends either: the group is dropped, and loaded again.
+// A leader that is deposed drops its groups in the same way, and the next leader loads them.
 
 // Failure is why a group was dropped.
 type Failure struct {
@@ -43,16 +45,20 @@ func (g *Group) panicked(reason any) {
 	g.fail(Failure{fmt.Errorf("%v", reason), string(debug.Stack())})
 }
 
-// writeFailed hears from the store. Any failure but a refusal is the whole store's, and the end of the broker.
+// writeFailed hears from the store. Any other failure is the whole store's, and the end of the broker.
 func (g *Group) writeFailed(err error) {
-	if errors.Is(err, persistence.ErrFull) {
+	if errors.Is(err, persistence.ErrFull) || errors.Is(err, persistence.ErrDeposed) {
 		g.fail(Failure{Cause: err})
 	}
 }
 
 // fail may be called from anywhere. Once it returns, the group can write and confirm nothing more.
 func (g *Group) fail(f Failure) {
-	if g.down.CompareAndSwap(false, true) {
+	told := errs.ErrGroupFailed
+	if errors.Is(f.Cause, persistence.ErrDeposed) {
+		told = errs.ErrGroupMoved
+	}
+	if g.down.CompareAndSwap(nil, &told) {
 		close(g.failed)
 		g.onFailed(f)
 	}
@@ -60,8 +66,8 @@ func (g *Group) fail(f Failure) {
 
 // Err is nil until the group fails.
 func (g *Group) Err() error {
-	if g.down.Load() {
-		return errs.ErrGroupFailed
+	if told := g.down.Load(); told != nil {
+		return *told
 	}
 	return nil
 }
@@ -88,7 +94,7 @@ func (g *Group) Stop() {
 func (g *Group) Drop() {
 	g.Stop()
 	g.withLock(func() {
-		View{g}.Evict(func(*Login) error { return errs.ErrGroupFailed })
+		View{g}.Evict(func(*Login) error { return cmp.Or(g.Err(), errs.ErrGroupFailed) })
 		clear(g.connections.endpoints)
 		g.checkDrained()
 	})

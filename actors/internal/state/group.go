@@ -28,7 +28,12 @@ type Broker struct {
 	Supervisor *mail.Ref // the parent of the groups' supervisors
 	Actors     Actors
 	// Run sets this run's message ids apart from all others.
-	Run                  uint64
+	Run uint64
+	// Started is when it began, in epoch ms.
+	Started int64
+	// Replicated says that another node may have taken a group over unawares. Then even a reply that rests on
+	// no write has to wait for a Barrier.
+	Replicated           bool
 	NoTrace, DebugFaults bool
 	// EagerActors is how many sessions, and how many topics, a group may have in use and still start each one's actor before it has work.
 	EagerActors int
@@ -101,8 +106,8 @@ type running struct {
 
 	tasks    tasks
 	onFailed func(Failure)
-	down     atomic.Bool
-	failed   chan struct{} // closed with it
+	down     atomic.Pointer[error] // what its clients are told
+	failed   chan struct{}         // closed with it
 }
 
 // locked is all that the lock guards.
@@ -117,6 +122,8 @@ type locked struct {
 	limits      limits
 	flow        flow
 	views       int
+	// resumedHandshake is the time of the latest that a session was resumed with, perhaps by a clock that is ahead of this one.
+	resumedHandshake int64
 }
 
 // New returns an empty group, for Load.

@@ -156,7 +156,7 @@ func (e *Endpoint) SetHandshake(tx *Txn, h record.Handshake, set bool) {
 	}
 	if key := record.HandshakeKey(e.Session.queue.ID, h); set {
 		tx.g.hasHandshakes = true
-		tx.batch.Put(key, record.EncodeHandshake(tx.Now, e.NextSerial()))
+		tx.batch.Put(key, record.EncodeHandshake(max(tx.Now, tx.g.resumedHandshake+1), e.NextSerial()))
 	} else {
 		tx.batch.Delete(key)
 	}

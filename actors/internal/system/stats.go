@@ -106,7 +106,7 @@ func (s *stats) measure(now int64) []stat {
 			offline++
 		}
 	})
-	started := int64(g.Broker.Run)
+	started := g.Broker.Started
 	all := []stat{{"version", "ActorMQ version " + release.Version}, {"uptime", strconv.FormatInt((now-started)/1000, 10) + " seconds"}}
 	minutes := float64(max(now-max(s.at, started), 1)) / 60_000
 	s.at = now
