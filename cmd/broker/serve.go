@@ -53,6 +53,9 @@ func serve(cmd *cobra.Command) error {
 	for _, port := range n.Ports {
 		fmt.Printf("listening for %s\n", port)
 	}
+	if n.Mesh != nil {
+		fmt.Printf("listening for the cluster on %s, as the node %s\n", n.Mesh.Address(), cfg.Cluster.Node)
+	}
 	fmt.Printf("ready, with data in %s\n", cfg.Data)
 
 	for stopping.Err() == nil && err == nil {
@@ -63,7 +66,7 @@ func serve(cmd *cobra.Command) error {
 			}
 		case <-stopping.Done():
 		case err = <-n.Failed():
-			err = fmt.Errorf("stopping, since the disk failed: %w", err)
+			err = fmt.Errorf("stopping, since %w", err)
 		}
 	}
 	stop() // a second signal ends the process at once

@@ -75,13 +75,17 @@ func (b *behavior) Receive(letter mail.Letter) {
 	case *hungUp:
 		c.input.finish(c, m.err)
 	case *lookDue:
-		if !c.closed {
+		if !c.closed && !c.relaying {
 			c.timers.look(c)
 		}
 	case *call:
-		if !c.closed {
+		if !c.closed && !c.relaying {
 			m.work()
 		}
+	case *admitted:
+		c.takeAnswer(m)
+	case *fromUpstream:
+		c.protocol.(*relay).take(m)
 	default:
 		if c.client != nil {
 			c.client.Receive(letter)

@@ -53,6 +53,8 @@ type Server struct {
 	Gate Gate
 	// Supervisor is the parent of the connection actors.
 	Supervisor *mail.Ref
+	// Relays says that the Gate may answer with an Upstream.
+	Relays bool
 
 	serial atomic.Uint64
 }
@@ -61,6 +63,11 @@ type Server struct {
 // speak runs on the actor, and may write a greeting.
 func (s *Server) Serve(name string, socket Socket, speak func(*Conn) Protocol) {
 	c := &Conn{server: s, socket: socket, name: name, speak: speak, id: s.serial.Add(1)}
+	if s.Relays {
+		if c.muted = socket.Peer().Via != ""; !c.muted {
+			c.prologue = new(prologue)
+		}
+	}
 	c.ref = s.Supervisor.Child("connection", "", strconv.FormatUint(c.id, 10), func() mail.Behavior { return (*behavior)(c) })
 	c.ref.Activate()
 }
@@ -82,6 +89,7 @@ type Conn struct {
 	hungUp, ended                                   bool // we have closed the socket; it has no more to report
 	loggedRefusals, silentLooks                     uint8
 	heard, spoke                                    bool // since the timers last looked
+	muted, relaying                                 bool // see relay.go
 
 	input input
 	output
@@ -94,6 +102,7 @@ type Conn struct {
 	timers   timers
 	reserved int   // of the group's memory quota
 	verdict  error // from CloseAfter
+	prologue *prologue
 }
 
 // Peer describes the other end.
@@ -149,7 +158,7 @@ func (c *Conn) Settled() bool {
 
 // Login checks credentials and joins their group. Conn fills in the login's Protocol, Transport,
 // Address, User and Access. Reading pauses until done has run, which is never before Login returns.
-// After an error, done writes the protocol's refusal and calls Close.
+// After an error, done writes the protocol's refusal and calls Close. If another node is to serve the client, done never runs.
 func (c *Conn) Login(user string, password []byte, login actors.Login, done func(*actors.Client, actors.Welcome, error)) {
 	c.Authenticate(user, password, login.ClientID, func(identity Identity, err error) {
 		if err != nil {
@@ -163,12 +172,8 @@ func (c *Conn) Login(user string, password []byte, login actors.Login, done func
 // Authenticate is the first half of Login, for a protocol that learns the client id only later.
 func (c *Conn) Authenticate(user string, password []byte, clientID string, done func(Identity, error)) {
 	c.admitting, c.clientID = true, clientID
-	c.server.Gate.Admit(Credentials{User: user, Password: password, ClientID: clientID, Peer: c.Peer()}, func(identity Identity, err error) {
-		c.ref.Send(&call{work: func() {
-			c.admitting = false
-			done(identity, err)
-		}})
-	})
+	credentials := Credentials{User: user, Password: password, ClientID: clientID, Protocol: c.name, Peer: c.Peer()}
+	c.server.Gate.Admit(credentials, func(identity Identity, err error) { c.ref.Send(&admitted{identity: identity, err: err, done: done}) })
 }
 
 // Join is the second half of Login.
@@ -225,6 +230,9 @@ func (c *Conn) Close(cause error) {
 	if c.client != nil {
 		c.client.Close(cause)
 	}
+	if c.relaying {
+		c.protocol.(*relay).upstream.Close()
+	}
 }
 
 // CloseAfter is Close with a delay. If the connection ends sooner, the log still has this cause.
@@ -235,7 +243,8 @@ func (c *Conn) CloseAfter(delay time.Duration, cause error) {
 
 func (c *Conn) logEnd(cause error) {
 	level := zap.WarnLevel
-	if cause == nil || errors.Is(cause, io.EOF) || errors.Is(cause, actors.ErrShutdown) || errors.Is(cause, actors.ErrTakenOver) {
+	if cause == nil || errors.Is(cause, io.EOF) || errors.Is(cause, actors.ErrShutdown) || errors.Is(cause, actors.ErrTakenOver) ||
+		errors.Is(cause, actors.ErrGroupMoved) {
 		level = zap.DebugLevel
 	}
 	if line := c.server.Log.Check(level, "connection closed"); line != nil {

@@ -24,6 +24,7 @@ type Credentials struct {
 	User     string // GROUP:USER, USER, or empty
 	Password []byte
 	ClientID string
+	Protocol string
 	Peer     Peer
 }
 
@@ -34,6 +35,8 @@ type Identity struct {
 	Access actors.Access
 	// AccessAs, if not nil, gives the rights under a client id that was not among the Credentials.
 	AccessAs func(clientID string) actors.Access
+	// Upstream, if not nil, leads to the node that serves the client, and takes the place of all the rest.
+	Upstream Upstream
 }
 
 // OpenGate admits everyone to one group, with every right.

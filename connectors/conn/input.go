@@ -51,6 +51,7 @@ func (in *input) add(c *Conn, data []byte) {
 	if c.client != nil {
 		c.client.Group().Traffic.BytesIn.Add(int64(len(data)))
 	}
+	c.record(data)
 	in.lent, c.heard = append(in.lent, data), true
 }
 
@@ -84,19 +85,27 @@ func (in *input) read(c *Conn) {
 		}
 	}
 	if c.closed {
-		for len(in.lent) > 0 {
-			in.giveBack(c)
-		}
-		in.partial, in.stopped = nil, false
+		in.discard(c)
 	}
 	in.blocked = in.stopped || len(in.lent) > 0
 	if c.client != nil {
 		c.client.Awaiting(in.blocked || in.end != nil)
 	}
 	// A peer that has only shut its sending side still gets the replies to its sends.
-	if in.end != nil && !in.blocked && (!c.loggedIn || c.closed || c.client.Settled()) {
+	switch {
+	case in.end == nil || in.blocked:
+	case c.relaying:
+		c.protocol.(*relay).upstream.CloseWrite()
+	case !c.loggedIn || c.closed || c.client.Settled():
 		c.Close(in.end)
 	}
+}
+
+func (in *input) discard(c *Conn) {
+	for len(in.lent) > 0 {
+		in.giveBack(c)
+	}
+	in.partial, in.stopped = nil, false
 }
 
 func (in *input) giveBack(c *Conn) {

@@ -100,7 +100,7 @@ func (c *Conn) returnOut() {
 }
 
 func (c *Conn) write() {
-	if size := len(c.Out) + c.spliced; size > 0 && !c.hungUp {
+	if size := len(c.Out) + c.spliced; size > 0 && !c.hungUp && !c.muted {
 		if c.unsent > 0 {
 			c.piled += size
 		}

@@ -56,4 +56,5 @@ type Peer struct {
 	Transport   string            // tcp, tls, ws or wss
 	Group       string            // the listener's group, if it has one
 	Certificate *x509.Certificate // the client's, if it was verified
+	Via         string            // the node that accepted the connection, if that is another
 }

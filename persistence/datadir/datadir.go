@@ -29,7 +29,20 @@ type Options struct {
 	Fatal func(error)
 	// SyncDelay slows each of the journal's syncs, for tests.
 	SyncDelay func() time.Duration
+	Cluster   Membership
 }
+
+// Membership says what becomes of a folder that belongs to a cluster.
+type Membership uint8
+
+const (
+	// Alone refuses it.
+	Alone Membership = iota
+	// Member opens it, with an empty store in place of one that is damaged or lost.
+	Member
+	// Leaving opens it as it is.
+	Leaving
+)
 
 // Store is the persistence.Store in a data folder.
 type Store struct {
@@ -45,10 +58,7 @@ func Open(dir string, options Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	var s *Store
-	if err = f.ensureStore(options.Guard); err == nil {
-		s, err = f.open(storeDir, options)
-	}
+	s, err := f.recover(options)
 	if errors.Is(err, persistence.ErrDamaged) {
 		err = fmt.Errorf("%w: run `broker store verify --data %s`", err, dir)
 	}
@@ -63,6 +73,24 @@ func Open(dir string, options Options) (*Store, error) {
 		return f.unlock(s.Store.Close())
 	})
 	return s, nil
+}
+
+func (f *folder) recover(options Options) (*Store, error) {
+	open := func(err error) (*Store, error) {
+		if err != nil {
+			return nil, err
+		}
+		return f.open(storeDir, options)
+	}
+	inCluster := f.has(clusterFile)
+	if inCluster && options.Cluster == Alone {
+		return nil, InCluster(f.dir)
+	}
+	s, err := open(f.ensureStore(options.Guard))
+	if inCluster && options.Cluster == Member && (errors.Is(err, persistence.ErrDamaged) || err != nil && !f.has(storeDir)) {
+		return open(f.replaceStore(err, options))
+	}
+	return s, err
 }
 
 // ensureStore creates the store if the folder never had one.
@@ -92,9 +120,7 @@ func (f *folder) ensureStore(limits Guard) error {
 
 // open recovers the store of the given name, and starts neither its guard nor its sweeps.
 func (f *folder) open(name string, options Options) (*Store, error) {
-	if options.Logger == nil {
-		options.Logger = zap.NewNop()
-	}
+	options.Logger = cmp.Or(options.Logger, zap.NewNop())
 	if options.Host == nil {
 		options.Host = host.Real{}
 	}

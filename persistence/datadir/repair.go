@@ -61,6 +61,10 @@ func lockExisting(dir string) (*folder, error) {
 }
 
 func (f *folder) repair(mend Mend, progress Progress) (Report, error) {
+	if f.has(clusterFile) { // a voter must not forget what it has promised
+		return Report{}, fmt.Errorf("the data folder %s %w: start the node, and it mends itself from the others. "+
+			"If they are lost too, delete the file %s, repair, and run `broker cluster detach`", f.dir, ErrInCluster, clusterFile)
+	}
 	if !f.has(storeDir) { // an earlier repair was interrupted between its two renames
 		if err := f.checkFormat(); err != nil && !errors.Is(err, persistence.ErrDamaged) {
 			return Report{}, err

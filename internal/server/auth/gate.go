@@ -2,6 +2,7 @@
 package auth
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/x509"
 	"fmt"
@@ -22,6 +23,18 @@ type Gate struct {
 	running   func(*directory.Group) *actors.Group
 	local     bool
 	verifier  *verifier
+	// Cluster is nil on a single node.
+	Cluster Cluster
+}
+
+// Cluster is what a Gate needs of the one that it stands in. Each method calls done once, perhaps before it returns.
+type Cluster interface {
+	// AwaitDirectory waits until this node has the groups and users. An empty directory would let anyone in.
+	AwaitDirectory(done func(error))
+	// Route waits until some node runs the group, and gives the way to it, or nil if it is this one.
+	Route(g *directory.Group, c conn.Credentials, done func(conn.Upstream, error))
+	// Verified tells the other nodes of a password that took the slow hash to check.
+	Verified(g *directory.Group, user string)
 }
 
 // NewGate returns a gate that admits clients to the actors that running finds, if it finds any.
@@ -35,8 +48,23 @@ var nobody = password.NewChecker("", "")
 
 // Admit implements conn.Gate.
 func (g *Gate) Admit(c conn.Credentials, done func(conn.Identity, error)) {
+	if g.Cluster == nil {
+		g.check(c, done)
+		return
+	}
+	c.Password = bytes.Clone(c.Password)
+	g.Cluster.AwaitDirectory(func(err error) {
+		if err != nil {
+			done(conn.Identity{}, err)
+		} else {
+			g.check(c, done)
+		}
+	})
+}
+
+func (g *Gate) check(c conn.Credentials, done func(conn.Identity, error)) {
 	if login := g.withoutPassword(c); login != nil {
-		done(g.admit(login))
+		g.admit(login, c, done)
 		return
 	}
 	if c.User == "" {
@@ -52,12 +80,16 @@ func (g *Gate) Admit(c conn.Credentials, done func(conn.Identity, error)) {
 			asker.user, login.checker = name, user.Checker
 		}
 	}
+	known := login.checker.Known()
 	g.verifier.verify(asker, login.checker, c.Password, func(err error) {
 		if err != nil {
 			done(conn.Identity{}, err)
-		} else {
-			done(g.admit(login))
+			return
 		}
+		if g.Cluster != nil && login.checker.Known() != known {
+			g.Cluster.Verified(login.group, name)
+		}
+		g.admit(login, c, done)
 	})
 }
 
@@ -109,11 +141,29 @@ func (g *Gate) byCertificate(c conn.Credentials) *Login {
 	return login
 }
 
-func (g *Gate) admit(login *Login) (conn.Identity, error) {
+func (g *Gate) admit(login *Login, c conn.Credentials, done func(conn.Identity, error)) {
 	login.current() // before the check, so that a user who is deleted after it has rules to keep
-	if err := login.Revoked(); err != nil {
-		return conn.Identity{}, err
+	switch err := login.Revoked(); {
+	case err != nil:
+		done(conn.Identity{}, err)
+	case g.Cluster == nil:
+		done(g.identity(login))
+	default:
+		g.routeLogin(login, c, done)
 	}
+}
+
+func (g *Gate) routeLogin(login *Login, c conn.Credentials, done func(conn.Identity, error)) {
+	g.Cluster.Route(login.group, c, func(upstream conn.Upstream, err error) {
+		if upstream != nil || err != nil {
+			done(conn.Identity{Upstream: upstream}, err)
+		} else {
+			done(g.identity(login))
+		}
+	})
+}
+
+func (g *Gate) identity(login *Login) (conn.Identity, error) {
 	running := g.running(login.group)
 	if running == nil {
 		return conn.Identity{}, fmt.Errorf("%w: the group is not running", actors.ErrInternal)

@@ -31,6 +31,7 @@ type Config struct {
 	Origins        []string `json:"origins"`
 	MaxConnections int      `json:"max_connections"`
 
+	Cluster     Cluster   `json:"cluster"`
 	Disk        Disk      `json:"disk"`
 	Memory      Memory    `json:"memory"`
 	LogLevel    LogLevel  `json:"log_level"`

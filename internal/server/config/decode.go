@@ -87,7 +87,7 @@ func fill(from any, to reflect.Value) error {
 	keys, isTree := from.(tree)
 	list, isList := from.([]any)
 	switch {
-	case isScalar(to.Type()):
+	case isScalar(to.Type()) && (!isTree || to.Kind() != reflect.Map): // a map may also be written out
 		if isTree || isList {
 			return errors.New("expected a single value")
 		}

@@ -18,13 +18,15 @@ import (
 
 const envPrefix = "ACTORMQ_"
 
-// AddFlags defines the flags that Load reads. Each sets the key of the same name.
+// AddFlags defines the flags that Load reads. Each sets the key of the same name, which for node and peers is under cluster.
 func AddFlags(flags *pflag.FlagSet) {
 	flags.String("config", "", "the YAML configuration `file`")
 	flags.String("data", "./data", "the `folder` that holds the messages")
 	for _, l := range shortListeners {
 		flags.String(string(l.protocol), string(l.usual), "the `address` for "+l.serves+", or off")
 	}
+	flags.String("node", "", "this node's `name` among the peers")
+	flags.String("peers", "", "the `nodes` of a cluster, this one included: NAME=HOST:PORT,NAME=HOST:PORT,...")
 	flags.Bool("allow-anonymous", false, "let clients into the default group without a login")
 	flags.Int("max-connections", 0, "the most clients at once (default: three quarters of the limit on open files)")
 	flags.String("log-level", "info", "the least `level` logged: debug, info, warn or error")
@@ -51,6 +53,9 @@ func Load(flags *pflag.FlagSet, getenv func(string) string) (*Config, error) {
 		return name, getenv(name)
 	})
 	fromFlags := gather(func(name string) (string, string) {
+		if name == "cluster_node" || name == "cluster_peers" {
+			name = strings.TrimPrefix(name, "cluster_")
+		}
 		if flag := flags.Lookup(strings.ReplaceAll(name, "_", "-")); flag != nil && flag.Changed {
 			return "--" + flag.Name, flag.Value.String()
 		}
@@ -167,6 +172,9 @@ func (c *Config) complete(where sources) error {
 				where.resolve(file, "listeners", strconv.Itoa(i+1))
 			}
 		}
+	}
+	for key, file := range map[string]*string{"cert": &c.Cluster.TLS.Certificate, "key": &c.Cluster.TLS.Key, "ca": &c.Cluster.TLS.Authorities} {
+		where.resolve(file, "cluster", "tls", key)
 	}
 	c.gatherListeners()
 	if c.AdminPassword != "" {

@@ -39,6 +39,7 @@ type strayAdmin struct{ group, warning string }
 func (c *Config) review(written tree, where sources) {
 	var found doubts
 	found.inTree(written)
+	found.inCluster(&c.Cluster)
 	for _, l := range c.Listeners {
 		if l.TLS != nil {
 			found.add(doubtAuthorities(l.TLS.ClientCA), "listeners")

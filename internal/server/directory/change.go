@@ -26,7 +26,7 @@ func (d *Directory) CreateGroup(name string, object []byte) (*Group, error) {
 	if err := cmp.Or(config.CheckGroupName(name), config.Patch(&settings, object)); err != nil {
 		return nil, invalid(err)
 	}
-	d.changing.Lock()
+	d.changing.Lock(d.host)
 	defer d.changing.Unlock()
 	if d.groups[name] != nil {
 		return nil, conflict("group", name, "already exists")
@@ -37,7 +37,7 @@ func (d *Directory) CreateGroup(name string, object []byte) (*Group, error) {
 
 // ChangeGroup patches a group's settings. One from the file can only be suspended and resumed.
 func (d *Directory) ChangeGroup(name string, patch []byte) (*Group, error) {
-	d.changing.Lock()
+	d.changing.Lock(d.host)
 	defer d.changing.Unlock()
 	g, err := d.Group(name)
 	if err != nil {
@@ -79,7 +79,7 @@ func (d *Directory) saveGroup(g *Group, record groupRecord) error {
 
 // DeleteGroup deletes a group with its users, and starts to clear its messages from the store.
 func (d *Directory) DeleteGroup(name string) error {
-	d.changing.Lock()
+	d.changing.Lock(d.host)
 	defer d.changing.Unlock()
 	g, err := d.Group(name)
 	switch {
@@ -98,17 +98,23 @@ func (d *Directory) DeleteGroup(name string) error {
 	if err := d.apply(&c); err != nil {
 		return err
 	}
+	d.remove(g)
+	return nil
+}
+
+// remove ends a group whose record says that it is deleted.
+func (d *Directory) remove(g *Group) {
 	last := *g.State()
 	last.Suspended = true
 	g.state.Store(&last)
 	d.mu.Lock()
-	delete(d.groups, name)
+	delete(d.groups, g.Name)
 	d.mu.Unlock()
 	if d.watcher != nil {
 		d.watcher.GroupDeleted(g)
 	}
+	d.deleted = append(d.deleted, g.ID)
 	d.sweepLater(g.ID)
-	return nil
 }
 
 // AddUser makes a user from a JSON object, as config.Patch reads it.
@@ -174,7 +180,7 @@ func NoUser(group, name string) error {
 }
 
 func (d *Directory) editUser(group, name string, edit func(*Group, *change) error) (*User, error) {
-	d.changing.Lock()
+	d.changing.Lock(d.host)
 	defer d.changing.Unlock()
 	g, err := d.Group(group)
 	if err != nil {

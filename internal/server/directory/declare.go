@@ -13,9 +13,19 @@ import (
 
 // Declare makes the file's groups, users and admins the declared ones, all at once or not at all.
 // Where the file and the API use one name, the file's entry replaces the other for good.
+// In a cluster, a new group exists once the node that leads the directory has declared it.
 func (d *Directory) Declare(file *config.Config) error {
-	d.changing.Lock()
+	d.changing.Lock(d.host)
 	defer d.changing.Unlock()
+	err := d.declare(file)
+	if isLeadersWork(err) {
+		d.layOver(file, d.Groups()...)
+		return nil
+	}
+	return err
+}
+
+func (d *Directory) declare(file *config.Config) error {
 	groups := d.Groups()
 	for _, name := range slices.Sorted(maps.Keys(file.Groups)) {
 		if d.groups[name] == nil {
@@ -24,25 +34,38 @@ func (d *Directory) Declare(file *config.Config) error {
 	}
 	var c change
 	for _, g := range groups {
-		if declared, ok := file.Groups[g.Name]; ok {
-			c.declare(g, &declared, d.groups[g.Name] == nil)
-		} else {
-			c.then(func() { g.declared = nil })
+		if declared := declaredIn(file, g.Name); declared != nil {
+			c.declare(g, declared, d.groups[g.Name] == nil)
 		}
 	}
 	if err := d.apply(&c); err != nil {
 		return err
 	}
+	d.layOver(file, groups...)
+	return nil
+}
+
+// layOver puts a file in force, and stores nothing.
+func (d *Directory) layOver(file *config.Config, groups ...*Group) {
+	if d.file = file; len(file.Groups) > 1 {
+		d.hadLogins.Store(true)
+	}
 	for _, g := range groups {
+		g.declared = declaredIn(file, g.Name)
 		g.refreshUsers()
 	}
 	d.declareAdmins(file.Admins)
 	d.publish(groups...)
+}
+
+func declaredIn(file *config.Config, group string) *config.Declared {
+	if declared, ok := file.Groups[group]; ok {
+		return &declared
+	}
 	return nil
 }
 
 func (c *change) declare(g *Group, declared *config.Declared, isNew bool) {
-	c.then(func() { g.declared = declared })
 	// The file always has an entry for the default group. It takes the group over only by setting something.
 	settings := declared.Group
 	settings.AllowAnonymous = false

@@ -61,14 +61,17 @@ type Watcher interface {
 
 // Directory is safe for concurrent use. Reading never waits for the disk.
 type Directory struct {
-	host    host.Host
-	store   persistence.Store
-	records persistence.Handle
-	log     *zap.Logger
+	host   host.Host
+	store  persistence.Store
+	log    *zap.Logger
+	spread func() // nil on a single node
 
-	changing sync.Mutex // held from a change's first look until its watcher has returned
+	changing host.Mutex         // held from a change's first look until its watcher has returned
+	records  persistence.Handle // nil in a cluster, until this node has led
+	file     *config.Config
 	watcher  Watcher
 	lastID   persistence.GroupID
+	deleted  []persistence.GroupID // those whose messages may not be cleared yet
 
 	mu     sync.RWMutex
 	groups map[string]*Group
@@ -120,23 +123,26 @@ type Admin struct {
 
 // Open loads the stored groups and users, and lays the file's over them.
 func Open(h host.Host, store persistence.Store, file *config.Config, log *zap.Logger) (*Directory, error) {
-	d := &Directory{host: h, store: store, log: log, groups: map[string]*Group{}, lastID: DefaultID}
-	deleted, err := d.load()
-	if err != nil {
+	d := newDirectory(h, store, log)
+	if err := d.load(); err != nil {
 		return nil, fmt.Errorf("cannot load the groups and users: %w", err)
 	}
 	if err := d.Declare(file); err != nil {
 		return nil, err
 	}
-	for _, id := range deleted {
+	for _, id := range d.deleted {
 		d.sweepLater(id)
 	}
 	return d, nil
 }
 
+func newDirectory(h host.Host, store persistence.Store, log *zap.Logger) *Directory {
+	return &Directory{host: h, store: store, log: log, groups: map[string]*Group{}, lastID: DefaultID}
+}
+
 // Watch tells the watcher of every group that exists, and of every change from now on.
 func (d *Directory) Watch(watcher Watcher) {
-	d.changing.Lock()
+	d.changing.Lock(d.host)
 	defer d.changing.Unlock()
 	d.watcher = watcher
 	for _, g := range d.Groups() {
@@ -146,7 +152,7 @@ func (d *Directory) Watch(watcher Watcher) {
 
 // Close ends all work on the store. The next Open finishes clearing any deleted group.
 func (d *Directory) Close() {
-	d.changing.Lock()
+	d.changing.Lock(d.host)
 	d.closed.Store(true)
 	d.changing.Unlock()
 	d.sweeping.Wait(d.host)

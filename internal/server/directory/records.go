@@ -8,7 +8,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"actormq/internal/base/host"
 	"actormq/internal/server/config"
 	"actormq/persistence"
 )
@@ -74,8 +73,11 @@ func (d *Directory) apply(c *change) error {
 	if c.err == nil && d.closed.Load() {
 		c.err = persistence.ErrClosed
 	}
+	if c.err == nil && d.records == nil {
+		c.err = persistence.ErrDeposed
+	}
 	if c.err == nil {
-		c.err = d.commit(d.records, c.batch)
+		c.err = persistence.Commit(d.host, d.records, c.batch)
 	}
 	if c.err != nil {
 		return fmt.Errorf("cannot store the groups and users: %w", c.err)
@@ -83,19 +85,10 @@ func (d *Directory) apply(c *change) error {
 	for _, effect := range c.effects {
 		effect()
 	}
-	return nil
-}
-
-// commit returns once the batch, and all before it, are on disk.
-func (d *Directory) commit(h persistence.Handle, batch persistence.Batch) error {
-	done := make(chan error, 1)
-	if len(batch) == 0 {
-		h.Barrier(func(err error) { done <- err })
-	} else {
-		h.Submit(batch, func(_ persistence.Index, err error) { done <- err })
+	if d.spread != nil && len(c.batch) > 0 {
+		d.spread()
 	}
-	host.Await(d.host, func() bool { return len(done) > 0 })
-	return <-done
+	return nil
 }
 
 // open returns a handle that sees all that earlier ones wrote.
@@ -104,13 +97,12 @@ func (d *Directory) open(id persistence.GroupID) (persistence.Handle, error) {
 	if err != nil {
 		return nil, err
 	}
-	return h, d.commit(h, nil)
+	return h, persistence.Commit(d.host, h, nil)
 }
 
-// load reads the records, and returns the deleted groups that are still to be cleared.
-func (d *Directory) load() (deleted []persistence.GroupID, err error) {
+func (d *Directory) load() (err error) {
 	if d.records, err = d.open(persistence.System); err != nil {
-		return nil, err
+		return err
 	}
 	byID := map[persistence.GroupID]*Group{}
 	err = each(d.records, groupKind, func(id persistence.GroupID, _ string, record groupRecord) {
@@ -119,13 +111,13 @@ func (d *Directory) load() (deleted []persistence.GroupID, err error) {
 			g := emptyGroup(id, record.Name)
 			g.record, d.groups[g.Name], byID[id] = record, g, g
 		} else if !record.Cleared {
-			deleted = append(deleted, id)
+			d.deleted = append(d.deleted, id)
 		}
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return deleted, each(d.records, userKind, func(id persistence.GroupID, name string, record userRecord) {
+	return each(d.records, userKind, func(id persistence.GroupID, name string, record userRecord) {
 		if g := byID[id]; g != nil {
 			g.userRecords[name] = record
 		}
@@ -134,18 +126,28 @@ func (d *Directory) load() (deleted []persistence.GroupID, err error) {
 
 func each[R groupRecord | userRecord](h persistence.Handle, kind byte, visit func(persistence.GroupID, string, R)) error {
 	return persistence.Each(h, []byte{kind}, func(entry persistence.Entry) error {
-		var record R
-		if len(entry.Key) < idKeyBytes || json.Unmarshal(entry.Value, &record) != nil {
-			return fmt.Errorf("record %q: %w", entry.Key, persistence.ErrDamaged)
+		record, err := decode[R](entry)
+		if err == nil {
+			visit(persistence.GroupID(binary.BigEndian.Uint32(entry.Key[1:])), string(entry.Key[idKeyBytes:]), record)
 		}
-		visit(persistence.GroupID(binary.BigEndian.Uint32(entry.Key[1:])), string(entry.Key[idKeyBytes:]), record)
-		return nil
+		return err
 	})
+}
+
+func decode[R groupRecord | userRecord](entry persistence.Entry) (record R, _ error) {
+	if len(entry.Key) < idKeyBytes || json.Unmarshal(entry.Value, &record) != nil {
+		return record, errUnreadable(entry)
+	}
+	return record, nil
+}
+
+func errUnreadable(entry persistence.Entry) error {
+	return fmt.Errorf("record %q: %w", entry.Key, persistence.ErrDamaged)
 }
 
 func (d *Directory) sweepLater(id persistence.GroupID) {
 	d.sweeping.Spawn(d.host, func() {
-		if err := d.sweep(id); err != nil {
+		if err := d.sweep(id); err != nil && !isLeadersWork(err) {
 			d.log.Error("cannot clear a deleted group's messages; the next start tries again", zap.Uint32("id", uint32(id)), zap.Error(err))
 		}
 	})
@@ -164,16 +166,25 @@ func (d *Directory) sweep(id persistence.GroupID) error {
 		}
 		var c change
 		if len(page) == 0 {
-			put(&c, key(groupKind, id, ""), groupRecord{Deleted: true, Cleared: true})
-			return d.commit(d.records, c.batch)
+			return d.markCleared(id)
 		}
 		for _, entry := range page {
 			c.batch.Delete(entry.Key)
 		}
 		r.From = persistence.After(page[len(page)-1].Key)
-		if err := d.commit(h, c.batch); err != nil {
+		if err := persistence.Commit(d.host, h, c.batch); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// markCleared spares the next start a look. In a cluster another node may lead the records, so each new leader looks.
+func (d *Directory) markCleared(id persistence.GroupID) error {
+	if d.spread != nil {
+		return nil
+	}
+	var c change
+	put(&c, key(groupKind, id, ""), groupRecord{Deleted: true, Cleared: true})
+	return persistence.Commit(d.host, d.records, c.batch)
 }

@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"sync/atomic"
-	"time"
 
 	"go.uber.org/zap"
 
@@ -11,6 +10,7 @@ import (
 	"actormq/connectors/conn"
 	"actormq/internal/base/host"
 	"actormq/internal/server/auth"
+	"actormq/internal/server/cluster"
 	"actormq/internal/server/config"
 	"actormq/internal/server/directory"
 	"actormq/persistence"
@@ -25,6 +25,8 @@ type Core struct {
 	Gate      *auth.Gate
 	// Connections makes the actors of new sockets.
 	Connections *conn.Server
+	// Member is nil on a single node.
+	Member *cluster.Member
 
 	host host.Host
 	log  *zap.Logger
@@ -41,19 +43,57 @@ type CoreOptions struct {
 	MemoryBytes int64
 	// Local says that no other machine can reach the broker.
 	Local bool
+	// Cluster makes the broker one node of several. Its store is then the replicated one, and Store is not used.
+	Cluster *cluster.Options
+	// WrapStore, if not nil, stands between the broker and its replicated store.
+	WrapStore func(persistence.Store) persistence.Store
 }
 
 // Open loads the directory and starts every group. It waits for the disk. After an error, Stop the core.
+// A node of a cluster does neither until it has met the others: give its Member a network next.
 func (c *Core) Open(o CoreOptions) error {
 	c.host, c.log, c.Tree = o.Host, o.Log, o.System.Start(o.Host, o.Log)
-	c.Broker = actors.NewBroker(actors.Options{
-		Host: o.Host, Store: o.Store, Log: o.Log, Supervisor: c.Tree.Groups, DebugFaults: o.Config.DebugFaults, MemoryBytes: o.MemoryBytes,
-	})
-	if err := c.openGroups(o.Store, o.Config); err != nil {
+	open := c.openAlone
+	if o.Cluster != nil {
+		open = c.openMember
+	}
+	if err := open(o); err != nil {
 		return err
 	}
 	c.Gate = auth.NewGate(o.Host, c.Directory, c.running, o.Local)
-	c.Connections = &conn.Server{Host: o.Host, Log: o.Log, Gate: c.Gate, Supervisor: c.Tree.Connections}
+	c.Connections = &conn.Server{Host: o.Host, Log: o.Log, Gate: c.Gate, Supervisor: c.Tree.Connections, Relays: c.Member != nil}
+	if c.Member != nil {
+		c.Gate.Cluster = c.Member
+		c.Member.Start(cluster.Parts{
+			Broker: c.Broker, Directory: c.Directory, Groups: watcher{c},
+			Serve: func(protocol string, socket conn.Socket) { c.Serve(config.Protocol(protocol), socket) },
+		})
+	}
+	return nil
+}
+
+func (c *Core) makeBroker(o CoreOptions, store persistence.Store, within *actors.Cluster) {
+	c.Broker = actors.NewBroker(actors.Options{
+		Host: o.Host, Store: store, Log: o.Log, Supervisor: c.Tree.Groups, DebugFaults: o.Config.DebugFaults, MemoryBytes: o.MemoryBytes, Cluster: within,
+	})
+}
+
+func (c *Core) openAlone(o CoreOptions) error {
+	c.makeBroker(o, o.Store, nil)
+	return c.openGroups(o.Store, o.Config)
+}
+
+func (c *Core) openMember(o CoreOptions) error {
+	member, err := cluster.Open(o.Host, o.Log, *o.Cluster)
+	if err != nil {
+		return err
+	}
+	var store persistence.Store = member.Store
+	if o.WrapStore != nil {
+		store = o.WrapStore(store)
+	}
+	c.makeBroker(o, store, member.ForBroker())
+	c.Member, c.Directory = member, directory.OpenReplica(o.Host, store, o.Config, o.Log, member.Spread)
 	return nil
 }
 
@@ -68,13 +108,20 @@ func (c *Core) Serve(protocol config.Protocol, socket conn.Socket) {
 
 // Stop closes the clients, and submits what they had sent. If ctx ends first it stops waiting for them.
 func (c *Core) Stop(ctx context.Context) {
+	defer c.Tree.Stop()
+	if c.Broker == nil {
+		return
+	}
+	if c.Member != nil {
+		c.Member.StopServing()
+		defer c.Member.Stop(ctx)
+	}
 	if c.Directory != nil {
 		c.Directory.Close()
 	}
 	c.drain(ctx, actors.ErrShutdown, c.Broker.Groups()...)
 	// The queues have yet to store which messages their consumers left unacknowledged.
-	c.poll(ctx, c.Tree.Quiet)
-	c.Tree.Stop()
+	host.Poll(ctx, c.host, c.Tree.Quiet)
 }
 
 // drain closes the groups' clients, and waits until they have left or ctx ends.
@@ -83,13 +130,5 @@ func (c *Core) drain(ctx context.Context, cause error, groups ...*actors.Group) 
 	for _, group := range groups {
 		group.Drain(cause, func() { drained.Add(1) })
 	}
-	c.poll(ctx, func() bool { return drained.Load() == int64(len(groups)) })
-}
-
-// poll waits until the condition holds or ctx ends.
-func (c *Core) poll(ctx context.Context, condition func() bool) {
-	over := func() bool { return condition() || ctx.Err() != nil }
-	for host.Await(c.host, over); !over(); {
-		time.Sleep(time.Millisecond)
-	}
+	host.Poll(ctx, c.host, func() bool { return drained.Load() == int64(len(groups)) })
 }

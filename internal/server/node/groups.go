@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -44,7 +45,7 @@ type watcher struct{ *Core }
 func (w watcher) GroupChanged(g *directory.Group) {
 	settings := SettingsOf(g.State().Group)
 	if !w.Broker.Configure(g.Name, settings) {
-		if _, err := w.Broker.OpenGroup(g.Name, g.ID, settings); err != nil {
+		if _, err := w.Broker.OpenGroup(g.Name, g.ID, settings); err != nil && !errors.Is(err, persistence.ErrDeposed) {
 			w.log.Error("a group cannot start, and refuses its clients", zap.String("group", g.Name), zap.Error(err))
 		}
 	} else if running := w.running(g); running != nil {

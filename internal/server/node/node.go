@@ -3,13 +3,16 @@ package node
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"sync"
 
 	"go.uber.org/zap"
 
 	"actormq/connectors/listen"
 	"actormq/internal/base/host"
 	"actormq/internal/server/admin"
+	"actormq/internal/server/cluster/link"
 	"actormq/internal/server/config"
 	"actormq/persistence/datadir"
 	"actormq/supervisor"
@@ -21,11 +24,16 @@ type Node struct {
 	Store *datadir.Store
 	// Ports are where it listens, in the order of the configuration.
 	Ports []Port
+	// Mesh is nil on a single node.
+	Mesh *link.Mesh
 
 	config  *config.Config // as at the start
 	sockets *listen.Server
 	admin   *admin.Server
 	failed  chan error
+
+	stopWatching context.CancelFunc
+	watching     sync.WaitGroup
 }
 
 // Start recovers the data folder and opens the listeners. Its error is one line, for the operator.
@@ -46,6 +54,11 @@ func start(cfg *config.Config, log *zap.Logger, open storeOpener) (_ *Node, err 
 			_ = n.Stop(context.Background())
 		}
 	}()
+	if cfg.Cluster.On() {
+		if err := n.listenForPeers(); err != nil {
+			return nil, err
+		}
+	}
 	memory := memoryAllowance(cfg.Memory, log)
 	memory.limitHeap()
 	if err := n.probesDuring(func() error { return n.recoverData(open, memory.forGroups()) }); err != nil {
@@ -53,6 +66,12 @@ func start(cfg *config.Config, log *zap.Logger, open storeOpener) (_ *Node, err 
 	}
 	if err := n.openPorts(); err != nil {
 		return nil, err
+	}
+	if n.Mesh != nil {
+		n.Mesh.Start(n.Member)
+		var ctx context.Context
+		ctx, n.stopWatching = context.WithCancel(context.Background())
+		n.watching.Go(func() { n.watchStore(ctx) })
 	}
 	if slices.ContainsFunc(n.Ports, func(p Port) bool { return p.Protocol == config.HTTP }) {
 		n.admin.Start(admin.Options{Broker: n.Broker, Tree: n.Tree, Store: n.Store, Directory: n.Directory, Gate: n.Gate, Outages: n.Broker.Outages})
@@ -64,21 +83,35 @@ func start(cfg *config.Config, log *zap.Logger, open storeOpener) (_ *Node, err 
 
 func (n *Node) recoverData(open storeOpener, memoryBytes int64) (err error) {
 	cfg, log := n.config, n.log
-	n.Store, err = open(cfg.Data, datadir.Options{
-		Logger: log, Host: host.Real{}, Fatal: func(err error) { n.failed <- err },
+	options := datadir.Options{
+		Logger: log, Host: host.Real{}, Fatal: func(err error) { n.fail(fmt.Errorf("the disk failed: %w", err)) },
 		Guard: datadir.Guard{MinFreeBytes: int64(cfg.Disk.MinFree), MaxBytes: int64(cfg.Disk.Max)},
-	})
+	}
+	if cfg.Cluster.On() {
+		options.Cluster = datadir.Member
+	}
+	if n.Store, err = open(cfg.Data, options); err != nil {
+		return err
+	}
+	within, err := n.clusterOptions()
 	if err != nil {
 		return err
 	}
 	return n.Open(CoreOptions{
-		Host: host.Real{}, System: supervisor.NewSystem(log), Store: n.Store, Log: log, Config: cfg,
+		Host: host.Real{}, System: supervisor.NewSystem(log), Store: n.Store, Log: log, Config: cfg, Cluster: within,
 		MemoryBytes: memoryBytes, Local: !slices.ContainsFunc(n.Ports, Port.exposesMessages),
 	})
 }
 
-// Failed yields the error of a write or sync that failed. The broker confirms nothing after it.
+// Failed yields why the broker has to stop, such as a write or sync that failed. It confirms nothing after that.
 func (n *Node) Failed() <-chan error { return n.failed }
+
+func (n *Node) fail(err error) {
+	select {
+	case n.failed <- err:
+	default:
+	}
+}
 
 // Stop closes the clients, commits what they had sent, and closes the store.
 // If ctx ends first it stops waiting for the clients; nothing confirmed is at risk.
@@ -86,9 +119,18 @@ func (n *Node) Stop(ctx context.Context) error {
 	n.admin.Close()
 	n.sockets.StopAccepting()
 	defer n.sockets.Close()
-	if n.Broker == nil { // the store did not open
+	if n.stopWatching != nil {
+		n.stopWatching()
+		n.watching.Wait()
+	}
+	if n.Tree != nil {
+		n.Core.Stop(ctx)
+	}
+	if n.Mesh != nil {
+		n.Mesh.Close()
+	}
+	if n.Store == nil {
 		return nil
 	}
-	n.Core.Stop(ctx)
 	return n.Store.Close()
 }

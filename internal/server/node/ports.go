@@ -79,6 +79,9 @@ func CheckExposure(ports []Port, home config.Group) error {
 
 // guard refuses ports that would let strangers in, and warns of those that will not serve.
 func (n *Node) guard() error {
+	if n.Member != nil { // it does not have the directory yet, and lets in nobody whom that does not allow
+		return nil
+	}
 	home, err := n.Directory.Group(config.DefaultGroup)
 	if err != nil {
 		return err

@@ -1,10 +1,12 @@
 package node
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 
 	"actormq/internal/base/printable"
+	"actormq/internal/server/cluster/link"
 	"actormq/internal/server/config"
 )
 
@@ -15,8 +17,17 @@ func (n *Node) Reload(cfg *config.Config) (needRestart []string, err error) {
 	if err != nil {
 		return nil, err
 	}
+	var credentials *link.Credentials
+	if n.Mesh != nil && cfg.Cluster.On() {
+		if credentials, err = LoadCredentials(&cfg.Cluster); err != nil {
+			return nil, err
+		}
+	}
 	if err := n.Directory.Declare(cfg); err != nil {
 		return nil, err
+	}
+	if credentials != nil {
+		n.Mesh.Replace(credentials)
 	}
 	for _, open := range n.Ports {
 		i := slices.IndexFunc(fresh, func(p Port) bool {
@@ -31,6 +42,7 @@ func (n *Node) Reload(cfg *config.Config) (needRestart []string, err error) {
 	old := n.config
 	for key, changed := range map[string]bool{
 		"data":            cfg.Data != old.Data,
+		"cluster":         cfg.Cluster.Node != old.Cluster.Node || cfg.Cluster.Listen != old.Cluster.Listen || !maps.Equal(cfg.Cluster.Peers, old.Cluster.Peers),
 		"disk":            cfg.Disk != old.Disk,
 		"memory":          cfg.Memory != old.Memory,
 		"max_connections": cfg.MaxConnections != old.MaxConnections,
@@ -50,7 +62,7 @@ func (n *Node) Reload(cfg *config.Config) (needRestart []string, err error) {
 func (n *Node) warnOf(cfg *config.Config) {
 	stored := func(group string) bool {
 		_, err := n.Directory.Group(group)
-		return err == nil
+		return err == nil || n.Member != nil // which may not have the directory yet
 	}
 	for _, warning := range cfg.Warnings(stored) {
 		n.log.Warn(printable.Line(warning))

@@ -1,7 +1,6 @@
 package password
 
 import (
-	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
 	"sync/atomic"
@@ -11,16 +10,15 @@ import (
 // again at almost no cost, so a fleet that reconnects does not wait for the hash.
 type Checker struct {
 	hash  Hash
-	known atomic.Pointer[fingerprint]
+	known atomic.Pointer[Fingerprint]
 }
 
-// fingerprint means nothing outside this process.
-type fingerprint [sha256.Size]byte
+// Fingerprint is a quick hash of a password, which is kept in memory only. It is salted
+// with the stored hash, so it is the same on every node, and useless once the password is changed.
+type Fingerprint [sha256.Size]byte
 
-var pepper = rand.Text()
-
-func fingerprintOf(password []byte) fingerprint {
-	return sha256.Sum256(append([]byte(pepper), password...))
+func (c *Checker) fingerprintOf(password []byte) Fingerprint {
+	return sha256.Sum256(append([]byte(c.hash), password...))
 }
 
 // NewChecker takes the password itself or its hash. With neither, it
@@ -31,7 +29,7 @@ func NewChecker(plain string, hash Hash) *Checker {
 		c.hash = decoy
 	}
 	if plain != "" {
-		known := fingerprintOf([]byte(plain))
+		known := c.fingerprintOf([]byte(plain))
 		c.known.Store(&known)
 	}
 	return c
@@ -39,7 +37,7 @@ func NewChecker(plain string, hash Hash) *Checker {
 
 // Remembers is quick. If it reports false, the guess may yet be right.
 func (c *Checker) Remembers(guess []byte) bool {
-	known, offered := c.known.Load(), fingerprintOf(guess)
+	known, offered := c.known.Load(), c.fingerprintOf(guess)
 	return known != nil && subtle.ConstantTimeCompare(known[:], offered[:]) == 1
 }
 
@@ -51,7 +49,22 @@ func (c *Checker) Accepts(guess []byte) bool {
 	if !c.hash.Matches(guess) {
 		return false
 	}
-	known := fingerprintOf(guess)
+	known := c.fingerprintOf(guess)
 	c.known.Store(&known)
 	return true
+}
+
+// Known returns what another node's Checker can Learn, or nil.
+func (c *Checker) Known() *Fingerprint {
+	if c.hash == decoy {
+		return nil
+	}
+	return c.known.Load()
+}
+
+// Learn spares the Checker the slow hash, which another node has computed.
+func (c *Checker) Learn(known Fingerprint) {
+	if c.hash != decoy {
+		c.known.Store(&known)
+	}
 }

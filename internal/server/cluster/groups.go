@@ -1,0 +1,101 @@
+package cluster
+
+import (
+	"sync"
+
+	"actormq/internal/base/host"
+	"actormq/internal/server/directory"
+	"actormq/persistence"
+	"actormq/persistence/replicated"
+)
+
+// runner starts the groups of the shards that this node leads. It never stops one for that
+// reason: a group whose term ends is dropped by the broker, as after any failure of its store.
+type runner struct {
+	member *Member
+	worker worker
+
+	mu     sync.Mutex
+	shards map[replicated.Shard]*shardRunner
+}
+
+// shardRunner has a worker of its own, so that a large group's load holds up no other shard.
+type shardRunner struct {
+	*runner
+	shard    replicated.Shard
+	worker   worker
+	changing host.Mutex // held while one of its groups is started or deleted
+	swept    uint64     // the term in which it last cleared its deleted groups
+}
+
+func (r *runner) init(m *Member) {
+	r.member, r.worker, r.shards = m, worker{member: m, work: r.review}, map[replicated.Shard]*shardRunner{}
+}
+
+func (r *runner) of(group persistence.GroupID) *shardRunner {
+	shard, _ := r.member.Store.ShardOf(group) // there is no group before the cluster has formed
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := r.shards[shard]
+	if s == nil {
+		s = &shardRunner{runner: r, shard: shard}
+		s.worker = worker{member: r.member, work: s.startGroups}
+		r.shards[shard] = s
+	}
+	return s
+}
+
+func (r *runner) leads(group persistence.GroupID) bool {
+	_, term := r.member.Store.Leader(group)
+	return term != 0 && r.member.directory.loaded.Load() && r.member.running()
+}
+
+func (r *runner) review() {
+	m := r.member
+	for _, g := range m.parts.Directory.Groups() {
+		if r.leads(g.ID) && !m.parts.Broker.IsOpen(g.Name) {
+			r.of(g.ID).worker.wake()
+		}
+	}
+	m.parts.Directory.SweepDeleted(r.newlyLed())
+}
+
+// newlyLed picks the groups of the shards whose term has changed since the last time.
+func (r *runner) newlyLed() func(persistence.GroupID) bool {
+	fresh := map[*shardRunner]bool{}
+	return func(group persistence.GroupID) bool {
+		s := r.of(group)
+		if _, term := r.member.Store.Leader(group); term != 0 && term != s.swept {
+			s.swept, fresh[s] = term, true
+		}
+		return fresh[s]
+	}
+}
+
+func (s *shardRunner) startGroups() {
+	m := s.member
+	for _, g := range m.parts.Directory.Groups() {
+		if s.of(g.ID) == s && !m.parts.Broker.IsOpen(g.Name) {
+			s.GroupChanged(g)
+		}
+	}
+}
+
+// GroupChanged implements directory.Watcher.
+func (r *runner) GroupChanged(g *directory.Group) {
+	m, s := r.member, r.of(g.ID)
+	s.changing.Lock(m.host)
+	defer s.changing.Unlock()
+	if current, _ := m.parts.Directory.Group(g.Name); current == g && r.leads(g.ID) {
+		m.parts.Groups.GroupChanged(g)
+		m.router.wake()
+	}
+}
+
+// GroupDeleted implements directory.Watcher.
+func (r *runner) GroupDeleted(g *directory.Group) {
+	m, s := r.member, r.of(g.ID)
+	s.changing.Lock(m.host)
+	defer s.changing.Unlock()
+	m.parts.Groups.GroupDeleted(g)
+}

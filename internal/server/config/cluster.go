@@ -1,0 +1,117 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Cluster makes the broker one node of several. Without peers it runs alone.
+type Cluster struct {
+	Node  string `json:"node"`
+	Peers Peers  `json:"peers"`
+	// Listen is where this node listens for the others, if not at its address among the peers.
+	Listen Address    `json:"listen"`
+	Secret string     `json:"secret"`
+	TLS    ClusterTLS `json:"tls"`
+}
+
+// ClusterTLS names the PEM files by which nodes prove themselves to each other.
+type ClusterTLS struct {
+	Certificate string `json:"cert"`
+	Key         string `json:"key"`
+	Authorities string `json:"ca"`
+}
+
+// Peers has the address of each node, by its name.
+type Peers map[string]string
+
+const (
+	maxNodes = 255
+	// LeastSecretBytes make a secret that is not warned of.
+	LeastSecretBytes = 16
+)
+
+var nodeName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
+
+// UnmarshalText reads NAME=HOST:PORT,NAME=HOST:PORT.
+func (p *Peers) UnmarshalText(text []byte) error {
+	*p = Peers{}
+	for item := range strings.SplitSeq(string(text), ",") {
+		name, address, found := strings.Cut(item, "=")
+		if name, address = strings.TrimSpace(name), strings.TrimSpace(address); !found {
+			return fmt.Errorf("%q is not NAME=HOST:PORT", item)
+		}
+		if _, twice := (*p)[name]; twice {
+			return fmt.Errorf("the node %q stands twice", name)
+		}
+		(*p)[name] = address
+	}
+	return nil
+}
+
+func (p Peers) validate() error {
+	if len(p) > maxNodes {
+		return fmt.Errorf("a cluster has at most %d nodes", maxNodes)
+	}
+	byAddress := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(p)) {
+		host, port, _ := net.SplitHostPort(p[name])
+		switch number, err := strconv.ParseUint(port, 10, 16); {
+		case !nodeName.MatchString(name):
+			return fmt.Errorf("%q is not a node's name, which has up to 63 letters, digits, dots, dashes and underscores", name)
+		case err != nil || number == 0 || host == "":
+			return fmt.Errorf("the address of %s, %q, is not HOST:PORT", name, p[name])
+		case byAddress[p[name]] != "":
+			return fmt.Errorf("%s and %s have the same address", byAddress[p[name]], name)
+		}
+		byAddress[p[name]] = name
+	}
+	return nil
+}
+
+// On reports whether there is a cluster.
+func (c *Cluster) On() bool { return len(c.Peers) > 0 }
+
+// ListenAddress is where this node listens for the others.
+func (c *Cluster) ListenAddress() string { return cmp.Or(string(c.Listen), c.Peers[c.Node]) }
+
+func (c *Cluster) check() error {
+	hasTLS := c.TLS != ClusterTLS{}
+	if err := c.Peers.validate(); err != nil {
+		return at("peers", err)
+	}
+	switch _, listed := c.Peers[c.Node]; {
+	case !c.On() && c.Node != "":
+		return at("node", errors.New("a node needs its cluster's peers: give --peers NAME=HOST:PORT,... or cluster.peers"))
+	case !c.On():
+	case c.Node == "":
+		return at("peers", errors.New("say which of the peers this node is, with --node or cluster.node"))
+	case !listed:
+		return at("node", fmt.Errorf("%q is not among the peers, which are %s", c.Node, strings.Join(slices.Sorted(maps.Keys(c.Peers)), ", ")))
+	case c.Listen == Off:
+		return at("listen", errors.New("a node of a cluster has to listen for the others"))
+	case c.Secret == "" && !hasTLS:
+		return at("peers", errors.New("nodes have to prove themselves to each other: set ACTORMQ_CLUSTER_SECRET, cluster.secret or cluster.tls"))
+	case c.Secret != "" && hasTLS:
+		return at("secret", errors.New("give a secret or tls, not both"))
+	case hasTLS && (c.TLS.Certificate == "" || c.TLS.Key == "" || c.TLS.Authorities == ""):
+		return at("tls", errors.New("it needs a cert, a key and a ca"))
+	}
+	return nil
+}
+
+func (found *doubts) inCluster(c *Cluster) {
+	if c.On() && c.Secret != "" && len(c.Secret) < LeastSecretBytes {
+		found.add(fmt.Errorf("anyone who can reach the cluster's port can try to guess a secret this short; use %d random characters or more", LeastSecretBytes), "cluster", "secret")
+	}
+	if n := len(c.Peers); n == 2 {
+		found.add(errors.New("a cluster of two stops when either node does; use three"), "cluster", "peers")
+	}
+}

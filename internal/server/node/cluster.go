@@ -1,0 +1,93 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"actormq/internal/base/host"
+	"actormq/internal/server/cluster"
+	"actormq/internal/server/cluster/link"
+	"actormq/internal/server/config"
+	"actormq/persistence/datadir"
+	"actormq/persistence/replicated"
+)
+
+// LoadCredentials returns what a node proves itself with.
+func LoadCredentials(c *config.Cluster) (*link.Credentials, error) {
+	if c.Secret != "" {
+		return link.FromSecret(c.Secret)
+	}
+	return link.FromFiles(c.TLS.Certificate, c.TLS.Key, c.TLS.Authorities)
+}
+
+func (n *Node) listenForPeers() error {
+	c := &n.config.Cluster
+	credentials, err := LoadCredentials(c)
+	if err == nil {
+		n.Mesh, err = link.Listen(link.Options{Node: c.Node, Peers: c.Peers, Listen: c.ListenAddress(), Credentials: credentials, Log: n.log})
+	}
+	return err
+}
+
+// clusterOptions returns nil for a single node, and refuses one whose store is a cluster's.
+func (n *Node) clusterOptions() (*cluster.Options, error) {
+	c := &n.config.Cluster
+	if c.On() {
+		return &cluster.Options{
+			Node: c.Node, Peers: c.Peers, Local: n.Store, Torn: n.Store.TornBytes > 0, Fatal: n.fail,
+			Random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), // the generator is seeded by the operating system
+		}, nil
+	}
+	name, err := replicated.Member(n.Store)
+	if name != "" {
+		err = datadir.InCluster(n.config.Data)
+	}
+	return nil, err
+}
+
+// watchStore keeps the data folder and the cluster told of each other, until ctx ends.
+func (n *Node) watchStore(ctx context.Context) {
+	looks := time.NewTicker(replicated.Tick)
+	defer looks.Stop()
+	var marked, mending, whole bool
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-looks.C:
+		}
+		if !marked && n.Member.Store.Cluster() != 0 {
+			marked = n.Store.SetInCluster(true) == nil
+		}
+		if damage := n.Store.Stats().Damage; marked && !mending && damage != "" {
+			mending = n.Member.Store.Mend(errors.New(damage))
+		}
+		if marked && !whole && n.isWhole() {
+			if whole = true; n.Store.DiscardReplaced() != nil {
+				n.log.Warn("cannot delete the damaged store that this node has replaced", zap.String("data", n.config.Data))
+			}
+		}
+	}
+}
+
+func (n *Node) isWhole() bool {
+	return slices.ContainsFunc(n.Member.Status().Nodes, func(s cluster.NodeStatus) bool { return s.Name == n.Member.Node() && s.State == cluster.Up })
+}
+
+// Detach makes the data folder of a cluster's node, which is not running, that of a single node.
+func Detach(dir string) (err error) {
+	store, err := datadir.Open(dir, datadir.Options{Cluster: datadir.Leaving})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, store.Close()) }()
+	if err := replicated.Detach(host.Real{}, store); err != nil {
+		return err
+	}
+	return store.SetInCluster(false)
+}
