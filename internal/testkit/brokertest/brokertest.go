@@ -67,6 +67,8 @@ type Broker struct {
 	MQTT, STOMP, OpenWire, AMQP, WS, HTTP string
 	// Data is the data folder.
 	Data string
+	// Env is added to the environment of its next start.
+	Env []string
 
 	t      testing.TB
 	flags  []string
@@ -84,6 +86,12 @@ func Start(t testing.TB, flags ...string) *Broker {
 // StartIn is Start on a given data folder.
 func StartIn(t testing.TB, data string, flags ...string) *Broker {
 	t.Helper()
+	b := newBroker(t, data, flags)
+	b.Restart()
+	return b
+}
+
+func newBroker(t testing.TB, data string, flags []string) *Broker {
 	b := &Broker{Data: data, t: t, flags: flags}
 	for _, address := range b.addresses() {
 		*address = "127.0.0.1:0"
@@ -94,7 +102,6 @@ func StartIn(t testing.TB, data string, flags ...string) *Broker {
 			t.Logf("the broker's output:\n%s", log[max(0, len(log)-8000):])
 		}
 	})
-	b.Restart()
 	return b
 }
 
@@ -124,7 +131,7 @@ func (b *Broker) Restart() {
 	}
 	earlier, exited := len(b.Log()), make(chan struct{})
 	cmd := exec.Command(Binary(b.t), append(args, b.flags...)...)
-	cmd.Stdout, cmd.Stderr = &b.output, &b.output
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), b.Env...), &b.output, &b.output
 	if err := cmd.Start(); err != nil {
 		b.t.Fatal(err)
 	}
