@@ -27,7 +27,7 @@ func TestTheSwarmPassesAndReachesRareBranches(t *testing.T) {
 	}
 	seldom := []rare.Branch{rare.FanOutResumed, rare.BranchBusy, rare.OverflowShed, rare.ReplayPaged, rare.ReplayResumed, rare.ReplayPassed}
 	for branch, count := range reached {
-		if count == 0 && !slices.Contains(seldom, rare.Branch(branch)) {
+		if count == 0 && !rare.Branch(branch).OfCluster() && !slices.Contains(seldom, rare.Branch(branch)) {
 			t.Errorf("no seed reached this: %s", rare.Branch(branch))
 		}
 	}

@@ -3,6 +3,7 @@ package replicated
 import (
 	pb "go.etcd.io/raft/v3/raftpb"
 
+	"actormq/internal/base/rare"
 	"actormq/persistence"
 )
 
@@ -39,6 +40,7 @@ func (r *replica) append(m *pb.Message) {
 	}
 	if len(entries) > 0 {
 		for _, replaced := range r.log.append(entries) {
+			r.reach(rare.EntriesReplaced)
 			batch.Delete(entryKey(replaced))
 		}
 	}
@@ -106,7 +108,7 @@ func (r *replica) truncate(recordChanged bool) {
 	s, record := r.store, &r.record
 	var batch persistence.Batch
 	for _, e := range r.log.between(record.base.index, record.applied.index) {
-		if e.GetIndex() > r.floor && r.spareBytes <= diskLogBytes {
+		if e.GetIndex() > r.floor && r.spareBytes <= min(diskLogBytes, s.options.LogBytes) {
 			break
 		}
 		batch.Delete(entryKey(e))

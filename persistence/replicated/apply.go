@@ -9,6 +9,7 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
+	"actormq/internal/base/rare"
 	"actormq/persistence"
 	"actormq/persistence/commit"
 )
@@ -57,7 +58,13 @@ func (r *replica) apply(m *pb.Message) {
 }
 
 func (r *replica) applyEntry(e *pb.Entry) error {
+	begun := r.rounds.midRound()
 	round := r.rounds.add(e)
+	if begun && round != nil {
+		r.reach(rare.RoundSplit)
+	} else if begun && !r.rounds.midRound() {
+		r.reach(rare.RoundCutOff)
+	}
 	if e.GetType() != pb.EntryNormal {
 		change := new(pb.ConfChangeV2)
 		if err := proto.Unmarshal(e.GetData(), change); err != nil {

@@ -3,6 +3,8 @@ package replicated
 import (
 	"math"
 
+	"actormq/internal/base/rare"
+
 	"go.uber.org/zap"
 )
 
@@ -53,12 +55,14 @@ func (r *replica) awaitReports() {
 	switch {
 	case all && outrun >= max(term, record.term) && outrun > 0:
 		// Only a new term makes a leader forget what it has counted.
+		r.reach(rare.ElectionForced)
 		r.logger.Warn("this node has lost entries that it had confirmed, and forces an election")
 		record.term, record.vote = outrun+1, 0
 	case all && (term > record.term || term == record.term && record.vote == 0):
 		record.term, record.vote = term, nobody
 	case all:
 	case r.doubt.led >= rejoinTicks:
+		r.reach(rare.DoubtGivenUp)
 		r.logger.Warn("this node may have lost its last write, and not all others are up; it rejoins as a new replica")
 		record.id, record.vote = r.newID(), 0
 	default:

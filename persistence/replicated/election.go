@@ -3,6 +3,8 @@ package replicated
 import (
 	"slices"
 
+	"actormq/internal/base/rare"
+
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 	"go.uber.org/zap"
@@ -82,6 +84,7 @@ func (r *replica) tickElection() {
 	}
 	r.retry = max(r.retry, retryTicks)
 	if r.wait = r.retry + r.store.options.Random.IntN(r.retry); r.mayLead() && !r.store.leaving {
+		r.reach(rare.Campaigned)
 		_ = r.raft.Campaign() // it cannot fail
 	}
 }

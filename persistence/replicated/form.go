@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"actormq/internal/base/host"
+	"actormq/internal/base/rare"
 	"actormq/persistence"
 )
 
@@ -196,6 +197,7 @@ func (s *Store) found() {
 	switch holders := s.holders(); len(holders) {
 	case 0:
 	case 1:
+		rare.SeedAdopted.Reach(s.options.Host)
 		id.Seed = holders[0]
 	default:
 		return

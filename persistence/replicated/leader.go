@@ -3,6 +3,8 @@ package replicated
 import (
 	"slices"
 
+	"actormq/internal/base/rare"
+
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 	"go.etcd.io/raft/v3/tracker"
@@ -46,6 +48,7 @@ func (r *replica) stepDown() {
 	t := r.leading.term
 	if r.leading = (leading{}); t != nil {
 		r.publish()
+		r.reach(rare.Deposed)
 		t.end()
 		r.failReads(func(q *read) bool { return q.confirmed != nil })
 		r.logger.Debug("this node no longer leads the shard", zap.Uint64("term", t.number))
@@ -167,10 +170,12 @@ func (r *replica) reviewMembers() {
 		switch {
 		case other == nil || !p.live() || r.store.peerOf(other.id) != p:
 		case other.id != member:
+			r.reach(rare.LearnerAdded)
 			r.logger.Info("a node rejoins as a new replica", zap.String("node", p.name))
 			r.changeMembers(change(pb.ConfChangeRemoveNode, member), change(pb.ConfChangeAddLearnerNode, other.id))
 			return
 		case slices.Contains(r.applied.learners, member) && !other.unsound && r.caughtUp(member):
+			r.reach(rare.LearnerPromoted)
 			r.changeMembers(change(pb.ConfChangeAddNode, member))
 			return
 		}
@@ -207,6 +212,7 @@ func (r *replica) transfer(choose func(*peer) bool) {
 			continue
 		}
 		if (p.report.room >= 0 || r.store.leaving) && slices.Contains(r.applied.voters, other.id) && r.caughtUp(other.id) {
+			r.reach(rare.Transferred)
 			r.raft.TransferLeader(other.id)
 			r.stepped = true
 			return

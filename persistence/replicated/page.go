@@ -15,8 +15,8 @@ import (
 
 const (
 	pageEntries = 4096
-	// pageRoundBytes of rounds leave no room in a page for records.
-	pageRoundBytes = 4 << 20
+	// pageRoundEntries, of the largest size, leave no room in a page for records.
+	pageRoundEntries = 4
 )
 
 type page struct {
@@ -91,7 +91,7 @@ func (r *replica) answer(from *peer, a *ask) {
 		if a.cursor == 0 {
 			p.groups, err = r.view.groups(r.shard, shards)
 		} else if p.hasRecords {
-			p.records, p.final, err = readPage(func(x persistence.Range) ([]persistence.Entry, error) { return r.view.Scan(a.group, x) }, a.from)
+			p.records, p.final, err = r.store.readPage(func(x persistence.Range) ([]persistence.Entry, error) { return r.view.Scan(a.group, x) }, a.from)
 		}
 		var encoded []byte
 		if err == nil {
@@ -117,7 +117,7 @@ func (r *replica) roundsAfter(cursor uint64) *page {
 		if round != nil {
 			p.rounds, bytes = append(p.rounds, round), bytes+len(round)
 		}
-		if round != nil && bytes >= pageRoundBytes && e.GetIndex() < r.applied.index {
+		if round != nil && bytes >= pageRoundEntries*r.store.options.EntryBytes && e.GetIndex() < r.applied.index {
 			p.cursor, p.hasRecords = progress{position: positionOf(e)}, false
 			break
 		}
@@ -128,8 +128,8 @@ func (r *replica) roundsAfter(cursor uint64) *page {
 func (r *replica) sendPart(to *peer, a *ask, p *servedPage) {
 	c := &part{addressed: addressed{r.shard}, id: a.id}
 	if p != nil && p.id == a.id && a.offset < uint64(len(p.bytes)) {
-		rest := p.bytes[a.offset:]
-		c.bytes, c.last = rest[:min(len(rest), 2*entryBytes)], len(rest) <= 2*entryBytes
+		rest, most := p.bytes[a.offset:], 2*r.store.options.EntryBytes
+		c.bytes, c.last = rest[:min(len(rest), most)], len(rest) <= most
 	}
 	if r.store.send(to, true, c); c.last {
 		p.bytes = nil
@@ -137,8 +137,8 @@ func (r *replica) sendPart(to *peer, a *ask, p *servedPage) {
 }
 
 // readPage returns a group's next records, and whether they are its last.
-func readPage(scan func(persistence.Range) ([]persistence.Entry, error), from []byte) (records []persistence.Entry, final bool, err error) {
-	r := persistence.Range{From: from, Limit: pageEntries, MaxBytes: entryBytes}
+func (s *Store) readPage(scan func(persistence.Range) ([]persistence.Entry, error), from []byte) (records []persistence.Entry, final bool, err error) {
+	r := persistence.Range{From: from, Limit: pageEntries, MaxBytes: s.options.EntryBytes}
 	records, err = scan(r)
 	return records, !commit.Filled(r, records), err
 }

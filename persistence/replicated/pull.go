@@ -7,6 +7,7 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 	"go.uber.org/zap"
 
+	"actormq/internal/base/rare"
 	"actormq/persistence"
 	"actormq/persistence/commit"
 )
@@ -42,6 +43,7 @@ type pull struct {
 // foundDamage has the replica hand over if it leads, and then pull.
 func (r *replica) foundDamage(cause error) {
 	if r.loaded && !r.record.unsound {
+		r.reach(rare.DamageFound)
 		r.logger.Error("this node's records are damaged; it copies them from the others", zap.Error(cause))
 		r.record.unsound = true
 		r.save(nil, nil)
@@ -66,6 +68,7 @@ func (r *replica) tickPull() {
 }
 
 func (r *replica) beginPull(source *peer) {
+	r.reach(rare.PullBegun)
 	r.pull = &pull{source: source}
 	r.resumePull()
 }
@@ -79,6 +82,7 @@ func (r *replica) resumePull() {
 }
 
 func (r *replica) abandonPull(why string) {
+	r.reach(rare.PullAbandoned)
 	r.logger.Debug("a copy was cut short, and is tried again", zap.String("cause", why))
 	r.pull, r.pullWait = nil, pullRetryTicks
 }
@@ -154,7 +158,9 @@ func (r *replica) copyOn() {
 
 func (r *replica) copyPage(page *page) {
 	p := r.pull
+	r.reach(rare.PullPaged)
 	for _, round := range page.rounds {
+		r.reach(rare.PullReplayed)
 		writes, err := decodeRound(round)
 		if err == nil {
 			err = r.writeCopied(writes...)
@@ -182,7 +188,7 @@ func (r *replica) replaceRecords(page *page) {
 	h := r.touched[group]
 	r.syncGroups(r.during(p, func() {
 		r.store.options.Host.Go(func() {
-			own, final, err := readPage(func(x persistence.Range) ([]persistence.Entry, error) {
+			own, final, err := r.store.readPage(func(x persistence.Range) ([]persistence.Entry, error) {
 				x.PastDamage = true
 				return h.Scan(x)
 			}, from)
@@ -267,8 +273,10 @@ func (r *replica) finishPull() {
 		r.pullWait = fullRetryTicks
 	}
 	if p.skipped {
+		r.reach(rare.PullSkipped)
 		return
 	}
+	r.reach(rare.PullFinished)
 	r.step(&pb.Message{Type: pb.MsgSnap.Enum(), From: new(r.leader), To: new(r.record.id), Term: new(r.record.term), Snapshot: p.cursor.snapshot()})
 	if r.advance(); r.raft != nil && r.record.unsound && r.record.commit >= p.cursor.index {
 		r.record.unsound = false

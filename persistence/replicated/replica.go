@@ -11,6 +11,7 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 	"go.uber.org/zap"
 
+	"actormq/internal/base/rare"
 	"actormq/persistence"
 )
 
@@ -50,6 +51,7 @@ type replica struct {
 func (s *Store) startReplica(shard Shard, suspect bool) {
 	r := &replica{store: s, shard: shard, logger: s.options.Log.With(zap.Int("shard", int(shard)))}
 	if s.replicas[shard] = r; suspect {
+		r.reach(rare.Doubted)
 		r.doubt = new(doubt)
 	}
 	var err error
@@ -78,11 +80,14 @@ func (s *Store) startReplica(shard Shard, suspect bool) {
 func (r *replica) discardLog(cause error) {
 	batch, err := clearing(r.disk)
 	r.later(err, func() {
+		r.reach(rare.LogDiscarded)
 		r.logger.Error("this node's log is damaged; it rejoins as a new replica", zap.Error(cause))
 		r.record = replicaRecord{id: r.newID(), unsound: true}
 		r.save(batch, func() { r.load(r.record, entryLog{}) })
 	})
 }
+
+func (r *replica) reach(branch rare.Branch) { branch.Reach(r.store.options.Host) }
 
 func (r *replica) newID() uint64 {
 	s := r.store
@@ -105,7 +110,7 @@ func (r *replica) takePart() {
 		ID: r.record.id, Storage: (*storage)(r), Applied: r.record.applied.index, Logger: raftLogger{r.logger.Sugar()},
 		ElectionTick: silenceTicks, HeartbeatTick: 1,
 		PreVote: true, CheckQuorum: true, DisableProposalForwarding: true, StepDownOnRemoval: true, AsyncStorageWrites: true,
-		MaxSizePerMsg: entryBytes, MaxInflightMsgs: 256, MaxInflightBytes: inflightBytes, MaxCommittedSizePerReady: applyingBytes,
+		MaxSizePerMsg: uint64(r.store.options.EntryBytes), MaxInflightMsgs: 256, MaxInflightBytes: inflightBytes, MaxCommittedSizePerReady: applyingBytes,
 	})
 	if err != nil {
 		r.fail(err)
@@ -242,7 +247,10 @@ func (r *replica) admits(from *peer, m *pb.Message) bool {
 		}
 		return false
 	case pb.MsgPreVote, pb.MsgVote:
-		return r.doubt == nil || r.hasAllThatOthersHave(position{m.GetIndex(), m.GetLogTerm()})
+		if r.doubt != nil && !r.hasAllThatOthersHave(position{m.GetIndex(), m.GetLogTerm()}) {
+			r.reach(rare.VoteWithheld)
+			return false
+		}
 	case pb.MsgTimeoutNow:
 		return r.pull == nil && r.mayLead()
 	default:

@@ -46,11 +46,11 @@ func appendEntries(b []byte, entries []persistence.Entry) []byte {
 }
 
 // entriesOf cuts an encoded round into entries.
-func entriesOf(round []byte) (entries []*pb.Entry) {
-	if len(round) <= entryBytes {
+func entriesOf(round []byte, maxBytes int) (entries []*pb.Entry) {
+	if len(round) <= maxBytes {
 		return []*pb.Entry{{Data: round}}
 	}
-	for piece := range slices.Chunk(round[1:], entryBytes) {
+	for piece := range slices.Chunk(round[1:], maxBytes) {
 		entries = append(entries, &pb.Entry{Data: append([]byte{partOfRound}, piece...)})
 	}
 	entries[len(entries)-1].Data[0] = lastOfRound

@@ -55,6 +55,8 @@ type Options struct {
 	Shards int
 	// LogBytes bounds the applied entries that are kept in memory for nodes that lag; 0 for the default.
 	LogBytes int
+	// EntryBytes bounds an entry of the log, and a page of a snapshot; 0 for the default, which is also the most.
+	EntryBytes int
 
 	// Changed is told when the answer of Leader or Cluster may have changed.
 	Changed func()
@@ -104,6 +106,7 @@ type shardState struct {
 func Open(options Options) (*Store, error) {
 	options.Nodes = slices.Sorted(slices.Values(options.Nodes))
 	options.Shards, options.LogBytes = cmp.Or(options.Shards, defaultShards), cmp.Or(options.LogBytes, defaultLogBytes)
+	options.EntryBytes = min(cmp.Or(options.EntryBytes, entryBytes), entryBytes)
 	s := &Store{options: options, published: published{reports: map[string]*report{}, down: map[string]string{}}}
 	s.loop.host, s.loop.afterPass = options.Host, s.advance
 	s.quorumRoom.Store(ampleRoom)
@@ -232,6 +235,18 @@ func (s *Store) Replica(group persistence.GroupID) (commit.Reader, error) {
 		return v, nil
 	}
 	return nil, errNotLoaded
+}
+
+// Inspect calls look with the last entry that this node has applied of a shard, or with 0 if it lacks records.
+// Nothing more is applied until look returns, so heartbeats wait for it too.
+func (s *Store) Inspect(shard Shard, look func(applied uint64)) {
+	s.loop.post(func() {
+		if r := s.replicas[shard]; r.loaded && !r.lacksState() {
+			look(r.applied.index)
+		} else {
+			look(0)
+		}
+	})
 }
 
 // CatchUp calls done, unless the store is closed first, once the local store has all that was committed in the

@@ -63,7 +63,7 @@ func (t *term) propose() {
 		r.confirmLeader(func() { t.finish(true) })
 		return
 	}
-	if r.raft.Step(&pb.Message{Type: pb.MsgProp.Enum(), From: new(r.record.id), Entries: entriesOf(t.round)}) == nil {
+	if r.raft.Step(&pb.Message{Type: pb.MsgProp.Enum(), From: new(r.record.id), Entries: entriesOf(t.round, r.store.options.EntryBytes)}) == nil {
 		t.proposed = true
 		r.advance()
 		t.index = r.log.last().index

@@ -50,7 +50,7 @@ func (s *Sweep) Add(r *sim.Result) {
 	}
 	s.Warnings = slices.DeleteFunc(s.Warnings, func(warning string) bool { return !slices.Contains(r.Warnings, warning) })
 	if s.Faults += r.Faults; r.Branches != nil {
-		s.addBranches(r.Branches)
+		s.addBranches(r.Branches, r.Branches[rare.Campaigned] > 0)
 	}
 	s.Counts.Add(r.Counts)
 	s.Digest = fmt.Sprintf("%.8x", sha256.Sum256([]byte(s.Digest+r.Digest)))
@@ -64,12 +64,14 @@ func (s *Sweep) Add(r *sim.Result) {
 	}
 }
 
-func (s *Sweep) addBranches(counts *rare.Counts) {
+func (s *Sweep) addBranches(counts *rare.Counts, ofCluster bool) {
 	if s.Branches == nil {
 		s.Branches = make(map[string]int64)
 	}
 	for branch, count := range counts {
-		s.Branches[rare.Branch(branch).String()] += count
+		if branch := rare.Branch(branch); ofCluster || !branch.OfCluster() {
+			s.Branches[branch.String()] += count
+		}
 	}
 }
 

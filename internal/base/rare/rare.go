@@ -38,6 +38,32 @@ const (
 	DuplicateSuppressed
 	GroupReloaded
 	JournalTorn
+
+	// Only a cluster reaches the rest.
+	Campaigned
+	Deposed
+	Transferred
+	EntriesReplaced
+	RoundSplit
+	RoundCutOff
+	PullBegun
+	PullPaged
+	PullReplayed
+	PullAbandoned
+	PullSkipped
+	PullFinished
+	Doubted
+	VoteWithheld
+	ElectionForced
+	DoubtGivenUp
+	DamageFound
+	LogDiscarded
+	LearnerAdded
+	LearnerPromoted
+	SeedAdopted
+	LoginWaited
+	LoginRelayed
+	RelayCut
 	count
 )
 
@@ -71,9 +97,37 @@ var descriptions = [count]string{
 	DuplicateSuppressed: "a failover client hides a repeat",
 	GroupReloaded:       "a group fails, and is loaded again",
 	JournalTorn:         "a start finds a torn write",
+
+	Campaigned:      "a replica campaigns",
+	Deposed:         "a leader's term ends",
+	Transferred:     "a leader hands over",
+	EntriesReplaced: "a follower's entries are replaced",
+	RoundSplit:      "a round is split over entries",
+	RoundCutOff:     "a split round is lost with its leader",
+	PullBegun:       "a pull begins",
+	PullPaged:       "a pull copies a page",
+	PullReplayed:    "a pull replays a round",
+	PullAbandoned:   "a pull is abandoned",
+	PullSkipped:     "a pull finds no room",
+	PullFinished:    "a pull finishes",
+	Doubted:         "a replica starts in doubt",
+	VoteWithheld:    "a replica in doubt withholds its vote",
+	ElectionForced:  "a replica in doubt forces an election",
+	DoubtGivenUp:    "a replica in doubt takes a new id",
+	DamageFound:     "a replica finds damaged records",
+	LogDiscarded:    "a replica discards a damaged log",
+	LearnerAdded:    "a node rejoins as a learner",
+	LearnerPromoted: "a learner becomes a voter",
+	SeedAdopted:     "a cluster forms from a single node's data",
+	LoginWaited:     "a login waits for a leader",
+	LoginRelayed:    "a login is relayed",
+	RelayCut:        "a new leader cuts a relay",
 }
 
 func (b Branch) String() string { return descriptions[b] }
+
+// OfCluster reports whether a single node cannot reach it.
+func (b Branch) OfCluster() bool { return b >= Campaigned }
 
 // Counter is a host that counts the passes.
 type Counter interface{ Reached(Branch) }

@@ -31,8 +31,8 @@ type Options struct {
 	Random *rand.Rand
 	// Fatal is told why this node cannot be part of the cluster. It must not block.
 	Fatal func(error)
-	// Shards and LogBytes are those of replicated.Options.
-	Shards, LogBytes int
+	// These are as in replicated.Options.
+	Shards, LogBytes, EntryBytes int
 }
 
 // Parts are those of the broker that a Member drives.
@@ -79,7 +79,7 @@ func Open(h host.Host, log *zap.Logger, options Options) (_ *Member, err error) 
 	m.router.member = m
 	m.Store, err = replicated.Open(replicated.Options{
 		Host: h, Log: log, Random: options.Random, Local: options.Local, Torn: options.Torn,
-		Node: options.Node, Nodes: m.nodes, Send: m.peers.sendToStore, Shards: options.Shards, LogBytes: options.LogBytes,
+		Node: options.Node, Nodes: m.nodes, Send: m.peers.sendToStore, Shards: options.Shards, LogBytes: options.LogBytes, EntryBytes: options.EntryBytes,
 		Changed: m.changed, SystemChanged: m.directory.recordsChanged, Fatal: options.Fatal,
 	})
 	return m, err

@@ -11,6 +11,7 @@ import (
 	"actormq/actors"
 	"actormq/connectors/conn"
 	"actormq/internal/base/pack"
+	"actormq/internal/base/rare"
 	"actormq/internal/server/cluster/tunnel"
 	"actormq/internal/server/directory"
 	"actormq/persistence"
@@ -60,6 +61,7 @@ func (r *router) wait(a *attempt) {
 		a.fail(fmt.Errorf("%w: %s", ErrUnavailable, m.whyNoLeader()))
 		return
 	}
+	rare.LoginWaited.Reach(m.host)
 	r.mu.Lock()
 	room := len(r.waiting) < maxWaiting
 	if room {
@@ -174,6 +176,7 @@ func (r *router) open(t *tunnel.Tunnel, g *directory.Group, c conn.Credentials, 
 		if s == nil {
 			r.wait(a)
 		} else {
+			rare.LoginRelayed.Reach(r.member.host)
 			done(s, nil)
 		}
 	})

@@ -10,6 +10,7 @@ import (
 
 	"actormq/internal/base/host"
 	"actormq/internal/base/pack"
+	"actormq/internal/base/rare"
 	"actormq/internal/server/cluster/link"
 )
 
@@ -84,6 +85,7 @@ func (t *Tunnel) CloseTagged(tag int, cause error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, s := range t.sorted(func(s *Stream) bool { return s.tag == tag }) {
+		rare.RelayCut.Reach(t.host)
 		t.send(closeFrame, s.id, nil)
 		s.end(cause)
 	}
