@@ -169,25 +169,25 @@ func (r *replica) reviewMembers() {
 		other, member := p.of(r.shard), r.memberOn(p)
 		switch {
 		case other == nil || !p.live() || r.store.peerOf(other.id) != p:
-		case other.id != member:
+		case member == raft.None:
 			r.reach(rare.LearnerAdded)
+			r.changeMember(pb.ConfChangeAddLearnerNode, other.id)
+			return
+		case member != other.id:
 			r.logger.Info("a node rejoins as a new replica", zap.String("node", p.name))
-			r.changeMembers(change(pb.ConfChangeRemoveNode, member), change(pb.ConfChangeAddLearnerNode, other.id))
+			r.changeMember(pb.ConfChangeRemoveNode, member)
 			return
 		case slices.Contains(r.applied.learners, member) && !other.unsound && r.caughtUp(member):
 			r.reach(rare.LearnerPromoted)
-			r.changeMembers(change(pb.ConfChangeAddNode, member))
+			r.changeMember(pb.ConfChangeAddNode, member)
 			return
 		}
 	}
 }
 
-func change(kind pb.ConfChangeType, id uint64) *pb.ConfChangeSingle {
-	return &pb.ConfChangeSingle{Type: kind.Enum(), NodeId: new(id)}
-}
-
-func (r *replica) changeMembers(changes ...*pb.ConfChangeSingle) {
-	if r.raft.ProposeConfChange(&pb.ConfChangeV2{Changes: changes}) == nil {
+// changeMember makes one change. For two at once Raft would go through a joint configuration, which a progress cannot hold.
+func (r *replica) changeMember(kind pb.ConfChangeType, id uint64) {
+	if r.raft.ProposeConfChange(&pb.ConfChangeV2{Changes: []*pb.ConfChangeSingle{{Type: kind.Enum(), NodeId: new(id)}}}) == nil {
 		r.advance()
 		r.leading.changing = r.log.last().index
 	}
