@@ -62,7 +62,8 @@ const eagerActors = 256
 // Broker is the set of open groups. Its methods are safe for concurrent use.
 type Broker struct {
 	Options
-	shared state.Broker
+	shared   state.Broker
+	standbys standbys
 
 	mu     sync.Mutex
 	groups map[string]*slot

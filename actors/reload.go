@@ -29,7 +29,7 @@ var errGroupClosed = fmt.Errorf("%w: the group was closed", ErrShutdown)
 func (b *Broker) load(s *slot) (*Group, error) {
 	g, err := b.newGroup(s)
 	if err == nil {
-		err = g.state.Load(g.farewell)
+		err = g.state.Load(b.standbys.take(s.id), g.farewell)
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()

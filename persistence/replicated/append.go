@@ -100,7 +100,7 @@ func (r *replica) switchTo(snapshot *pb.SnapshotMetadata, batch *persistence.Bat
 	r.log, r.spareBytes = entryLog{base: at.position}, 0
 	r.record.base, r.record.applied, r.record.unsound = at.position, at, false
 	r.applied, r.handed, r.rounds = at, at.index, assembler{}
-	r.replaced()
+	r.store.options.Replaced(r.shard)
 }
 
 // truncate drops the applied entries that every replica has, and the oldest of the rest while they are over their bounds.

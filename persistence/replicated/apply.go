@@ -79,26 +79,10 @@ func (r *replica) applyEntry(e *pb.Entry) error {
 		return err
 	}
 	r.view.add(writes)
-	if r.shard == 0 {
-		r.store.options.SystemChanged(keysOf(writes))
+	for _, w := range writes {
+		r.store.options.Applied(w)
 	}
 	return r.write(writes...)
-}
-
-func keysOf(writes []commit.Write) (keys [][]byte) {
-	for _, w := range writes {
-		for _, entry := range w.Batch {
-			keys = append(keys, entry.Key)
-		}
-	}
-	return keys
-}
-
-// replaced tells of a state that has changed by other means than the log.
-func (r *replica) replaced() {
-	if r.shard == 0 {
-		r.store.options.SystemChanged(nil)
-	}
 }
 
 // write gives the local store batches that nobody waits for until the next syncGroups.

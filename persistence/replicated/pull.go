@@ -281,7 +281,7 @@ func (r *replica) finishPull() {
 	if r.advance(); r.raft != nil && r.record.unsound && r.record.commit >= p.cursor.index {
 		r.record.unsound = false
 		r.save(nil, nil)
-		r.replaced()
+		r.store.options.Replaced(r.shard)
 	}
 	r.logger.Debug("this node has copied the shard", zap.Uint64("index", p.cursor.index))
 }

@@ -60,8 +60,10 @@ type Options struct {
 
 	// Changed is told when the answer of Leader or Cluster may have changed.
 	Changed func()
-	// SystemChanged is given the keys of persistence.System that have been written, or nil if any may have been.
-	SystemChanged func(keys [][]byte)
+	// Applied is given each write once a Replica shows it. After a restart some are given again.
+	Applied func(commit.Write)
+	// Replaced is told of a shard whose records have changed by other means.
+	Replaced func(Shard)
 	// Fatal is told why this node cannot be part of the cluster.
 	Fatal func(error)
 }
@@ -296,7 +298,7 @@ func (s *Store) Mend(cause error) bool {
 	})
 }
 
-// Close implements persistence.Store. It leaves the local store open, and commits nothing more.
+// Close implements persistence.Store. It leaves the local store open. Unlike that it commits nothing more, so wait for a Barrier first.
 func (s *Store) Close() error {
 	var closed atomic.Bool
 	finished := make(chan struct{})

@@ -58,15 +58,20 @@ var seed = maphash.MakeSeed()
 
 func (c *Catalog) row(r Row) *row { return c.rows.At(uint32(r)) }
 
+// Scanner reads a group's records, as a persistence.Handle does.
+type Scanner interface {
+	Scan(persistence.Range) ([]persistence.Entry, error)
+}
+
 // Load applies all that a store has. It blocks on the disk.
-func (c *Catalog) Load(store persistence.Handle) error {
+func (c *Catalog) Load(store Scanner) error {
 	for _, kind := range kinds {
 		r := persistence.Range{Prefix: keys.Of(kind), Limit: 8192, MaxBytes: 1 << 20}
 		page, err := store.Scan(r)
 		for err == nil && len(page) > 0 {
 			// Each page is applied while the next is read. That touches nothing of the host's, so a seeded run stays the same.
 			applied := make(chan error, 1)
-			go c.applyAll(page, applied)
+			go func(page []persistence.Entry) { applied <- c.applyEach(page) }(page)
 			r.From = persistence.After(page[len(page)-1].Key)
 			page, err = store.Scan(r)
 			err = cmp.Or(<-applied, err)
@@ -78,22 +83,24 @@ func (c *Catalog) Load(store persistence.Handle) error {
 	return nil
 }
 
-func (c *Catalog) applyAll(page []persistence.Entry, done chan<- error) {
-	var err error
+func (c *Catalog) applyEach(records []persistence.Entry) (err error) {
 	defer func() {
 		if reason := recover(); reason != nil {
 			err = fmt.Errorf("loading the catalog panicked: %v", reason)
 		}
-		done <- err
 	}()
-	for i := 0; i < len(page) && err == nil; i++ {
-		err = c.Apply(page[i].Key, page[i].Value)
+	for i := 0; i < len(records) && err == nil; i++ {
+		err = c.Apply(records[i].Key, records[i].Value)
 	}
+	return err
 }
 
 // Apply takes in a stored record or, with no value, its deletion. It keeps neither slice. It passes over records of other
 // kinds, and those of a queue that it does not know. After an error, nothing has changed.
 func (c *Catalog) Apply(key, value []byte) error {
+	if keys.Kind(key[0]) == keys.Message { // most of what a follower is given
+		return nil
+	}
 	r := record.NewReader(value)
 	switch kind := keys.Kind(key[0]); kind {
 	case keys.Queue:
@@ -206,6 +213,12 @@ func (c *Catalog) Session(clientID string) Row {
 
 // Len is the number of queues.
 func (c *Catalog) Len() int { return c.rows.Len() }
+
+// Footprint estimates its memory.
+func (c *Catalog) Footprint() int64 {
+	const perRow, perFilter, perRetained = 150, 100, 50
+	return int64(perRow*c.Len() + perFilter*c.Filters.Len() + perRetained*c.Retained.Len())
+}
 
 // End is greater than every queue's row.
 func (c *Catalog) End() Row { return Row(c.rows.End()) }

@@ -133,8 +133,8 @@ func (g *Group) destinations() int {
 
 // catalogBytes estimates the memory of the group's tables.
 func (g *Group) catalogBytes() int64 {
-	const perRow, perQueue, perFilter, perRetained, perConnection, perSighting = 150, 1000, 100, 50, 10_000, 150
+	const perQueue, perSubscriber, perConnection, perSighting = 1000, 100, 10_000, 150
 	sightings := len(g.duplicates.ids.byID) + len(g.duplicates.sends.byID) + len(g.duplicates.refusals.byID) + len(g.xa.seen.byID)
-	return g.index.CachedBytes() + int64(perRow*g.catalog.Len()+perQueue*len(g.queues)+perFilter*g.subscribed+
-		perRetained*g.catalog.Retained.Len()+perConnection*len(g.connections.endpoints)+perSighting*sightings)
+	return g.index.CachedBytes() + g.catalog.Footprint() +
+		int64(perQueue*len(g.queues)+perSubscriber*(g.subscribed-g.catalog.Filters.Len())+perConnection*len(g.connections.endpoints)+perSighting*sightings)
 }

@@ -19,15 +19,15 @@ import (
 
 // Load reads all that the group keeps in memory, which is everything but its backlogs, and starts its actors. Nothing else
 // knows of the group yet. farewell gives the events of a client that was announced, and was connected when the last run ended.
-// It blocks on the disk.
-func (g *Group) Load(farewell func(record.Presence) []Send) (err error) {
+// warm, if not nil, is the catalog as the store has it. It blocks on the disk.
+func (g *Group) Load(warm *catalog.Catalog, farewell func(record.Presence) []Send) (err error) {
 	defer func() {
 		if reason := recover(); reason != nil {
 			err = fmt.Errorf("loading it panicked: %v", reason)
 		}
 	}()
 	g.handle.OnFailure(g.writeFailed)
-	l := loader{g: g}
+	l := loader{g: g, warm: warm}
 	for _, step := range []func() error{func() error { return record.Migrate(g.handle) }, l.catalog, l.records, l.windows, g.flow.loadFanOut, l.referenceLog, l.handshakes} {
 		if err := step(); err != nil {
 			return err
@@ -52,6 +52,7 @@ func (endAnnouncing) accepted(tx *Txn) { tx.g.flow.announcing, tx.freed = false,
 // loader rebuilds the catalog, and gathers what the last run left undone.
 type loader struct {
 	g      *Group
+	warm   *catalog.Catalog
 	online []record.Presence
 	wills  []orphanedWill
 	dead   []uint64
@@ -60,7 +61,10 @@ type loader struct {
 
 func (l *loader) catalog() error {
 	g := l.g
-	if err := g.catalog.Load(g.handle); err != nil {
+	if l.warm != nil {
+		rare.CatalogWarm.Reach(g.Host)
+		g.catalog = *l.warm
+	} else if err := g.catalog.Load(g.handle); err != nil {
 		return err
 	}
 	if err := record.Each(g.handle, keys.Group, func(_ []byte, r *pack.Reader) { g.counters.Read(r) }); err != nil {

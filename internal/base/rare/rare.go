@@ -43,6 +43,7 @@ const (
 	Campaigned
 	Deposed
 	Transferred
+	CatalogWarm
 	EntriesReplaced
 	RoundSplit
 	RoundCutOff
@@ -101,6 +102,7 @@ var descriptions = [count]string{
 	Campaigned:      "a replica campaigns",
 	Deposed:         "a leader's term ends",
 	Transferred:     "a leader hands over",
+	CatalogWarm:     "a new leader has its catalog ready",
 	EntriesReplaced: "a follower's entries are replaced",
 	RoundSplit:      "a round is split over entries",
 	RoundCutOff:     "a split round is lost with its leader",

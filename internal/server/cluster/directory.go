@@ -45,12 +45,14 @@ type follower struct {
 
 func (f *follower) init(m *Member) { f.member, f.worker = m, worker{member: m, work: f.absorb} }
 
-func (f *follower) recordsChanged(keys [][]byte) {
+// recordsChanged is given nil if any may have.
+func (f *follower) recordsChanged(batch persistence.Batch) {
 	f.mu.Lock()
-	if f.allChanged = f.allChanged || keys == nil || len(f.changed)+len(keys) > maxChangedKeys; f.allChanged {
-		f.changed = nil
-	} else {
-		f.changed = append(f.changed, keys...)
+	if f.allChanged = f.allChanged || batch == nil || len(f.changed)+len(batch) > maxChangedKeys; f.allChanged {
+		f.changed, batch = nil, nil
+	}
+	for _, entry := range batch {
+		f.changed = append(f.changed, entry.Key)
 	}
 	f.mu.Unlock()
 	f.worker.wake()

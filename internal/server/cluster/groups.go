@@ -3,6 +3,8 @@ package cluster
 import (
 	"sync"
 
+	"go.uber.org/zap"
+
 	"actormq/internal/base/host"
 	"actormq/internal/server/directory"
 	"actormq/persistence"
@@ -12,8 +14,9 @@ import (
 // runner starts the groups of the shards that this node leads. It never stops one for that
 // reason: a group whose term ends is dropped by the broker, as after any failure of its store.
 type runner struct {
-	member *Member
-	worker worker
+	member  *Member
+	worker  worker
+	warming worker
 
 	mu     sync.Mutex
 	shards map[replicated.Shard]*shardRunner
@@ -30,6 +33,7 @@ type shardRunner struct {
 
 func (r *runner) init(m *Member) {
 	r.member, r.worker, r.shards = m, worker{member: m, work: r.review}, map[replicated.Shard]*shardRunner{}
+	r.warming = worker{member: m, work: r.warmCatalogs}
 }
 
 func (r *runner) of(group persistence.GroupID) *shardRunner {
@@ -57,7 +61,30 @@ func (r *runner) review() {
 			r.of(g.ID).worker.wake()
 		}
 	}
+	r.warming.wake()
 	m.parts.Directory.SweepDeleted(r.newlyLed())
+}
+
+// warmCatalogs loads, one at a time, those of the groups that other nodes lead.
+func (r *runner) warmCatalogs() {
+	m := r.member
+	for _, g := range m.parts.Directory.Groups() {
+		leader, _ := m.Store.Leader(g.ID)
+		replica, err := m.Store.Replica(g.ID)
+		if err != nil || leader == "" || leader == m.Node() || !m.running() {
+			continue
+		}
+		if err := m.parts.Broker.StandBy(g.Name, g.ID, replica); err != nil {
+			m.log.Debug("cannot keep a group's catalog ready, and tries again", zap.String("group", g.Name), zap.Error(err))
+		}
+		if current, _ := m.parts.Directory.Group(g.Name); current != g {
+			r.dropStandby(g)
+		}
+	}
+}
+
+func (r *runner) dropStandby(g *directory.Group) {
+	r.member.parts.Broker.DropStandbys(func(id persistence.GroupID) bool { return id == g.ID })
 }
 
 // newlyLed picks the groups of the shards whose term has changed since the last time.
@@ -98,4 +125,5 @@ func (r *runner) GroupDeleted(g *directory.Group) {
 	s.changing.Lock(m.host)
 	defer s.changing.Unlock()
 	m.parts.Groups.GroupDeleted(g)
+	r.dropStandby(g)
 }

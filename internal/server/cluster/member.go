@@ -17,6 +17,7 @@ import (
 	"actormq/internal/base/host"
 	"actormq/internal/server/directory"
 	"actormq/persistence"
+	"actormq/persistence/commit"
 	"actormq/persistence/replicated"
 )
 
@@ -80,7 +81,7 @@ func Open(h host.Host, log *zap.Logger, options Options) (_ *Member, err error) 
 	m.Store, err = replicated.Open(replicated.Options{
 		Host: h, Log: log, Random: options.Random, Local: options.Local, Torn: options.Torn,
 		Node: options.Node, Nodes: m.nodes, Send: m.peers.sendToStore, Shards: options.Shards, LogBytes: options.LogBytes, EntryBytes: options.EntryBytes,
-		Changed: m.changed, SystemChanged: m.directory.recordsChanged, Fatal: options.Fatal,
+		Changed: m.changed, Applied: m.applied, Replaced: m.replaced, Fatal: options.Fatal,
 	})
 	return m, err
 }
@@ -116,6 +117,25 @@ func (m *Member) changed() {
 		m.directory.worker.wake()
 		m.groups.worker.wake()
 		m.router.wake()
+	}
+}
+
+func (m *Member) applied(w commit.Write) {
+	if w.Group == persistence.System {
+		m.directory.recordsChanged(w.Batch)
+	} else if m.running() {
+		m.parts.Broker.Replicated(w)
+	}
+}
+
+func (m *Member) replaced(shard replicated.Shard) {
+	if shard == 0 {
+		m.directory.recordsChanged(nil)
+	} else if m.running() {
+		m.parts.Broker.DropStandbys(func(group persistence.GroupID) bool {
+			holder, _ := m.Store.ShardOf(group)
+			return holder == shard
+		})
 	}
 }
 
