@@ -93,6 +93,11 @@ linters:
           files: ["$all", "!${config-path}/persistence/badgerstore/**", "!$test"]
           deny:
             - {pkg: github.com/dgraph-io/badger, desc: only the store knows it}
+        raft:
+          list-mode: lax
+          files: ["$all", "!${config-path}/persistence/replicated/**", "!$test"]
+          deny:
+            - {pkg: go.etcd.io/raft, desc: only the replicated store knows it}
         protoactor:
           list-mode: lax
           files: ["$all", "!${config-path}/actors/mail/**", "!${config-path}/supervisor/**", "!$test"]
