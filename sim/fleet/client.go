@@ -155,11 +155,16 @@ func (c *client) sayGoodbye() {
 	}
 }
 
+// joinTime is left to the first logins, whose several round trips may take longer than a short keep-alive.
+const joinTime = 10 * time.Second
+
 // keepAlive pings, and gives up a connection that stays silent until the next ping is due.
 func (c *client) keepAlive(l *link) {
 	c.fleet.loop.After(c.KeepAlive, func() {
 		switch {
 		case c.link != l || c.fleet.phase == leaving:
+		case !c.ready() && c.fleet.phase == joining && c.fleet.loop.Now() < joinTime:
+			c.keepAlive(l)
 		case !c.ready() && c.fleet.phase == joining, !c.online():
 			c.drop("the login got no answer", true)
 		case l.quiet && l.deafUntil <= c.fleet.loop.Now():
