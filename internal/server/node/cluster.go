@@ -29,9 +29,16 @@ func (n *Node) listenForPeers() error {
 	c := &n.config.Cluster
 	credentials, err := LoadCredentials(c)
 	if err == nil {
-		n.Mesh, err = link.Listen(link.Options{Node: c.Node, Peers: c.Peers, Listen: c.ListenAddress(), Credentials: credentials, Log: n.log})
+		n.Mesh, err = link.Listen(link.Options{Node: c.Node, Peers: c.Peers, Listen: c.ListenAddress(), Credentials: credentials, Cluster: n.clusterName, Log: n.log})
 	}
 	return err
+}
+
+func (n *Node) clusterName() string {
+	if number := n.Member.Store.Cluster(); number != 0 {
+		return replicated.Name(number)
+	}
+	return ""
 }
 
 // clusterOptions returns nil for a single node, and refuses one whose store is a cluster's.

@@ -41,6 +41,11 @@ func (p Pair) Issue(t testing.TB, commonName string) Pair {
 	})
 }
 
+// IssueByName returns a pair that has this common name, and names no host.
+func (p Pair) IssueByName(t testing.TB, commonName string) Pair {
+	return sign(t, &p, &x509.Certificate{Subject: pkix.Name{CommonName: commonName}, KeyUsage: x509.KeyUsageDigitalSignature})
+}
+
 // Client returns the settings of a client that trusts this authority and shows the given certificates.
 func (p Pair) Client(shown ...Pair) *tls.Config {
 	config := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "localhost", MinVersion: tls.VersionTLS12}

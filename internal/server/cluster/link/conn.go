@@ -78,11 +78,7 @@ func (l *tlsLink) serve(reader Reader) {
 	var tasks sync.WaitGroup
 	tasks.Go(l.write)
 	tasks.Go(l.watch)
-	err := l.read(reader)
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		err = errHungUp
-	}
-	l.Close(plain(err))
+	l.Close(plain(l.read(reader)))
 	reader.Closed(l.cause) // it never changes again
 	tasks.Wait()
 }
@@ -185,6 +181,9 @@ func (g *gathering) flush() (err error) {
 
 // plain leaves out a network error's addresses, whose ports would make each repeat look new.
 func plain(err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return errHungUp
+	}
 	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Addr != nil {
 		return failed.Err
 	}

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"net"
 	"os"
 )
 
@@ -78,7 +79,8 @@ func FromFiles(certificate, key, authorities string) (*Credentials, error) {
 }
 
 // config serves both ends. The usual checks of a server's name are left out, since a node is known by more than one.
-func (c *Credentials) config() *tls.Config {
+// also, if not nil, is given the other end's certificate once that is trusted.
+func (c *Credentials) config(also func(*x509.Certificate) error) *tls.Config {
 	return &tls.Config{
 		MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{c.own}, ClientAuth: tls.RequireAnyClientCert,
 		SessionTicketsDisabled: true, DynamicRecordSizingDisabled: true, InsecureSkipVerify: true,
@@ -86,16 +88,23 @@ func (c *Credentials) config() *tls.Config {
 			if len(state.PeerCertificates) == 0 {
 				return errors.New("it showed no certificate")
 			}
-			return c.trusts(state.PeerCertificates)
+			if err := c.trusts(state.PeerCertificates); err != nil || also == nil {
+				return err
+			}
+			return also(state.PeerCertificates[0])
 		},
 	}
 }
 
-// checkName accepts a certificate that is for a node's name, or for the host in its address.
-func (c *Credentials) checkName(state tls.ConnectionState, node, host string) error {
-	leaf := state.PeerCertificates[0]
-	if !c.named || leaf.Subject.CommonName == node || leaf.VerifyHostname(node) == nil || leaf.VerifyHostname(host) == nil {
-		return nil
+// checkName accepts a certificate that is for a node's name, or for the host in its address and not for another node.
+func (c *Credentials) checkName(leaf *x509.Certificate, node string, peers map[string]string) error {
+	host, _, _ := net.SplitHostPort(peers[node]) // the configuration has checked it
+	switch name := leaf.Subject.CommonName; {
+	case !c.named || name == node || leaf.VerifyHostname(node) == nil:
+	case peers[name] != "":
+		return fmt.Errorf("the certificate that %s shows is that of %s", node, name)
+	case leaf.VerifyHostname(host) != nil:
+		return fmt.Errorf("the certificate of %s names neither it nor %s", node, host)
 	}
-	return fmt.Errorf("the certificate of %s names neither it nor %s", node, host)
+	return nil
 }

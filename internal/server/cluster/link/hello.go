@@ -30,6 +30,7 @@ type hello struct {
 	From    string   `json:"from"`
 	To      string   `json:"to"`
 	Nodes   []string `json:"nodes"`
+	Cluster string   `json:"cluster,omitempty"` // empty until the node is part of one
 	Lane    Lane     `json:"lane"`
 }
 
@@ -38,7 +39,7 @@ type verdict struct {
 }
 
 // check is made by the node that was dialled. Its words make sense at both ends.
-func (h *hello) check(node string, nodes []string) error {
+func (h *hello) check(node string, nodes []string, cluster string) error {
 	switch {
 	case h.Version != version:
 		return fmt.Errorf("%.80q speaks version %d of the cluster's protocol, and %q version %d", h.From, h.Version, node, version)
@@ -48,6 +49,8 @@ func (h *hello) check(node string, nodes []string) error {
 		return fmt.Errorf("two nodes are named %q", node)
 	case !slices.Equal(h.Nodes, nodes) || !slices.Contains(nodes, h.From):
 		return fmt.Errorf("the peers of %.80q are %.400q, and those of %q are %q", h.From, strings.Join(h.Nodes, ","), node, strings.Join(nodes, ","))
+	case h.Cluster != cluster && h.Cluster != "" && cluster != "":
+		return fmt.Errorf("%q belongs to the cluster %.80q, and %q to another, %q: check their addresses and data folders", h.From, h.Cluster, node, cluster)
 	case h.Lane >= Lanes && h.Lane != operators && h.Lane != probe:
 		return fmt.Errorf("there is no lane %d", h.Lane)
 	}
@@ -64,13 +67,16 @@ func writeJSON[T hello | verdict](w io.Writer, value T) error {
 
 func readJSON[T hello | verdict](r io.Reader) (value T, _ error) {
 	text, err := readFrame(r, nil, maxHelloBytes)
-	if err == nil {
-		err = json.Unmarshal(text, &value)
+	if err == nil && json.Unmarshal(text, &value) != nil {
+		err = errForeign
 	}
 	return value, err
 }
 
-var errTooLarge = errors.New("a frame is over the limit")
+var (
+	errForeign  = errors.New("it does not speak the protocol of ActorMQ's cluster port")
+	errTooLarge = errors.New("a frame is over the limit")
+)
 
 // readFrame uses the buffer if that is large enough. An empty frame only shows that the link is alive.
 func readFrame(r io.Reader, buffer []byte, maxBytes uint32) ([]byte, error) {
@@ -80,7 +86,7 @@ func readFrame(r io.Reader, buffer []byte, maxBytes uint32) ([]byte, error) {
 	}
 	size := binary.BigEndian.Uint32(buffer)
 	if size > maxBytes {
-		return nil, errTooLarge
+		return nil, fmt.Errorf("%w: it has %d bytes, and may have %d", errTooLarge, size, maxBytes)
 	}
 	buffer = slices.Grow(buffer[:0], int(size))[:size]
 	_, err := io.ReadFull(r, buffer)
