@@ -38,12 +38,20 @@ func checkConfig(cmd *cobra.Command, files []string) error {
 	if err != nil {
 		return err
 	}
+	if cfg.Cluster.On() {
+		if _, err := node.LoadCredentials(&cfg.Cluster); err != nil {
+			return err
+		}
+	}
 	p, users := newPage(cmd.OutOrStdout()), 0
 	for _, group := range cfg.Groups {
 		users += len(group.Users)
 	}
 	for _, port := range ports {
 		p.line("would listen for %s", port)
+	}
+	if c := &cfg.Cluster; c.On() {
+		p.line("would listen for the cluster on %s, as the node %s of %d", c.ListenAddress(), c.Node, len(c.Peers))
 	}
 	if err := node.CheckExposure(ports, cfg.Groups[config.DefaultGroup].Group); err != nil && users == 0 && len(cfg.Groups) == 1 {
 		p.line("warning: unless the data folder holds a user, %v", err)

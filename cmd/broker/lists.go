@@ -200,7 +200,7 @@ func diskCommand() *cobra.Command {
 func describeDisk(liveBytes int64, s *admin.StoreInfo) string {
 	text := admin.Size(liveBytes) + " of messages"
 	if s != nil {
-		text += "; the data folder takes " + admin.Size(s.AllocatedBytes) + ", " + admin.Size(s.FreeBytes) + " is free, " + number(int(100*s.Usage)) + "% of the limit is used"
+		text += "; the data folder" + note(s.Node != "", " of "+s.Node+", the fullest,") + " takes " + admin.Size(s.AllocatedBytes) + ", " + admin.Size(s.FreeBytes) + " is free, " + number(int(100*s.Usage)) + "% of the limit is used"
 	}
 	return text
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"actormq/internal/base/printable"
+	"actormq/internal/server/admin"
 	"actormq/internal/server/admin/client"
 )
 
@@ -96,7 +97,22 @@ func show[T any](r *remote, request client.Request, describe func(*page, T)) err
 	}
 	p := newPage(r.cmd.OutOrStdout())
 	describe(p, answer)
+	var gaps admin.Gaps
+	if json.Unmarshal(raw, &gaps) == nil {
+		describeGaps(p, gaps.Missing)
+	}
 	return p.flush()
+}
+
+// describeGaps says what a cluster's answer leaves out.
+func describeGaps(p *page, gaps []admin.Gap) {
+	const most = 5
+	for _, gap := range gaps[:min(len(gaps), most)] {
+		p.line("(missing: %s)", gap)
+	}
+	if len(gaps) > most {
+		p.line("(and %d more are missing; --json lists them)", len(gaps)-most)
+	}
 }
 
 // printJSON prints a value on one line.

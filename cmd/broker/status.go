@@ -30,6 +30,9 @@ func statusCommand() *cobra.Command {
 func describeStatus(p *page, o admin.Overview) {
 	t := &o.Totals
 	p.row("Broker", fmt.Sprintf("ActorMQ %s, up %s, %s", o.Version, admin.Span(time.Duration(o.Now-o.Started)*time.Millisecond), admin.Count(int64(o.Groups), "group")))
+	if c := o.Cluster; c != nil {
+		p.row("Cluster", fmt.Sprintf("%d of %d nodes are up, and this is %s; see `broker cluster status`", c.Up, c.Nodes, c.Node))
+	}
 	p.row("Clients", admin.Count(t.Connections, "connection"))
 	p.row("Destinations", admin.Count(t.Queues, "queue")+", "+admin.Count(t.Topics, "topic")+", "+admin.Count(t.Subscribers, "durable subscriber"))
 	p.row("Messages", fmt.Sprintf("%d pending, %d in flight, %d retained, %d scheduled", t.Pending, t.InFlight, t.Retained, t.Scheduled))

@@ -17,6 +17,29 @@ groups:
           summary: Group {{ $labels.group }} is not running, and refuses its clients
           description: "`broker status` gives the cause."
 
+      - alert: ActorMQNodeLost
+        expr: min by (job, node) (actormq_cluster_node_up) == 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Node {{ $labels.node }} is down, or cut off from another
+          description: "`broker cluster status` gives the cause."
+
+      - alert: ActorMQNoMajority
+        expr: actormq_cluster_majority == 0
+        for: 15s
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach a majority of the nodes, and confirms nothing"
+
+      - alert: ActorMQNodeNotReady
+        expr: actormq_cluster_ready == 0 and actormq_cluster_majority == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} hears a majority, and still cannot serve every group"
+          description: Its /readyz says why.
+
       - alert: ActorMQDiskFilling
         expr: actormq_store_usage_ratio >= 0.75 < 0.9
         for: 5m
@@ -37,7 +60,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Stored data is damaged
-          description: Stop the broker and run `broker store verify`.
+          description: Stop a single broker and run `broker store verify`. A node of a cluster mends itself; check its disk.
 
       - alert: ActorMQQuotaNearItsEnd
         expr: actormq_quota_used / actormq_quota_limit >= 0.9

@@ -47,6 +47,11 @@ func (s *Summary) add(batch persistence.Batch) {
 // Backup writes every record as of one commit, no earlier than the last that was confirmed.
 // Writers carry on meanwhile.
 func (s *Store) Backup(w io.Writer) (Summary, error) {
+	return s.BackupOnly(w, func(commit.Write) (bool, error) { return true, nil })
+}
+
+// BackupOnly is Backup of the records that are picked. An error from pick leaves it without its end, and so unusable.
+func (s *Store) BackupOnly(w io.Writer, pick func(commit.Write) (bool, error)) (Summary, error) {
 	snapshot := s.Snapshot()
 	defer snapshot.Release()
 	summary := Summary{Applied: snapshot.Applied}
@@ -64,6 +69,9 @@ func (s *Store) Backup(w io.Writer) (Summary, error) {
 		return err
 	}
 	err := snapshot.Each(func(write commit.Write) error {
+		if picked, err := pick(write); !picked || err != nil {
+			return err
+		}
 		begin(entriesBlock)
 		block = pack.Uint(pack.Uint(block, uint64(write.Group)), uint64(len(write.Batch)))
 		for _, entry := range write.Batch {

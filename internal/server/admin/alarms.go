@@ -2,6 +2,7 @@ package admin
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"iter"
 	"strings"
@@ -39,6 +40,7 @@ type Alarm struct {
 	Group   string `json:"group"`
 	Address string `json:"address"`
 	Client  string `json:"client"`
+	Node    string `json:"node,omitempty"`
 
 	weight int64 // orders those of one level
 }
@@ -56,21 +58,29 @@ func newAlarms(now time.Time) *alarms {
 	}}}
 }
 
-// Alarms about the whole broker, or a whole group, go before those about one backlog or client.
+// Alarms about the cluster, the whole broker or a whole group go before those about one backlog or client.
 const (
-	brokerWeight = 1 << 62
-	groupWeight  = 1 << 61
+	clusterWeight = brokerWeight + 1
+	brokerWeight  = 1 << 62
+	groupWeight   = 1 << 61
 )
 
 func (as *alarms) checkStore(s *StoreInfo) {
-	if s.Damage != "" {
-		as.offer(Alarm{Level: critical, Kind: "damage", weight: brokerWeight,
-			Text: "Stored data is damaged (" + s.Damage + "). Stop the broker and run `broker store verify`."})
+	disk := "The disk"
+	damage := "Stored data is damaged (" + s.Damage + "). Stop the broker and run `broker store verify`."
+	full := "The disk is full. New messages are held or refused until consumers drain it, or room is made."
+	if s.Node != "" {
+		disk = "The disk of node " + s.Node
+		damage = "Node " + s.Node + " has found damaged data (" + s.Damage + "), and mends itself from the others. Check its disk; this alarm ends when it restarts."
+		full = disk + " is full. Once that is so on a majority of the nodes, new messages are held or refused."
 	}
-	alarm := Alarm{Level: s.State, Kind: "disk", weight: brokerWeight, Text: fmt.Sprintf(
-		"The disk is at %.0f%% of its limit, with %s free. At 100%% new messages are kept out.", 100*s.Usage, Size(s.FreeBytes))}
+	if s.Damage != "" {
+		as.offer(Alarm{Level: critical, Kind: "damage", Node: s.Node, weight: brokerWeight, Text: damage})
+	}
+	alarm := Alarm{Level: s.State, Kind: "disk", Node: s.Node, weight: brokerWeight, Text: fmt.Sprintf(
+		"%s is at %.0f%% of its limit, with %s free. At 100%% new messages are kept out.", disk, 100*s.Usage, Size(s.FreeBytes))}
 	if s.State == "full" {
-		alarm.Level, alarm.Text = critical, "The disk is full. New messages are held or refused until consumers drain it, or room is made."
+		alarm.Level, alarm.Text = critical, full
 	}
 	if s.State != "ok" {
 		as.offer(alarm)
@@ -83,7 +93,9 @@ func (as *alarms) checkOutage(o actors.Outage) {
 		level = critical
 		progress = fmt.Sprintf("%s failed in %s, and the broker keeps trying.", Count(int64(o.Attempts), "load"), Span(time.UnixMilli(as.now).Sub(o.Since)))
 	}
-	if o.Cause != nil {
+	if errors.As(o.Cause, new(errNoServer)) {
+		level, progress = critical, "The cause: "+causeOf(o)+"."
+	} else if o.Cause != nil {
 		progress = "The cause: " + causeOf(o) + ". " + progress
 	}
 	as.offer(Alarm{Level: level, Kind: "group-down", Group: o.Group, weight: brokerWeight,

@@ -21,20 +21,16 @@ var clientColumns = columns[actors.ClientInfo]{
 	},
 }
 
-func listClients(r *request) error {
+var clientList = newListing("clients", clientColumns, func(r *request, best *ranking[actors.ClientInfo]) error {
 	wanted, err := r.state()
 	if err != nil {
 		return err
 	}
-	page, err := list(r, clientColumns, func(g *actors.Group, shortlist actors.Shortlist[actors.ClientInfo]) iter.Seq[actors.ClientInfo] {
+	return offerEach(r, best, func(g *actors.Group, shortlist actors.Shortlist[actors.ClientInfo]) iter.Seq[actors.ClientInfo] {
 		listed := g.ShortlistClients(r.search(), func(offline *actors.ClientInfo) bool { return wanted(false) && shortlist(offline) }, r.detail())
 		return where(listed, func(c actors.ClientInfo) bool { return wanted(c.Online) })
 	})
-	if err != nil {
-		return err
-	}
-	return reply(r, http.StatusOK, page)
-}
+}, nil)
 
 func showClient(r *request, g *actors.Group, name string) error {
 	info, err := g.ClientNamed(name)

@@ -26,24 +26,19 @@ var backlogColumns = columns[actors.BacklogInfo]{
 	},
 }
 
-func listBacklogs(family actors.Family) func(*request) error {
-	return func(r *request) error {
+var queueList, subscriberList = backlogList("queues", actors.Queues), backlogList("subscribers", actors.Subscribers)
+
+func backlogList(name string, family actors.Family) listing[actors.BacklogInfo] {
+	return newListing(name, backlogColumns, func(r *request, best *ranking[actors.BacklogInfo]) error {
 		wanted, err := r.state()
 		if err != nil {
 			return err
 		}
-		page, err := list(r, backlogColumns, func(g *actors.Group, shortlist actors.Shortlist[actors.BacklogInfo]) iter.Seq[actors.BacklogInfo] {
+		return offerEach(r, best, func(g *actors.Group, shortlist actors.Shortlist[actors.BacklogInfo]) iter.Seq[actors.BacklogInfo] {
 			listed := g.ShortlistBacklogs(family, r.search(), func(offline *actors.BacklogInfo) bool { return wanted(false) && shortlist(offline) }, r.detail())
 			return where(listed, func(b actors.BacklogInfo) bool { return wanted(b.Consumers > 0) })
 		})
-		if err != nil {
-			return err
-		}
-		for i := range page.Items {
-			page.Items[i].Describe()
-		}
-		return reply(r, http.StatusOK, page)
-	}
+	}, (*actors.BacklogInfo).Describe)
 }
 
 // in gives a handler the one group that its request is about.
@@ -158,15 +153,11 @@ var topicColumns = columns[actors.TopicInfo]{
 	},
 }
 
-func listTopics(r *request) error {
-	page, err := list(r, topicColumns, func(g *actors.Group, shortlist actors.Shortlist[actors.TopicInfo]) iter.Seq[actors.TopicInfo] {
+var topicList = newListing("topics", topicColumns, func(r *request, best *ranking[actors.TopicInfo]) error {
+	return offerEach(r, best, func(g *actors.Group, shortlist actors.Shortlist[actors.TopicInfo]) iter.Seq[actors.TopicInfo] {
 		return g.ShortlistTopics(r.search(), shortlist, r.detail())
 	})
-	if err != nil {
-		return err
-	}
-	return reply(r, http.StatusOK, page)
-}
+}, nil)
 
 func createTopic(r *request, g *actors.Group) error {
 	topic, err := decode[newDestination](r, maxRequestBytes)

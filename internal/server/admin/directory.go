@@ -15,15 +15,15 @@ import (
 // directoryRoutes manage groups and their users. A group's own admin may change the users, but not the quota.
 func (s *Server) directoryRoutes() []route {
 	return []route{
-		{"POST /api/v1/groups", brokerAdmins, s.createGroup},
+		{"POST /api/v1/groups", brokerAdmins, changesDirectory(s.createGroup)},
 		{"GET /api/v1/groups/{group}", readers, inGroup(s.showGroup)},
-		{"PATCH /api/v1/groups/{group}", brokerAdmins, inGroup(s.changeGroup)},
-		{"DELETE /api/v1/groups/{group}", brokerAdmins, inGroup(s.deleteGroup)},
+		{"PATCH /api/v1/groups/{group}", brokerAdmins, changesDirectory(inGroup(s.changeGroup))},
+		{"DELETE /api/v1/groups/{group}", brokerAdmins, changesDirectory(inGroup(s.deleteGroup))},
 		{"GET /api/v1/groups/{group}/users", readers, inGroup(s.listUsers)},
-		{"POST /api/v1/groups/{group}/users", admins, inGroup(s.addUser)},
+		{"POST /api/v1/groups/{group}/users", admins, changesDirectory(inGroup(s.addUser))},
 		{"GET /api/v1/groups/{group}/users/{user}", readers, inGroup(s.showUser)},
-		{"PATCH /api/v1/groups/{group}/users/{user}", admins, inGroup(s.changeUser)},
-		{"DELETE /api/v1/groups/{group}/users/{user}", admins, inGroup(s.deleteUser)},
+		{"PATCH /api/v1/groups/{group}/users/{user}", admins, changesDirectory(inGroup(s.changeUser))},
+		{"DELETE /api/v1/groups/{group}/users/{user}", admins, changesDirectory(inGroup(s.deleteUser))},
 	}
 }
 
@@ -61,13 +61,12 @@ func describeUser(g *directory.Group, u *directory.User) User {
 	return User{g.Name, u.Name, u.Origin, u.Secret != config.Secret{}, u.Suspended, u.Role, u.Rules}
 }
 
-// inGroup finds the group in the path. One that the operator may not see does not exist.
+// inGroup finds the group in the path.
 func inGroup(handle func(*request, *directory.Group) error) func(*request) error {
 	return func(r *request) error {
-		name := r.PathValue("group")
-		g, err := r.server.Directory.Group(name)
-		if err != nil || !r.operator.Sees(name) {
-			return failure(http.StatusNotFound, "there is no group %q", name)
+		g, err := r.entry(r.PathValue("group"))
+		if err != nil {
+			return err
 		}
 		return handle(r, g)
 	}

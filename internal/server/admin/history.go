@@ -1,8 +1,10 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"maps"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -145,11 +147,7 @@ func (h *history) points(groups []*actors.Group) []Point {
 	sums := make(map[int64]Point)
 	for _, g := range groups {
 		for _, p := range h.of(g).points {
-			sum := sums[p.At]
-			sums[p.At] = Point{
-				p.At, sum.InPerSecond + p.InPerSecond, sum.OutPerSecond + p.OutPerSecond,
-				sum.Pending + p.Pending, sum.LiveBytes + p.LiveBytes, sum.Connections + p.Connections,
-			}
+			sums[p.At] = p.plus(sums[p.At])
 		}
 	}
 	points := make([]Point, 0, len(sums))
@@ -164,4 +162,49 @@ func (c *course) quotaUse(g *actors.Group) actors.QuotaUse {
 	use := g.QuotaUse()
 	use.MessagesPerSecond.Used, use.BytesPerSecond.Used = int64(c.last().InPerSecond), int64(c.bytesPerSecond)
 	return use
+}
+
+// History answers a request for the points.
+type History struct {
+	Items []Point `json:"items"`
+	Gaps
+}
+
+var historyOfNode = newQuestion("history", leaders, func(r *request, _ none) ([]Point, error) {
+	groups, err := r.groups()
+	return r.server.history.points(groups), err
+})
+
+func showHistory(r *request) error {
+	parts, err := historyOfNode.ask(r, none{})
+	if err != nil {
+		return err
+	}
+	slices.SortStableFunc(parts, func(a, b part[[]Point]) int { return cmp.Compare(len(b.Answer), len(a.Answer)) })
+	for _, p := range parts[1:] {
+		addSeries(parts[0].Answer, p.Answer)
+	}
+	return reply(r, http.StatusOK, History{parts[0].Answer, r.gaps()})
+}
+
+// addSeries adds to each sum the point that is nearest in time, since each node samples at times of its own.
+func addSeries(sums, points []Point) {
+	if len(points) == 0 {
+		return
+	}
+	begins := points[0].At - samplePeriod.Milliseconds()
+	for i := range sums {
+		at := sums[i].At
+		for len(points) > 1 && points[1].At-at < at-points[0].At {
+			points = points[1:]
+		}
+		if at >= begins {
+			sums[i] = sums[i].plus(points[0])
+		}
+	}
+}
+
+// plus keeps p's time.
+func (p Point) plus(q Point) Point {
+	return Point{p.At, p.InPerSecond + q.InPerSecond, p.OutPerSecond + q.OutPerSecond, p.Pending + q.Pending, p.LiveBytes + q.LiveBytes, p.Connections + q.Connections}
 }

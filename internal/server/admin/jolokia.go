@@ -57,7 +57,7 @@ func jolokiaGet(r *request) error {
 	} else if parts[2] != "" {
 		read.Attribute = jsonOf(parts[2])
 	}
-	return reply(r, http.StatusOK, r.jolokia(read))
+	return r.replyJolokia(read)
 }
 
 func jolokiaPost(r *request) error {
@@ -68,35 +68,57 @@ func jolokiaPost(r *request) error {
 	var one jolokiaRead
 	var many []jolokiaRead
 	if !bytes.HasPrefix(bytes.TrimSpace(data), []byte("[")) && json.Unmarshal(data, &one) == nil {
-		return reply(r, http.StatusOK, r.jolokia(one))
+		return r.replyJolokia(one)
 	}
 	if json.Unmarshal(data, &many) != nil || len(many) > maxReads {
 		return failure(http.StatusBadRequest, "the body must be a Jolokia request, or a list of at most %d", maxReads)
 	}
 	answers := []jolokiaAnswer{}
 	for _, read := range many {
-		if err := r.Context().Err(); err != nil {
+		answer, err := r.jolokia(read)
+		if err := cmp.Or(err, r.Context().Err()); err != nil {
 			return err
 		}
-		answers = append(answers, r.jolokia(read))
+		answers = append(answers, answer)
 	}
 	return reply(r, http.StatusOK, answers)
 }
 
-func (r *request) jolokia(read jolokiaRead) jolokiaAnswer {
+func (r *request) replyJolokia(read jolokiaRead) error {
+	answer, err := r.jolokia(read)
+	if err != nil {
+		return err
+	}
+	return reply(r, http.StatusOK, answer)
+}
+
+// jolokia fails only on a node that was wrongly taken for the group's leader.
+func (r *request) jolokia(read jolokiaRead) (jolokiaAnswer, error) {
 	answer := jolokiaAnswer{Request: read, Timestamp: time.Now().Unix(), Status: http.StatusOK}
-	fail := func(status int, kind, text string) jolokiaAnswer {
+	fail := func(status int, kind, text string) (jolokiaAnswer, error) {
 		answer.Status, answer.ErrorType, answer.Error = status, kind, kind+" : "+text
-		return answer
+		return answer, nil
 	}
 	if strings.EqualFold(read.Type, "version") {
 		answer.Value = jsonOf(bean{"agent": jsonOf(release.Version), "protocol": jsonOf("7.2"), "info": jsonOf(bean{"product": jsonOf("ActorMQ")})})
-		return answer
+		return answer, nil
 	} else if !strings.EqualFold(read.Type, "read") {
 		return fail(http.StatusForbidden, "java.lang.SecurityException", "only reads are served; make changes through /api/v1")
 	}
-	beans, err := r.beans(read.Bean)
+	var beans map[string]bean
+	var leaders *jolokiaAnswer
+	err := r.wherever(func() (err error) {
+		beans, err = r.beans(read.Bean)
+		return err
+	}, func(node string) (err error) {
+		leaders, err = fetch[*jolokiaAnswer](r, node, "/api/jolokia", read)
+		return err
+	})
 	switch {
+	case leaders != nil:
+		return *leaders, nil
+	case statusOf(err) == http.StatusMisdirectedRequest:
+		return answer, err
 	case statusOf(err) == http.StatusServiceUnavailable:
 		return fail(http.StatusServiceUnavailable, "java.lang.IllegalStateException", err.Error())
 	case err != nil:
@@ -123,7 +145,7 @@ func (r *request) jolokia(read jolokiaRead) jolokiaAnswer {
 	if pattern {
 		answer.Value = jsonOf(beans)
 	}
-	return answer
+	return answer, nil
 }
 
 // only returns all attributes for no names.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"iter"
 	"maps"
-	"math"
 	"net/http"
 	"slices"
 	"strings"
@@ -24,6 +23,7 @@ const (
 type List[T any] struct {
 	Items []T `json:"items"`
 	Total int `json:"total"` // of all pages
+	Gaps
 }
 
 // columns say how a list of T may be sorted.
@@ -63,45 +63,30 @@ func (c columns[T]) order(sort string) (func(a, b *T) int, error) {
 	}, nil
 }
 
-// list returns the page that a request asks for, of the items of the groups that it is about.
-// An item that the shortlist turns down has been counted, and must not be yielded.
-func list[T any](r *request, c columns[T], items func(*actors.Group, actors.Shortlist[T]) iter.Seq[T]) (List[T], error) {
-	groups, err := r.groups()
-	if err != nil {
-		return List[T]{}, err
-	}
-	return rankedPage(r, c, func(best *ranking[T]) {
-		for _, g := range groups {
-			for item := range items(g, best.shortlist) {
-				best.offer(item)
-			}
-		}
-	})
+// sortKey is all of an item that one order looks at.
+type sortKey struct {
+	Number int64  `json:"v,omitempty"`
+	Name   string `json:"n"`
+	Group  string `json:"g"`
+	Kind   string `json:"k,omitempty"`
 }
 
-// pageOf returns the page of the items that a request asks for.
-func pageOf[T any](r *request, c columns[T], items iter.Seq[T]) (List[T], error) {
-	return rankedPage(r, c, func(best *ranking[T]) {
-		for item := range items {
-			best.offer(item)
-		}
-	})
+func (c columns[T]) keyOf(sort string, item *T) (key sortKey) {
+	if number := c.numbers[strings.TrimPrefix(cmp.Or(sort, c.usual), "-")]; number != nil {
+		key.Number = number(item)
+	}
+	key.Name, key.Group, key.Kind = c.identity(item)
+	return key
 }
 
-func rankedPage[T any](r *request, c columns[T], fill func(*ranking[T])) (List[T], error) {
-	offset, badOffset := r.number("offset", 0, 0, math.MaxInt32)
-	limit, badLimit := r.limit()
-	order, badSort := c.order(r.param("sort"))
-	if err := cmp.Or(badOffset, badLimit, badSort); err != nil {
-		return List[T]{}, err
-	}
-	best := ranking[T]{size: offset + limit, order: order}
-	fill(&best)
-	page := List[T]{Items: []T{}, Total: best.offered}
-	for _, item := range best.sorted()[min(offset, best.offered):] {
-		page.Items = append(page.Items, *item)
-	}
-	return page, nil
+// keyOrder orders keys as a valid sort orders their items.
+func keyOrder(sort, usual string) func(a, b *sortKey) int {
+	order, _ := columns[sortKey]{
+		usual:    usual,
+		identity: func(k *sortKey) (string, string, string) { return k.Name, k.Group, k.Kind },
+		numbers:  map[string]func(*sortKey) int64{strings.TrimPrefix(cmp.Or(sort, usual), "-"): func(k *sortKey) int64 { return k.Number }},
+	}.order(sort) // it has that column
+	return order
 }
 
 // ranking keeps the first items in an order, in memory that follows their number and not the list's.

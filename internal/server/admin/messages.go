@@ -9,7 +9,6 @@ import (
 
 	"actormq/actors"
 	"actormq/internal/base/body"
-	"actormq/internal/base/message"
 	"actormq/internal/server/address"
 )
 
@@ -94,7 +93,7 @@ type Sent struct {
 
 func send(r *request, g *actors.Group) error {
 	r.unlogged = true
-	request, err := decode[NewMessage](r, message.MaxBytes/3*4+maxRequestBytes)
+	request, err := decode[NewMessage](r, maxSendBytes)
 	if err != nil {
 		return err
 	}

@@ -65,6 +65,9 @@ func (m *scrape) Collect(out chan<- prometheus.Metric) {
 		whole.add("store_usage_ratio", "Share of the nearest disk limit. At 1 new messages are kept out.", s.Usage)
 		whole.add("store_damaged", "1 once damage has been found.", float64(min(len(s.Damage), 1)))
 		whole.count("store_syncs_total", "Syncs of the journal.", int64(m.server.Store.Syncs()))
+		if c := m.server.Cluster; c != nil {
+			m.collectCluster(c.Status())
+		}
 	}
 	const upHelp = "1 while the group runs. At 0 it has no other series."
 	for _, g := range m.groups {
@@ -187,15 +190,8 @@ func (s series) backlog(kind string, b *actors.BacklogInfo) {
 	s.figures(kind, b.Figures)
 	s.count(kind+"_in_flight_messages", "With a consumer, in a transaction or waiting for a retry.", b.InFlight)
 	s.count(kind+"_bytes", "Size of its stored messages.", b.Bytes)
-	paused, deadLetters := 0.0, 0.0
-	if b.Paused {
-		paused = 1
-	}
-	if b.DeadLetterQueue {
-		deadLetters = 1
-	}
-	if s.add(kind+"_paused", "1 while an operator has paused it.", paused); kind == "queue" {
-		s.add("queue_dead_letter", "1 for a dead-letter queue.", deadLetters)
+	if s.add(kind+"_paused", "1 while an operator has paused it.", oneIf(b.Paused)); kind == "queue" {
+		s.add("queue_dead_letter", "1 for a dead-letter queue.", oneIf(b.DeadLetterQueue))
 	}
 }
 

@@ -193,11 +193,16 @@ func TestDashboardRulesAndManualNameRealMetrics(t *testing.T) {
 	b.send(to("q"), "x")
 	served := b.expect(http.StatusOK, "GET /metrics", "")
 	same(t, "the dashboard is JSON", json.Valid(must(os.ReadFile("../../../deploy/grafana/actormq.json"))), true)
+	for _, name := range metricsInFiles(t) {
+		same(t, name+" is served by a single node", strings.Contains(served, "# TYPE "+name+" "), !strings.HasPrefix(name, "actormq_cluster_"))
+	}
+}
+
+func metricsInFiles(t *testing.T) (all []string) {
 	for _, file := range []string{"deploy/grafana/actormq.json", "deploy/prometheus/alerts.yml", "docs/operations.md"} {
 		names := regexp.MustCompile(`actormq_\w+`).FindAllString(string(must(os.ReadFile("../../../"+file))), -1)
 		same(t, file+" names metrics", len(names) > 0, true)
-		for _, name := range names {
-			contains(t, served, "# TYPE "+name+" ")
-		}
+		all = append(all, names...)
 	}
+	return all
 }

@@ -14,6 +14,7 @@ info:
     at either end, a comma, or an unknown or second prefix.
 
     A read-only operator may use GET alone. An operator that is bound to a group sees no other.
+    Every node of a cluster answers for all of it, except in `/metrics` and the probes.
     Later releases may add routes, fields and values of an enumeration.
 security: [{basic: []}]
 paths:
@@ -34,7 +35,7 @@ paths:
   /readyz:
     get:
       summary: The broker has recovered and is listening, and every group is running
-      description: A 503 names the groups that are not running, and why, to an operator who sees them.
+      description: A 503 names the groups that are not running, and why, to an operator who sees them. A node of a cluster that cannot serve every group says why.
       security: []
       responses:
         "200": {$ref: "#/components/responses/Text"}
@@ -48,7 +49,7 @@ paths:
   /debug/actors:
     get: &actors
       summary: The actor tree
-      description: It asks no actor, so it answers while one is stuck. For an operator bound to a group it starts at that group.
+      description: It asks no actor, so it answers while one is stuck. For an operator bound to a group it starts at that group. In a cluster, actors outside `/groups` are under `/nodes/NAME`.
       parameters:
         - {name: path, in: query, description: The subtree's root., schema: {type: string}}
         - {name: search, in: query, description: "Keeps the actors whose path holds this, and their ancestors.", schema: {type: string}}
@@ -102,6 +103,15 @@ paths:
             ActorMQ-Estimated-Bytes: {description: "About how long it will be, or 0.", schema: {type: integer}}
           content: {application/octet-stream: {}}
         default: {$ref: "#/components/responses/Error"}
+  /api/v1/cluster:
+    get:
+      summary: The cluster as this node sees it
+      description: |
+        It asks no other node, so it answers in a minority and before the cluster has formed.
+        An operator that is bound to a group sees that group's shard, and the nodes without their addresses and problems.
+      responses:
+        "200": {description: The nodes and shards., content: {application/json: {schema: {$ref: "#/components/schemas/Cluster"}}}}
+        default: {$ref: "#/components/responses/Error"}
   /api/v1/overview:
     get:
       summary: Totals, rates and alarms
@@ -119,7 +129,7 @@ paths:
           description: The points.
           content:
             application/json:
-              schema: {type: object, required: [items], properties: {items: {type: array, items: {$ref: "#/components/schemas/Point"}}}}
+              schema: {type: object, required: [items], properties: {items: {type: array, items: {$ref: "#/components/schemas/Point"}}, missing: {$ref: "#/components/schemas/Missing"}}}
         default: {$ref: "#/components/responses/Error"}
   /api/v1/disk:
     get:
@@ -143,6 +153,7 @@ paths:
                   items: {type: array, items: {$ref: "#/components/schemas/Holder"}}
                   total: {type: integer}
                   live_bytes: {type: integer, description: Of all the groups asked about.}
+                  missing: {$ref: "#/components/schemas/Missing"}
                   store: {$ref: "#/components/schemas/Store"}
         default: {$ref: "#/components/responses/Error"}
   /api/v1/groups:
@@ -155,7 +166,7 @@ paths:
           description: One page of groups.
           content:
             application/json:
-              schema: {type: object, required: [items, total], properties: {total: {type: integer}, items: {type: array, items: {$ref: "#/components/schemas/Group"}}}}
+              schema: {type: object, required: [items, total], properties: {total: {type: integer}, items: {type: array, items: {$ref: "#/components/schemas/Group"}}, missing: {$ref: "#/components/schemas/Missing"}}}
         default: {$ref: "#/components/responses/Error"}
     post:
       summary: Create a group
@@ -309,7 +320,7 @@ paths:
           description: One page of topics.
           content:
             application/json:
-              schema: {type: object, required: [items, total], properties: {total: {type: integer}, items: {type: array, items: {$ref: "#/components/schemas/Topic"}}}}
+              schema: {type: object, required: [items, total], properties: {total: {type: integer}, items: {type: array, items: {$ref: "#/components/schemas/Topic"}}, missing: {$ref: "#/components/schemas/Missing"}}}
         default: {$ref: "#/components/responses/Error"}
     post:
       summary: Create a topic, so that it stays listed
@@ -471,7 +482,7 @@ paths:
           description: One page of clients, without their subscriptions.
           content:
             application/json:
-              schema: {type: object, required: [items, total], properties: {total: {type: integer}, items: {type: array, items: {$ref: "#/components/schemas/Client"}}}}
+              schema: {type: object, required: [items, total], properties: {total: {type: integer}, items: {type: array, items: {$ref: "#/components/schemas/Client"}}, missing: {$ref: "#/components/schemas/Missing"}}}
         default: {$ref: "#/components/responses/Error"}
   /api/v1/client:
     get:
@@ -511,6 +522,7 @@ paths:
                 properties:
                   items: {type: array, items: {$ref: "#/components/schemas/Story"}}
                   complete: {type: boolean, description: "False if there were more than the limit, a group is not running, or the search of the store ran out of time."}
+                  missing: {$ref: "#/components/schemas/Missing"}
         default: {$ref: "#/components/responses/Error"}
 
 components:
@@ -549,14 +561,14 @@ components:
   responses:
     Text: {description: Plain text., content: {text/plain: {schema: {type: string}}}}
     Error:
-      description: 400 bad request, 401 log in, 403 not allowed, 404 not found, 409 exists or in use, 429 at a limit, 503 try again.
+      description: 400 bad request, 401 log in, 403 not allowed, 404 not found, 409 exists or in use, 429 at a limit, 503 try again, 504 a change that may or may not have been made.
       content: {application/json: {schema: {type: object, required: [error], properties: {error: {type: string}}}}}
     Backlog: {description: The queue or subscriber., content: {application/json: {schema: {$ref: "#/components/schemas/Backlog"}}}}
     Backlogs:
       description: One page, without `attached`.
       content:
         application/json:
-          schema: {type: object, required: [items, total], properties: {total: {type: integer}, items: {type: array, items: {$ref: "#/components/schemas/Backlog"}}}}
+          schema: {type: object, required: [items, total], properties: {total: {type: integer}, items: {type: array, items: {$ref: "#/components/schemas/Backlog"}}, missing: {$ref: "#/components/schemas/Missing"}}}
     Messages:
       description: One page of messages.
       content:
@@ -590,6 +602,61 @@ components:
         store: {$ref: "#/components/schemas/Store"}
         alarms: {type: array, description: "The gravest first, and at most 100.", items: {$ref: "#/components/schemas/Alarm"}}
         alarm_count: {type: integer}
+        cluster:
+          type: object
+          description: Absent on a single node.
+          properties:
+            node: {type: string, description: "The one that answers, whose `version`, `started` and `now` these are."}
+            nodes: {type: integer}
+            up: {type: integer}
+        missing: {$ref: "#/components/schemas/Missing"}
+    Missing:
+      type: array
+      description: What an answer that was gathered from a cluster's nodes leaves out. Absent if it is whole, and on a single node.
+      items:
+        type: object
+        required: [reason]
+        properties:
+          group: {type: string, description: A group that no node could answer for.}
+          node: {type: string, description: Or a node whose own disk and actors are not shown.}
+          reason: {type: string}
+    Cluster:
+      type: object
+      properties:
+        node: {type: string, description: "The one that answers. Empty on a single node, which has no nodes and no shards."}
+        cluster: {type: string, description: The cluster's id. Empty until it has formed.}
+        unready: {type: string, description: "Why this node cannot serve every group, or empty."}
+        nodes:
+          type: array
+          items:
+            type: object
+            properties:
+              name: {type: string}
+              address: {type: string}
+              state: {type: string, enum: [up, down, forming, catching up, full, stopping]}
+              problem: {type: string, description: Why it is down.}
+              leads: {type: integer, description: Shards.}
+              lag: {type: integer, description: "Committed entries that it has yet to apply, in all shards."}
+        shards:
+          type: array
+          description: Shard 0 holds the groups and users.
+          items:
+            type: object
+            properties:
+              shard: {type: integer}
+              leader: {type: string, description: Empty if none is known.}
+              term: {type: integer}
+              commit: {type: integer}
+              groups: {type: array, items: {type: string}}
+              replicas:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    node: {type: string}
+                    role: {type: string, enum: [leader, follower, learner, copying, waiting, loading, down]}
+                    applied: {type: integer}
+                    lag: {type: integer}
     Totals:
       type: object
       properties:
@@ -623,6 +690,7 @@ components:
         apparent_bytes: {type: integer}
         free_bytes: {type: integer}
         total_bytes: {type: integer, description: Of the file system.}
+        node: {type: string, description: "In a cluster, the node whose folder this is: the one nearest to its limit."}
         free_inodes: {type: integer}
         usage: {type: number, description: The share of the nearest limit. At 1 new messages are kept out.}
         state: {type: string, enum: [ok, warning, critical, full]}
@@ -631,11 +699,12 @@ components:
       type: object
       properties:
         level: {type: string, enum: [info, warning, critical]}
-        kind: {type: string, enum: [disk, damage, group-down, quota, producers-held, backlog-growing, no-consumer, stuck-consumer, dead-letters, paused, slow-client, flapping-client]}
+        kind: {type: string, enum: [disk, damage, group-down, quota, producers-held, backlog-growing, no-consumer, stuck-consumer, dead-letters, paused, slow-client, flapping-client, node-down, no-majority, nodes-differ]}
         text: {type: string, description: A sentence for people.}
         group: {type: string}
         address: {type: string, description: "The queue or subscriber that it is about, if any."}
         client: {type: string, description: "The client that it is about, if any."}
+        node: {type: string, description: "The node of a cluster that it is about, or absent."}
     Point:
       type: object
       properties:
@@ -898,4 +967,5 @@ components:
         busy_ms: {type: integer}
         last_failure: {type: object, nullable: true, properties: {at: {type: string, format: date-time}, reason: {type: string}}}
         child_count: {type: integer}
+        missing: {$ref: "#/components/schemas/Missing"}
         children: {type: array, items: {$ref: "#/components/schemas/Actor"}}

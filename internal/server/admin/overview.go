@@ -1,9 +1,7 @@
 package admin
 
 import (
-	"iter"
 	"net/http"
-	"slices"
 	"time"
 
 	"actormq/actors"
@@ -22,9 +20,11 @@ type Overview struct {
 	Store        *StoreInfo    `json:"store"`
 	Alarms       []*Alarm      `json:"alarms"`
 	AlarmCount   int           `json:"alarm_count"`
+	Cluster      *ClusterInfo  `json:"cluster,omitempty"`
+	Gaps
 }
 
-// StoreInfo describes the data folder.
+// StoreInfo describes the data folder, or in a cluster the one that is nearest to its limit.
 type StoreInfo struct {
 	AllocatedBytes int64   `json:"allocated_bytes"`
 	ApparentBytes  int64   `json:"apparent_bytes"`
@@ -34,6 +34,7 @@ type StoreInfo struct {
 	Usage          float64 `json:"usage"`
 	State          string  `json:"state"`
 	Damage         string  `json:"damage"`
+	Node           string  `json:"node,omitempty"`
 }
 
 // store is nil for an operator that is bound to a group: the folder is all groups'.
@@ -42,15 +43,83 @@ func (r *request) store() *StoreInfo {
 		return nil
 	}
 	s := r.server.Store.Stats()
-	return &StoreInfo{s.AllocatedBytes, s.ApparentBytes, s.FreeBytes, s.TotalBytes, s.FreeInodes, s.Usage, s.Alarm.String(), s.Damage}
+	info := &StoreInfo{s.AllocatedBytes, s.ApparentBytes, s.FreeBytes, s.TotalBytes, s.FreeInodes, s.Usage, s.Alarm.String(), s.Damage, ""}
+	if c := r.server.Cluster; c != nil {
+		info.Node = c.Node()
+	}
+	return info
 }
 
-func (s *Server) overview(r *request) error {
+func fuller(a, b *StoreInfo) *StoreInfo {
+	if a == nil || b != nil && b.Usage > a.Usage {
+		return b
+	}
+	return a
+}
+
+// nodeOverview is one node's part of an Overview.
+type nodeOverview struct {
+	Overview
+	Weights  []int64 // of the alarms
+	Declared map[string]string
+}
+
+var overviewOfNode = newQuestion("overview", everyNode, func(r *request, _ none) (o nodeOverview, _ error) {
 	groups, outages, err := r.scope()
 	if err != nil {
-		return err
+		return o, err
 	}
-	return reply(r, http.StatusOK, s.survey(groups, outages, r.store(), time.Now()))
+	o.Overview = r.server.survey(groups, outages, r.store(), time.Now())
+	for _, alarm := range o.Alarms {
+		o.Weights = append(o.Weights, alarm.weight)
+	}
+	if c := r.server.Cluster; c != nil && r.operator.Group == "" {
+		o.Declared = c.Declared()
+	}
+	return o, nil
+})
+
+func (s *Server) overview(r *request) error {
+	parts, err := overviewOfNode.ask(r, none{})
+	if err != nil {
+		return err
+	} else if s.Cluster == nil {
+		return reply(r, http.StatusOK, parts[0].Answer.Overview)
+	}
+	now := time.Now()
+	o, found, declared := s.survey(nil, nil, nil, now), newAlarms(now), map[string]map[string]string{}
+	for _, p := range parts {
+		of := &p.Answer
+		o.Groups, o.Store, declared[p.Node] = o.Groups+of.Groups, fuller(o.Store, of.Store), of.Declared
+		o.InPerSecond, o.OutPerSecond = o.InPerSecond+of.InPerSecond, o.OutPerSecond+of.OutPerSecond
+		addTotals(&o.Totals, &of.Totals)
+		for i, weight := range of.Weights {
+			of.Alarms[i].weight = weight
+			found.offer(*of.Alarms[i])
+		}
+		found.offered += of.AlarmCount - len(of.Alarms)
+	}
+	found.checkDeclared(declared)
+	o.Cluster, o.Gaps = found.checkCluster(s.Cluster, r.operator.Group != ""), r.gaps()
+	o.Alarms, o.AlarmCount = append(o.Alarms, found.sorted()...), found.offered
+	return reply(r, http.StatusOK, o)
+}
+
+func addTotals(sum, t *actors.Totals) {
+	counts := func(t *actors.Totals) []*int64 {
+		return []*int64{
+			&t.Connections, &t.Queues, &t.Topics, &t.Subscribers, &t.Consumers, &t.Retained, &t.RetainedBytes, &t.Scheduled, &t.ScheduledBytes,
+			&t.PreparedTransactions, &t.HeldProducers, &t.Pending, &t.InFlight, &t.DeadLetters, &t.LiveBytes,
+			&t.MessagesIn, &t.MessagesOut, &t.BytesIn, &t.BytesOut, &t.Logins,
+		}
+	}
+	sums := counts(sum)
+	for i, count := range counts(t) {
+		*sums[i] += *count
+	}
+	for reason, count := range t.Removed {
+		sum.Removed[reason] += count
+	}
 }
 
 func (s *Server) survey(groups []*actors.Group, outages []actors.Outage, store *StoreInfo, now time.Time) Overview {
@@ -80,90 +149,6 @@ func (s *Server) survey(groups []*actors.Group, outages []actors.Outage, store *
 	return o
 }
 
-func (s *Server) showHistory(r *request) error {
-	groups, err := r.groups()
-	if err != nil {
-		return err
-	}
-	return reply(r, http.StatusOK, map[string][]Point{"items": s.history.points(groups)})
-}
-
-// Holder is something that keeps messages on the disk.
-type Holder struct {
-	Group     string `json:"group"`
-	Kind      string `json:"kind"`
-	Name      string `json:"name"`
-	Address   string `json:"address"`
-	Messages  int64  `json:"messages"`
-	Bytes     int64  `json:"bytes"`
-	Oldest    int64  `json:"oldest"`
-	Consumers int64  `json:"consumers"`
-	LastSeen  int64  `json:"last_seen"`
-
-	backlog actors.BacklogInfo
-}
-
-// Disk says who holds the disk.
-type Disk struct {
-	List[Holder]
-	LiveBytes int64      `json:"live_bytes"`
-	Store     *StoreInfo `json:"store"`
-}
-
-var holderColumns = columns[Holder]{
-	usual:    "-bytes",
-	identity: func(h *Holder) (string, string, string) { return h.Name, h.Group, h.Kind },
-	numbers: map[string]func(*Holder) int64{
-		"bytes":     func(h *Holder) int64 { return h.Bytes },
-		"messages":  func(h *Holder) int64 { return h.Messages },
-		"last_seen": func(h *Holder) int64 { return h.LastSeen },
-	},
-}
-
-func showDisk(r *request) (err error) {
-	disk := Disk{Store: r.store()}
-	disk.List, err = list(r, holderColumns, func(g *actors.Group, shortlist actors.Shortlist[Holder]) iter.Seq[Holder] {
-		var t actors.Totals
-		g.AddCounts(&t)
-		disk.LiveBytes += t.LiveBytes
-		return where(holders(g, &t, r.search(), shortlist), func(h Holder) bool { return h.Messages > 0 })
-	})
-	if err != nil {
-		return err
-	}
-	for i := range disk.Items {
-		if h := &disk.Items[i]; h.backlog.Pending > 0 {
-			h.backlog.Describe()
-			h.Address, h.Oldest = h.backlog.Address, h.backlog.Oldest
-		}
-	}
-	return reply(r, http.StatusOK, disk)
-}
-
-func holders(g *actors.Group, t *actors.Totals, search actors.Search, shortlist actors.Shortlist[Holder]) iter.Seq[Holder] {
-	return func(yield func(Holder) bool) {
-		for _, h := range []Holder{
-			{Group: g.Name, Kind: "retained", Name: "retained messages", Messages: t.Retained, Bytes: t.RetainedBytes},
-			{Group: g.Name, Kind: "scheduled", Name: "scheduled messages", Messages: t.Scheduled, Bytes: t.ScheduledBytes},
-		} {
-			if (search == nil || search(h.Name)) && !yield(h) {
-				return
-			}
-		}
-		var h Holder
-		describe := func(b *actors.BacklogInfo) *Holder {
-			h.Group, h.Kind, h.Name, h.Messages, h.Bytes, h.Consumers, h.LastSeen = b.Group, b.Kind, b.Name, b.Pending, b.Bytes, b.Consumers, b.LastSeen
-			return &h
-		}
-		wanted := func(b *actors.BacklogInfo) bool { return b.Pending > 0 && shortlist(describe(b)) }
-		for b := range g.ShortlistBacklogs(actors.AllBacklogs, search, wanted, actors.WithNumbers) {
-			if h.backlog = b; !yield(*describe(&b)) {
-				return
-			}
-		}
-	}
-}
-
 // GroupInfo is a group's use against its quota.
 type GroupInfo struct {
 	Name      string          `json:"name"`
@@ -185,18 +170,19 @@ var groupColumns = columns[GroupInfo]{
 	},
 }
 
-func (s *Server) listGroups(r *request) error {
+var groupList = newListing("groups", groupColumns, offerGroups, nil)
+
+func offerGroups(r *request, best *ranking[GroupInfo]) error {
 	running, outages, err := r.scope()
 	if err != nil {
 		return err
 	}
-	var found []GroupInfo
-	search := r.search()
+	s, search := r.server, r.search()
 	add := func(name string, fill func(*GroupInfo)) {
 		if entry, err := s.Directory.Group(name); err == nil && (search == nil || search(name)) {
 			info := GroupInfo{Name: name, Suspended: entry.State().Suspended, Users: entry.UserCount(), Totals: actors.Totals{Removed: map[string]int64{}}}
 			fill(&info)
-			found = append(found, info)
+			best.offer(info)
 		}
 	}
 	for _, g := range running {
@@ -208,9 +194,5 @@ func (s *Server) listGroups(r *request) error {
 	for _, outage := range outages {
 		add(outage.Group, func(info *GroupInfo) { info.Outage = causeOf(outage) })
 	}
-	page, err := pageOf(r, groupColumns, slices.Values(found))
-	if err != nil {
-		return err
-	}
-	return reply(r, http.StatusOK, page)
+	return nil
 }

@@ -45,6 +45,11 @@ func (s *Server) readiness(r *request) error {
 	if s.closing.Err() != nil {
 		return r.text(http.StatusServiceUnavailable, "shutting down\n")
 	}
+	if s.Cluster != nil {
+		if why := s.Cluster.Unready(); why != "" {
+			return r.text(http.StatusServiceUnavailable, why+"\n")
+		}
+	}
 	outages := s.Outages()
 	if len(outages) == 0 {
 		return answerOK(r)

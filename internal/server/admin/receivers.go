@@ -76,10 +76,8 @@ func (s *Server) receive(r *request, g *actors.Group) error {
 	if from.Selector, err = actors.ParseSelector(ask.Selector); err != nil {
 		return err
 	}
-	login := actors.Login{Protocol: "http", Transport: "tcp", Address: r.RemoteAddr, User: r.operator.Name, Access: r.operator}
-	if r.TLS != nil {
-		login.Transport = "tls"
-	}
+	origin := r.origin()
+	login := actors.Login{Protocol: "http", Transport: origin.Transport, Address: origin.Address, User: r.operator.Name, Access: r.operator}
 	receiver, err := g.Receive(r.Context(), s.Tree.Connections, login, from, ask.Count)
 	if err != nil {
 		return err

@@ -15,6 +15,7 @@ import (
 	"go.uber.org/zap"
 
 	"actormq/actors"
+	"actormq/internal/base/message"
 	"actormq/internal/server/auth"
 	"actormq/internal/server/directory"
 	"actormq/supervisor"
@@ -28,6 +29,14 @@ type request struct {
 	operator auth.Operator
 	query    url.Values
 	unlogged bool // it is traffic, rather than a change to the broker
+	changes  bool
+
+	// For a cluster.
+	arrived time.Time
+	kept    []byte // the body, once it has been read to be forwarded
+	plan    *plan
+	leftOut map[string]error // the nodes that have failed to answer
+	share   *share           // in the copy that answers a question
 }
 
 // param returns a query parameter, or "".
@@ -61,11 +70,15 @@ func (r *request) number(name string, otherwise, least, most int) (int, error) {
 const (
 	// maxRequestBytes bounds every request's body but a message's.
 	maxRequestBytes = 1 << 20
+	maxSendBytes    = message.MaxBytes/3*4 + maxRequestBytes
 	bodyTimeout     = time.Minute
 )
 
 // body reads the request's body, of at most limit bytes.
 func (r *request) body(limit int64) ([]byte, error) {
+	if r.kept != nil {
+		return r.kept, nil
+	}
 	control := http.NewResponseController(r.w)
 	if err := control.SetReadDeadline(time.Now().Add(bodyTimeout)); err != nil {
 		return nil, err

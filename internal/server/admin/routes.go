@@ -11,6 +11,9 @@ import (
 //go:embed openapi.yaml
 var openAPI []byte
 
+// sendRoute alone takes a body of more than maxRequestBytes.
+const sendRoute = "POST /api/v1/messages"
+
 // routes lists our own routes. A test holds openapi.yaml to it.
 func (s *Server) routes() []route {
 	routes := []route{
@@ -21,26 +24,27 @@ func (s *Server) routes() []route {
 		{"GET /api/v1/openapi.yaml", readers, func(r *request) error { return r.write(http.StatusOK, "application/yaml", openAPI) }},
 		{"GET /api/v1/whoami", readers, s.whoAmI},
 		{"GET /api/v1/backup", brokerAdmins, s.backup},
+		{"GET /api/v1/cluster", readers, s.showCluster},
 
 		{"GET /api/v1/overview", readers, s.overview},
-		{"GET /api/v1/history", readers, s.showHistory},
+		{"GET /api/v1/history", readers, showHistory},
 		{"GET /api/v1/disk", readers, showDisk},
-		{"GET /api/v1/groups", readers, s.listGroups},
+		{"GET /api/v1/groups", readers, groupList.serve},
 		{"GET /api/v1/trace", readers, trace},
 
-		{"GET /api/v1/queues", readers, listBacklogs(actors.Queues)},
+		{"GET /api/v1/queues", readers, queueList.serve},
 		{"POST /api/v1/queues", admins, in(createQueue)},
-		{"GET /api/v1/subscribers", readers, listBacklogs(actors.Subscribers)},
+		{"GET /api/v1/subscribers", readers, subscriberList.serve},
 		{"POST /api/v1/subscribers", admins, in(createSubscriber)},
 		{"GET /api/v1/backlog", readers, atAddress(showBacklog)},
 		{"PATCH /api/v1/backlog", admins, atAddress(pauseBacklog)},
 		{"DELETE /api/v1/backlog", admins, atAddress(deleteBacklog)},
-		{"GET /api/v1/topics", readers, listTopics},
+		{"GET /api/v1/topics", readers, topicList.serve},
 		{"POST /api/v1/topics", admins, in(createTopic)},
 		{"DELETE /api/v1/topics", admins, atTopic("name", deleteTopic)},
 
 		{"GET /api/v1/messages", readers, atAddress(browse)},
-		{"POST /api/v1/messages", admins, in(send)},
+		{sendRoute, admins, in(send)},
 		{"GET /api/v1/message", readers, atAddress(showMessage)},
 		{"GET /api/v1/message/body", readers, atAddress(downloadBody)},
 		{"POST /api/v1/messages/purge", admins, atAddress(purge)},
@@ -52,7 +56,7 @@ func (s *Server) routes() []route {
 		{"GET /api/v1/retained", readers, in(browseRetained)},
 		{"DELETE /api/v1/retained", admins, atTopic("topic", deleteRetained)},
 
-		{"GET /api/v1/clients", readers, listClients},
+		{"GET /api/v1/clients", readers, clientList.serve},
 		{"GET /api/v1/client", readers, at("name", showClient)},
 		{"POST /api/v1/client/disconnect", admins, at("name", disconnectClient)},
 

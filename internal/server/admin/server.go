@@ -33,6 +33,8 @@ type Options struct {
 	Gate      *auth.Gate
 	// Outages lists the groups that are not running.
 	Outages func() []actors.Outage
+	// Cluster is nil on a single node.
+	Cluster *Cluster
 }
 
 // Server is the HTTP port. Until Start it has no Options, and answers only that the broker is recovering.
@@ -49,27 +51,34 @@ type Server struct {
 
 	history   history
 	receivers receivers
+	peers     peers
 }
 
 // NewServer returns a server that listens nowhere yet.
 func NewServer(log *zap.Logger) *Server {
 	s := &Server{log: log, recovered: make(chan struct{})}
 	s.closing, s.stop = context.WithCancel(context.Background())
-	errorLog, _ := zap.NewStdLogAt(log, zap.DebugLevel) // it fails only for an unknown level
-	s.http = &http.Server{
-		Handler: http.HandlerFunc(s.serveOnceRecovered), ErrorLog: errorLog, BaseContext: func(net.Listener) context.Context { return s.closing },
-		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
-	}
+	s.http = s.newHTTPServer(s.serveOnceRecovered)
 	return s
 }
 
+const idleTimeout = 2 * time.Minute
+
+func (s *Server) newHTTPServer(handler http.HandlerFunc) *http.Server {
+	errorLog, _ := zap.NewStdLogAt(s.log, zap.DebugLevel) // it fails only for an unknown level
+	return &http.Server{
+		Handler: handler, ErrorLog: errorLog, BaseContext: func(net.Listener) context.Context { return s.closing },
+		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: idleTimeout,
+	}
+}
+
 // Serve answers on the listener until Close.
-func (s *Server) Serve(l net.Listener) {
-	s.running.Go(func() {
-		if err := s.http.Serve(l); !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, net.ErrClosed) {
-			s.log.Error("the HTTP port has stopped", zap.Error(err))
-		}
-	})
+func (s *Server) Serve(l net.Listener) { s.running.Go(func() { s.serve(s.http, l) }) }
+
+func (s *Server) serve(server *http.Server, l net.Listener) {
+	if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, net.ErrClosed) {
+		s.log.Error("the HTTP port has stopped", zap.Error(err))
+	}
 }
 
 // Start opens every route. The broker must have recovered, and be listening on its other ports.
@@ -78,18 +87,25 @@ func (s *Server) Start(options Options) {
 	s.handler = s.router()
 	s.receivers.open = make(map[persistence.GroupID]map[string]*actors.Receiver)
 	s.running.Go(func() { s.history.run(s.closing, s.Broker.Groups, s.Outages) })
+	if s.Cluster != nil {
+		s.startPeers()
+	}
 	close(s.recovered)
 }
 
 // Close cancels the requests that are under way, and gives them a moment to say so.
 func (s *Server) Close() {
 	s.stop()
+	shutDown(s.http)
+	s.running.Wait()
+}
+
+func shutDown(server *http.Server) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	if s.http.Shutdown(ctx) != nil {
-		_ = s.http.Close() // the listeners are closed already
+	if server.Shutdown(ctx) != nil {
+		_ = server.Close() // the listeners are closed already
 	}
-	s.running.Wait()
 }
 
 // access is who may use a route. Within it, a handler still shows an operator only the groups that it sees.
@@ -140,14 +156,14 @@ func otherMethods(mux *http.ServeMux, r *http.Request) []string {
 
 func (s *Server) guard(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, raw *http.Request) {
-		r := &request{Request: raw, w: w, server: s}
+		r := &request{Request: raw, w: w, server: s, arrived: time.Now(), changes: route.access >= admins && raw.Method != http.MethodGet}
 		err := r.admit(route.access)
 		if err == nil {
-			err = route.handle(r)
+			err = r.wherever(func() error { return route.handle(r) }, r.forward)
 		}
 		if err != nil {
 			r.fail(err)
-		} else if route.access >= admins && r.Method != http.MethodGet && !r.unlogged {
+		} else if r.changes && !r.unlogged {
 			s.log.Info("an operator made a change", zap.String("operator", r.operator.Name), zap.String("request", fmt.Sprintf("%s %.500s", r.Method, r.URL.RequestURI())))
 		}
 	}
@@ -157,9 +173,13 @@ func (r *request) admit(needed access) error {
 	if needed == anyone {
 		return nil
 	}
-	operator, refusal := r.server.Gate.Operator(r.w, r.Request)
-	r.operator = operator
-	switch {
+	var refusal *auth.Refusal
+	if r.passedOn() {
+		r.operator = r.server.Gate.Honour(r.origin().Operator)
+	} else {
+		r.operator, refusal = r.server.Gate.Operator(r.w, r.Request)
+	}
+	switch operator := r.operator; {
 	case refusal != nil:
 		return failure(refusal.Status, "%s", refusal.Text)
 	case needed >= admins && !operator.MayChange():

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 
+	"actormq/internal/base/printable"
 	"actormq/supervisor"
 )
 
@@ -18,7 +19,7 @@ func (s *Server) actorTree(r *request) error {
 	if err := cmp.Or(badOffset, badLimit, badDepth, badPath); err != nil {
 		return err
 	}
-	node, err := s.Tree.Inspect(supervisor.Query{Path: path, Search: r.param("search"), Offset: offset, Limit: limit, Depth: depth})
+	node, err := r.inspect(supervisor.Query{Path: path, Search: r.param("search"), Offset: offset, Limit: limit, Depth: depth})
 	if err != nil {
 		return err
 	}
@@ -30,6 +31,9 @@ func (s *Server) actorTree(r *request) error {
 		if err := node.Draw(&text); err != nil {
 			return err
 		}
+		for _, gap := range node.Missing {
+			fmt.Fprintf(&text, "(missing: %s)\n", printable.Line(gap.String()))
+		}
 		return r.text(http.StatusOK, text.String())
 	}
 	return failure(http.StatusBadRequest, "format must be json or text")
@@ -38,7 +42,7 @@ func (s *Server) actorTree(r *request) error {
 // actorPath keeps a request that is about one group within that group's subtree.
 func (r *request) actorPath() (string, error) {
 	path := "/" + strings.TrimPrefix(r.param("path"), "/")
-	if r.param("group") == "" && r.operator.Group == "" {
+	if r.named() == "" {
 		return path, nil
 	}
 	g, err := r.group()
@@ -56,6 +60,9 @@ func (r *request) actorPath() (string, error) {
 
 func (s *Server) crashActor(r *request) error {
 	path, err := r.required("path")
+	if err == nil {
+		path, err = r.localPath(path)
+	}
 	if err != nil {
 		return err
 	}

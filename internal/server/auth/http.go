@@ -47,8 +47,19 @@ func (g *Gate) identify(r *http.Request) (Operator, *Refusal) {
 		return Operator{}, errCrossSite
 	}
 	name, secret, offered := r.BasicAuth()
-	if !offered && r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
-		if operator, checker := g.account(r.TLS.VerifiedChains[0][0].Subject.CommonName); checker != nil {
+	certified := !offered && r.TLS != nil && len(r.TLS.VerifiedChains) > 0
+	if certified {
+		name = r.TLS.VerifiedChains[0][0].Subject.CommonName
+	}
+	if (offered || certified) && g.Cluster != nil && g.directory.Admin(name) == nil { // admins come from the node's own file
+		loaded := make(chan error, 1)
+		g.Cluster.AwaitDirectory(func(err error) { loaded <- err })
+		if err := <-loaded; err != nil {
+			return Operator{}, &Refusal{http.StatusServiceUnavailable, "this login cannot be checked yet: " + err.Error()}
+		}
+	}
+	if certified {
+		if operator, checker := g.account(name); checker != nil {
 			return operator.ifActive()
 		} else if !g.directory.Empty() {
 			return Operator{}, errNeedLogin

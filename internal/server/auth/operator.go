@@ -19,6 +19,26 @@ type Operator struct {
 	checker *password.Checker // of the password that it gave, if any
 }
 
+// Pass is an Operator as the node that admitted it tells another.
+type Pass struct {
+	Name       string      `json:"name"`
+	Role       config.Role `json:"role"`
+	Group      string      `json:"group"`
+	ByPassword bool        `json:"by_password"`
+}
+
+// Pass holds no secret, and is worth something only on the cluster's own port.
+func (o Operator) Pass() Pass { return Pass{o.Name, o.Role, o.Group, o.checker != nil} }
+
+// Honour takes another node's word for an operator.
+func (g *Gate) Honour(p Pass) Operator {
+	o := Operator{Name: p.Name, Role: p.Role, Group: p.Group, gate: g}
+	if p.ByPassword {
+		_, o.checker = g.account(p.Name)
+	}
+	return o
+}
+
 // Sees reports whether the operator may know of the group.
 func (o Operator) Sees(group string) bool { return o.Group == "" || o.Group == group }
 

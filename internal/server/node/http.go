@@ -1,11 +1,13 @@
 package node
 
 import (
+	"slices"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
 
+	"actormq/internal/server/admin"
 	"actormq/internal/server/config"
 )
 
@@ -47,4 +49,18 @@ func (n *Node) openHTTP() error {
 		}
 	}
 	return nil
+}
+
+// startAdmin opens the operator's API. A node of a cluster answers the others even if it has no HTTP port.
+func (n *Node) startAdmin() {
+	options := admin.Options{Broker: n.Broker, Tree: n.Tree, Store: n.Store, Directory: n.Directory, Gate: n.Gate, Outages: n.Broker.Outages}
+	if n.Mesh != nil {
+		n.declared.Store(new(digests(n.config, time.Now())))
+		options.Cluster = &admin.Cluster{
+			Member: n.Member, Requests: n.Mesh.Requests(), Dial: n.Mesh.DialRequests, Declared: func() map[string]string { return *n.declared.Load() },
+		}
+	} else if !slices.ContainsFunc(n.Ports, func(p Port) bool { return p.Protocol == config.HTTP }) {
+		return
+	}
+	n.admin.Start(options)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 
@@ -31,6 +32,8 @@ type Node struct {
 	sockets *listen.Server
 	admin   *admin.Server
 	failed  chan error
+	// declared is the digest of the configuration in force, on a node of a cluster.
+	declared atomic.Pointer[map[string]string]
 
 	stopWatching context.CancelFunc
 	watching     sync.WaitGroup
@@ -73,9 +76,7 @@ func start(cfg *config.Config, log *zap.Logger, open storeOpener) (_ *Node, err 
 		ctx, n.stopWatching = context.WithCancel(context.Background())
 		n.watching.Go(func() { n.watchStore(ctx) })
 	}
-	if slices.ContainsFunc(n.Ports, func(p Port) bool { return p.Protocol == config.HTTP }) {
-		n.admin.Start(admin.Options{Broker: n.Broker, Tree: n.Tree, Store: n.Store, Directory: n.Directory, Gate: n.Gate, Outages: n.Broker.Outages})
-	}
+	n.startAdmin()
 	memory.report(log)
 	n.warnOf(cfg)
 	return n, nil
@@ -127,6 +128,7 @@ func (n *Node) Stop(ctx context.Context) error {
 		n.Core.Stop(ctx)
 	}
 	if n.Mesh != nil {
+		n.admin.ClosePeers()
 		n.Mesh.Close()
 	}
 	if n.Store == nil {

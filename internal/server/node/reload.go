@@ -4,6 +4,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"time"
 
 	"actormq/internal/base/printable"
 	"actormq/internal/server/cluster/link"
@@ -28,6 +29,7 @@ func (n *Node) Reload(cfg *config.Config) (needRestart []string, err error) {
 	}
 	if credentials != nil {
 		n.Mesh.Replace(credentials)
+		n.declared.Store(new(digests(cfg, time.Now())))
 	}
 	for _, open := range n.Ports {
 		i := slices.IndexFunc(fresh, func(p Port) bool {

@@ -19,6 +19,9 @@ let skewMillis = 0;
 /** The time by the broker's clock, in epoch ms. */
 export const now = () => Date.now() + skewMillis;
 
+/** @type {Map<string, string>} What a cluster's answers have left out, and why, since this was last cleared. */
+export const gaps = new Map();
+
 /** A request that failed. Its status is 0 if no answer came. */
 export class Failure extends Error {
   /**
@@ -60,6 +63,7 @@ async function call(method, path, params, body) {
   skewMillis = Math.abs(skew) > 2000 ? skew : 0; // the header has only whole seconds
   const answer = response.headers.get("Content-Type")?.includes("json") ? await response.json() : await response.text();
   if (!response.ok) throw new Failure(response.status, answer.error ?? `the broker answered ${response.status} ${response.statusText}`);
+  for (const gap of answer.missing ?? []) gaps.set(gap.group ? `group ${gap.group}` : `node ${gap.node}`, gap.reason);
   return answer;
 }
 

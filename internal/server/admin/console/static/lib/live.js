@@ -1,5 +1,6 @@
 // Keeps the present page up to date.
 
+import { gaps } from "./api.js";
 import * as session from "./session.js";
 
 /**
@@ -15,9 +16,9 @@ const mostShare = 0.2;
 
 /**
  * The last good view. It is out of date if there is a problem, or while the operator is waiting for another.
- * @type {{view?: () => View, problem?: unknown, waiting: boolean, paused: boolean}}
+ * @type {{view?: () => View, problem?: unknown, missing: [what: string, reason: string][], waiting: boolean, paused: boolean}}
  */
-export const shown = { waiting: false, paused: false };
+export const shown = { missing: [], waiting: false, paused: false };
 
 /** @type {Loader | undefined} */
 let loader;
@@ -51,7 +52,8 @@ export async function refresh() {
   clearTimeout(timer);
   const mine = ++turn;
   const started = performance.now();
-  const outcome = await session.renew().then(loader).then((view) => ({ view, problem: undefined }), (problem) => ({ problem }));
+  const outcome = await session.renew().then(() => gaps.clear()).then(loader)
+    .then((view) => ({ view, problem: undefined, missing: [...gaps] }), (problem) => ({ problem }));
   if (mine !== turn) return;
   Object.assign(shown, outcome, { waiting: false });
   const wait = Math.max(intervalMillis, (performance.now() - started) / mostShare);

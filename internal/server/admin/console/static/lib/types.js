@@ -11,6 +11,7 @@
  * @typedef {{
  *   version: string, started: number, totals: Totals, in_per_second: number, out_per_second: number,
  *   alarms: Alarm[], alarm_count: number,
+ *   cluster?: {node: string, nodes: number, up: number},
  * }} Overview
  * @typedef {{
  *   connections: number, queues: number, topics: number, subscribers: number, consumers: number, retained: number,
@@ -23,7 +24,7 @@
 
 /**
  * @typedef {List<Holder> & {live_bytes: number, store: Store | null}} Disk
- * @typedef {{allocated_bytes: number, free_bytes: number, total_bytes: number, usage: number, state: string}} Store
+ * @typedef {{allocated_bytes: number, free_bytes: number, total_bytes: number, usage: number, state: string, node?: string}} Store
  * @typedef {{
  *   group: string, kind: string, name: string, address: string, messages: number, bytes: number,
  *   oldest: number, consumers: number, last_seen: number,

@@ -15,7 +15,7 @@ export const diskPage = () => async () => {
     heading({ title: "Disk", about: "Space comes back as messages are consumed, purged or deleted." }),
     tiles([
       ["Stored messages", bytes(live_bytes), "counted once for each holder"],
-      store && ["Data folder", bytes(store.allocated_bytes), "with its journal and indexes"],
+      store && ["Data folder", bytes(store.allocated_bytes), store.node ? `of ${store.node}, the fullest node` : "with its journal and indexes"],
       store && ["Free", bytes(store.free_bytes), `of ${bytes(store.total_bytes)}`],
       store && ["Nearest limit", `${count(100 * store.usage)}%`, meter("Disk use", store.usage, storeTone(store))],
     ]),

@@ -36,6 +36,7 @@ export function overviewPage() {
     const [overview, { items: points }, disk] = await Promise.all([
       api.overview({ group }), api.history({ group }), api.disk({ group, limit: topHolders }),
     ]);
+    const { cluster } = overview;
     const times = points.map((point) => point.at);
     const rates = [
       { name: "In", tone: "accent", values: points.map((point) => point.in_per_second) },
@@ -46,7 +47,8 @@ export function overviewPage() {
     return () => [
       heading({
         title: "Overview",
-        about: dotted(`ActorMQ ${overview.version}`, `up for ${age(overview.started)}`),
+        about: dotted(`ActorMQ ${overview.version}`, `up for ${age(overview.started)}`,
+          cluster && `${cluster.up} of ${cluster.nodes} nodes are up, and this is ${cluster.node}`),
         actions: action("Send a message", () => sendMessage()),
       }),
       isUnused(overview.totals) && firstSteps(),
@@ -116,7 +118,8 @@ function alarmLine(alarm) {
 function subjectOf(alarm) {
   if (alarm.address) return placeHref(alarm);
   if (alarm.client) return href("client", { in: alarm.group, name: alarm.client });
-  return alarm.group ? href("groups", { search: alarm.group }) : href("disk");
+  if (alarm.group) return href("groups", { search: alarm.group });
+  return alarm.kind === "disk" || alarm.kind === "damage" ? href("disk") : href("groups");
 }
 
 /** @param {Disk} disk */

@@ -27,6 +27,8 @@ const sections = [
   ["actors", "Actors", "actors"],
 ];
 
+const fewMissing = 5;
+
 let menuOpen = false;
 
 /** Folds the menu away, on a screen that is too narrow to keep it open. */
@@ -92,11 +94,19 @@ function content(current) {
   const { view, problem } = shown;
   if (view) {
     const note = unreachable() ? "This is how things last stood; the console keeps trying." : "This is how it last stood.";
-    return [Boolean(problem) && h("p", { class: "stale callout warn name", role: "alert" }, `${reason(problem)} ${note}`), view()];
+    return [Boolean(problem) && h("p", { class: "stale callout warn name", role: "alert" }, `${reason(problem)} ${note}`), missingNote(), view()];
   }
   if (!problem) return h("p", { class: "loading muted" }, "Loading…");
   const [page, label] = sections.find(([name]) => name === current) ?? ["", "Overview"];
   return h("div", { class: "card", role: "alert" }, empty("alarm", "This page cannot be shown", reason(problem),
     h("button", { onclick: reload }, "Try again"),
     h("a", { class: "button", href: href(page) }, `Go to ${label}`)));
+}
+
+/** Names the groups and nodes of a cluster that the page leaves out. */
+function missingNote() {
+  const { missing } = shown;
+  const named = missing.slice(0, fewMissing).map(([what]) => what).join(", ");
+  const more = missing.length > fewMissing ? ` and ${missing.length - fewMissing} more` : "";
+  return missing.length > 0 && h("p", { class: "stale callout warn name", role: "status" }, `This page leaves out ${named}${more}: ${missing[0][1]}.`);
 }
