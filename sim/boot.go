@@ -6,30 +6,51 @@ import (
 	"time"
 
 	"actormq/internal/base/host"
+	"actormq/internal/base/host/seeded"
 	"actormq/internal/base/rare"
 	"actormq/internal/server/node"
+	"actormq/persistence/journal"
 	"actormq/sim/inspect"
+	"actormq/sim/scenario"
 )
 
 // boot is one life of the broker, from power on to power off, and its host.Cooperative.
 type boot struct {
 	node.Core
 	machine *machine
+	local   *journal.Store
 	store   *inspect.Recorder
 	sockets []*socket
 
-	serving, changingDirectory bool
-	routines                   []*routine
-	running                    *routine
+	reached     rare.Counts
+	frozenUntil time.Duration
+
+	inCluster, serving, changingDirectory bool
+	routines                              []*routine
+	running                               *routine
 }
 
 func (b *boot) alive() bool { return b != nil && b.machine.boot == b }
 
 // Now implements host.Host.
-func (b *boot) Now() time.Time { return b.machine.Now() }
+func (b *boot) Now() time.Time { return seeded.Epoch.Add(b.machine.loop.Now() + b.machine.ahead) }
 
 // Reached implements rare.Counter.
-func (b *boot) Reached(branch rare.Branch) { b.machine.reached[branch]++ }
+func (b *boot) Reached(branch rare.Branch) {
+	m := b.machine
+	m.reached[branch]++
+	b.reached[branch]++
+	switch branch {
+	case rare.PullPaged:
+		m.did(scenario.WritingSnapshot)
+	case rare.Campaigned:
+		m.did(scenario.WritingVote)
+	default:
+	}
+}
+
+// Frozen implements network.Process.
+func (b *boot) Frozen() bool { return b.machine.loop.Now() < b.frozenUntil }
 
 // Go implements host.Host.
 func (b *boot) Go(work func()) { b.AfterFunc(0, work) }
@@ -38,7 +59,11 @@ func (b *boot) Go(work func()) { b.AfterFunc(0, work) }
 func (b *boot) AfterFunc(d time.Duration, work func()) host.Timer {
 	const never = 100 * 365 * 24 * time.Hour
 	return b.machine.loop.After(min(d, never)+b.lag(), func() {
-		if b.alive() {
+		switch {
+		case !b.alive():
+		case b.Frozen():
+			b.AfterFunc(b.frozenUntil-b.machine.loop.Now(), work)
+		default:
 			defer b.contain()
 			work()
 		}

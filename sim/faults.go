@@ -16,11 +16,10 @@ import (
 
 // activeFaults are the machine's faults that are under way.
 type activeFaults struct {
-	cut                  *outage // the one that is about to strike
-	restart              *outage // likewise, once the broker has stopped
-	slowUntil, fullUntil time.Duration
-	slowBy               scenario.Span
-	deferred             map[keys.Kind]func() // the latest fault that waits for each kind of record
+	cut                                *outage // the one that is about to strike
+	restart                            *outage // likewise, once the broker has stopped
+	slowUntil, fullUntil, overrunUntil time.Duration
+	slowBy                             scenario.Span
 }
 
 type outage struct {
@@ -28,40 +27,42 @@ type outage struct {
 	struck  func(detail string)
 }
 
-var recordsOf = map[scenario.Write]keys.Kind{
-	scenario.WritingFanOut: keys.FanOut, scenario.WritingReplay: keys.Replay, scenario.WritingPrepared: keys.Prepared, scenario.WritingSchedule: keys.Scheduled,
-	scenario.WritingRemoval: keys.Removal, scenario.WritingDeletion: keys.Dead, scenario.WritingWill: keys.Will,
+var writesOf = map[keys.Kind]scenario.Write{
+	keys.FanOut: scenario.WritingFanOut, keys.Replay: scenario.WritingReplay, keys.Prepared: scenario.WritingPrepared, keys.Scheduled: scenario.WritingSchedule,
+	keys.Removal: scenario.WritingRemoval, keys.Dead: scenario.WritingDeletion, keys.Will: scenario.WritingWill,
 }
 
-// Inject implements fleet.Simulated.
-func (m *machine) Inject(fault fleet.Fault, struck func(detail string)) {
-	if fault.During == "" {
-		m.strike(fault, struck)
-		return
-	}
-	m.deferred[recordsOf[fault.During]] = func() { m.strike(fault, struck) }
-}
+func (m *machine) wrote(kind keys.Kind) { m.did(writesOf[kind]) }
 
-// wrote lets loose the fault that waits for this kind of record. The group's lock is held, so it does that once the task is over.
-func (m *machine) wrote(kind keys.Kind) {
-	if strike := m.deferred[kind]; strike != nil {
-		delete(m.deferred, kind)
-		m.loop.After(0, strike)
+// did lets loose the fault that waits for this. Locks may be held, so it does that once the task is over.
+func (m *machine) did(write scenario.Write) {
+	if strike := m.deferred[write]; strike != nil {
+		delete(m.deferred, write)
+		m.loop.After(0, func() { strike(m) })
 	}
 }
 
 func (m *machine) strike(fault fleet.Fault, struck func(detail string)) {
-	m.inspector.ExpectDelays(fault.Lasting + fault.By.Most)
 	switch b := m.serving(); {
+	case fault.Kind.OfNetwork(): // it has yet to join one
 	case fault.Kind == scenario.SlowDisk:
 		m.slowUntil, m.slowBy = max(m.slowUntil, m.loop.Now()+fault.Lasting), fault.By
 		struck("")
 	case fault.Kind == scenario.FullDisk:
-		m.fillDisk(fault)
-		struck("")
+		struck(m.fillDisk(fault))
 	case fault.Kind == scenario.PowerCut:
 		m.planCut(fault, struck)
-	case b == nil:
+	case fault.Kind == scenario.LostDisk, fault.Kind == scenario.JournalDamage, fault.Kind == scenario.RecordDamage:
+		if detail := m.harmDisk(fault); detail != "" {
+			struck(detail)
+		}
+	case fault.Kind == scenario.NodeKill && m.boot != nil:
+		struck("")
+		m.kill(fault.Lasting)
+	case fault.Kind == scenario.Freeze && m.boot != nil:
+		struck("")
+		m.boot.frozenUntil = max(m.boot.frozenUntil, m.loop.Now()+fault.Lasting)
+	case b == nil || b.Frozen():
 	case fault.Kind == scenario.Restart:
 		m.restart = &outage{lasting: fault.Lasting}
 		struck("")
@@ -78,13 +79,6 @@ func (m *machine) strike(fault fleet.Fault, struck func(detail string)) {
 	}
 }
 
-// StopFaults implements fleet.Simulated.
-func (m *machine) StopFaults() {
-	clear(m.deferred)
-	m.cut = nil
-	m.disk.CutAt(0)
-}
-
 func (m *machine) syncTime() time.Duration {
 	m.checkLimitsSoon()
 	if m.loop.Now() < m.slowUntil {
@@ -94,14 +88,22 @@ func (m *machine) syncTime() time.Duration {
 }
 
 // fillDisk has another program take all but some room, and give it back later.
-func (m *machine) fillDisk(fault fleet.Fault) {
+// On a minority of a cluster it may take the store's margin too, and the node then drops out.
+func (m *machine) fillDisk(fault fleet.Fault) (detail string) {
+	const pastAnyMargin = 1 << 30
 	m.fullUntil = max(m.fullUntil, m.loop.Now()+fault.Lasting)
 	m.disk.SetCapacity(max(m.disk.UsedBytes()+int64(fault.Room), 1))
+	if m.clustered && fault.Room == 0 && fault.Aim() != scenario.AllNodes && m.random.IntN(2) == 0 && m.admitHarm() {
+		m.overrunUntil, detail = m.fullUntil, "past its margin"
+		m.disk.SetOverrun(pastAnyMargin)
+	}
 	m.loop.After(fault.Lasting, func() {
 		if m.loop.Now() >= m.fullUntil {
 			m.disk.SetCapacity(0)
+			m.disk.SetOverrun(0)
 		}
 	})
+	return detail
 }
 
 // planCut has the power fail in one of the disk's next few steps, where a cut at a random time would
@@ -122,11 +124,41 @@ func (m *machine) planCut(fault fleet.Fault, struck func(detail string)) {
 	})
 }
 
+// cutPower does so now, unless it is off.
+func (m *machine) cutPower(lasting time.Duration) {
+	if m.boot != nil {
+		m.restart, m.cut = &outage{lasting: lasting}, nil
+		m.disk.Cut()
+		m.losePower(m.boot, "")
+	}
+}
+
+// kill is SIGKILL.
+func (m *machine) kill(lasting time.Duration) {
+	m.restart = &outage{lasting: lasting}
+	m.disk.Kill()
+	m.endProcess(m.boot)
+}
+
+// endProcess leaves the machine running, which resets all connections.
+func (m *machine) endProcess(b *boot) {
+	for _, s := range b.sockets {
+		s.reset()
+	}
+	m.network.Leave(m.number, true)
+	m.stop(b, "")
+}
+
 // losePower stops a boot where it stands. Some clients are reset; the rest find out by writing.
 func (m *machine) losePower(b *boot, detail string) {
-	if m.boot != b {
-		return
+	if m.boot == b {
+		m.network.Leave(m.number, false)
+		m.stop(b, detail)
 	}
+}
+
+// stop plans the next start too. A detail says that the power cut which was planned has struck.
+func (m *machine) stop(b *boot, detail string) {
 	m.boot = nil
 	m.loop.After(0, b.abandon)
 	for _, s := range b.sockets {
@@ -155,13 +187,16 @@ func (b *boot) shutDown() {
 		b.AfterFunc(patience, cancel)
 		b.Await(func() bool { return !b.changingDirectory })
 		b.Stop(ctx)
-		b.Await(b.store.Flush())
-		for _, s := range b.sockets {
-			s.reset()
+		if !b.inCluster {
+			b.Await(b.store.Flush())
+		} else if b.local.Close() != nil {
+			m.losePower(b, "while stopping")
 		}
-		m.disk.Cut() // so that nothing of this boot can write any more
-		m.cut = nil
-		m.losePower(b, "")
+		if b.alive() {
+			m.disk.Cut() // so that nothing of this boot can write any more
+			m.cut = nil
+			m.endProcess(b)
+		}
 	})
 }
 

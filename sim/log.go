@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
+	"actormq/persistence"
 	"actormq/sim/history"
 )
 
@@ -19,10 +21,14 @@ func (b *boot) logger() *zap.Logger {
 	}
 	format := zap.NewDevelopmentEncoderConfig()
 	format.EncodeTime = func(_ time.Time, line zapcore.PrimitiveArrayEncoder) { line.AppendString(history.Clock(m.loop.Now())) }
-	return zap.New(zapcore.NewTee(failureLog{b}, zapcore.NewCore(zapcore.NewConsoleEncoder(format), zapcore.AddSync(m.log), zapcore.DebugLevel)))
+	log := zap.New(zapcore.NewTee(failureLog{b}, zapcore.NewCore(zapcore.NewConsoleEncoder(format), zapcore.AddSync(m.log), zapcore.DebugLevel)))
+	if len(m.machines) > 1 {
+		return log.Named(m.name)
+	}
+	return log
 }
 
-// failureLog keeps the errors, except the crashes that were asked for.
+// failureLog keeps the errors, except the crashes that were asked for, and what a node says of the harm that was done to its disk.
 type failureLog struct{ boot *boot }
 
 func (failureLog) Enabled(level zapcore.Level) bool    { return level >= zapcore.ErrorLevel }
@@ -37,18 +43,18 @@ func (l failureLog) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *z
 }
 
 func (l failureLog) Write(entry zapcore.Entry, fields []zapcore.Field) error {
-	text := entry.Message
+	text, ofHarm := entry.Message, strings.HasPrefix(entry.Message, "this node has lost entries")
 	for _, field := range fields {
 		if strings.HasPrefix(field.String, "crashed on ") {
 			l.boot.machine.inspector.ExpectDelays(0)
 			return nil
 		}
 		if err, ok := field.Interface.(error); ok {
-			field.String = err.Error()
+			field.String, ofHarm = err.Error(), errors.Is(err, persistence.ErrDamaged)
 		}
 		text += fmt.Sprintf(", %s: %s", field.Key, field.String)
 	}
-	if l.boot.alive() {
+	if l.boot.alive() && (!ofHarm || !l.boot.machine.everHarmed) {
 		l.boot.machine.fail(text)
 	}
 	return nil

@@ -1,152 +1,101 @@
 package sim
 
 import (
-	"cmp"
-	"crypto/pbkdf2"
-	"crypto/sha512"
-	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"time"
 
-	"go.uber.org/zap"
-
-	"actormq/connectors/conn"
-	"actormq/internal/base/host/seeded"
-	"actormq/internal/base/rare"
-	"actormq/internal/server/config"
 	"actormq/internal/server/node"
-	"actormq/internal/server/password"
 	"actormq/persistence"
 	"actormq/persistence/commit"
 	"actormq/persistence/faultdisk"
-	"actormq/persistence/keys"
-	"actormq/sim/fleet"
-	"actormq/sim/history"
-	"actormq/sim/inspect"
-	"actormq/sim/loop"
+	"actormq/persistence/journal"
 	"actormq/sim/scenario"
-	"actormq/supervisor"
 )
 
 // journalFileBytes is small, so that checkpoints are frequent and power cuts meet them.
 const journalFileBytes = 64 << 10
 
-// machine is the simulated computer under the real broker: its clock, scheduler, disk and power.
+// machine is a simulated computer under the real broker: its clock, scheduler, disk and power.
 type machine struct {
-	loop       *loop.Loop
-	random     *rand.Rand
-	config     *config.Config
-	system     *supervisor.System
-	disk       *faultdisk.Disk
-	inspector  *inspect.Inspector
-	tamper     tampering
-	log        io.Writer // may be nil
-	boot       *boot     // nil while the power is off
-	sockets    int
-	rechecking bool // the limits
-	reached    rare.Counts
+	*site
+	number int
+	name   string
+	random *rand.Rand
+	ahead  time.Duration // of the loop's clock
+	disk   *faultdisk.Disk
+	boot   *boot // nil while no broker runs
 	activeFaults
-	// failure is the broker's first own: a panic that nobody asked for, or a start that failed.
-	failure string
+	harm
 }
 
-// tampering lets the checker's tests break the broker from outside.
-type tampering struct {
-	store  func(persistence.Store, *boot) persistence.Store
-	socket func(conn.Socket) conn.Socket
-	gate   func(conn.Gate) conn.Gate
-	config func(*config.Config)
-	// unwatched leaves the verdict to what clients see, and to the audit at the end.
-	unwatched bool
-}
-
-// newMachine returns one whose broker is ready, unless that has failed.
-func newMachine(l *loop.Loop, s *scenario.Scenario, options Options) *machine {
-	seed, tamper := options.Seed, options.tamper
-	m := &machine{loop: l, random: rand.New(rand.NewPCG(seed, 1)), config: configOf(s), disk: faultdisk.New(seed, journalFileBytes), tamper: tamper, log: options.Log}
-	m.deferred = make(map[keys.Kind]func())
-	m.system = supervisor.NewSystem(zap.NewNop())
-	if m.inspector = inspect.New(s, m.system, l.Now); tamper.config != nil {
-		tamper.config(m.config)
-	}
-	m.start()
-	m.runUntil(func() bool { return m.boot == nil || m.boot.serving })
-	m.watch(time.Duration(s.Duration))
+func newMachine(s *site, number int, name string, seed uint64) *machine {
+	seed += uint64(number) << 56
+	m := &machine{site: s, number: number, name: name, random: rand.New(rand.NewPCG(seed, 1)), disk: faultdisk.New(seed, journalFileBytes)}
+	m.ahead = scenario.Span{Most: time.Duration(s.scenario.ClockSkew)}.Pick(s.dice)
+	m.unmended = number > 0 // it has yet to copy what the first may hold
 	return m
-}
-
-// Every user has one password. Its hash is checked as any other is, but takes no time to compute.
-const simulatedPassword = "sim"
-
-var simulatedHash = func() password.Hash {
-	salt := make([]byte, 12)
-	key, _ := pbkdf2.Key(sha512.New, simulatedPassword, salt, 1, sha512.Size) // if it is refused, so is every login
-	return password.Hash("$7$1$" + base64.StdEncoding.EncodeToString(salt) + "$" + base64.StdEncoding.EncodeToString(key))
-}()
-
-// configOf declares the scenario's groups, with a user for each class.
-func configOf(s *scenario.Scenario) *config.Config {
-	file := &config.Config{DebugFaults: true, Groups: map[string]config.Declared{config.DefaultGroup: {}}}
-	for _, g := range s.Groups {
-		declared := config.Declared{Group: g.Settings(), Users: make(map[string]config.User)}
-		for _, class := range g.Classes() {
-			declared.Users[class.Name] = config.User{Secret: config.Secret{Hash: simulatedHash}}
-		}
-		file.Groups[g.Name] = declared
-	}
-	return file
-}
-
-// runUntil lets time pass, for a minute at most.
-func (m *machine) runUntil(condition func() bool) {
-	for end := m.loop.Now() + time.Minute; !condition() && m.loop.Now() < end; {
-		m.loop.Advance(10 * time.Millisecond)
-	}
-}
-
-func (m *machine) fail(what string) {
-	m.failure = cmp.Or(m.failure, history.Clock(m.loop.Now())+"  "+what)
 }
 
 // start runs the broker on whatever the disk holds.
 func (m *machine) start() {
-	b := &boot{machine: m}
+	b := &boot{machine: m, inCluster: m.clustered}
 	m.boot = b
 	b.Spawn(func() {
-		if err := m.open(b); errors.Is(err, faultdisk.ErrPowerCut) {
+		switch err := m.open(b); {
+		case errors.Is(err, faultdisk.ErrPowerCut):
 			m.losePower(b, "while recovering")
-		} else if err != nil && b.alive() {
+		case err == nil || !b.alive():
+		case errors.Is(err, persistence.ErrDamaged) && m.unmended: // as a member's data folder does
+			m.restart = new(outage)
+			m.endProcess(b)
+			m.replaceDisk()
+		default:
 			m.fail(fmt.Sprintf("the broker could not start: %v", err))
 			m.losePower(b, "")
 		}
 	})
 }
 
-func (m *machine) open(b *boot) error {
-	journal, err := m.disk.Start(commit.Options{Host: b, BeforeSync: commit.Delay(b, m.syncTime), Fatal: func(err error) {
+func (m *machine) open(b *boot) (err error) {
+	if b.local, err = m.openJournal(b); err != nil {
+		return err
+	}
+	options := node.CoreOptions{Host: b, System: m.system, Log: b.logger(), Config: m.config}
+	if b.inCluster {
+		options.Cluster, options.WrapStore = b.memberOptions(), b.wrapReplicated
+	} else {
+		options.Store = b.wrap(b.local)
+	}
+	if err := b.Open(options); err != nil {
+		return err
+	}
+	if b.serving = true; b.inCluster {
+		b.join()
+	}
+	if m.tamper.gate != nil {
+		b.Connections.Gate = m.tamper.gate(b.Connections.Gate)
+	}
+	return nil
+}
+
+func (m *machine) openJournal(b *boot) (*journal.Store, error) {
+	return m.disk.Start(commit.Options{Host: b, BeforeSync: commit.Delay(b, m.syncTime), Fatal: func(err error) {
 		if !errors.Is(err, faultdisk.ErrPowerCut) {
 			m.fail(fmt.Sprintf("the store failed: %v", err))
 		}
 		m.losePower(b, "in mid-write")
 	}})
-	if err != nil {
-		return err
+}
+
+// wrap returns the store as the broker is to have it.
+func (b *boot) wrap(store persistence.Store) persistence.Store {
+	m := b.machine
+	if b.store = m.inspector.Record(store, m.wrote); m.tamper.store != nil {
+		return m.tamper.store(b.store, b)
 	}
-	b.store = m.inspector.Record(journal, m.wrote)
-	var store persistence.Store = b.store
-	if m.tamper.store != nil {
-		store = m.tamper.store(store, b)
-	}
-	if err := b.Open(node.CoreOptions{Host: b, System: m.system, Store: store, Log: b.logger(), Config: m.config}); err != nil {
-		return err
-	}
-	if b.serving = true; m.tamper.gate != nil {
-		b.Connections.Gate = m.tamper.gate(b.Gate)
-	}
-	return nil
+	return b.store
 }
 
 // serving returns the boot that takes clients and operators, or nil.
@@ -155,38 +104,4 @@ func (m *machine) serving() *boot {
 		return m.boot
 	}
 	return nil
-}
-
-// Now implements fleet.Broker.
-func (m *machine) Now() time.Time { return seeded.Epoch.Add(m.loop.Now()) }
-
-// Speaks implements fleet.Broker.
-func (m *machine) Speaks(scenario.Protocol) bool { return true }
-
-// Account implements fleet.Broker. Groups share their names, so a leak between them shows.
-func (m *machine) Account(g *scenario.Group, class *scenario.Class) fleet.Account {
-	return fleet.Account{User: g.Name + ":" + class.Name, Password: simulatedPassword}
-}
-
-// Dial implements fleet.Broker.
-func (m *machine) Dial(protocol scenario.Protocol, far fleet.Receiver) fleet.Pipe {
-	m.sockets++
-	s := &socket{machine: m, boot: m.serving(), far: far, address: fmt.Sprintf("sim:%d", m.sockets)}
-	if b := s.boot; b != nil {
-		var served conn.Socket = s
-		if m.tamper.socket != nil {
-			served = m.tamper.socket(s)
-		}
-		b.sockets = append(b.sockets, s)
-		b.Serve(protocol.Listener(), served)
-	}
-	return (*pipe)(s)
-}
-
-// switchOff ends the run.
-func (m *machine) switchOff() {
-	if b := m.boot; b != nil {
-		m.boot = nil
-		b.abandon()
-	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"actormq/actors"
 	"actormq/internal/base/message"
+	"actormq/persistence"
 	"actormq/sim/fleet"
 	"actormq/sim/scenario"
 )
@@ -15,11 +16,16 @@ const operator = "the operator"
 
 var errDown = errors.New("the broker, or the group, is not running")
 
-// Operate implements fleet.Simulated. It makes the calls that the HTTP API's handlers make.
-func (m *machine) Operate(op fleet.Operation, done func(error)) {
-	b := m.serving()
+// Operate implements fleet.Simulated. It makes the calls that the HTTP API's handlers make, on any node that believes that it leads.
+func (s *site) Operate(op fleet.Operation, done func(error)) {
+	b := s.anyBoot(func(b *boot) bool {
+		if op.Kind == scenario.Suspend {
+			return !b.inCluster || b.termOf(persistence.System) != 0
+		}
+		return !b.inCluster || b.Broker.Group(op.Group) != nil
+	})
 	if b == nil {
-		m.loop.After(0, func() { done(errDown) })
+		s.loop.After(0, func() { done(errDown) })
 		return
 	}
 	b.spawn(func() {
@@ -31,6 +37,14 @@ func (m *machine) Operate(op fleet.Operation, done func(error)) {
 			done(operate(context.Background(), g, op))
 		}
 	}, func() { done(errDown) })
+}
+
+// leadsDirectory waits out an election.
+func (b *boot) leadsDirectory() bool {
+	var leader *string
+	b.Member.Locate(persistence.System, "", func(node string, _ error) { leader = &node })
+	b.Await(func() bool { return leader != nil })
+	return *leader == b.machine.name
 }
 
 func operate(ctx context.Context, g *actors.Group, op fleet.Operation) (err error) {
@@ -53,6 +67,9 @@ func operate(ctx context.Context, g *actors.Group, op fleet.Operation) (err erro
 
 // suspend waits its turn, since a routine must not block on the directory's mutex.
 func (b *boot) suspend(op fleet.Operation) (err error) {
+	if b.inCluster && !b.leadsDirectory() {
+		return errDown
+	}
 	b.Await(func() bool { return !b.changingDirectory })
 	b.changingDirectory = true
 	defer func() { b.changingDirectory = false }()

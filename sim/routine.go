@@ -59,6 +59,9 @@ func (b *boot) resumeWhen(r *routine, ready func() bool, pause time.Duration) {
 
 // Await implements host.Cooperative.
 func (b *boot) Await(ready func() bool) {
+	if b.running == nil && !b.alive() { // deferred work, while the routine is unwound
+		panic(powerLost{})
+	}
 	if b.running == nil {
 		panic("a task waits for others, and was not started by host.Spawn")
 	}

@@ -98,15 +98,16 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 
 func (r *Result) simulate(ctx context.Context, options Options) (*Result, error) {
 	l := loop.Virtual(options.Seed)
-	m := newMachine(l, r.Played, options)
-	defer m.switchOff()
-	if err := r.play(ctx, options, l, m); err != nil && (m.failure == "" || ctx.Err() != nil) {
+	s := newSite(l, r.Played, options)
+	defer s.switchOff()
+	if err := r.play(ctx, options, l, s); err != nil && (s.failure == "" || ctx.Err() != nil) {
 		return nil, fmt.Errorf("seed %d: %w", r.Seed, err)
 	}
-	m.conclude()
-	r.History.Findings, r.Branches = append(r.History.Findings, m.inspector.Findings...), new(m.reached)
-	if r.judge(); m.failure != "" {
-		r.Verdict, r.Violation = Fail, &check.Violation{What: "the broker failed by itself", Rule: placeOf(m.failure), Story: []string{m.failure}}
+	s.conclude()
+	r.History.Findings, r.Branches = append(r.History.Findings, s.inspector.Findings...), new(s.reached)
+	r.History.Takeovers = s.Takeovers()
+	if r.judge(); s.failure != "" {
+		r.Verdict, r.Violation = Fail, &check.Violation{What: "the broker failed by itself", Rule: placeOf(s.failure), Story: []string{s.failure}}
 	}
 	return r, nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"actormq/connectors/conn"
 	"actormq/sim/fleet"
+	"actormq/sim/loop"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 
 // socket is the broker's end of a simulated connection.
 type socket struct {
-	machine *machine
+	loop    *loop.Loop
 	boot    *boot // nil if the power was off
 	far     fleet.Receiver
 	address string
@@ -77,7 +78,7 @@ func (s *socket) reset() { s.tellClient("it was reset") }
 func (s *socket) tellClient(cause string) {
 	if !s.clientTold {
 		s.clientTold = true
-		s.machine.loop.After(0, func() { s.far.Closed(cause) })
+		s.loop.After(0, func() { s.far.Closed(cause) })
 	}
 }
 

@@ -37,6 +37,7 @@ func init() { commands = append(commands, simCommand) }
 type simFlags struct {
 	seed                    uint64
 	seeds, duration, report string
+	nodes                   nodesFlag
 	targets                 []string
 	devices                 int
 	json, shrink, log       bool
@@ -44,15 +45,41 @@ type simFlags struct {
 	written                 []byte         // the scenario's text, unless it is drawn
 }
 
+// nodesFlag is a pflag.Value.
+type nodesFlag struct{ swarm.Nodes }
+
+func (n *nodesFlag) given() bool { return n.Nodes != swarm.Single }
+
+func (*nodesFlag) Type() string { return "number" }
+
+func (n *nodesFlag) String() string {
+	switch n.Nodes {
+	case swarm.Single:
+		return ""
+	case swarm.Mixed:
+		return "mixed"
+	}
+	return strconv.Itoa(int(n.Nodes))
+}
+
+func (n *nodesFlag) Set(text string) error {
+	for _, n.Nodes = range []swarm.Nodes{3, 5, swarm.Mixed} {
+		if n.String() == text {
+			return nil
+		}
+	}
+	return errors.New("it may be 3, 5 or mixed")
+}
+
 func simCommand() *cobra.Command {
-	var f simFlags
+	f := simFlags{nodes: nodesFlag{swarm.Single}}
 	cmd := &cobra.Command{
 		Use:   "sim SCENARIO",
 		Short: "Replay a flaky fleet from a seed, and get a verdict",
 		Long: "Runs a scenario against this broker's code on a simulated network, clock and disk or, with --target, against\n" +
 			"any running broker. SCENARIO is a YAML file, one of " + strings.Join(scenario.Names(), ", ") + ",\n" +
 			"or swarm, which draws a scenario from each seed.",
-		Example: "  broker sim flaky-mobile --seed 7 --report report.html\n  broker sim swarm --seeds 1-1000\n" +
+		Example: "  broker sim flaky-mobile --seed 7 --report report.html\n  broker sim swarm --seeds 1-1000 --nodes 3\n" +
 			"  broker sim flaky-mobile --devices 200 --duration 1h\n  broker sim flaky-mobile --target mqtt://127.0.0.1:1883",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 1 {
@@ -67,6 +94,7 @@ func simCommand() *cobra.Command {
 	flags.StringVar(&f.seeds, "seeds", "", "run a `range` of seeds, such as 1-1000")
 	flags.StringVar(&f.duration, "duration", "", "how long traffic and faults go on: a `time` such as 1h (default: the scenario's)")
 	flags.IntVar(&f.devices, "devices", 0, "scale the scenario to this `number` of devices")
+	flags.Var(&f.nodes, "nodes", "simulate a cluster of this `number` of nodes: 3, 5 or, for swarm, mixed (default: the scenario's)")
 	flags.StringArrayVar(&f.targets, "target", nil, "drive a running broker: a `URL`, mqtt://[USER:PASSWORD@]HOST:PORT, stomp://, amqp:// or openwire://, or mqtts:// and so on for TLS; may be given once for each")
 	flags.StringVar(&f.secure.CAFile, "ca", "", "PEM `file` of the authorities to trust, for a target with TLS")
 	flags.StringVar(&f.secure.CertFile, "cert", "", "PEM `file` of a certificate to show to that target")
@@ -77,6 +105,7 @@ func simCommand() *cobra.Command {
 	flags.BoolVar(&f.log, "log", false, "print the simulated broker's log on standard error")
 	show := &cobra.Command{Use: "show SCENARIO", Short: "Print a scenario, to start your own from", Args: cobra.ExactArgs(1), RunE: f.show}
 	show.Flags().Uint64Var(&f.seed, "seed", 1, "the `number` that swarm draws its scenario from")
+	show.Flags().Var(&f.nodes, "nodes", "the `number` of nodes that swarm draws its scenario for: 3, 5 or mixed")
 	cmd.AddCommand(&cobra.Command{Use: "list", Short: "List the shipped scenarios", Args: cobra.NoArgs, RunE: listScenarios}, show)
 	return cmd
 }
@@ -97,7 +126,7 @@ func listScenarios(cmd *cobra.Command, _ []string) error {
 // text reads a file only once, since it may change, or be a pipe.
 func (f *simFlags) text(name string, seed uint64) (_ []byte, err error) {
 	if name == swarm.Name {
-		return swarm.Text(seed), nil
+		return f.nodes.Text(seed), nil
 	}
 	if f.written == nil {
 		f.written, err = scenario.Text(name)
@@ -106,6 +135,9 @@ func (f *simFlags) text(name string, seed uint64) (_ []byte, err error) {
 }
 
 func (f *simFlags) show(cmd *cobra.Command, args []string) error {
+	if f.nodes.given() && args[0] != swarm.Name {
+		return errors.New("--nodes is for swarm; a file says `nodes: 3`")
+	}
 	text, err := f.text(args[0], f.seed)
 	if err == nil {
 		_, err = cmd.OutOrStdout().Write(text)
@@ -130,6 +162,9 @@ func (f *simFlags) options(name string) (o sim.Options, last uint64, err error) 
 	if err := duration.UnmarshalText([]byte(cmp.Or(f.duration, "0"))); err != nil {
 		return o, 0, fmt.Errorf("--duration: %w", err)
 	}
+	if f.nodes.Nodes == swarm.Mixed && name != swarm.Name {
+		return o, 0, errors.New("--nodes mixed is for swarm; give 3 or 5")
+	}
 	if o.Target, err = f.target(); err != nil {
 		return o, 0, fmt.Errorf("--target: %w", err)
 	}
@@ -139,6 +174,9 @@ func (f *simFlags) options(name string) (o sim.Options, last uint64, err error) 
 			return nil, err
 		}
 		s, err := scenario.Parse(name, text)
+		if err == nil && f.nodes.given() && name != swarm.Name {
+			err = s.SetNodes(int(f.nodes.Nodes))
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -229,6 +267,8 @@ func (f *simFlags) checkTogether(cmd *cobra.Command) error {
 		return errors.New("give either --seed or --seeds")
 	case f.log && (given("seeds") || given("target")):
 		return errors.New("--log is for one simulated run, so it cannot be used with --seeds or --target")
+	case given("nodes") && given("target"):
+		return errors.New("--nodes is for the simulated broker, so it cannot be used with --target")
 	case !given("target") && (given("ca") || given("cert") || given("key")):
 		return errors.New("--ca, --cert and --key are for a --target with TLS")
 	}
@@ -237,11 +277,11 @@ func (f *simFlags) checkTogether(cmd *cobra.Command) error {
 
 // checkShrink decides whether a failure is to be shrunk, which takes the scenario as it is written.
 func (f *simFlags) checkShrink(cmd *cobra.Command, name string) error {
-	asWritten := f.targets == nil && f.duration == "" && f.devices == 0
+	asWritten := f.targets == nil && f.duration == "" && f.devices == 0 && (name == swarm.Name || !f.nodes.given())
 	if !cmd.Flags().Changed("shrink") {
 		f.shrink = name == swarm.Name && asWritten
 	} else if f.shrink && !asWritten {
-		return errors.New("--shrink cannot be used with --target, --duration or --devices")
+		return errors.New("--shrink cannot be used with --target, --duration or --devices, or with --nodes but for swarm")
 	}
 	return nil
 }
@@ -288,6 +328,9 @@ var plainWord = regexp.MustCompile(`^[\w./:-]+$`)
 // replay returns the command that runs one seed again. It leaves a target's password out.
 func (f *simFlags) replay(r *sim.Result) string {
 	words := []string{"broker", "sim", r.Scenario, "--seed", strconv.FormatUint(r.Seed, 10)}
+	if f.nodes.given() {
+		words = append(words, "--nodes", f.nodes.String())
+	}
 	if f.duration != "" {
 		words = append(words, "--duration", f.duration)
 	}

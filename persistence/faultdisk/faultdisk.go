@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 
 	"actormq/persistence"
 	"actormq/persistence/commit"
@@ -26,6 +27,12 @@ type Disk struct {
 	boot   int // counts cuts; what was opened before the last one is dead
 	steps  int
 	cutAt  int // the step that cuts the power, or 0
+	// lastSynced is the last write that a sync made durable.
+	lastSynced struct {
+		*content
+		span
+	}
+	overrun atomic.Int64
 }
 
 // New returns a disk with an empty journal, in files of fileBytes each.
@@ -41,6 +48,9 @@ func New(seed uint64, fileBytes int) *Disk {
 // SetCapacity limits the bytes of keys and values that checkpoints have stored; 0 lifts the limit.
 func (d *Disk) SetCapacity(bytes int64) { d.state.SetCapacity(bytes) }
 
+// SetOverrun has another program take so many bytes beyond the capacity.
+func (d *Disk) SetOverrun(bytes int64) { d.overrun.Store(bytes) }
+
 // UsedBytes is what counts against the capacity.
 func (d *Disk) UsedBytes() int64 { return d.state.UsedBytes() }
 
@@ -49,7 +59,8 @@ func (d *Disk) Start(options commit.Options) (*journal.Store, error) {
 	d.mu.Lock()
 	boot := d.boot
 	d.mu.Unlock()
-	options.Room, options.Admit = d.state.Room, d.state.Admit
+	options.Admit = d.state.Admit
+	options.Room = func(bytes, queuedBytes int64) error { return d.state.Room(bytes, queuedBytes+d.overrun.Load()) }
 	return journal.Open(d, &state{State: d.state, disk: d, boot: boot}, options)
 }
 
@@ -61,6 +72,13 @@ func (d *Disk) Cut() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.cut()
+}
+
+// Kill ends the running store as Cut does, but the machine keeps what was written and not synced.
+func (d *Disk) Kill() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.boot++
 }
 
 // CutAt cuts the power in the middle of the n-th step from now, counting from 1. A step

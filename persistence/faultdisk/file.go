@@ -144,8 +144,12 @@ func (f *file) Truncate(size int64) error {
 
 func (f *file) Sync() error {
 	return f.disk.step(f.boot, func(last bool) {
-		if !last {
-			f.sync()
+		if last {
+			return
 		}
+		if len(f.dirty) > 0 {
+			f.disk.lastSynced.content, f.disk.lastSynced.span = f.content, f.dirty[len(f.dirty)-1]
+		}
+		f.sync()
 	})
 }

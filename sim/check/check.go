@@ -26,7 +26,7 @@ func Judge(h *history.History) (Counts, *Violation) {
 	h.Removed = make(map[*history.Message]history.Moment)
 	counts := [...]*int{
 		history.Corrupted: &j.Corrupted, history.Leaked: &j.Leaked, history.Lost: &j.Lost,
-		history.Exceeded: &j.Exceeded, history.Miscounted: &j.Miscounted, history.Undrained: &j.Undrained,
+		history.Exceeded: &j.Exceeded, history.Miscounted: &j.Miscounted, history.Undrained: &j.Undrained, history.Diverged: &j.Diverged,
 	}
 	for _, f := range h.Findings {
 		j.report(counts[f.Kind], &Violation{What: f.What, Rule: f.Rule, at: f.At})

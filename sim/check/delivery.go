@@ -58,9 +58,9 @@ func (j *judge) timeliness(d *history.Delivery) {
 	c, s := d.Copy, d.Subscription
 	switch {
 	case c.Message.Will:
-	case d.Seen < c.Sent+c.Delay()-tick && c.Delay() > 0:
+	case d.Seen < c.Sent+c.Delay()-j.tick && c.Delay() > 0:
 		j.blameDelivery(&j.Untimely, d, "before it was due")
-	case c.Expiry() > 0 && c.Delay() == 0 && !d.Flagged && !j.moved(entryOf(d)) && !c.MayRepeat && d.Conn.Opened > j.stored[c.Root]+c.Expiry()+tick:
+	case c.Expiry() > 0 && c.Delay() == 0 && !d.Flagged && !j.moved(entryOf(d)) && !c.MayRepeat && d.Conn.Opened > j.stored[c.Root]+c.Expiry()+j.tick:
 		j.blameDelivery(&j.Untimely, d, "after it had expired")
 	}
 	for _, a := range j.h.Actions {

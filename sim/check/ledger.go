@@ -9,11 +9,10 @@ import (
 	"actormq/sim/history"
 )
 
-// tick is the grain of the broker's clock.
-const tick = time.Millisecond
-
 // ledger gathers all that is known of each copy, in each place where it may have been.
 type ledger struct {
+	// tick is how far a time by the broker's clock may be off: its grain, and the skew between nodes.
+	tick     time.Duration
 	accounts map[entry]*account
 	moves    []entry // those that a copy was moved into, in order
 	// stored is when each root is known to have been with the broker, at the latest.
@@ -67,6 +66,7 @@ type deletion struct {
 
 func newLedger(h *history.History) *ledger {
 	l := &ledger{
+		tick:     time.Millisecond + h.ClockSkew,
 		accounts: make(map[entry]*account, len(h.Deliveries)), stored: make(map[*history.Copy]history.Moment, len(h.Copies)),
 		withheld: make(map[*history.Copy][]*history.Removal), republished: make(map[*history.Copy]int),
 		applied: make(map[*history.Transaction]bool), places: make(map[place][]*history.Subscription),
@@ -136,14 +136,14 @@ func (l *ledger) enterAudit(audit *history.Audit, ended history.Moment) {
 		if l.trimmed[from] = true; x.Copy != nil {
 			l.enterRemoval(x)
 		} else if x.Reason == "deleted" {
-			l.deletions[from] = append(l.deletions[from], &deletion{x.At + tick, x.Count})
+			l.deletions[from] = append(l.deletions[from], &deletion{x.At + l.tick, x.Count})
 		}
 	}
 }
 
 func (l *ledger) enterRemoval(x *history.Removal) {
 	root := x.Copy.Root
-	l.witness(x.Copy, x.At+tick)
+	l.witness(x.Copy, x.At+l.tick)
 	if s := l.at(x.Group, x.Address, root); s != nil {
 		a := l.account(entry{s, root})
 		a.removals = append(a.removals, x)

@@ -46,7 +46,7 @@ func (j *judge) removedOnce(x history.Removal, deliveries []*history.Delivery) {
 	for _, d := range deliveries {
 		switch {
 		case d.Copy != x.Copy:
-		case d.Conn.Opened > x.At+tick:
+		case d.Conn.Opened > x.At+j.tick:
 			j.blameDelivery(&j.Miscounted, d, "after the broker had recorded its removal as %s", x.Reason)
 		case j.settled(d) && !d.Rejected:
 			j.blameDelivery(&j.Miscounted, d, "and was consumed, yet the broker recorded its removal as %s", x.Reason)
@@ -56,7 +56,7 @@ func (j *judge) removedOnce(x history.Removal, deliveries []*history.Delivery) {
 
 // justified reports whether the scenario gives cause for a removal. Without a subscription, it was from the copy's topic.
 func (j *judge) justified(x history.Removal, s *history.Subscription) bool {
-	c, from, by := x.Copy, place{x.Group, x.Address}, x.At+tick
+	c, from, by := x.Copy, place{x.Group, x.Address}, x.At+j.tick
 	rule := func(applies func(*actors.Policy) bool) bool {
 		return slices.ContainsFunc(j.places[from], func(s *history.Subscription) bool { return applies(&s.Policy) })
 	}
@@ -65,7 +65,7 @@ func (j *judge) justified(x history.Removal, s *history.Subscription) bool {
 	}
 	switch x.Reason {
 	case "expired":
-		return c.Expiry() > 0 && by+tick >= c.Sent+c.Expiry()
+		return c.Expiry() > 0 && by+j.tick >= c.Sent+c.Expiry()
 	case "rejected":
 		return slices.ContainsFunc(j.h.Deliveries, func(d *history.Delivery) bool {
 			const held = 10 * time.Second // a repeat that a failover client hides waits that long for the first to be settled
@@ -79,7 +79,7 @@ func (j *judge) justified(x history.Removal, s *history.Subscription) bool {
 		return rule(func(p *actors.Policy) bool { return trims(p) && j.mayHaveFilled(x, p) }) || c.Message.Will ||
 			(c.Delay() > 0 || j.republished[c.Root] > 0) && c.Message.Refusable
 	case "too-old":
-		return rule(func(p *actors.Policy) bool { return trims(p) && p.MaxAge > 0 && by+tick >= c.Sent+p.MaxAge })
+		return rule(func(p *actors.Policy) bool { return trims(p) && p.MaxAge > 0 && by+j.tick >= c.Sent+p.MaxAge })
 	case "purged":
 		return j.acted(from, x.At, by, scenario.Purge)
 	case "moved":
@@ -99,7 +99,7 @@ func (j *judge) mostDeliveries(x history.Removal) (count int) {
 		}
 	}
 	for _, c := range j.h.Connections {
-		if c.Opened <= x.At+tick && slices.ContainsFunc(readers, func(s *history.Subscription) bool { return slices.Contains(s.Clients, c.Client) }) {
+		if c.Opened <= x.At+j.tick && slices.ContainsFunc(readers, func(s *history.Subscription) bool { return slices.Contains(s.Clients, c.Client) }) {
 			count++
 		}
 	}
@@ -115,7 +115,7 @@ func (j *judge) mayHaveFilled(x history.Removal, p *actors.Policy) bool {
 	}
 	var count, bytes int64
 	for _, c := range j.h.Copies {
-		for i := 0; i < len(readers) && c.Sent <= x.At+tick; i++ {
+		for i := 0; i < len(readers) && c.Sent <= x.At+j.tick; i++ {
 			times := int64(j.entries(entry{readers[i], c.Root}))
 			if times > 0 && c.Message.Retain { // it comes again with each new subscription
 				return true
@@ -144,7 +144,7 @@ func (j *judge) owesDeadLetter(x history.Removal, s *history.Subscription) bool 
 
 // deletion judges the end of a backlog that had messages.
 func (j *judge) deletion(x history.Removal) {
-	from, by := place{x.Group, x.Address}, x.At+tick
+	from, by := place{x.Group, x.Address}, x.At+j.tick
 	unprovoked := func(s *history.Subscription) bool { return s.Durable && !s.GapWithin(x.At, by) }
 	if x.Reason == "deleted" && slices.ContainsFunc(j.places[from], unprovoked) && !j.acted(from, x.At, by, scenario.Delete) {
 		j.blame(&j.Lost, x.At, nil, nil, "%s of %s was deleted with %d messages, for which there was no cause", x.Address, x.Group, x.Count)

@@ -177,6 +177,11 @@ func (s *story) surround(h *history.History, from, until history.Moment) {
 			s.add(f.At, f.Client, "meets a fault: %s", f)
 		}
 	}
+	for _, t := range h.Takeovers {
+		if within(t.At) && t.Group != 0 {
+			s.add(t.At, nil, "runs group %d on %s, in term %d", t.Group, t.Node, t.Term)
+		}
+	}
 	for _, c := range h.Connections {
 		if s.cast[c.Client] && within(c.Online) {
 			s.add(c.Online, c.Client, "is online on connection %d", c.Number)

@@ -35,7 +35,7 @@ func (j *judge) willDelivery(d *history.Delivery) {
 	switch {
 	case d.Seen < conn.Answered:
 		j.blameDelivery(&j.Untimely, d, "while its client was still connected")
-	case d.Seen < conn.Answered+will.Delay-tick && !j.acted(sessionOf(conn.Client), conn.Opened, d.Seen, scenario.Delete):
+	case d.Seen < conn.Answered+will.Delay-j.tick && !j.acted(sessionOf(conn.Client), conn.Opened, d.Seen, scenario.Delete):
 		j.blameDelivery(&j.Untimely, d, "before its delay had passed")
 	case conn.Goodbye != 0 && conn.Goodbye < j.h.Ended && !will.Refusable && j.undisturbed(conn, conn.Goodbye+conn.Client.KeepAlive, true):
 		j.blameDelivery(&j.Untimely, d, "although its client had said goodbye")

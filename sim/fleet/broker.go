@@ -45,6 +45,8 @@ type Simulated interface {
 	StopFaults()
 	// Operate calls done, later, in any case. After an error the operation may have taken effect.
 	Operate(op Operation, done func(error))
+	// Takeovers lists a cluster's so far.
+	Takeovers() []history.Takeover
 	// Idle reports whether it has just so many connections, and nothing scheduled, prepared or in flight.
 	Idle(connections int) bool
 	// Audit calls done, later, with what it has and has removed. It fails if the broker is down, or that changed meanwhile.

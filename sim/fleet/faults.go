@@ -82,7 +82,7 @@ func (f *Fleet) record(fault Fault, detail string) {
 	if fault.client != nil {
 		entry.Client = fault.client.Client
 	}
-	if fault.Kind == scenario.PowerCut || fault.Kind == scenario.Restart || fault.Kind == scenario.GroupCrash {
+	if fault.Kind == scenario.PowerCut || fault.Kind == scenario.Restart || fault.Kind == scenario.NodeKill || fault.Kind == scenario.GroupCrash {
 		f.loads++
 	}
 	f.history.Faults, f.tookEffect[&fault.Timing] = append(f.history.Faults, entry), true

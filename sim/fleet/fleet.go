@@ -59,7 +59,9 @@ const (
 func New(s *scenario.Scenario, seed uint64, l *loop.Loop, broker Broker) (*Fleet, error) {
 	f := &Fleet{scenario: s, seed: seed, loop: l, broker: broker, loads: 1, arrivals: arrivals{all: make(map[history.Arrival]struct{}), entries: make(map[*scenario.Subscribe]bool)}}
 	f.tookEffect = make(map[*scenario.Timing]bool)
-	f.simulated, _ = broker.(Simulated)
+	if f.simulated, _ = broker.(Simulated); f.simulated != nil {
+		f.history.ClockSkew = time.Duration(s.ClockSkew)
+	}
 	for i := range s.Groups {
 		g := f.addGroup(&s.Groups[i])
 		for _, class := range g.Classes() {

@@ -56,7 +56,8 @@ func (g *group) meter(m *history.Message) {
 		return
 	}
 	sum.messages, sum.bytes = sum.messages+1, sum.bytes+float64(m.Size)
-	seconds, debt := f.loop.Now().Seconds()+float64(f.loads), float64(f.loads*g.LargestTransaction())
+	loads := f.loads + len(f.simulated.Takeovers())
+	seconds, debt := f.loop.Now().Seconds()+float64(loads), float64(loads*g.LargestTransaction())
 	if quota.MessageRate > 0 && sum.messages > seconds*float64(quota.MessageRate)+debt ||
 		quota.ByteRate > 0 && sum.bytes > seconds*float64(quota.ByteRate)+debt*float64(g.LargestMessage()) {
 		f.find(history.Exceeded, "the group %s had %.0f messages and %.0f bytes confirmed, which is over its rate", g.Name, sum.messages, sum.bytes)

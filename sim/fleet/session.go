@@ -42,7 +42,7 @@ func (c *client) lifetime() time.Duration {
 	if limits = slices.DeleteFunc(limits, func(d time.Duration) bool { return d == 0 }); len(limits) == 0 {
 		return 0
 	}
-	return slices.Min(limits) - time.Millisecond // the broker's clock counts no finer
+	return max(slices.Min(limits)-time.Millisecond-c.fleet.history.ClockSkew, 1) // the broker's clock is no better
 }
 
 // noteAbsence opens a gap if the client may have been away for too long.

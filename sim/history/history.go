@@ -24,6 +24,9 @@ type History struct {
 	Faults        []Fault
 	Actions       []*Action
 	Findings      []Finding
+	Takeovers     []Takeover
+	// ClockSkew is how far apart the clocks of a cluster's nodes may be.
+	ClockSkew time.Duration
 	// Audit is nil for a broker that is not simulated.
 	Audit *Audit
 	// Removed is when a rule last took each message from a subscription. The checker fills it in.
@@ -88,6 +91,14 @@ func (f Fault) String() string {
 	return text
 }
 
+// Takeover is the start of a node's term as the leader of a group, which it knows by its number.
+type Takeover struct {
+	At    Moment
+	Node  string
+	Group int
+	Term  uint64
+}
+
 // Action is something that an operator did, or tried to.
 type Action struct {
 	Kind           scenario.ActionKind
@@ -121,6 +132,7 @@ const (
 	Exceeded
 	Miscounted
 	Undrained
+	Diverged
 )
 
 // Audit is what the broker had, and had removed, once the run had drained.
@@ -141,7 +153,7 @@ type Stored struct {
 type Removal struct {
 	Stored  // with no copy if it only counts them
 	Count   int
-	At      Moment
+	At      Moment // at the earliest
 	Reason  string
 	MovedTo string // an address, if any
 }

@@ -20,21 +20,21 @@ import (
 
 var errChanged = errors.New("the group changed while it was being read")
 
-// Audit reads what the broker has and has removed, and holds its counts and its trace to that.
+// Audit adds to all what the broker has and has removed, and holds its counts and its trace to that.
 // It fails if the broker did not hold still. It waits for the disk.
-func (in *Inspector) Audit(broker *actors.Broker, h *history.History) (*history.Audit, error) {
+func (in *Inspector) Audit(broker *actors.Broker, h *history.History, all *history.Audit) error {
 	if len(broker.Outages()) > 0 {
-		return nil, errors.New("a group is not loaded")
+		return errors.New("a group is not loaded")
 	}
-	all, findings := new(history.Audit), in.Findings
+	findings := in.Findings
 	for _, g := range broker.Groups() {
 		a := audit{in, h, all, g, context.Background()}
 		if err := a.read(); err != nil {
 			in.Findings = findings
-			return nil, fmt.Errorf("%s: %w", g.Name, err)
+			return fmt.Errorf("%s: %w", g.Name, err)
 		}
 	}
-	return all, nil
+	return nil
 }
 
 // audit is the reading of one group.
@@ -110,7 +110,7 @@ func (a *audit) readBacklog(info *actors.BacklogInfo) error {
 		}
 	}
 	if gone := info.Dequeued - info.Acknowledged; gone < max(info.DeadLettered, info.Expired) || gone > info.Dropped+info.DeadLettered+info.Expired+moved {
-		a.find(history.Miscounted, "%s of %s has had %d messages leave, of which %d were acknowledged, %d expired, %d dropped, %d dead-lettered and %d moved",
+		a.Find(history.Miscounted, "%s of %s has had %d messages leave, of which %d were acknowledged, %d expired, %d dropped, %d dead-lettered and %d moved",
 			address, name, info.Dequeued, info.Acknowledged, info.Expired, info.Dropped, info.DeadLettered, moved)
 	}
 	if info.Pending == 0 {
@@ -122,7 +122,7 @@ func (a *audit) readBacklog(info *actors.BacklogInfo) error {
 		a.all.Waiting = append(a.all.Waiting, history.Stored{Group: name, Address: address, Copy: c})
 	})
 	if err == nil && found != info.Pending {
-		a.find(history.Miscounted, "%s of %s counts %d messages, and a browse finds %d", address, name, info.Pending, found)
+		a.Find(history.Miscounted, "%s of %s counts %d messages, and a browse finds %d", address, name, info.Pending, found)
 	}
 	return err
 }
@@ -148,7 +148,7 @@ func (a *audit) readRemovals(counted map[string]int64) error {
 	for _, reason := range slices.Sorted(maps.Keys(counted)) {
 		whole := slices.Contains(recorded, reason) && len(records) < actors.StoredRemovals
 		if sums[reason] > counted[reason] || whole && sums[reason] < counted[reason] {
-			a.find(history.Miscounted, "the group %s counts %d messages removed as %s, and has records of %d", a.group.Name, counted[reason], reason, sums[reason])
+			a.Find(history.Miscounted, "the group %s counts %d messages removed as %s, and has records of %d", a.group.Name, counted[reason], reason, sums[reason])
 		}
 	}
 	for i := len(records) - 1; i >= 0; i -= max(len(records)/2, 1) {
@@ -162,7 +162,7 @@ func (a *audit) readRemovals(counted map[string]int64) error {
 func (a *audit) removalOf(x actors.Removal) history.Removal {
 	removal := history.Removal{
 		Stored: history.Stored{Group: a.group.Name, Address: x.From}, Count: int(x.Count),
-		At: time.UnixMilli(x.At).Sub(seeded.Epoch), Reason: x.Reason.String(), MovedTo: x.MovedTo,
+		At: time.UnixMilli(x.At).Sub(seeded.Epoch) - a.history.ClockSkew, Reason: x.Reason.String(), MovedTo: x.MovedTo,
 	}
 	if x.MovedTo != "" && removal.Reason != "moved" { // a dead letter's record has its queue's bare name
 		removal.MovedTo = message.QueueNamed(x.MovedTo).String()
@@ -187,7 +187,7 @@ func (a *audit) trace(x actors.Removal) error {
 			return e.Reason == x.Reason.String() && (e.Address == x.From || e.Address == "")
 		})
 	}) {
-		a.find(history.Miscounted, "the trace of %s in %s does not tell of its removal from %s as %s", x.ID, a.group.Name, x.From, x.Reason)
+		a.Find(history.Miscounted, "the trace of %s in %s does not tell of its removal from %s as %s", x.ID, a.group.Name, x.From, x.Reason)
 	}
 	return err
 }

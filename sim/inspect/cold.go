@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"actormq/actors"
 	"actormq/internal/base/host/seeded"
+	"actormq/persistence"
 	"actormq/persistence/keys"
 	"actormq/persistence/memstore"
 	"actormq/sim/history"
@@ -17,24 +19,25 @@ import (
 
 // CompareWithColdLoad loads each group, in a broker of its own, from all that it has submitted to its store so far.
 // That one must know what the running one knows, and after a while its counts must agree with its records.
-func (in *Inspector) CompareWithColdLoad(running *actors.Broker, store *Recorder) {
+// ahead is how far the running one's clock is.
+func (in *Inspector) CompareWithColdLoad(running *actors.Broker, store *Recorder, ahead time.Duration) {
 	for _, g := range running.Groups() {
 		if in.groups[g.Name] == nil {
 			continue
 		}
-		if err := in.compareWithColdLoad(g, store); err != nil {
-			in.find(history.Miscounted, "the group %s could not be loaded from what it had stored: %v", g.Name, err)
+		if err := in.compareWithColdLoad(g, store, ahead); err != nil && !errors.Is(err, persistence.ErrDeposed) {
+			in.Find(history.Miscounted, "the group %s could not be loaded from what it had stored: %v", g.Name, err)
 		}
 	}
 }
 
-func (in *Inspector) compareWithColdLoad(g *actors.Group, store *Recorder) error {
+func (in *Inspector) compareWithColdLoad(g *actors.Group, store *Recorder, ahead time.Duration) error {
 	state, err := store.snapshot(g.ID, keys.Will, keys.Online) // a load would publish those
 	if err != nil {
 		return err
 	}
 	host, log := seeded.New(0), zap.NewNop()
-	host.Run(in.now())
+	host.Run(in.now() + ahead)
 	broker := actors.NewBroker(actors.Options{
 		Host: host, Store: memstore.Open(host, state), Log: log, Supervisor: in.system.Start(host, log).Groups, NoTrace: true,
 	})
@@ -47,7 +50,7 @@ func (in *Inspector) compareWithColdLoad(g *actors.Group, store *Recorder) error
 	maps.Copy(all, loaded)
 	for _, subject := range slices.Sorted(maps.Keys(all)) {
 		if inMemory[subject] != loaded[subject] {
-			in.find(history.Miscounted, "%s of %s is {%s} in memory, and {%s} after a cold load", subject, g.Name, inMemory[subject], loaded[subject])
+			in.Find(history.Miscounted, "%s of %s is {%s} in memory, and {%s} after a cold load", subject, g.Name, inMemory[subject], loaded[subject])
 		}
 	}
 	in.AuditCounts(cold, "after a cold load", host.Run)
@@ -89,11 +92,13 @@ func (in *Inspector) AuditCounts(g *actors.Group, when string, pass func(time.Du
 	for range tries {
 		pass(pause)
 		var err error
-		if differences, err = g.Audit(); err != nil {
+		if differences, err = g.Audit(); errors.Is(err, persistence.ErrDeposed) || errors.Is(err, actors.ErrGroupMoved) {
+			return // the nodes have evened out their load
+		} else if err != nil {
 			differences = []string{err.Error()}
 		} else if differences == nil {
 			return
 		}
 	}
-	in.find(history.Miscounted, "%s, the counts of %s were not those of its store: %s", when, g.Name, differences[0])
+	in.Find(history.Miscounted, "%s, the counts of %s were not those of its store: %s", when, g.Name, differences[0])
 }

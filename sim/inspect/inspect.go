@@ -8,6 +8,7 @@ import (
 
 	"actormq/internal/base/message"
 	"actormq/internal/server/config"
+	"actormq/persistence"
 	"actormq/sim/history"
 	"actormq/sim/scenario"
 	"actormq/supervisor"
@@ -16,19 +17,23 @@ import (
 // Inspector follows one run, through all the broker's starts.
 type Inspector struct {
 	// Findings are the first few.
-	Findings []history.Finding
+	Findings  []history.Finding
+	Takeovers []history.Takeover
 
 	now          func() time.Duration
 	system       *supervisor.System // for cold loads
 	groups       map[string]*scenario.Group
 	limited      []*limits
 	delayedUntil time.Duration
-	copies       map[message.ID]int // the number in the body of each message that has been stored
+	copies       map[message.ID]int            // the number in the body of each message that has been stored
+	reigns       map[persistence.GroupID]reign // the latest of each
+	replicas     map[position]replica
 }
 
 // New returns an inspector that tells the time by now.
 func New(s *scenario.Scenario, system *supervisor.System, now func() time.Duration) *Inspector {
 	in := &Inspector{now: now, system: system, groups: make(map[string]*scenario.Group), copies: make(map[message.ID]int)}
+	in.reigns, in.replicas = make(map[persistence.GroupID]reign), make(map[position]replica)
 	for i := range s.Groups {
 		g := &s.Groups[i]
 		if in.groups[g.Name] = g; g.Quota != (config.Quota{}) || len(g.Policies) > 0 {
@@ -44,7 +49,8 @@ func (in *Inspector) ExpectDelays(lasting time.Duration) {
 	in.delayedUntil = max(in.delayedUntil, in.now()+lasting+recovery)
 }
 
-func (in *Inspector) find(kind history.FindingKind, format string, values ...any) {
+// Find notes a broken promise.
+func (in *Inspector) Find(kind history.FindingKind, format string, values ...any) {
 	in.note(history.Find(kind, in.now(), format, values...))
 }
 

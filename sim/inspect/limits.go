@@ -57,9 +57,9 @@ func (in *Inspector) HasLimits() bool { return len(in.limited) > 0 }
 
 // CheckLimits holds the groups, as they stand, to their quotas and their policies.
 // It reports whether a backlog is over a limit for now, and has to be looked at again.
-func (in *Inspector) CheckLimits(broker *actors.Broker) (again bool) {
+func (in *Inspector) CheckLimits(running func(group string) *actors.Group) (again bool) {
 	for _, l := range in.limited {
-		if g := broker.Group(l.Name); g != nil {
+		if g := running(l.Name); g != nil {
 			in.checkQuotas(g, l)
 			in.checkPolicies(g, l)
 		} else {
@@ -74,7 +74,7 @@ func (in *Inspector) checkQuotas(g *actors.Group, l *limits) {
 	use := g.QuotaUse()
 	check := func(what string, used, quota, beyond int64) {
 		if quota > 0 && used > quota+beyond {
-			in.find(history.Exceeded, "the group %s had %d "+what+", with a quota of %d", l.Name, used, quota)
+			in.Find(history.Exceeded, "the group %s had %d "+what+", with a quota of %d", l.Name, used, quota)
 		}
 	}
 	if quota := int64(l.Quota.Connections); quota > 0 && use.Connections.Used > quota {

@@ -40,10 +40,12 @@ func (t *Timing) checkWithin(duration config.Duration) error {
 type Fault struct {
 	Kind FaultKind `json:"kind"`
 	// On lists classes, as CLASS or GROUP/CLASS; for an actor crash, kinds of actor; for a group's, groups. Empty means all.
+	// For any other fault of a cluster it names a node.
 	On []string `json:"on"`
 	Timing
-	By   Span        `json:"by"`   // what a delay adds to each packet, or a slow disk to each sync
-	Room config.Size `json:"room"` // what a disk that fills has left at first
+	By    Span        `json:"by"`    // what a delay adds to each packet, or a slow disk to each sync
+	Room  config.Size `json:"room"`  // what a disk that fills has left at first
+	Shape Shape       `json:"shape"` // of a fault of the network; any if empty
 	// During puts a fault of the broker off until it next writes such a thing.
 	During Write `json:"during"`
 }
@@ -57,7 +59,7 @@ func names(on string, g *Group, c *Class) bool { return on == c.Name || on == g.
 
 // Validate implements config.Validator.
 func (f *Fault) Validate() error {
-	slows := f.Kind == Delay || f.Kind == SlowDisk
+	slows := f.Kind == Delay || f.Kind == SlowDisk || f.Kind == SlowNetwork
 	switch err := f.check("the fault "+string(f.Kind), !slices.Contains(instantFaults, f.Kind)); {
 	case f.Kind == "":
 		return errors.New(`a fault needs a "kind"`)
@@ -66,18 +68,21 @@ func (f *Fault) Validate() error {
 	case slows && f.By.Most == 0:
 		return fmt.Errorf(`the fault %s needs "by", to say how much slower`, f.Kind)
 	case !slows && f.By.Most > 0:
-		return refuse("by", "it is only for %s and %s", Delay, SlowDisk)
+		return refuse("by", "it is only for %s, %s and %s", Delay, SlowDisk, SlowNetwork)
 	case f.Room > 0 && f.Kind != FullDisk:
 		return refuse("room", "it is only for %s", FullDisk)
 	case f.During != "" && !f.Kind.OfBroker():
 		return refuse("during", "it is only for the broker's own faults: %v", brokerFaults)
-	case len(f.On) > 0 && f.Kind.OfBroker() && f.Kind != ActorCrash && f.Kind != GroupCrash:
-		return refuse("on", "the fault %s is the whole broker's", f.Kind)
+	case f.Shape != "" && !f.Kind.OfNetwork():
+		return refuse("shape", "it is only for %v", networkFaults)
 	}
 	return nil
 }
 
 func (f *Fault) checkAmong(groups []Group) error {
+	if f.aimed() {
+		return nil
+	}
 	for _, on := range f.On {
 		switch f.Kind {
 		case ActorCrash:
@@ -102,7 +107,7 @@ func (f *Fault) checkAmong(groups []Group) error {
 // FaultKind is a way to go wrong.
 type FaultKind string
 
-// The faults of a client and its network, and then those of the broker.
+// The faults of a client and its network, those of the broker, and those that only a cluster can have.
 const (
 	Tunnel   FaultKind = "tunnel"
 	Handover FaultKind = "handover"
@@ -120,12 +125,24 @@ const (
 	Restart    FaultKind = "restart"
 	SlowDisk   FaultKind = "slow-disk"
 	FullDisk   FaultKind = "full-disk"
+	NodeKill   FaultKind = "node-kill"
+	Freeze     FaultKind = "freeze"
+
+	Partition     FaultKind = "partition"
+	SlowNetwork   FaultKind = "slow-network"
+	LinkReset     FaultKind = "link-reset"
+	LostDisk      FaultKind = "lost-disk"
+	JournalDamage FaultKind = "journal-damage"
+	RecordDamage  FaultKind = "record-damage"
+	FormCluster   FaultKind = "form-cluster"
 )
 
 var (
 	clientFaults  = []FaultKind{Tunnel, Handover, HalfOpen, Cut, Delay, Absence, Kill, Stall, BadLogin}
-	brokerFaults  = []FaultKind{ActorCrash, GroupCrash, PowerCut, Restart, SlowDisk, FullDisk}
-	instantFaults = []FaultKind{Handover, HalfOpen, Cut, BadLogin, ActorCrash, GroupCrash}
+	networkFaults = []FaultKind{Partition, SlowNetwork, LinkReset}
+	clusterFaults = slices.Concat(networkFaults, []FaultKind{LostDisk, JournalDamage, RecordDamage, FormCluster})
+	brokerFaults  = slices.Concat([]FaultKind{ActorCrash, GroupCrash, PowerCut, Restart, SlowDisk, FullDisk, NodeKill, Freeze}, clusterFaults)
+	instantFaults = []FaultKind{Handover, HalfOpen, Cut, BadLogin, ActorCrash, GroupCrash, LinkReset, RecordDamage, FormCluster}
 )
 
 // UnmarshalText implements encoding.TextUnmarshaler.
@@ -135,6 +152,9 @@ func (k *FaultKind) UnmarshalText(text []byte) error {
 
 // OfBroker reports whether the fault is inside the broker, where only a simulation can put it.
 func (k FaultKind) OfBroker() bool { return slices.Contains(brokerFaults, k) }
+
+// OfNetwork reports whether the fault is between a cluster's nodes.
+func (k FaultKind) OfNetwork() bool { return slices.Contains(networkFaults, k) }
 
 // ActorKinds are the actors that can be crashed.
 var ActorKinds = []string{"queue", "topic", "session", "subscription", "group", "connection", "scheduler", "janitor"}
@@ -151,9 +171,12 @@ const (
 	WritingRemoval  Write = "removal"
 	WritingDeletion Write = "deletion"
 	WritingWill     Write = "will"
+	WritingSnapshot Write = "snapshot"
+	WritingVote     Write = "election"
 )
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (w *Write) UnmarshalText(text []byte) error {
-	return config.OneOf(w, text, WritingFanOut, WritingReplay, WritingPrepared, WritingSchedule, WritingRemoval, WritingDeletion, WritingWill)
+	return config.OneOf(w, text, WritingFanOut, WritingReplay, WritingPrepared, WritingSchedule, WritingRemoval, WritingDeletion, WritingWill,
+		WritingSnapshot, WritingVote)
 }

@@ -25,8 +25,14 @@ type Scenario struct {
 	Duration config.Duration `json:"duration"`
 	// Drain is how long the backlog may take to clear once the faults have stopped.
 	Drain  config.Duration `json:"drain"`
-	Groups []Group         `json:"groups"`
-	Faults []Fault         `json:"faults"`
+	Nodes  Count           `json:"nodes"`
+	Shards Count           `json:"shards"`
+	// LogSize bounds what a node keeps of its log for another that lags.
+	LogSize config.Size `json:"log_size"`
+	// ClockSkew is how far apart the nodes' clocks may be.
+	ClockSkew config.Duration `json:"clock_skew"`
+	Groups    []Group         `json:"groups"`
+	Faults    []Fault         `json:"faults"`
 }
 
 // Validate implements config.Validator.
@@ -59,7 +65,7 @@ func (s *Scenario) Validate() error {
 			return config.At(err, "faults", position(i))
 		}
 	}
-	return config.At(s.checkSize(), "duration")
+	return cmp.Or(s.checkCluster(), config.At(s.checkSize(), "duration"))
 }
 
 // NeedsSimulation reports whether it has parts that are left out against a real broker.

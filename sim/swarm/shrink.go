@@ -72,7 +72,7 @@ func (s *shrinker) shrink(n *yaml.Node) (smaller bool) {
 }
 
 // kept are keys whose defaults are no simpler.
-var kept = []string{"duration", "drain", "keep_alive", "protocol"}
+var kept = []string{"duration", "drain", "keep_alive", "protocol", "shards"}
 
 func (s *shrinker) halve(key string, value *yaml.Node) bool {
 	whole := value.Value

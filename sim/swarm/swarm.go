@@ -76,12 +76,19 @@ func (d *dice) between(least, most int) int { return least + d.IntN(most-least+1
 func oneOf[T any](d *dice, choices ...T) T { return choices[d.IntN(len(choices))] }
 
 // Scenario returns the seed's.
-func Scenario(seed uint64) (*scenario.Scenario, error) { return scenario.Parse(Name, Text(seed)) }
+func (n Nodes) Scenario(seed uint64) (*scenario.Scenario, error) {
+	return scenario.Parse(Name, n.Text(seed))
+}
+
+// Scenario is that of a single node.
+func Scenario(seed uint64) (*scenario.Scenario, error) { return Single.Scenario(seed) }
 
 // Text returns the seed's scenario as a file.
-func Text(seed uint64) []byte {
+func (n Nodes) Text(seed uint64) []byte {
 	d := &dice{Rand: rand.New(rand.NewPCG(seed, 0x737761726d)), on: make(map[feature]bool)}
-	d.duration = 1000 * d.between(3, 8)
+	if d.duration = 1000 * d.between(3, 8); n != Single {
+		d.duration += 3000 // an election takes some of it
+	}
 	var names []string
 	share := oneOf(d, 12, 25, 25, 40)
 	for _, f := range features {
@@ -94,19 +101,26 @@ func Text(seed uint64) []byte {
 		summary += ", with " + strings.Join(names, ", ")
 	}
 	file := newEntry("summary", summary).set("duration", millis(d.duration)).set("drain", "5m")
+	if n != Single {
+		d.cluster(file, n)
+	}
 	file.add("groups", d.group("one"))
-	if d.chance(10) { // with the same names, so that a leak shows
+	if d.chance(10) || n != Single && d.chance(15) { // with the same names, so that a leak shows
 		file.add("groups", d.group("two"))
 	}
-	d.faults(file)
+	if n == Single {
+		d.faults(file, oneOf(d, 15, 30, 30, 50))
+	} else {
+		d.faults(file, oneOf(d, 0, 10, 15, 30))
+		d.clusterFaults(file)
+	}
 	var text strings.Builder
 	file.write(&text, "")
 	return []byte(text.String())
 }
 
-// faults draws some kinds, each with its mean interval and its length in milliseconds.
-func (d *dice) faults(file *entry) {
-	share := oneOf(d, 15, 30, 30, 50)
+// faults draws a share of the kinds, in percent, each with its mean interval and its length in milliseconds.
+func (d *dice) faults(file *entry, share int) {
 	for _, f := range []struct {
 		kind           scenario.FaultKind
 		every, lasting int

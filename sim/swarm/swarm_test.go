@@ -7,10 +7,11 @@ import (
 
 func TestEverySeedDrawsAValidScenarioOfItsOwn(t *testing.T) {
 	for seed := range uint64(500) {
-		if _, err := Scenario(seed); err != nil {
-			t.Fatalf("%v\n%s", err, Text(seed))
+		n := []Nodes{Single, Single, Mixed}[seed%3]
+		if _, err := n.Scenario(seed); err != nil {
+			t.Fatalf("%v\n%s", err, n.Text(seed))
 		}
-		if !bytes.Equal(Text(seed), Text(seed)) || bytes.Equal(Text(seed), Text(seed+1)) {
+		if !bytes.Equal(n.Text(seed), n.Text(seed)) || bytes.Equal(n.Text(seed), n.Text(seed+1)) {
 			t.Fatalf("seed %d does not decide its scenario", seed)
 		}
 	}

@@ -1,0 +1,96 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"actormq/persistence"
+	"actormq/persistence/faultdisk"
+	"actormq/sim/fleet"
+	"actormq/sim/scenario"
+)
+
+// harm is what a machine's disk has lost. A cluster promises to outlive that only on a minority at a time.
+type harm struct {
+	unmended bool
+	// everHarmed excuses the errors that a node logs as it mends itself.
+	everHarmed bool
+	damaged    []faultdisk.Record
+}
+
+func (m *machine) hasDamage() bool {
+	m.damaged = slices.DeleteFunc(m.damaged, m.disk.Readable)
+	return len(m.damaged) > 0
+}
+
+// admitHarm counts the machine among those that have yet to mend, unless they would be more than a minority.
+func (m *machine) admitHarm() bool {
+	others := 0
+	for _, other := range m.machines {
+		if b := other.serving(); b != nil && b.inCluster && b.whole() && !other.hasDamage() && m.loop.Now() > other.overrunUntil {
+			other.unmended = false
+		}
+		if other.unmended && other != m {
+			others++
+		}
+	}
+	if !m.clustered || others >= len(m.machines)/2 {
+		return false
+	}
+	m.unmended, m.everHarmed = true, true
+	return true
+}
+
+// harmDisk reports what it did, or "".
+func (m *machine) harmDisk(fault fleet.Fault) (detail string) {
+	switch {
+	case m.boot == nil || !m.admitHarm():
+		return ""
+	case fault.Kind == scenario.RecordDamage:
+		return m.damageRecord()
+	case fault.Kind == scenario.LostDisk:
+		m.cutPower(fault.Lasting)
+		m.replaceDisk()
+		return "with all that it held"
+	case m.random.IntN(2) == 0:
+		m.cutPower(fault.Lasting)
+	default:
+		m.kill(fault.Lasting)
+	}
+	if m.random.IntN(3) == 0 {
+		return m.disk.FlipAnyBit()
+	}
+	return m.disk.FlipLastSyncedBit()
+}
+
+func (m *machine) replaceDisk() {
+	m.disk, m.damaged, m.cut = faultdisk.New(m.random.Uint64(), journalFileBytes), nil, nil
+}
+
+func (m *machine) damageRecord() (detail string) {
+	record, found := m.disk.DamageAnyRecord()
+	if !found {
+		return ""
+	}
+	if m.damaged = append(m.damaged, record); m.boot.serving {
+		m.boot.auditDiskSoon()
+	}
+	return "to " + record.String()
+}
+
+var errAudit = fmt.Errorf("%w: the audit found a record that cannot be read", persistence.ErrDamaged)
+
+// auditDiskSoon stands in for a real node's audit, which comes upon damage that no read has met.
+func (b *boot) auditDiskSoon() {
+	const longest = 3 * time.Second
+	m := b.machine
+	if !m.hasDamage() {
+		return
+	}
+	b.AfterFunc(scenario.Span{Most: longest}.Pick(m.random), func() {
+		if m.hasDamage() && !b.Member.Store.Mend(errAudit) {
+			b.auditDiskSoon()
+		}
+	})
+}

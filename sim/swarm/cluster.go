@@ -1,0 +1,58 @@
+package swarm
+
+import (
+	"actormq/sim/scenario"
+)
+
+// Nodes says how many machines a seed's scenario has.
+type Nodes int
+
+// Mixed draws three, and now and then five.
+const (
+	Single Nodes = 1
+	Mixed  Nodes = -1
+)
+
+// cluster draws the machines. A log is mostly so short that a node which was away needs a snapshot.
+func (d *dice) cluster(file *entry, nodes Nodes) {
+	if drawn := oneOf[Nodes](d, 3, 3, 3, 5); nodes == Mixed {
+		nodes = drawn
+	}
+	file.set("nodes", number(int(nodes))).set("shards", number(oneOf(d, 1, 1, 2, 3))).
+		setIf(d.chance(70), "log_size", oneOf(d, "1KiB", "4KiB", "16KiB")).
+		setIf(d.chance(40), "clock_skew", oneOf(d, "20ms", "300ms", "3s")) // the checker has to allow for it, and is sharper without
+}
+
+// clusterFaults draws some kinds, each with its mean interval and its greatest length in milliseconds.
+func (d *dice) clusterFaults(file *entry) {
+	type kind struct {
+		name           scenario.FaultKind
+		on             string
+		every, lasting int
+	}
+	kinds := []kind{
+		{scenario.Partition, "", 2500, 2500}, {scenario.Partition, scenario.Leader, 5000, 6000}, {scenario.SlowNetwork, "", 3000, 3000}, {scenario.LinkReset, "", 1500, 0},
+		{scenario.Freeze, "", 3000, 2000}, {scenario.Freeze, scenario.Leader, 5000, 5000},
+		{scenario.NodeKill, "", 2500, 1500}, {scenario.NodeKill, scenario.Follower, 5000, 8000}, {scenario.PowerCut, "", 4000, 4000}, {scenario.Restart, "", 3000, 2000},
+		{scenario.NodeKill, scenario.AllNodes, 6000, 500}, {scenario.PowerCut, scenario.AllNodes, 4000, 500}, {scenario.Restart, scenario.AllNodes, 8000, 500},
+		{scenario.LostDisk, "", 3000, 1000}, {scenario.JournalDamage, "", 2500, 1000}, {scenario.RecordDamage, "", 1500, 0}, {scenario.FullDisk, "", 4000, 4000},
+	}
+	add := func(k kind) *entry {
+		return file.add("faults", newEntry("kind", string(k.name))).setIf(k.on != "", "on", k.on).set("every", millis(k.every*oneOf(d, 1, 2, 2, 4)/2)).
+			setIf(k.lasting > 0, "for", "1ms to "+millis(k.lasting)).setIf(k.name == scenario.SlowNetwork, "by", "1ms to "+oneOf(d, "20ms", "300ms"))
+	}
+	share, always := oneOf(d, 8, 15, 15, 30), d.IntN(len(kinds))
+	for i, k := range kinds {
+		if d.chance(share) || i == always {
+			add(k)
+		}
+	}
+	for _, write := range append([]scenario.Write{scenario.WritingSnapshot, scenario.WritingSnapshot, scenario.WritingVote}, d.writes...) {
+		if d.chance(20) {
+			add(oneOf(d, kinds...)).set("during", string(write))
+		}
+	}
+	if d.chance(8) {
+		file.add("faults", newEntry("kind", string(scenario.FormCluster))).set("at", "1ms to "+millis(d.duration/2))
+	}
+}
