@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -69,6 +70,10 @@ type Broker struct {
 	Data string
 	// Env is added to the environment of its next start.
 	Env []string
+	// Launcher is a command that becomes the broker, such as `ip netns exec NAME`.
+	Launcher []string
+	// AdminPassword is that of the admin "admin", if the broker has one.
+	AdminPassword string
 
 	t      testing.TB
 	flags  []string
@@ -125,13 +130,16 @@ var listening = regexp.MustCompile(`(?m)^listening for (\w+) on (\S+)$`)
 func (b *Broker) Restart() {
 	b.t.Helper()
 	b.Kill()
-	args := []string{"serve", "--data", b.Data}
+	args := slices.Concat(b.Launcher, []string{Binary(b.t), "serve", "--data", b.Data})
 	for name, address := range b.addresses() {
 		args = append(args, fmt.Sprintf("--%s=%s", name, *address))
 	}
 	earlier, exited := len(b.Log()), make(chan struct{})
-	cmd := exec.Command(Binary(b.t), append(args, b.flags...)...)
+	cmd := exec.Command(args[0], append(args[1:], b.flags...)...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), b.Env...), &b.output, &b.output
+	if b.AdminPassword != "" {
+		cmd.Env = append(cmd.Env, "ACTORMQ_ADMIN_PASSWORD="+b.AdminPassword)
+	}
 	if err := cmd.Start(); err != nil {
 		b.t.Fatal(err)
 	}
@@ -161,6 +169,26 @@ func (b *Broker) Kill() {
 		_ = b.cmd.Process.Kill()
 		<-b.exited
 	}
+}
+
+// Running reports whether the process has been started, and has not ended.
+func (b *Broker) Running() bool {
+	select {
+	case <-b.exited:
+		return false
+	default:
+		return b.cmd != nil
+	}
+}
+
+// Listener returns the address at which the broker last listened for a protocol, other than its plain one.
+func (b *Broker) Listener(protocol string) (address string) {
+	for _, line := range regexp.MustCompile(`(?m)^listening for `+protocol+` on (\S+)`).FindAllStringSubmatch(b.Log(), -1) {
+		if line[1] != *b.addresses()[protocol] {
+			address = line[1]
+		}
+	}
+	return address
 }
 
 // Signal sends the broker a signal.
