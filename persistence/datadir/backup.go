@@ -13,6 +13,7 @@ import (
 	"actormq/internal/base/pack"
 	"actormq/persistence"
 	"actormq/persistence/commit"
+	"actormq/persistence/replicated"
 )
 
 // A backup is a line that names its format, then blocks: a kind, a length, a payload, and a
@@ -45,13 +46,8 @@ func (s *Summary) add(batch persistence.Batch) {
 }
 
 // Backup writes every record as of one commit, no earlier than the last that was confirmed.
-// Writers carry on meanwhile.
+// Writers carry on meanwhile. It leaves out a cluster's own records, so it restores to a single node.
 func (s *Store) Backup(w io.Writer) (Summary, error) {
-	return s.BackupOnly(w, func(commit.Write) (bool, error) { return true, nil })
-}
-
-// BackupOnly is Backup of the records that are picked. An error from pick leaves it without its end, and so unusable.
-func (s *Store) BackupOnly(w io.Writer, pick func(commit.Write) (bool, error)) (Summary, error) {
 	snapshot := s.Snapshot()
 	defer snapshot.Release()
 	summary := Summary{Applied: snapshot.Applied}
@@ -69,7 +65,7 @@ func (s *Store) BackupOnly(w io.Writer, pick func(commit.Write) (bool, error)) (
 		return err
 	}
 	err := snapshot.Each(func(write commit.Write) error {
-		if picked, err := pick(write); !picked || err != nil {
+		if picked, err := replicated.ForBackup(write); !picked || err != nil {
 			return err
 		}
 		begin(entriesBlock)
@@ -125,7 +121,11 @@ func checkEmpty(dir string) error {
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
-	interrupted := (&folder{dir: dir}).has(restoring)
+	f := &folder{dir: dir}
+	if f.has(clusterFile) {
+		return fmt.Errorf("the data folder %s %w: restore into a new folder, which can then be the start of a new cluster", dir, ErrInCluster)
+	}
+	interrupted := f.has(restoring)
 	for _, entry := range entries {
 		if name := entry.Name(); name != lockFile && name != "lost+found" && name != restoring && (name != formatFile || !interrupted) {
 			return fmt.Errorf("the folder %s already holds data (%s): restore into a new or empty folder", dir, name)
@@ -174,7 +174,7 @@ func decodeEntries(payload []byte) (commit.Write, bool) {
 		}
 		write.Batch = append(write.Batch, entry)
 	}
-	return write, fields.Err() == nil
+	return write, fields.Err() == nil && !replicated.Reserved(write.Group)
 }
 
 type backupReader struct {

@@ -10,13 +10,18 @@ import (
 	"go.uber.org/zap"
 
 	"actormq/persistence/badgerstore"
+	"actormq/persistence/replicated"
 )
 
-// The folder of a cluster's node has a file that says so, which outlasts any damage to the store.
 const (
+	// clusterFile says that the folder is that of a cluster's node, and outlasts any damage to the store.
 	clusterFile = "CLUSTER"
+	// tornFile outlasts a start that cuts off a torn write, and ends before the node has stored that it may have lost one.
+	tornFile = "TORN"
 	// replacedDir, among what is damaged, is the last store that the node gave up and copied from the others.
 	replacedDir = "replaced"
+
+	firstClusterFormat = 2
 )
 
 // ErrInCluster refuses a folder whose messages are also on other nodes, which may have moved on.
@@ -28,17 +33,40 @@ func InCluster(dir string) error {
 		dir, ErrInCluster, dir)
 }
 
-// SetInCluster durably marks the folder as a cluster's, or as no longer one's.
-func (s *Store) SetInCluster(in bool) error {
-	f, path := s.guard.folder, s.guard.folder.path(clusterFile)
+// notMendedAlone refuses a repair, after which a voter would have forgotten what it promised.
+func notMendedAlone(dir string) error {
+	return fmt.Errorf("the data folder %s %w: start the node with an empty folder, and it copies everything from the others. "+
+		"If they are lost too, run `broker cluster detach --salvage --data %s`", dir, ErrInCluster, dir)
+}
+
+// MarkInCluster durably marks the folder as a cluster's.
+func (s *Store) MarkInCluster() error { return s.guard.folder.mark(clusterFile, true) }
+
+// Torn reports whether the store of a cluster's node has lost its last write, at this start or at any since ForgetTorn.
+func (s *Store) Torn() bool { return s.guard.folder.has(tornFile) }
+
+// ForgetTorn is for when the store's own records tell of the loss.
+func (s *Store) ForgetTorn() error { return s.guard.folder.mark(tornFile, false) }
+
+// markIfMember makes up for a node that ended between joining its cluster and marking its folder.
+func (f *folder) markIfMember(local replicated.Local) error {
+	node, err := replicated.Member(local)
+	if node != "" {
+		err = f.mark(clusterFile, true)
+	}
+	return err
+}
+
+// mark durably makes or removes an empty file.
+func (f *folder) mark(name string, present bool) error {
 	var err error
 	switch {
-	case in == f.has(clusterFile):
+	case present == f.has(name):
 		return nil
-	case in:
-		err = os.WriteFile(path, nil, 0o600)
+	case present:
+		err = os.WriteFile(f.path(name), nil, 0o600)
 	default:
-		err = os.Remove(path)
+		err = os.Remove(f.path(name))
 	}
 	return cmp.Or(err, badgerstore.SyncPath(f.dir))
 }

@@ -29,20 +29,9 @@ type Options struct {
 	Fatal func(error)
 	// SyncDelay slows each of the journal's syncs, for tests.
 	SyncDelay func() time.Duration
-	Cluster   Membership
+	// InCluster opens a folder that belongs to a cluster, with an empty store in place of one that is damaged or lost.
+	InCluster bool
 }
-
-// Membership says what becomes of a folder that belongs to a cluster.
-type Membership uint8
-
-const (
-	// Alone refuses it.
-	Alone Membership = iota
-	// Member opens it, with an empty store in place of one that is damaged or lost.
-	Member
-	// Leaving opens it as it is.
-	Leaving
-)
 
 // Store is the persistence.Store in a data folder.
 type Store struct {
@@ -83,11 +72,11 @@ func (f *folder) recover(options Options) (*Store, error) {
 		return f.open(storeDir, options)
 	}
 	inCluster := f.has(clusterFile)
-	if inCluster && options.Cluster == Alone {
+	if inCluster && !options.InCluster {
 		return nil, InCluster(f.dir)
 	}
 	s, err := open(f.ensureStore(options.Guard))
-	if inCluster && options.Cluster == Member && (errors.Is(err, persistence.ErrDamaged) || err != nil && !f.has(storeDir)) {
+	if inCluster && (errors.Is(err, persistence.ErrDamaged) || err != nil && !f.has(storeDir)) {
 		return open(f.replaceStore(err, options))
 	}
 	return s, err
@@ -136,9 +125,14 @@ func (f *folder) open(name string, options Options) (*Store, error) {
 	if options.SyncDelay != nil {
 		front.BeforeSync = commit.Delay(options.Host, options.SyncDelay)
 	}
-	store, err := journal.OpenAfter(journal.Folder{Path: f.path(name, journalDir)}, state, front, func() error {
+	store, err := journal.OpenAfter(journal.Folder{Path: f.path(name, journalDir)}, state, front, func(tornBytes int) error {
 		if name != storeDir {
 			return nil // it gets its format when it is installed
+		}
+		if tornBytes > 0 && (options.InCluster || f.has(clusterFile)) {
+			if err := f.mark(tornFile, true); err != nil {
+				return err
+			}
 		}
 		return f.writeFormat()
 	})
@@ -151,6 +145,16 @@ func (f *folder) open(name string, options Options) (*Store, error) {
 		options.Logger.Warn("cut off the journal's last write, which was never finished", zap.Int("bytes", store.TornBytes))
 	}
 	return &Store{Store: store, state: state, guard: g}, nil
+}
+
+// openOffline is open for a command, which fails rather than waits if there is no room.
+func (f *folder) openOffline(name string) (*journal.Store, error) {
+	s, err := f.open(name, Options{})
+	if err != nil {
+		return nil, err
+	}
+	s.state.Stop()
+	return s.Store, nil
 }
 
 // Close implements persistence.Store.

@@ -48,8 +48,8 @@ func (f *folder) path(names ...string) string {
 	return filepath.Join(append([]string{f.dir}, names...)...)
 }
 
-func (f *folder) has(name string) bool {
-	_, err := os.Lstat(f.path(name))
+func (f *folder) has(names ...string) bool {
+	_, err := os.Lstat(f.path(names...))
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
@@ -83,21 +83,26 @@ func (f *folder) unlock(err error) error {
 
 // checkFormat refuses a folder from a later version, before anything in it is read or changed.
 func (f *folder) checkFormat() error {
+	_, err := f.format()
+	return err
+}
+
+func (f *folder) format() (int, error) {
 	text, err := os.ReadFile(f.path(formatFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		return damage.In(f.path(formatFile), "the file is missing")
+		return 0, damage.In(f.path(formatFile), "the file is missing")
 	} else if err != nil {
-		return err
+		return 0, err
 	}
 	digits, found := strings.CutPrefix(strings.TrimSpace(string(text)), formatPrefix)
 	version, err := strconv.Atoi(digits)
 	switch {
 	case !found || err != nil || version < 1:
-		return damage.In(f.path(formatFile), "the file names no format that this broker knows")
+		return 0, damage.In(f.path(formatFile), "the file names no format that this broker knows")
 	case version > Format:
-		return fmt.Errorf("the data folder %s has format %d, which is newer than this broker's %d: use a newer broker", f.dir, version, Format)
+		return 0, fmt.Errorf("the data folder %s has format %d, which is newer than this broker's %d: use a newer broker", f.dir, version, Format)
 	}
-	return nil
+	return version, nil
 }
 
 // writeFormat durably gives the folder this broker's format. It overwrites the file, which needs no

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"actormq/persistence/commit"
 	"actormq/persistence/damage"
 	"actormq/persistence/journal"
+	"actormq/persistence/replicated"
 )
 
 // Report is what Verify or Repair found.
@@ -23,6 +23,10 @@ type Report struct {
 	Findings []*damage.Finding
 	// KeptIn is where Repair moved the damaged store.
 	KeptIn string
+	// InCluster says that Verify read the folder of a cluster's node.
+	InCluster bool
+	// Incomplete are the shards of which Salvage found only a part.
+	Incomplete []replicated.Shard
 }
 
 // Progress hears how many bytes are done, of about how many.
@@ -32,6 +36,27 @@ type Progress func(doneBytes, totalBytes int64)
 // It need not wait for its writes: if one fails, so does the repair.
 type Mend func(saved persistence.Store, groups []persistence.GroupID) error
 
+// all mends the groups that have records. The cluster's own are no group's.
+func (mend Mend) all(saved *journal.Store) error {
+	listed, err := saved.Groups()
+	if err != nil {
+		return err
+	}
+	var groups []persistence.GroupID
+	for _, group := range slices.DeleteFunc(listed, replicated.Reserved) {
+		h, err := saved.Open(group)
+		if err != nil {
+			return err
+		}
+		if first, err := h.Scan(persistence.Range{Limit: 1}); err != nil {
+			return err
+		} else if len(first) > 0 {
+			groups = append(groups, group)
+		}
+	}
+	return mend(saved, groups)
+}
+
 // Verify reads every record of a data folder that no broker is using, and changes nothing.
 func Verify(dir string, progress Progress) (Report, error) {
 	f, err := lockExisting(dir)
@@ -39,6 +64,7 @@ func Verify(dir string, progress Progress) (Report, error) {
 		return Report{}, err
 	}
 	report, err := f.salvage(progress, func(commit.Write) error { return nil })
+	report.InCluster = f.has(clusterFile)
 	return report, f.unlock(err)
 }
 
@@ -61,36 +87,53 @@ func lockExisting(dir string) (*folder, error) {
 }
 
 func (f *folder) repair(mend Mend, progress Progress) (Report, error) {
-	if f.has(clusterFile) { // a voter must not forget what it has promised
-		return Report{}, fmt.Errorf("the data folder %s %w: start the node, and it mends itself from the others. "+
-			"If they are lost too, delete the file %s, repair, and run `broker cluster detach`", f.dir, ErrInCluster, clusterFile)
+	if f.has(clusterFile) {
+		return Report{}, notMendedAlone(f.dir)
 	}
-	if !f.has(storeDir) { // an earlier repair was interrupted between its two renames
-		if err := f.checkFormat(); err != nil && !errors.Is(err, persistence.ErrDamaged) {
-			return Report{}, err
-		}
-		if err := f.install(repairing); err != nil {
-			return Report{}, err
-		}
+	if err := f.finishRepair(); err != nil {
+		return Report{}, err
 	}
 	report, err := f.salvage(progress, func(commit.Write) error { return nil })
 	if err != nil || len(report.Findings) == 0 {
 		return report, err
 	}
-	groups := map[persistence.GroupID]bool{}
+	return f.rebuild(progress, func(saved *journal.Store) error {
+		if err := f.markIfMember(saved); err != nil {
+			return err
+		} else if f.has(clusterFile) {
+			return notMendedAlone(f.dir)
+		}
+		return mend.all(saved)
+	})
+}
+
+// finishRepair completes one that was interrupted between its two renames.
+func (f *folder) finishRepair() error {
+	if f.has(storeDir) {
+		return nil
+	}
+	if err := f.checkFormat(); err != nil && !errors.Is(err, persistence.ErrDamaged) {
+		return err
+	}
+	return f.install(repairing)
+}
+
+// rebuild puts a copy of all that is intact in the store's place, once finish has worked on it.
+func (f *folder) rebuild(progress Progress, finish func(saved *journal.Store) error) (report Report, err error) {
 	err = f.build(repairing, Guard{}, func(l *loader) (_ persistence.Index, err error) {
-		report, err = f.salvage(progress, func(w commit.Write) error {
-			groups[w.Group] = groups[w.Group] || len(w.Batch) > 0
-			return l.add(w)
-		})
+		report, err = f.salvage(progress, l.add)
 		return report.Applied, err
 	})
+	var saved *journal.Store
 	if err == nil {
-		maps.DeleteFunc(groups, func(_ persistence.GroupID, hasRecords bool) bool { return !hasRecords })
-		err = f.mend(slices.Sorted(maps.Keys(groups)), mend)
+		saved, err = f.openOffline(repairing)
+	}
+	if err == nil {
+		err = cmp.Or(finish(saved), saved.Close())
 	}
 	if err != nil {
-		return report, fmt.Errorf("the store was left as it is, since a repaired copy could not be built: %w", err)
+		err = fmt.Errorf("the store was left as it is, since a repaired copy could not be built: %w", err)
+		return report, cmp.Or(err, os.RemoveAll(f.path(repairing)))
 	}
 	// From here on, an earlier broker must not finish the repair: the copy may hold records that it does not know.
 	if err := cmp.Or(f.writeFormat(), os.MkdirAll(f.path(damagedDir), 0o700)); err != nil {
@@ -105,15 +148,6 @@ func (f *folder) repair(mend Mend, progress Progress) (Report, error) {
 		return report, err
 	}
 	return report, cmp.Or(badgerstore.SyncPath(kept), badgerstore.SyncPath(f.path(damagedDir)), f.install(repairing))
-}
-
-func (f *folder) mend(groups []persistence.GroupID, mend Mend) error {
-	s, err := f.open(repairing, Options{})
-	if err != nil {
-		return err
-	}
-	s.state.Stop() // with no room, fail rather than wait
-	return cmp.Or(mend(s.Store, groups), s.Store.Close())
 }
 
 // salvage visits the state's intact entries that the journal has not replaced, then the journal's.

@@ -33,17 +33,14 @@ type Store struct {
 // Open recovers the journal that Create made, and takes over the state unless it fails.
 // Damage anywhere but in the last write is a *damage.Finding, and changes no file.
 func Open(disk Disk, state commit.State, options commit.Options) (*Store, error) {
-	return OpenAfter(disk, state, options, func() error { return nil })
+	return OpenAfter(disk, state, options, func(int) error { return nil })
 }
 
-// OpenAfter is Open with a step that runs once the journal is known to be sound, before the first checkpoint.
-func OpenAfter(disk Disk, state commit.State, options commit.Options, step func() error) (*Store, error) {
+// OpenAfter is Open with a step that runs once the journal is known to be sound, before any file changes.
+func OpenAfter(disk Disk, state commit.State, options commit.Options, step func(tornBytes int) error) (*Store, error) {
 	j := &journal{host: options.Host, state: state}
 	j.index = newIndex(&j.segments)
-	torn, err := j.recover(disk)
-	if err == nil {
-		err = step()
-	}
+	torn, err := j.recover(disk, step)
 	if err != nil {
 		return nil, errors.Join(err, j.closeFiles())
 	}

@@ -176,7 +176,7 @@ func (s *survey) sift(f frame, finding *damage.Finding) {
 
 // recover indexes the frames that the state does not hold. Their segments are sealed,
 // so nothing is ever appended behind a torn write.
-func (j *journal) recover(disk Disk) (tornBytes int, err error) {
+func (j *journal) recover(disk Disk, step func(tornBytes int) error) (tornBytes int, err error) {
 	var s survey
 	mark := j.state.Mark()
 	err = s.read(disk, mark)
@@ -198,6 +198,9 @@ func (j *journal) recover(disk Disk) (tornBytes int, err error) {
 		}
 		j.publish(f.header)
 		j.sealed.Store(f.segment)
+	}
+	if err := step(s.tornBytes); err != nil {
+		return 0, err
 	}
 	for i := range j.segments {
 		// A killed process may have left frames that are readable, but not yet durable.

@@ -80,6 +80,8 @@ type nodeRecord struct {
 	Nonce uint64 `json:"nonce"`
 	// Suspect says that it may have forgotten a write, and has not yet made up for that.
 	Suspect bool `json:"suspect,omitempty"`
+	// Detaching says that a Detach has begun to change its records.
+	Detaching bool `json:"detaching,omitempty"`
 }
 
 func (s *Store) newNonce() uint64 { return 1 + s.options.Random.Uint64N(1<<48) }
@@ -125,6 +127,8 @@ func (s *Store) loadRecord() (err error) {
 		if r.Node != o.Node {
 			r.Node, r.Nonce = o.Node, s.newNonce()
 		}
+	case r.Detaching:
+		return errDetaching
 	case r.Node != o.Node:
 		return fmt.Errorf("the data folder is that of the node %q, and this is %q", r.Node, o.Node)
 	case !slices.Equal(r.names(), o.Nodes):

@@ -118,6 +118,34 @@ func TestADetachedNodeHasAllThatItsLogHeldAndCanSeedAnotherCluster(t *testing.T)
 	c.expectWhole(model)
 }
 
+// withoutGroups fails to open any but the cluster's own.
+type withoutGroups struct{ Local }
+
+func (l withoutGroups) Open(group persistence.GroupID) (persistence.Handle, error) {
+	if !Reserved(group) {
+		return nil, persistence.ErrClosed
+	}
+	return l.Local.Open(group)
+}
+
+func TestANodeWhoseDetachWasInterruptedNeverVotesAgain(t *testing.T) {
+	c, model := newCluster(t, 1), storetest.Model{}
+	n := c.leader()
+	c.write(n, model, storetest.Batch("k=v"))
+	c.stop(c.nodes...)
+	reopen := func() Local {
+		n.life = &life{Host: c.host, node: n}
+		return memstore.Open(n.life, n.state)
+	}
+	local := reopen()
+	wantError(t, Detach(n.life, withoutGroups{local}), persistence.ErrClosed.Error())
+	wantError(t, c.open(n, false), "run `broker cluster detach` again")
+	local = reopen()
+	if err := Detach(n.life, local); err != nil || !n.records(1).Equal(model) {
+		t.Fatalf("the second detach: %v, with %v", err, n.records(1))
+	}
+}
+
 func TestOneNodeIsAClusterToo(t *testing.T) {
 	c, model := idleCluster(t, 1, 1), storetest.Model{}
 	c.start(c.nodes...)

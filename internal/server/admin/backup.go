@@ -33,7 +33,7 @@ func (s *Server) backup(r *request) error {
 	if r.Method == http.MethodHead {
 		return nil
 	}
-	summary, err := s.Store.BackupOnly(impatientWriter{r.w}, replicated.ForBackup)
+	summary, err := s.Store.Backup(impatientWriter{r.w})
 	if err != nil {
 		s.log.Error("a backup failed", zap.String("operator", r.operator.Name), zap.Error(err))
 		panic(http.ErrAbortHandler) // the status has left, and only a broken connection still says "not whole"
@@ -47,6 +47,8 @@ func (r *request) catchUp() error {
 	c := r.server.Cluster
 	if err := r.hasDirectory(); err != nil {
 		return err
+	} else if !c.HasMajority() {
+		return notYet{c.NoLeader()}
 	}
 	status := c.Status()
 	own := slices.IndexFunc(status.Nodes, func(n cluster.NodeStatus) bool { return n.Name == c.Node() })

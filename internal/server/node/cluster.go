@@ -9,7 +9,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"actormq/internal/base/host"
 	"actormq/internal/server/cluster"
 	"actormq/internal/server/cluster/link"
 	"actormq/internal/server/config"
@@ -46,7 +45,7 @@ func (n *Node) clusterOptions() (*cluster.Options, error) {
 	c := &n.config.Cluster
 	if c.On() {
 		return &cluster.Options{
-			Node: c.Node, Peers: c.Peers, Local: n.Store, Torn: n.Store.TornBytes > 0, Fatal: n.fail,
+			Node: c.Node, Peers: c.Peers, Local: n.Store, Torn: n.Store.Torn(), Fatal: n.fail,
 			Random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), // the generator is seeded by the operating system
 		}, nil
 	}
@@ -69,7 +68,7 @@ func (n *Node) watchStore(ctx context.Context) {
 		case <-looks.C:
 		}
 		if !marked && n.Member.Store.Cluster() != 0 {
-			marked = n.Store.SetInCluster(true) == nil
+			marked = n.Store.MarkInCluster() == nil
 		}
 		if damage := n.Store.Stats().Damage; marked && !mending && damage != "" {
 			mending = n.Member.Store.Mend(errors.New(damage))
@@ -82,19 +81,28 @@ func (n *Node) watchStore(ctx context.Context) {
 	}
 }
 
-func (n *Node) isWhole() bool {
-	return slices.ContainsFunc(n.Member.Status().Nodes, func(s cluster.NodeStatus) bool { return s.Name == n.Member.Node() && s.State == cluster.Up })
+// logReadiness says why the node cannot serve, once that has lasted longer than an election should, and when it can again.
+func (n *Node) logReadiness(ctx context.Context) {
+	looks := time.NewTicker(time.Second)
+	defer looks.Stop()
+	for last, logged := "", ""; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-looks.C:
+		}
+		why := n.Member.Unready()
+		if why == "" && logged != "" {
+			n.log.Info("this node can serve")
+			logged = ""
+		} else if why == last && why != logged {
+			n.log.Warn("this node cannot serve", zap.String("cause", why))
+			logged = why
+		}
+		last = why
+	}
 }
 
-// Detach makes the data folder of a cluster's node, which is not running, that of a single node.
-func Detach(dir string) (err error) {
-	store, err := datadir.Open(dir, datadir.Options{Cluster: datadir.Leaving})
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, store.Close()) }()
-	if err := replicated.Detach(host.Real{}, store); err != nil {
-		return err
-	}
-	return store.SetInCluster(false)
+func (n *Node) isWhole() bool {
+	return slices.ContainsFunc(n.Member.Status().Nodes, func(s cluster.NodeStatus) bool { return s.Name == n.Member.Node() && s.State == cluster.Up })
 }

@@ -75,6 +75,7 @@ func start(cfg *config.Config, log *zap.Logger, open storeOpener) (_ *Node, err 
 		var ctx context.Context
 		ctx, n.stopWatching = context.WithCancel(context.Background())
 		n.watching.Go(func() { n.watchStore(ctx) })
+		n.watching.Go(func() { n.logReadiness(ctx) })
 	}
 	n.startAdmin()
 	memory.report(log)
@@ -86,10 +87,8 @@ func (n *Node) recoverData(open storeOpener, memoryBytes int64) (err error) {
 	cfg, log := n.config, n.log
 	options := datadir.Options{
 		Logger: log, Host: host.Real{}, Fatal: func(err error) { n.fail(fmt.Errorf("the disk failed: %w", err)) },
-		Guard: datadir.Guard{MinFreeBytes: int64(cfg.Disk.MinFree), MaxBytes: int64(cfg.Disk.Max)},
-	}
-	if cfg.Cluster.On() {
-		options.Cluster = datadir.Member
+		Guard:     datadir.Guard{MinFreeBytes: int64(cfg.Disk.MinFree), MaxBytes: int64(cfg.Disk.Max)},
+		InCluster: cfg.Cluster.On(),
 	}
 	if n.Store, err = open(cfg.Data, options); err != nil {
 		return err
@@ -98,10 +97,14 @@ func (n *Node) recoverData(open storeOpener, memoryBytes int64) (err error) {
 	if err != nil {
 		return err
 	}
-	return n.Open(CoreOptions{
+	err = n.Open(CoreOptions{
 		Host: host.Real{}, System: supervisor.NewSystem(log), Store: n.Store, Log: log, Config: cfg, Cluster: within,
 		MemoryBytes: memoryBytes, Local: !slices.ContainsFunc(n.Ports, Port.exposesMessages),
 	})
+	if err != nil {
+		return err
+	}
+	return n.Store.ForgetTorn()
 }
 
 // Failed yields why the broker has to stop, such as a write or sync that failed. It confirms nothing after that.
