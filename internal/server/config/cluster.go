@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
@@ -34,11 +35,14 @@ type Peers map[string]string
 
 const (
 	maxNodes = 255
-	// LeastSecretBytes make a secret that is not warned of.
-	LeastSecretBytes = 16
+	// leastSecretBytes are too many to guess from the public key, which the cluster's port shows to anyone.
+	leastSecretBytes = 16
 )
 
-var nodeName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
+var (
+	nodeName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
+	hostName = regexp.MustCompile(`^[A-Za-z0-9._-]+$`)
+)
 
 // UnmarshalText reads NAME=HOST:PORT,NAME=HOST:PORT.
 func (p *Peers) UnmarshalText(text []byte) error {
@@ -62,18 +66,40 @@ func (p Peers) validate() error {
 	}
 	byAddress := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(p)) {
-		host, port, _ := net.SplitHostPort(p[name])
-		switch number, err := strconv.ParseUint(port, 10, 16); {
-		case !nodeName.MatchString(name):
+		if !nodeName.MatchString(name) {
 			return fmt.Errorf("%q is not a node's name, which has up to 63 letters, digits, dots, dashes and underscores", name)
-		case err != nil || number == 0 || host == "":
-			return fmt.Errorf("the address of %s, %q, is not HOST:PORT", name, p[name])
-		case byAddress[p[name]] != "":
-			return fmt.Errorf("%s and %s have the same address", byAddress[p[name]], name)
 		}
-		byAddress[p[name]] = name
+		address, err := plainPeerAddress(p[name])
+		if err != nil {
+			return fmt.Errorf("the address of %s, %q, %w", name, p[name], err)
+		} else if other, taken := byAddress[address]; taken {
+			return fmt.Errorf("%s and %s have the same address", other, name)
+		}
+		byAddress[address] = name
+	}
+	// The nodes cannot be changed later, and whoever gives two expects a standby.
+	if n := len(p); n == 2 {
+		return errors.New("a cluster of two would stop when either node does; give three")
+	} else if n > 0 && n%2 == 0 {
+		return fmt.Errorf("a cluster of %d survives no more failures than one of %d; give an odd number of nodes", n, n-1)
 	}
 	return nil
+}
+
+// plainPeerAddress returns one spelling for all that mean the same.
+func plainPeerAddress(address string) (string, error) {
+	host, port, _ := net.SplitHostPort(address)
+	number, badPort := strconv.ParseUint(port, 10, 16)
+	ip, notIP := netip.ParseAddr(host)
+	switch {
+	case badPort != nil || number == 0 || notIP != nil && !hostName.MatchString(host):
+		return "", errors.New("is not HOST:PORT")
+	case ip.IsUnspecified():
+		return "", errors.New("is not one that the others can connect to; to listen on every interface, set cluster.listen")
+	case notIP == nil:
+		host = ip.Unmap().String()
+	}
+	return fmt.Sprint(strings.ToLower(host), " ", number), nil
 }
 
 // On reports whether there is a cluster.
@@ -101,6 +127,8 @@ func (c *Cluster) check() error {
 		return at("peers", errors.New("nodes have to prove themselves to each other: set ACTORMQ_CLUSTER_SECRET, cluster.secret or cluster.tls"))
 	case c.Secret != "" && hasTLS:
 		return at("secret", errors.New("give a secret or tls, not both"))
+	case !hasTLS && len(c.Secret) < leastSecretBytes:
+		return at("secret", fmt.Errorf("it is short enough to guess; use %d random characters or more, such as from `openssl rand -hex 24`", leastSecretBytes))
 	case hasTLS && (c.TLS.Certificate == "" || c.TLS.Key == "" || c.TLS.Authorities == ""):
 		return at("tls", errors.New("it needs a cert, a key and a ca"))
 	}
@@ -108,10 +136,7 @@ func (c *Cluster) check() error {
 }
 
 func (found *doubts) inCluster(c *Cluster) {
-	if c.On() && c.Secret != "" && len(c.Secret) < LeastSecretBytes {
-		found.add(fmt.Errorf("anyone who can reach the cluster's port can try to guess a secret this short; use %d random characters or more", LeastSecretBytes), "cluster", "secret")
-	}
-	if n := len(c.Peers); n == 2 {
-		found.add(errors.New("a cluster of two stops when either node does; use three"), "cluster", "peers")
+	if len(c.Peers) == 1 {
+		found.add(errors.New("a cluster of one keeps no second copy, and no node can join it later"), "cluster", "peers")
 	}
 }

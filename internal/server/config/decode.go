@@ -87,7 +87,7 @@ func fill(from any, to reflect.Value) error {
 	keys, isTree := from.(tree)
 	list, isList := from.([]any)
 	switch {
-	case isScalar(to.Type()) && (!isTree || to.Kind() != reflect.Map): // a map may also be written out
+	case isScalar(to.Type()) && (to.Kind() != reflect.Map || !isTree && !isList): // a map may also be written out
 		if isTree || isList {
 			return errors.New("expected a single value")
 		}
@@ -104,6 +104,8 @@ func fill(from any, to reflect.Value) error {
 			return errors.New("expected a list")
 		}
 		return fillList(list, to)
+	case isList && isScalar(to.Type()):
+		return errors.New(`expected keys and values, as in "key: value", with no "-" before them`)
 	case !isTree:
 		return errors.New(`expected keys and values, as in "key: value"`)
 	}

@@ -37,6 +37,28 @@ func AddFlags(flags *pflag.FlagSet) {
 // Load reads the configuration. Flags that were given win over variables, which win over the file.
 // The flags may be nil. An error is one line, which names the flag, the variable, or the file and line.
 func Load(flags *pflag.FlagSet, getenv func(string) string) (*Config, error) {
+	written, where, err := merge(flags, getenv)
+	if err != nil {
+		return nil, err
+	}
+	return interpret(written, where)
+}
+
+// DataFolder is Load for a command that starts no node, and so needs neither its name nor its secret.
+func DataFolder(flags *pflag.FlagSet, getenv func(string) string) (string, error) {
+	written, where, err := merge(flags, getenv)
+	if err != nil {
+		return "", err
+	}
+	delete(written, "cluster")
+	c, err := interpret(written, where)
+	if err != nil {
+		return "", err
+	}
+	return c.Data, nil
+}
+
+func merge(flags *pflag.FlagSet, getenv func(string) string) (tree, sources, error) {
 	if flags == nil {
 		flags = new(pflag.FlagSet)
 	}
@@ -45,7 +67,7 @@ func Load(flags *pflag.FlagSet, getenv func(string) string) (*Config, error) {
 	if file = cmp.Or(file, getenv(envPrefix+"CONFIG")); file != "" {
 		var err error
 		if fromFile, err = readYAML(file); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	fromEnv := gather(func(name string) (string, string) {
@@ -65,11 +87,15 @@ func Load(flags *pflag.FlagSet, getenv func(string) string) (*Config, error) {
 	merged, where := koanf.New("\x00"), sources{}
 	for _, l := range []layer{fromFile, fromEnv, fromFlags} {
 		if err := merged.Load(l, nil); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		maps.Copy(where, l.sources)
 	}
-	c, written := new(Config), merged.Raw()
+	return merged.Raw(), where, nil
+}
+
+func interpret(written tree, where sources) (*Config, error) {
+	c := new(Config)
 	if err := decode(written, reflect.ValueOf(c).Elem()); err != nil {
 		return nil, where.explain(err)
 	}

@@ -29,6 +29,8 @@ func (n *Node) Reload(cfg *config.Config) (needRestart []string, err error) {
 	}
 	if credentials != nil {
 		n.Mesh.Replace(credentials)
+	}
+	if n.Mesh != nil {
 		n.declared.Store(new(digests(cfg, time.Now())))
 	}
 	for _, open := range n.Ports {
