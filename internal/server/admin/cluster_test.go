@@ -119,6 +119,9 @@ func TestEveryNodeAnswersForTheCluster(t *testing.T) {
 	another.Node = nil
 	brokertest.Eventually(t, "every group is missing", func() bool { return len(get[admin.List[actors.BacklogInfo]](one, "/queues").Missing) == 3 })
 	contains(t, one.expect(http.StatusServiceUnavailable, "GET /readyz", ""), "there is no majority")
+	for _, route := range []string{"GET /api/v1/groups/a/users", "GET /api/v1/backup", "DELETE /api/v1/backlog?address=q1", "GET /admin/xml/queues.jsp"} {
+		contains(t, one.expect(http.StatusServiceUnavailable, route, ""), "there is no majority")
+	}
 	contains(t, one.expect(http.StatusServiceUnavailable, "GET /api/v1/queues?group=a", ""), "there is no majority")
 	contains(t, get[cluster.Status](one, "/cluster").Unready, "there is no majority")
 	contains(t, get[admin.List[admin.GroupInfo]](one, "/groups").Items[0].Outage, "there is no majority")

@@ -15,15 +15,15 @@ import (
 // directoryRoutes manage groups and their users. A group's own admin may change the users, but not the quota.
 func (s *Server) directoryRoutes() []route {
 	return []route{
-		{"POST /api/v1/groups", brokerAdmins, changesDirectory(s.createGroup)},
-		{"GET /api/v1/groups/{group}", readers, inGroup(s.showGroup)},
-		{"PATCH /api/v1/groups/{group}", brokerAdmins, changesDirectory(inGroup(s.changeGroup))},
-		{"DELETE /api/v1/groups/{group}", brokerAdmins, changesDirectory(inGroup(s.deleteGroup))},
-		{"GET /api/v1/groups/{group}/users", readers, inGroup(s.listUsers)},
-		{"POST /api/v1/groups/{group}/users", admins, changesDirectory(inGroup(s.addUser))},
-		{"GET /api/v1/groups/{group}/users/{user}", readers, inGroup(s.showUser)},
-		{"PATCH /api/v1/groups/{group}/users/{user}", admins, changesDirectory(inGroup(s.changeUser))},
-		{"DELETE /api/v1/groups/{group}/users/{user}", admins, changesDirectory(inGroup(s.deleteUser))},
+		{"POST /api/v1/groups", brokerAdmins, atDirectory(s.createGroup)},
+		{"GET /api/v1/groups/{group}", readers, atDirectory(inGroup(s.showGroup))},
+		{"PATCH /api/v1/groups/{group}", brokerAdmins, atDirectory(inGroup(s.changeGroup))},
+		{"DELETE /api/v1/groups/{group}", brokerAdmins, atDirectory(inGroup(s.deleteGroup))},
+		{"GET /api/v1/groups/{group}/users", readers, atDirectory(inGroup(s.listUsers))},
+		{"POST /api/v1/groups/{group}/users", admins, atDirectory(inGroup(s.addUser))},
+		{"GET /api/v1/groups/{group}/users/{user}", readers, atDirectory(inGroup(s.showUser))},
+		{"PATCH /api/v1/groups/{group}/users/{user}", admins, atDirectory(inGroup(s.changeUser))},
+		{"DELETE /api/v1/groups/{group}/users/{user}", admins, atDirectory(inGroup(s.deleteUser))},
 	}
 }
 

@@ -50,8 +50,8 @@ func (r *request) locate(group persistence.GroupID, name string) error {
 	}
 }
 
-// changesDirectory has the directory's leader run a handler.
-func changesDirectory(handle func(*request) error) func(*request) error {
+// atDirectory has the directory's leader run a handler. Another node's copy may be out of date, and a minority's for any length of time.
+func atDirectory(handle func(*request) error) func(*request) error {
 	return func(r *request) error {
 		if err := r.locate(persistence.System, ""); err != nil {
 			return err
@@ -79,7 +79,7 @@ func (r *request) wherever(here func() error, there func(node string) error) err
 		case errors.Is(err, errPlanAgain):
 		case !errors.As(err, new(notYet)) && !deposed(err):
 			return err
-		case time.Since(r.arrived) > electionWait:
+		case time.Since(r.arrived) > electionWait, r.server.Cluster.HasDirectory() && !r.server.Cluster.HasMajority(): // no election can end
 			return statusError{err, http.StatusServiceUnavailable}
 		}
 		select {
