@@ -45,11 +45,11 @@ func onDataFolder(cmd *cobra.Command, run func(cmd *cobra.Command, dir string) e
 	cmd.Flags().String("data", "./data", "the data `folder`")
 	cmd.Flags().String("config", "", "the YAML configuration `file` that names the data folder")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cfg, err := config.Load(cmd.Flags(), os.Getenv)
+		dir, err := config.DataFolder(cmd.Flags(), os.Getenv)
 		if err != nil {
 			return err
 		}
-		return run(cmd, cfg.Data)
+		return run(cmd, dir)
 	}
 	return cmd
 }
@@ -62,10 +62,18 @@ func verifyStore(cmd *cobra.Command, dir string) error {
 	if err := printReport(cmd, report, nil); err != nil || len(report.Findings) == 0 {
 		return err
 	}
+	if report.InCluster {
+		return errors.New("the store is damaged: start this node with an empty folder, and it copies everything from the others. " +
+			"If they are lost too, `broker cluster detach --salvage` saves all that is intact")
+	}
 	return errors.New("the store is damaged: `broker store repair` saves all that is intact")
 }
 
 func repairStore(cmd *cobra.Command, dir string) error {
+	return rebuildStore(cmd, dir, datadir.Repair)
+}
+
+func rebuildStore(cmd *cobra.Command, dir string, rebuild func(string, datadir.Mend, datadir.Progress) (datadir.Report, error)) error {
 	var notes []string
 	mend := func(saved persistence.Store, groups []persistence.GroupID) error {
 		for _, group := range slices.Compact(append([]persistence.GroupID{persistence.System}, groups...)) {
@@ -76,7 +84,7 @@ func repairStore(cmd *cobra.Command, dir string) error {
 		}
 		return nil
 	}
-	report, err := datadir.Repair(dir, mend, newMeter(cmd, "repairing").show)
+	report, err := rebuild(dir, mend, newMeter(cmd, "repairing").show)
 	if err != nil {
 		return err
 	}
@@ -109,11 +117,14 @@ func printReport(cmd *cobra.Command, report datadir.Report, notes []string) erro
 			p.line("  lost: %s", lost)
 		}
 	}
+	for _, shard := range report.Incomplete {
+		p.line("incomplete: shard %d was being copied or mended, or has lost part of its log", shard)
+	}
 	for _, note := range notes {
 		p.line("%s", note)
 	}
 	switch intact := describeRecords(report.Summary); {
-	case len(report.Findings) == 0:
+	case len(report.Findings) == 0 && report.KeptIn == "":
 		p.line("no damage: %s are intact", intact)
 	case report.KeptIn == "":
 		p.line("%s are intact", intact)
