@@ -124,8 +124,10 @@ func restoreBackup(w *world, fixture, data string) {
 	w.run(w.gunzip(filepath.Join(fixture, backupFile)), "restore", "-", "--data", data)
 }
 
-func unpackFolder(w *world, fixture, data string) {
-	archive, root := tar.NewReader(w.gunzip(filepath.Join(fixture, folderFile))), must(os.OpenRoot(data))
+func unpackFolder(w *world, fixture, data string) { w.untar(filepath.Join(fixture, folderFile), data) }
+
+func (w *world) untar(path, data string) {
+	archive, root := tar.NewReader(w.gunzip(path)), must(os.OpenRoot(data))
 	defer root.Close()
 	for {
 		header, err := archive.Next()

@@ -27,7 +27,7 @@ var write = flag.Bool("write", false, "write the fixture of the current format, 
 var retired = map[keys.Kind]int{keys.Body: 1, keys.BodyUse: 1, keys.BodyFreed: 1}
 
 // TestCurrentFixtureHoldsEveryKind fails when a kind of record is added without a new fixture.
-// A retired kind must be in the fixture of its last format instead.
+// A retired kind must be in the fixture of its last format instead, and a cluster's log is in that of a node.
 func TestCurrentFixtureHoldsEveryKind(t *testing.T) {
 	w := &world{T: t}
 	if *write {
@@ -44,7 +44,7 @@ func TestCurrentFixtureHoldsEveryKind(t *testing.T) {
 			held := w.kindsIn(data)
 			for _, match := range kinds {
 				name, kind := match[1], keys.Kind(match[2][0])
-				if cmp.Or(retired[kind], datadir.Format) == format && !held[kind] {
+				if cmp.Or(retired[kind], datadir.Format) == format && kind != keys.LogEntry && !held[kind] {
 					t.Errorf("the %s in %s has no record of the kind %s", way, fixture(format), name)
 				}
 			}
@@ -103,10 +103,14 @@ func writeFixture(w *world, fixture string) {
 		w.Fatal("a checkpoint came before the kill, and left the journal no tail: run this again")
 	}
 
-	w.ok(os.RemoveAll(filepath.Join(data, "reserve")))
 	w.ok(os.MkdirAll(fixture, 0o755))
 	w.gzip(filepath.Join(fixture, backupFile), func(to io.Writer) { must(io.WriteString(to, backup)) })
-	w.gzip(filepath.Join(fixture, folderFile), func(to io.Writer) {
+	w.tar(filepath.Join(fixture, folderFile), data)
+}
+
+func (w *world) tar(path, data string) {
+	w.ok(os.RemoveAll(filepath.Join(data, "reserve")))
+	w.gzip(path, func(to io.Writer) {
 		archive := tar.NewWriter(to)
 		w.ok(errors.Join(archive.AddFS(os.DirFS(data)), archive.Close()))
 	})
