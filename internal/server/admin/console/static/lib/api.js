@@ -106,6 +106,8 @@ export const client = reader("client");
 export const trace = reader("trace");
 /** @type {(params: Params) => Promise<T.Actor>} */
 export const actors = reader("actors");
+/** @type {(params: Params) => Promise<{node: string, nodes: T.ClusterNode[]}>} */
+export const cluster = reader("cluster");
 
 /** @type {(params: Params) => string} Where a message's whole body can be downloaded. */
 export const bodyURL = (params) => url("message/body", params);

@@ -24,6 +24,7 @@
 
 /**
  * @typedef {List<Holder> & {live_bytes: number, store: Store | null}} Disk
+ * @typedef {{name: string, address: string, state: string, problem: string, leads: number, lag: number}} ClusterNode
  * @typedef {{allocated_bytes: number, free_bytes: number, total_bytes: number, usage: number, state: string, node?: string}} Store
  * @typedef {{
  *   group: string, kind: string, name: string, address: string, messages: number, bytes: number,

@@ -15,7 +15,7 @@ import { link, placeHref } from "../parts/links.js";
 
 /**
  * @import { Page } from "../lib/live.js"
- * @import { Alarm, Disk, Overview, Totals } from "../lib/types.js"
+ * @import { Alarm, ClusterNode, Disk, Overview, Totals } from "../lib/types.js"
  */
 
 const fewAlarms = 4;
@@ -37,6 +37,7 @@ export function overviewPage() {
       api.overview({ group }), api.history({ group }), api.disk({ group, limit: topHolders }),
     ]);
     const { cluster } = overview;
+    const nodes = cluster && (await api.cluster({})).nodes;
     const times = points.map((point) => point.at);
     const rates = [
       { name: "In", tone: "accent", values: points.map((point) => point.in_per_second) },
@@ -58,7 +59,8 @@ export function overviewPage() {
         rateChart({ title: "Messages a second", times, series: rates, format: rate }),
         backlogChart({ title: "Backlog", times, series: backlog, format: count }),
         diskCard(disk),
-        inventory(overview.totals)),
+        inventory(overview.totals),
+        nodes && nodeCard(nodes)),
     ];
   };
 }
@@ -131,6 +133,14 @@ function diskCard({ store, items, live_bytes }) {
       h("div", {}, holderName(holder)),
       meter("Share of stored messages", holder.bytes / live_bytes, "second"),
       h("span", {}, bytes(holder.bytes)))))));
+}
+
+/** @param {ClusterNode[]} nodes */
+function nodeCard(nodes) {
+  return card("Nodes", false, facts(nodes.map(({ name, state, problem, leads, lag }) => [
+    name,
+    state === "down" ? dotted(state, problem) : dotted(state, `leads ${counted(leads, "shard")}`, `lag ${count(lag)}`),
+  ])));
 }
 
 /** @param {Totals} totals */
