@@ -14,7 +14,7 @@ info:
     at either end, a comma, or an unknown or second prefix.
 
     A read-only operator may use GET alone. An operator that is bound to a group sees no other.
-    Every node of a cluster answers for all of it, except in `/metrics` and the probes.
+    Every node of a cluster answers for all of it, except in `/metrics`, `/api/v1/cluster` and the probes.
     Later releases may add routes, fields and values of an enumeration.
 security: [{basic: []}]
 paths:
