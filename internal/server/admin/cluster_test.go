@@ -118,7 +118,8 @@ func TestEveryNodeAnswersForTheCluster(t *testing.T) {
 
 	another.stop()
 	another.Node = nil
-	brokertest.Eventually(t, "every group is missing", func() bool { return len(get[admin.List[actors.BacklogInfo]](one, "/queues").Missing) == 3 })
+	brokertest.Eventually(t, "the majority is lost", func() bool { return !one.Member.HasMajority() })
+	same(t, "the groups that are missing", len(get[admin.List[actors.BacklogInfo]](one, "/queues").Missing), 3)
 	contains(t, one.expect(http.StatusServiceUnavailable, "GET /readyz", ""), "there is no majority")
 	for _, route := range []string{"GET /api/v1/groups/a/users", "GET /api/v1/backup", "DELETE /api/v1/backlog?address=q1", "GET /admin/xml/queues.jsp"} {
 		contains(t, one.expect(http.StatusServiceUnavailable, route, ""), "there is no majority")

@@ -40,11 +40,11 @@ func (r *request) locate(group persistence.GroupID, name string) error {
 	if c == nil {
 		return nil
 	}
-	switch node := c.Server(group, name); node {
-	case c.Node():
-		return nil
-	case "":
+	switch node := c.Server(group, name); {
+	case node == "" || !c.HasMajority(): // a leader that is cut off takes a moment more to step down
 		return notYet{c.NoLeader()}
+	case node == c.Node():
+		return nil
 	default:
 		return elsewhere(node)
 	}
@@ -73,7 +73,7 @@ func (r *request) wherever(here func() error, there func(node string) error) err
 		} else if ok {
 			err = there(string(node))
 		} else if deposed(err) && r.changes {
-			return errUnknownOutcome(err)
+			return errUnknownOutcome(errors.New("the node stopped leading before a majority had confirmed it"))
 		}
 		switch {
 		case errors.Is(err, errPlanAgain):

@@ -124,13 +124,14 @@ func (r *request) makePlan() (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{patient: time.Since(r.arrived) < gatherWait && c.HasMajority(), shards: map[string][]replicated.Shard{}, gaps: map[Gap]bool{}}
+	majority := c.HasMajority()
+	p := &plan{patient: time.Since(r.arrived) < gatherWait && majority, shards: map[string][]replicated.Shard{}, gaps: map[Gap]bool{}}
 	leaders, noLeader := c.Store.Leaders(), sync.OnceValue(c.NoLeader)
 	for _, g := range groups {
 		shard, _ := c.Store.ShardOf(g.ID) // there is no group before the cluster has formed
 		node := leaders[shard]
 		cause := r.leftOut[node]
-		if node == "" || !c.Store.Up(node) {
+		if node == "" || !c.Store.Up(node) || !majority {
 			cause = noLeader()
 		}
 		switch {

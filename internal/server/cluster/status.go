@@ -108,7 +108,7 @@ func (m *Member) Unready() string {
 	if !m.running() {
 		return errStopping.Error()
 	}
-	if !m.directory.loaded.Load() {
+	if !m.directory.loaded.Load() || !m.HasMajority() {
 		return m.whyNoLeader()
 	}
 	for _, g := range m.parts.Directory.Groups() {

@@ -109,6 +109,7 @@ func (c *Cluster) On() bool { return len(c.Peers) > 0 }
 func (c *Cluster) ListenAddress() string { return cmp.Or(string(c.Listen), c.Peers[c.Node]) }
 
 func (c *Cluster) check() error {
+	c.Secret = strings.TrimSpace(c.Secret) // one that was read from a file may end in a newline on one node, and not on another
 	hasTLS := c.TLS != ClusterTLS{}
 	if err := c.Peers.validate(); err != nil {
 		return at("peers", err)

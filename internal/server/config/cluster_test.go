@@ -23,7 +23,7 @@ func TestAClusterFromFlagsVariablesOrTheFile(t *testing.T) {
 	same(t, "its port", c.Cluster.ListenAddress(), "b.example:7000")
 	same(t, "its warnings", c.Warnings(nil), nil)
 
-	c = must(load(map[string]string{"ACTORMQ_CLUSTER_SECRET": longSecret, "ACTORMQ_CLUSTER_NODE": "b", "ACTORMQ_CLUSTER_PEERS": threePeers}))
+	c = must(load(map[string]string{"ACTORMQ_CLUSTER_SECRET": longSecret + "\r\n", "ACTORMQ_CLUSTER_NODE": "b", "ACTORMQ_CLUSTER_PEERS": threePeers}))
 	same(t, "from variables", c.Cluster, want)
 
 	write(t, "c", "cluster:\n  node: a\n  peers: {a: 10.0.0.1:7000, b: b.example:7000, c: \"[fd00::3]:7000\"}\n  secret: "+longSecret)
