@@ -136,7 +136,8 @@ func TestTheDemoDoesWhatItSays(t *testing.T) {
 		t.Fatal(err)
 	}
 	pids[0] = next(`^n0 is starting again, as process (\d+)`)
-	brokertest.Eventually(t, "all three are up", func() bool { return strings.Count(s.run(status...), " up ") == 3 })
+	up := regexp.MustCompile(`(?m)^n\d +\S+ +up `)
+	brokertest.Eventually(t, "all three are up", func() bool { return len(up.FindAllString(s.run(status...), -1)) == 3 })
 
 	if err := errors.Join(demo.Process.Signal(os.Interrupt), demo.Wait()); err != nil {
 		t.Fatal(err)

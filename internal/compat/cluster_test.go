@@ -17,6 +17,7 @@ import (
 )
 
 func TestEveryFormatBecomesAClustersFirstState(t *testing.T) {
+	t.Parallel()
 	for format := 1; format <= datadir.Format; format++ {
 		t.Run(fmt.Sprint(format), func(t *testing.T) {
 			t.Parallel()

@@ -42,6 +42,9 @@ func notMendedAlone(dir string) error {
 // MarkInCluster durably marks the folder as a cluster's.
 func (s *Store) MarkInCluster() error { return s.guard.folder.mark(clusterFile, true) }
 
+// MarkedInCluster reports whether MarkInCluster has been called, at any start.
+func (s *Store) MarkedInCluster() bool { return s.guard.folder.has(clusterFile) }
+
 // Torn reports whether the store of a cluster's node has lost its last write, at this start or at any since ForgetTorn.
 func (s *Store) Torn() bool { return s.guard.folder.has(tornFile) }
 

@@ -212,6 +212,9 @@ func (s *Store) found() {
 
 var errOwnData = errors.New("the data folder holds a single node's messages, and the cluster has formed without them: start this node with an empty folder")
 
+var errNoneLeft = errors.New("this node has lost its store, and no other has the cluster's data either. " +
+	"Save what is left with `broker cluster detach --salvage`, or start this node with an empty folder")
+
 func (s *Store) adopt(id identity) {
 	o := &s.options
 	if !slices.Equal(id.names(), o.Nodes) {
@@ -221,6 +224,9 @@ func (s *Store) adopt(id identity) {
 	record.identity, s.saving = id, true
 	if s.hasData && !record.isSeed() {
 		o.Fatal(errOwnData)
+		return
+	} else if o.Rejoins && record.isFounder() {
+		o.Fatal(errNoneLeft)
 		return
 	}
 	s.saveRecord(record, func(err error) {

@@ -45,6 +45,8 @@ type Options struct {
 	Local  Local
 	// Torn says that the local store lost its last write. It may have been synced, and damaged since.
 	Torn bool
+	// Rejoins says that the node has been part of a cluster. Even with an empty store, it must not found another.
+	Rejoins bool
 
 	Node  string
 	Nodes []string // all of them

@@ -28,8 +28,10 @@ type Options struct {
 	Peers map[string]string
 	Local replicated.Local
 	// Torn says that the local store lost its last write.
-	Torn   bool
-	Random *rand.Rand
+	Torn bool
+	// Rejoins says that the node has been part of a cluster, whatever its store holds now.
+	Rejoins bool
+	Random  *rand.Rand
 	// Fatal is told why this node cannot be part of the cluster. It must not block.
 	Fatal func(error)
 	// These are as in replicated.Options.
@@ -79,7 +81,7 @@ func Open(h host.Host, log *zap.Logger, options Options) (_ *Member, err error) 
 	m.groups.init(m)
 	m.router.member = m
 	m.Store, err = replicated.Open(replicated.Options{
-		Host: h, Log: log, Random: options.Random, Local: options.Local, Torn: options.Torn,
+		Host: h, Log: log, Random: options.Random, Local: options.Local, Torn: options.Torn, Rejoins: options.Rejoins,
 		Node: options.Node, Nodes: m.nodes, Send: m.peers.sendToStore, Shards: options.Shards, LogBytes: options.LogBytes, EntryBytes: options.EntryBytes,
 		Changed: m.changed, Applied: m.applied, Replaced: m.replaced, Fatal: options.Fatal,
 	})

@@ -45,7 +45,7 @@ func (n *Node) clusterOptions() (*cluster.Options, error) {
 	c := &n.config.Cluster
 	if c.On() {
 		return &cluster.Options{
-			Node: c.Node, Peers: c.Peers, Local: n.Store, Torn: n.Store.Torn(), Fatal: n.fail,
+			Node: c.Node, Peers: c.Peers, Local: n.Store, Torn: n.Store.Torn(), Rejoins: n.Store.MarkedInCluster(), Fatal: n.fail,
 			Random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), // the generator is seeded by the operating system
 		}, nil
 	}

@@ -3,6 +3,8 @@ package node_test
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -44,5 +46,36 @@ func TestAReloadTakesANewSecretAndLeavesThePeersForARestart(t *testing.T) {
 	sees(`is waiting for n2"`)
 	if strings.Contains(b.Log(), "sesame") {
 		t.Errorf("the log has the secret:\n%s", b.Log())
+	}
+}
+
+func TestADamagedStoreIsKeptUntilTheOthersHaveReplacedIt(t *testing.T) {
+	t.Parallel()
+	nodes := brokertest.StartCluster(t)
+	has := func(b *brokertest.Broker, name string) bool { return errorOf(os.Stat(filepath.Join(b.Data, name))) == nil }
+	damage := func(b *brokertest.Broker) {
+		brokertest.Eventually(t, "the folder is marked", func() bool { return has(b, "CLUSTER") })
+		b.Kill()
+		ok(t, os.Remove(filepath.Join(b.Data, "store", "state", "MANIFEST")))
+	}
+	command(t, nodes[0], "send orders kept")
+	damage(nodes[0])
+	nodes[0].Restart()
+	brokertest.Eventually(t, "the damaged store is deleted", func() bool { return has(nodes[0], "damaged") && !has(nodes[0], "damaged/replaced") })
+	if body := command(t, nodes[0], "browse orders"); !strings.Contains(body, "kept") {
+		t.Fatalf("the queue holds %q", body)
+	}
+
+	for _, b := range nodes {
+		damage(b)
+	}
+	for _, b := range nodes { // the first can give up only once it has met the others
+		b.Restart()
+	}
+	brokertest.Eventually(t, "the first node gives up", func() bool { return strings.Contains(nodes[0].Log(), "no other has the cluster's data either") })
+	for _, b := range nodes {
+		if b.Kill(); !has(b, "damaged/replaced") {
+			t.Errorf("%s has lost its damaged store", b.Data)
+		}
 	}
 }
