@@ -163,3 +163,18 @@ func TestHandshakesKeepTheirOrderUnderALeaderWhoseClockIsBehind(t *testing.T) {
 	w.restart()
 	same(t, "the order", fmt.Sprint(resume(1)), "[9 5]")
 }
+
+func TestASendsConfirmationDoesNotOvertakeAnEarlierReply(t *testing.T) {
+	w := newWorld(t, 0, Settings{})
+	w.lead()
+	p := w.anonymous()
+	var got []string
+	note := func(reply string) func() { return func() { got = append(got, reply) } }
+	p.AfterAcks(note("ping"))
+	p.Flush() // so that the next finds a barrier under way
+	p.AfterAcks(note("subscription"))
+	p.Publish(Send{Msg: text("topic://nobody", "a"), Done: func(error) { note("send")() }})
+	p.Flush()
+	w.settle()
+	same(t, "replies", fmt.Sprint(got), "[ping subscription send]")
+}

@@ -224,8 +224,8 @@ func (c *Client) Flush() {
 	}
 	c.deliver()
 	c.flushWrites()
-	c.launch()
 	c.sync()
+	c.launch()
 	if c.now = 0; c.phase == closing && (c.closeState.lost || c.lookups.Len() == 0 && c.await(c.idle)) {
 		c.leave()
 	}

@@ -12,7 +12,7 @@ type replies struct {
 
 	synced    uint64 // the count of its writes that are on disk
 	afterAcks fifo.Rare[func()]
-	syncing   bool
+	syncing   int32 // replies that wait for a barrier
 }
 
 // confirm runs the callbacks of a finished batch.
@@ -46,7 +46,7 @@ func (r *replies) After(done func()) {
 func (r *replies) AfterAcks(done func()) {
 	switch c := r.client; {
 	case c.phase != connected || c.group.Err() != nil:
-	case r.mayAnswerAtOnce() && !r.syncing && r.afterAcks.Len() == 0:
+	case r.mayAnswerAtOnce() && r.syncing == 0 && r.afterAcks.Len() == 0:
 		done()
 	default:
 		r.afterAcks.Push(done)
@@ -70,22 +70,23 @@ func (r *replies) unsynced() uint64 {
 // backedUp reports whether so many replies are waiting that no more requests may be read.
 func (r *replies) backedUp() bool {
 	const most = 4096
-	return r.afterAcks.Len() >= most || r.client.lookups.Len() >= most
+	return r.afterAcks.Len()+int(r.syncing) >= most || r.client.lookups.Len() >= most
 }
 
-// sync serves AfterAcks.
+// sync serves AfterAcks. It waits for its last barrier, unless sends are about to leave, whose confirmations would overtake the replies.
 func (r *replies) sync() {
-	if r.afterAcks.Len() == 0 || r.syncing || r.client.lookups.Len() > 0 {
+	c := r.client
+	if r.afterAcks.Len() == 0 || r.syncing > 0 && c.batch == nil || c.lookups.Len() > 0 {
 		return
 	}
-	c, waiting, covers := r.client, r.afterAcks.Take(), r.client.written
-	r.syncing = true
+	waiting, covers := r.afterAcks.Take(), c.written
+	r.syncing += int32(len(waiting))
 	c.group.Barrier(func(err error) {
 		c.later(func() {
 			if err != nil {
 				c.wire.Close(errs.Store(err))
 			}
-			r.synced, r.syncing = max(r.synced, covers), false
+			r.synced, r.syncing = max(r.synced, covers), r.syncing-int32(len(waiting))
 			for _, done := range waiting {
 				if c.phase == connected {
 					done()
