@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
@@ -322,4 +323,21 @@ func FuzzDecoders(f *testing.F) {
 			t.Fatalf("%d records became %d", len(records), len(second))
 		}
 	})
+}
+
+func TestDamageToWhatOnlyEncryptionNeedsCostsNothing(t *testing.T) {
+	for pattern, at := range map[string]int64{"KEYREGISTRY": 20, "*" + valueLog: 3, "*" + memtableLog: 7} {
+		t.Run(pattern, func(t *testing.T) {
+			f := newFixture(t)
+			f.apply(messages(0, 100, 2000))
+			f.crash(func(dir string) {
+				paths, _ := filepath.Glob(filepath.Join(dir, pattern))
+				file, err := os.OpenFile(paths[0], os.O_WRONLY, 0)
+				f.must(err)
+				_, err = file.WriteAt([]byte{1}, at)
+				f.must(errors.Join(err, file.Close()))
+			})
+			f.check()
+		})
+	}
 }

@@ -1,7 +1,9 @@
 package badgerstore
 
 import (
+	"errors"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/dgraph-io/badger/v4"
@@ -47,10 +49,36 @@ func prepare(dir string) error {
 	// A crash can leave a log that was created and never sized, which Badger fails on.
 	for _, file := range append(logs, values...) {
 		if file.size == 0 {
-			if err := os.Remove(file.path); err != nil {
-				return err
-			}
+			err = os.Remove(file.path)
+		} else if file.size >= logHeaderBytes {
+			err = clearKeyID(file.path)
 		}
+		if err != nil {
+			return err
+		}
+	}
+	return dropBadKeyRegistry(dir)
+}
+
+// clearKeyID mends the start of a log, which names its encryption key. Nothing is encrypted, so that must be zero.
+func clearKeyID(path string) (err error) {
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	var id, none [8]byte
+	if _, err := file.ReadAt(id[:], 0); err != nil || id == none {
+		return err
+	}
+	_, err = file.WriteAt(none[:], 0)
+	return err
+}
+
+// dropBadKeyRegistry has Badger write a new one. It holds no key, yet Badger does not start if it is damaged.
+func dropBadKeyRegistry(dir string) error {
+	if _, err := badger.OpenKeyRegistry(badger.KeyRegistryOptions{Dir: dir, ReadOnly: true}); err != nil {
+		return os.Remove(filepath.Join(dir, badger.KeyRegistryFileName))
 	}
 	return nil
 }
