@@ -190,6 +190,19 @@ func TestDamagedRecordsAreMendedFromTheOthersWithoutLosingTheVote(t *testing.T) 
 	}
 }
 
+func TestMendingWritesTheNodesOwnRecordAgain(t *testing.T) {
+	c := newCluster(t, 1)
+	c.expectWhole(storetest.Model{})
+	n := c.nodes[1]
+	if !n.state.Damage(nodeGroup, nodeKey) || !n.store.Mend(errors.New("the audit found it")) {
+		t.Fatal("nothing was damaged, or the node would not mend it")
+	}
+	c.host.Run(time.Second)
+	c.stop(n)
+	c.start(n)
+	c.expectWhole(storetest.Model{})
+}
+
 func TestAFollowerWithNoRoomLeftStopsGrowingAndReturnsWhenTheMessagesAreConsumed(t *testing.T) {
 	c, model := newCluster(t, 1), storetest.Model{}
 	leader := c.leader()

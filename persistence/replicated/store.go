@@ -294,6 +294,7 @@ func (s *Store) Mend(cause error) bool {
 		return false
 	}
 	return s.loop.post(func() {
+		s.saveRecord(s.record, func(error) {}) // no other node has this one
 		for _, r := range s.replicas {
 			r.contain(func() { r.foundDamage(cause) })
 		}
