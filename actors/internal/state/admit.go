@@ -306,7 +306,7 @@ func (a *admission) measureRetained(s *Send) error {
 		return nil
 	}
 	old := g.retained.names.Size(m.To.Name)
-	if old == 0 && s.Exempt != Promised {
+	if old == 0 && s.Exempt != Promised && g.retained.expected[m.To.Name] == 0 {
 		err := a.create(m.To, nil)
 		if s.unretained = err != nil && s.Exempt == Overdraw; s.unretained {
 			return nil

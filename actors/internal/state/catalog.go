@@ -128,7 +128,7 @@ func (v View) Counts() Counts {
 }
 
 func (g *Group) destinations() int {
-	return len(g.named) + len(g.temporaries) + g.catalog.Retained.Len()
+	return len(g.named) + len(g.temporaries) + g.retained.topics()
 }
 
 // catalogBytes estimates the memory of the group's tables.

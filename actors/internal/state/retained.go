@@ -13,6 +13,8 @@ import (
 // retained is what a group knows of its retained messages without reading them.
 type retained struct {
 	names *catalog.Retained
+	// expected counts, by topic, the messages that prepared branches will retain. Those cannot be refused, so their topics count already.
+	expected map[string]int
 
 	replays     message.Tree[*Replay]
 	replaying   int   // their number
@@ -25,6 +27,31 @@ type retained struct {
 func (v View) HasRetained(topic string) bool { return v.g.retained.has(topic) }
 
 func (r *retained) has(topic string) bool { return r.names.Size(topic) > 0 }
+
+// expect counts a prepared branch's sends in, or with -1 out.
+func (r *retained) expect(sends []Send, change int) {
+	for _, s := range sends {
+		if m := s.Msg; m.Retain && m.To.Kind == message.Topic && !clearsRetained(m) {
+			if r.expected == nil {
+				r.expected = make(map[string]int)
+			}
+			if r.expected[m.To.Name] += change; r.expected[m.To.Name] == 0 {
+				delete(r.expected, m.To.Name)
+			}
+		}
+	}
+}
+
+// topics counts those that have a retained message, or expect one.
+func (r *retained) topics() int {
+	count := r.names.Len()
+	for topic := range r.expected {
+		if !r.has(topic) {
+			count++
+		}
+	}
+	return count
+}
 
 // clearsRetained reports whether a retained send is the empty one that clears its topic.
 func clearsRetained(m *message.Message) bool {

@@ -74,6 +74,7 @@ func (b *branch) keepRoom(tx *Txn, from *Producer) {
 	a := admission{g: g, from: from, now: tx.Now, step: g.flow.stepBytes()}
 	_ = b.measure(&a, Promised) // no limit applies to that
 	g.disk.bytes += b.storedBytes
+	g.retained.expect(b.sends, +1)
 	b.stored, b.room = true, g.reserve(max(a.diskBytes-b.storedBytes, 0), a.queues)
 	b.enter(branchPrepared)
 }
@@ -102,6 +103,7 @@ type endBranch struct {
 func (op endBranch) accepted(tx *Txn) {
 	b := op.branch
 	tx.g.disk.bytes -= b.storedBytes
+	tx.g.retained.expect(b.sends, -1)
 	b.room.release(tx)
 	tx.batch.Delete(record.PreparedKey(b.xid))
 	for _, ack := range b.acks {
