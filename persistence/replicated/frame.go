@@ -72,7 +72,7 @@ func (c *report) appendTo(b []byte) []byte {
 		id, _ = json.Marshal(c.identity) // numbers and strings always encode
 	}
 	b = pack.Int(pack.Text(pack.Uint(append(b, pack.Flags(c.hasData, c.leaving)), c.nonce), id), c.room)
-	b = pack.Uint(b, uint64(len(c.replicas)))
+	b = pack.Uint(pack.Int(b, c.overdrawn), uint64(len(c.replicas)))
 	for _, r := range c.replicas {
 		b = appendUints(b, r.id, r.term, r.last.index, r.last.term, r.commit, r.applied, r.match)
 		b = append(b, pack.Flags(r.leads, r.voter, r.unsound, r.doubt, r.pulling))
@@ -90,7 +90,7 @@ func readReport(r *pack.Reader) *report {
 			r.Fail()
 		}
 	}
-	c.room = r.Int()
+	c.room, c.overdrawn = r.Int(), r.Int()
 	c.replicas = make([]replicaReport, min(r.Count(), 1+maxShards))
 	for i := range c.replicas {
 		x := &c.replicas[i]

@@ -54,9 +54,10 @@ type report struct {
 	// While the receiver has none.
 	identity *identity
 
-	room     int64 // the largest batch that it would take, or -1
-	leaving  bool
-	replicas []replicaReport
+	room      int64 // the largest batch that it would take, or -1
+	overdrawn int64 // the least overdraft that it would grant
+	leaving   bool
+	replicas  []replicaReport
 }
 
 type replicaReport struct {
@@ -78,7 +79,7 @@ func (s *Store) peer(name string) *peer {
 func (s *Store) peerOf(raftID uint64) *peer { return s.peer(s.record.nodeOf(raftID)) }
 
 func (s *Store) ownReport() *report {
-	own := &report{room: s.room.largest, leaving: s.leaving, replicas: make([]replicaReport, len(s.replicas))}
+	own := &report{room: s.room.largest, overdrawn: s.room.overdrawn, leaving: s.leaving, replicas: make([]replicaReport, len(s.replicas))}
 	if !s.record.formed() {
 		own.nonce, own.hasData = s.record.Nonce, s.hasData
 	}

@@ -203,6 +203,22 @@ func TestMendingWritesTheNodesOwnRecordAgain(t *testing.T) {
 	c.expectWhole(storetest.Model{})
 }
 
+func TestAnOverdraftIsRefusedOnlyWhenAMajorityIsPastIt(t *testing.T) {
+	const overdraft = 2 << 20
+	c, model := newCluster(t, 1), storetest.Model{}
+	c.write(c.leader(), model, large("m", 3<<20))
+	c.expectWhole(model)
+	first, second := c.nodes[0], c.nodes[1]
+	first.state.SetCapacity(1)
+	if c.host.Run(3 * Tick); first.store.Fits(-overdraft) != nil || first.store.Fits(0) == nil {
+		t.Fatal("a node that alone is full would drop a will, or take a message")
+	}
+	second.state.SetCapacity(1)
+	if c.host.Run(3 * Tick); !errors.Is(first.store.Fits(-overdraft), persistence.ErrFull) || first.store.Fits(-2*overdraft) != nil {
+		t.Fatal("with a majority full, an overdraft has no bound, or the wrong one")
+	}
+}
+
 func TestAFollowerWithNoRoomLeftStopsGrowingAndReturnsWhenTheMessagesAreConsumed(t *testing.T) {
 	c, model := newCluster(t, 1), storetest.Model{}
 	leader := c.leader()

@@ -20,6 +20,7 @@ const (
 // room is that of the local store, as of the last tick.
 type room struct {
 	largest   int64 // the largest batch that fits, to a power of two, or -1 if new messages are kept out
+	overdrawn int64 // the least overdraft that it would grant, to a power of two, or 0 if it needs none
 	exhausted bool
 }
 
@@ -28,6 +29,10 @@ func (s *Store) measureRoom() {
 	s.room = room{largest: -1, exhausted: local.Fits(-overdraftBytes) != nil}
 	switch {
 	case local.Fits(0) != nil:
+		s.room.overdrawn = 1 << 20
+		for s.room.overdrawn <= overdraftBytes && local.Fits(-s.room.overdrawn) != nil {
+			s.room.overdrawn *= 2
+		}
 	case local.Fits(twice(1<<30)) == nil:
 		s.room.largest = ampleRoom
 	default:
@@ -36,28 +41,33 @@ func (s *Store) measureRoom() {
 			s.room.largest = size
 		}
 	}
-	quorumRoom, others := int64(ampleRoom), s.othersRoom()
-	if needed := len(s.options.Nodes) / 2; needed > 0 && len(others) >= needed { // with fewer, it is not room that is lacking
-		quorumRoom = others[len(others)-needed]
+	needed := len(s.options.Nodes) / 2 // to make a majority with this node
+	if needed == 0 {
+		s.quorumOverdrawn.Store(math.MaxInt64)
+		return
 	}
-	s.quorumRoom.Store(quorumRoom)
+	s.quorumRoom.Store(s.ranked(needed, roomOf, ampleRoom)) // with fewer up, it is not room that is lacking
+	s.quorumOverdrawn.Store(s.ranked(needed, func(r *report) int64 { return r.overdrawn }, 0))
 }
 
-// othersRoom lists that of the nodes that are up, the least first.
-func (s *Store) othersRoom() (rooms []int64) {
+func roomOf(r *report) int64 { return r.room }
+
+// ranked returns the nth greatest of a figure among the other nodes that are up, or otherwise if there are too few.
+func (s *Store) ranked(n int, figure func(*report) int64, otherwise int64) int64 {
+	var figures []int64
 	for _, p := range s.peers {
 		if p.live() {
-			rooms = append(rooms, p.report.room)
+			figures = append(figures, figure(p.report))
 		}
 	}
-	slices.Sort(rooms)
-	return rooms
+	if len(figures) < n {
+		return otherwise
+	}
+	slices.Sort(figures)
+	return figures[len(figures)-n]
 }
 
-func (s *Store) othersHaveRoom() bool {
-	others, majority := s.othersRoom(), len(s.options.Nodes)/2+1
-	return len(others) >= majority && others[len(others)-majority] >= 0
-}
+func (s *Store) othersHaveRoom() bool { return s.ranked(len(s.options.Nodes)/2+1, roomOf, -1) >= 0 }
 
 func (r *replica) hasRoomToAppend() bool {
 	if r.store.room.exhausted && r.store.othersHaveRoom() {
@@ -80,17 +90,19 @@ var errOthersFull = fmt.Errorf("%w: too few nodes of the cluster have room", per
 func (s *Store) Room() error { return s.RoomFor(0) }
 
 // RoomFor implements persistence.Store.
-func (s *Store) RoomFor(bytes int64) error {
-	if bytes >= 0 && bytes > s.quorumRoom.Load() {
-		return errOthersFull
-	}
-	return s.options.Local.RoomFor(twice(bytes))
-}
+func (s *Store) RoomFor(bytes int64) error { return s.roomFor(bytes, s.options.Local.RoomFor) }
 
 // Fits implements persistence.Store.
-func (s *Store) Fits(bytes int64) error {
-	if bytes >= 0 && bytes > s.quorumRoom.Load() {
+func (s *Store) Fits(bytes int64) error { return s.roomFor(bytes, s.options.Local.Fits) }
+
+// roomFor refuses an overdraft only if a majority would. What asks for one, such as a will, is dropped
+// and cannot wait until this node has handed over; and as a follower it would have had to take it.
+func (s *Store) roomFor(bytes int64, local func(int64) error) error {
+	switch {
+	case bytes < 0 && -bytes >= s.quorumOverdrawn.Load():
+		return nil
+	case bytes > s.quorumRoom.Load() && bytes >= 0:
 		return errOthersFull
 	}
-	return s.options.Local.Fits(twice(bytes))
+	return local(twice(bytes))
 }

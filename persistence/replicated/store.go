@@ -87,9 +87,10 @@ type Store struct {
 	leaving  bool
 	frame    []byte // scratch
 
-	quorumRoom atomic.Int64
-	mu         sync.Mutex
-	published  published
+	quorumRoom, quorumOverdrawn atomic.Int64
+
+	mu        sync.Mutex
+	published published
 }
 
 // published is what the loop shows to other tasks.
