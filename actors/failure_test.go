@@ -94,6 +94,23 @@ func TestAGroupThatIsClosedDuringAnOutageStaysClosed(t *testing.T) {
 	same(t, "groups", len(w.broker.Groups())+len(w.broker.Outages()), 0)
 }
 
+func TestTheActorsOfAClosedGroupTakeNoFenceForAFault(t *testing.T) {
+	for steps := range 40 {
+		w := newWorld(t, uint64(steps), Settings{})
+		w.anonymous().send("q", numbers(5, 100)...)
+		w.restart()
+		w.anonymous().read("q") // which has to be read from the disk
+		for range steps {
+			w.host.Step()
+		}
+		w.broker.CloseGroup("g")
+		_, err := w.store.Open(1)
+		same(t, "fencing", err, nil)
+		w.settle()
+		w.checkFailures()
+	}
+}
+
 func TestADamagedQueueCanBeDeleted(t *testing.T) {
 	w := newWorld(t, 1, Settings{})
 	p := w.anonymous()

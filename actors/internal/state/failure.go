@@ -73,9 +73,9 @@ func (g *Group) Err() error {
 }
 
 // FailActor panics the calling actor for an error of the store's, so that its successor tries again after a
-// backoff. It returns if the whole group has failed: the store refuses that, and its actors are about to stop.
+// backoff. It returns if the whole group has failed or been stopped: the store may refuse that, and its actors are about to stop.
 func (g *Group) FailActor(cause error) {
-	if g.Err() == nil {
+	if g.Err() == nil && !g.stopped.Load() {
 		panic(cause)
 	}
 }
@@ -85,6 +85,7 @@ func (g *Group) Failed() <-chan struct{} { return g.failed }
 
 // Stop ends the group's actors and timers, and gives its memory back to the broker.
 func (g *Group) Stop() {
+	g.stopped.Store(true)
 	g.supervisor.Retire()
 	g.tasks.stop()
 	g.Memory.Close()

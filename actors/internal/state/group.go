@@ -108,6 +108,7 @@ type running struct {
 	onFailed func(Failure)
 	down     atomic.Pointer[error] // what its clients are told
 	failed   chan struct{}         // closed with it
+	stopped  atomic.Bool
 }
 
 // locked is all that the lock guards.

@@ -189,10 +189,10 @@ func (m *Member) Stop(ctx context.Context) {
 func (m *Member) flush(ctx context.Context) {
 	var handles []persistence.Handle
 	for _, g := range m.parts.Broker.Groups() {
+		m.parts.Broker.CloseGroup(g.Name) // first, or its actors would take the fence for a fault of the disk
 		if h, err := m.Store.Open(g.ID); err == nil {
 			handles = append(handles, h)
 		}
-		m.parts.Broker.CloseGroup(g.Name)
 	}
 	committed := make(chan error, len(handles))
 	for _, h := range handles {
