@@ -20,6 +20,7 @@ type limits struct {
 	settings  actors.Settings
 	unit      int64 // the most messages that enter an empty queue as one
 	unitBytes int64
+	readBytes int64                  // the memory around the sends that one read of each producer's socket may bring
 	exempt    []scenario.Destination // the topics of its wills and presence events, which pass the limits
 	wills     int                    // clients that have one
 	remade    int64                  // queues that its operator may delete, and that come back past the quota
@@ -28,13 +29,18 @@ type limits struct {
 	overSince map[string]time.Duration // of backlogs whose oldest messages are to be removed
 }
 
-// headerBytes is ample for all of a simulated message but its body.
-const headerBytes = 2 << 10
+const (
+	// headerBytes is ample for all of a simulated message but its body.
+	headerBytes = 2 << 10
+	// sendOverheadBytes is about what the broker counts beside the body of a small one.
+	sendOverheadBytes = 512
+)
 
 func limitsOf(g *scenario.Group) *limits {
 	l := &limits{Group: g, settings: node.SettingsOf(g.Settings()), unit: int64(g.LargestTransaction()), overSince: make(map[string]time.Duration)}
 	l.unitBytes = l.unit * (g.LargestMessage() + headerBytes)
 	for _, c := range g.Classes() {
+		l.readBytes += int64(c.Count) * sendsInOneRead(c) * sendOverheadBytes
 		if c.Will != nil {
 			l.exempt, l.wills = append(l.exempt, scenario.Destination{Topic: c.Will.Topic}), l.wills+int(c.Count)
 		}
@@ -50,6 +56,15 @@ func limitsOf(g *scenario.Group) *limits {
 		}
 	}
 	return l
+}
+
+// sendsInOneRead is how many a client may get past the memory quota at once, since credit is looked at only between reads.
+func sendsInOneRead(c *scenario.Class) (most int64) {
+	const socketReadBytes = 64 << 10
+	for _, p := range c.Publish {
+		most = max(most, min(int64(c.InFlight), socketReadBytes/int64(p.Size)))
+	}
+	return most
 }
 
 // HasLimits reports whether CheckLimits has anything to do.
@@ -104,7 +119,7 @@ func clientsOnline(g *actors.Group) int64 {
 // memoryAtHand is how far the group may be past its memory quota: each busy client may have a few messages on their way.
 func (l *limits) memoryAtHand(g *actors.Group) int64 {
 	const perConnection, perBusy = 10 << 10, 100 << 10
-	bytes := perBusy + 2*l.unitBytes
+	bytes := perBusy + 2*l.unitBytes + l.readBytes
 	for info := range g.Clients(nil) {
 		if bytes += perConnection; info.Online && (info.Held || info.BufferedBytes+info.InFlight > 0) {
 			bytes += perBusy + 2*l.unitBytes
