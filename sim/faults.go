@@ -48,6 +48,10 @@ func (m *machine) strike(fault fleet.Fault, struck func(detail string)) {
 	case fault.Kind == scenario.SlowDisk:
 		m.slowUntil, m.slowBy = max(m.slowUntil, m.loop.Now()+fault.Lasting), fault.By
 		struck("")
+	case fault.Kind == scenario.ClockJump:
+		was := m.ahead
+		m.setClock()
+		struck("by " + (m.ahead - was).Round(time.Millisecond).String())
 	case fault.Kind == scenario.FullDisk:
 		struck(m.fillDisk(fault))
 	case fault.Kind == scenario.PowerCut:
@@ -90,11 +94,11 @@ func (m *machine) syncTime() time.Duration {
 // fillDisk has another program take all but some room, and give it back later.
 // On a minority of a cluster it may take the store's margin too, and the node then drops out.
 func (m *machine) fillDisk(fault fleet.Fault) (detail string) {
-	const pastAnyMargin = 1 << 30
+	const pastAnyMargin, untilOthersKnow = 1 << 30, 1500 * time.Millisecond
 	m.fullUntil = max(m.fullUntil, m.loop.Now()+fault.Lasting)
 	m.disk.SetCapacity(max(m.disk.UsedBytes()+int64(fault.Room), 1))
 	if m.clustered && fault.Room == 0 && fault.Aim() != scenario.AllNodes && m.random.IntN(2) == 0 && m.admitHarm() {
-		m.overrunUntil, detail = m.fullUntil, "past its margin"
+		m.overrunUntil, detail = m.fullUntil+untilOthersKnow, "past its margin"
 		m.disk.SetOverrun(pastAnyMargin)
 	}
 	m.loop.After(fault.Lasting, func() {

@@ -43,19 +43,32 @@ func (l failureLog) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *z
 }
 
 func (l failureLog) Write(entry zapcore.Entry, fields []zapcore.Field) error {
-	text, ofHarm := entry.Message, strings.HasPrefix(entry.Message, "this node has lost entries")
+	m, text := l.boot.machine, entry.Message
+	excused := m.everHarmed && strings.HasPrefix(text, "this node has lost entries")
 	for _, field := range fields {
 		if strings.HasPrefix(field.String, "crashed on ") {
-			l.boot.machine.inspector.ExpectDelays(0)
+			m.inspector.ExpectDelays(0)
 			return nil
 		}
 		if err, ok := field.Interface.(error); ok {
-			field.String, ofHarm = err.Error(), errors.Is(err, persistence.ErrDamaged)
+			field.String, excused = err.Error(), m.excuses(entry.Message, err)
+		} else if strings.HasPrefix(field.String, persistence.ErrDamaged.Error()) { // an actor failed of it
+			excused = m.everHarmed
 		}
 		text += fmt.Sprintf(", %s: %s", field.Key, field.String)
 	}
-	if l.boot.alive() && (!ofHarm || !l.boot.machine.everHarmed) {
-		l.boot.machine.fail(text)
+	if l.boot.alive() && !excused {
+		m.fail(text)
 	}
 	return nil
+}
+
+// excuses reports whether an error follows from what was done to the disk. A replica may not refuse a large
+// batch that the leader has accepted, so one that has no room for it can only stop, and try again.
+func (m *machine) excuses(message string, err error) bool {
+	if errors.Is(err, persistence.ErrFull) {
+		const inFlight = time.Second // the refusal is told with the next sync
+		return strings.HasPrefix(message, "a replica failed") && m.fullUntil > 0 && m.loop.Now() < m.fullUntil+inFlight
+	}
+	return m.everHarmed && errors.Is(err, persistence.ErrDamaged)
 }

@@ -33,9 +33,14 @@ type machine struct {
 func newMachine(s *site, number int, name string, seed uint64) *machine {
 	seed += uint64(number) << 56
 	m := &machine{site: s, number: number, name: name, random: rand.New(rand.NewPCG(seed, 1)), disk: faultdisk.New(seed, journalFileBytes)}
-	m.ahead = scenario.Span{Most: time.Duration(s.scenario.ClockSkew)}.Pick(s.dice)
+	m.setClock()
 	m.unmended = number > 0 // it has yet to copy what the first may hold
 	return m
+}
+
+// setClock puts it anywhere within the scenario's skew. Timers are monotonic, and take no notice.
+func (m *machine) setClock() {
+	m.ahead = scenario.Span{Most: time.Duration(m.scenario.ClockSkew)}.Pick(m.dice)
 }
 
 // start runs the broker on whatever the disk holds.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"actormq/actors"
 	"actormq/connectors/conn"
@@ -12,6 +13,7 @@ import (
 	"actormq/persistence"
 	"actormq/persistence/replicated"
 	"actormq/sim/history"
+	"actormq/sim/inspect"
 	"actormq/sim/scenario"
 )
 
@@ -35,10 +37,13 @@ func (b *boot) memberOptions() *cluster.Options {
 }
 
 func (b *boot) wrapReplicated(store persistence.Store) persistence.Store {
-	if store = b.wrap(store); b.machine.tamper.unwatched {
+	m := b.machine
+	if store = b.wrap(store); m.tamper.unwatched {
 		return store
 	}
-	return b.machine.inspector.WatchTerms(store, b.machine.name, b.termOf)
+	return m.inspector.WatchTerms(store, inspect.Node{Name: m.name, Term: b.termOf, HeardMajority: func(since time.Duration) bool {
+		return m.network.Heard(m.number, since) >= len(m.machines)/2
+	}})
 }
 
 // termOf returns the term in which it believes that it leads a group, or 0.
@@ -47,6 +52,11 @@ func (b *boot) termOf(group persistence.GroupID) (term uint64) {
 		_, term = b.Member.Store.Leader(group)
 	}
 	return term
+}
+
+// leadsAny reports whether it runs one of the scenario's groups.
+func (b *boot) leadsAny() bool {
+	return b != nil && b.serving && slices.ContainsFunc(b.machine.scenario.Groups, func(g scenario.Group) bool { return b.Broker.Group(g.Name) != nil })
 }
 
 func (b *boot) join() {

@@ -66,3 +66,9 @@ func TestASharedQoS2MessageStillExpiresAfterACrash(t *testing.T) {
 func TestTheSchedulerReadsNoMoreThanTheMemoryQuotaHolds(t *testing.T) {
 	sweepFile(t, "schedules-under-a-memory-quota.yaml", 3)
 }
+
+func TestAPreparedBranchCountsTheTopicsThatItWillRetainFor(t *testing.T) {
+	sweepFile(t, "xa-retained-at-a-quota.yaml", 3)
+}
+
+func TestOneFullDiskCostsAClusterNoPresenceEvent(t *testing.T) { sweepFile(t, "one-full-disk.yaml", 1) }

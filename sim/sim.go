@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"actormq/internal/base/rare"
+	"actormq/persistence/replicated"
 	"actormq/sim/check"
 	"actormq/sim/fleet"
 	"actormq/sim/history"
@@ -202,7 +203,8 @@ func shrink(ctx context.Context, text []byte, failed *Result, tamper tampering) 
 		if err != nil {
 			return false
 		}
-		if events += r.Connections + r.Faults + r.Published + r.Delivered + r.Redelivered; events > maxShrinkEvents {
+		heartbeats := int(s.Nodes-1) * int(r.History.Ended/replicated.Tick) // a cluster works even while its clients do not
+		if events += r.Connections + r.Faults + r.Published + r.Delivered + r.Redelivered + heartbeats; events > maxShrinkEvents {
 			stop()
 		}
 		return r.Violation != nil && r.Violation.Rule == failed.Violation.Rule

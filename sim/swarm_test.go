@@ -13,20 +13,23 @@ import (
 // swarmSeeds is the fixed range that every change must pass.
 const swarmSeeds = 300
 
-func TestTheSwarmPassesAndReachesRareBranches(t *testing.T) {
-	var reached rare.Counts
-	if err := Sweep(t.Context(), Options{Scenario: swarm.Scenario, Seed: 1}, swarmSeeds, func(r *Result) {
+func sweepSwarm(t *testing.T, nodes swarm.Nodes, seeds uint64) (reached rare.Counts) {
+	if err := Sweep(t.Context(), Options{Scenario: nodes.Scenario, Seed: 1}, seeds, func(r *Result) {
 		for branch, count := range r.Branches {
 			reached[branch] += count
 		}
 		if v := r.Violation; v != nil {
-			t.Errorf("broker sim swarm --seed %d: %s\n%s", r.Seed, v.What, strings.Join(v.Story, "\n"))
+			t.Errorf("seed %d of the swarm: %s\n%s", r.Seed, v.What, strings.Join(v.Story, "\n"))
 		}
 	}); err != nil {
 		t.Fatal(err)
 	}
+	return reached
+}
+
+func TestTheSwarmPassesAndReachesRareBranches(t *testing.T) {
 	seldom := []rare.Branch{rare.FanOutResumed, rare.BranchBusy, rare.OverflowShed, rare.ReplayPaged, rare.ReplayResumed, rare.ReplayPassed}
-	for branch, count := range reached {
+	for branch, count := range sweepSwarm(t, swarm.Single, swarmSeeds) {
 		if count == 0 && !rare.Branch(branch).OfCluster() && !slices.Contains(seldom, rare.Branch(branch)) {
 			t.Errorf("no seed reached this: %s", rare.Branch(branch))
 		}

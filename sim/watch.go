@@ -76,10 +76,10 @@ func (s *site) compareAllReplicas(shard replicated.Shard) {
 	s.inspector.Find(history.Undrained, "after the run, the replicas of shard %d never came to the same entry", shard)
 }
 
-// checkLimitsSoon follows each write to a disk.
-func (s *site) checkLimitsSoon() {
-	if s.inspector.HasLimits() && !s.tamper.unwatched {
-		s.loop.After(0, s.checkLimits)
+// checkLimitsSoon follows each write to a disk. That of a node which only follows tells nothing new.
+func (m *machine) checkLimitsSoon() {
+	if m.inspector.HasLimits() && !m.tamper.unwatched && (!m.clustered || m.boot.leadsAny()) {
+		m.loop.After(0, m.checkLimits)
 	}
 }
 

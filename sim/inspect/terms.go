@@ -1,6 +1,8 @@
 package inspect
 
 import (
+	"time"
+
 	"actormq/persistence"
 	"actormq/sim/history"
 )
@@ -11,16 +13,24 @@ type reign struct {
 	term uint64
 }
 
-// WatchTerms wraps a node's replicated store, to find two leaders that confirm at once. term gives that in which the node leads a group.
-func (in *Inspector) WatchTerms(store persistence.Store, node string, term func(persistence.GroupID) uint64) persistence.Store {
-	return termsStore{store, in, node, term}
+// Node is one of a cluster's, as the inspector needs to know it.
+type Node struct {
+	Name string
+	// Term gives that in which it leads a group.
+	Term func(persistence.GroupID) uint64
+	// HeardMajority reports whether, with itself, a majority has sent it anything since then.
+	HeardMajority func(since time.Duration) bool
+}
+
+// WatchTerms wraps a node's replicated store, to find a minority that confirms, or two leaders that do at once.
+func (in *Inspector) WatchTerms(store persistence.Store, node Node) persistence.Store {
+	return termsStore{store, in, node}
 }
 
 type termsStore struct {
 	persistence.Store
 	inspector *Inspector
-	node      string
-	term      func(persistence.GroupID) uint64
+	node      Node
 }
 
 func (s termsStore) Open(group persistence.GroupID) (persistence.Handle, error) {
@@ -28,7 +38,7 @@ func (s termsStore) Open(group persistence.GroupID) (persistence.Handle, error) 
 	if err != nil {
 		return nil, err
 	}
-	in, own := s.inspector, reign{s.node, s.term(group)}
+	in, own := s.inspector, reign{s.node.Name, s.node.Term(group)}
 	switch latest := in.reigns[group]; {
 	case own.term == latest.term && own.node != latest.node:
 		in.Find(history.Diverged, "%s and %s both led group %d in term %d", latest.node, own.node, group, own.term)
@@ -37,21 +47,26 @@ func (s termsStore) Open(group persistence.GroupID) (persistence.Handle, error) 
 		in.Takeovers = append(in.Takeovers, history.Takeover{At: in.now(), Node: own.node, Group: int(group), Term: own.term})
 		in.ExpectDelays(0)
 	}
-	return termHandle{opened, in, group, own}, nil
+	return termHandle{opened, in, group, s.node.HeardMajority, own}, nil
 }
 
 type termHandle struct {
 	persistence.Handle
-	inspector *Inspector
-	group     persistence.GroupID
+	inspector     *Inspector
+	group         persistence.GroupID
+	heardMajority func(since time.Duration) bool
 	reign
 }
 
 // asked returns what judges the answer to a request that is made now. One that was made before the takeover may still succeed.
 func (h termHandle) asked() (answered func(error)) {
-	latest := h.inspector.reigns[h.group]
+	latest, at := h.inspector.reigns[h.group], h.inspector.now()
 	return func(err error) {
-		if err == nil && latest.term > h.term {
+		switch {
+		case err != nil:
+		case !h.heardMajority(at):
+			h.inspector.Find(history.Diverged, "%s confirmed what it was asked at %s, and had not heard from a majority since", h.node, history.Clock(at))
+		case latest.term > h.term:
 			h.inspector.Find(history.Diverged, "%s confirmed in term %d what it was asked after %s had taken group %d over in term %d",
 				h.node, h.term, latest.node, h.group, latest.term)
 		}

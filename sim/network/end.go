@@ -23,8 +23,8 @@ type end struct {
 
 // frame is some bytes or, without any, the end of the stream.
 type frame struct {
-	due  time.Duration
-	data []byte
+	sent, due time.Duration
+	data      []byte
 }
 
 func connect(dialler, listener *port, lane link.Lane) {
@@ -90,7 +90,8 @@ func (e *end) inbound() *way { return e.port.way(e.far.port.number, e.port.numbe
 
 func (e *end) expect(data []byte) {
 	if e.cause == nil {
-		e.inbox, e.inboxBytes = append(e.inbox, frame{e.port.loop.Now() + e.port.latency(e.inbound()), data}), e.inboxBytes+len(data)
+		now := e.port.loop.Now()
+		e.inbox, e.inboxBytes = append(e.inbox, frame{now, now + e.port.latency(e.inbound()), data}), e.inboxBytes+len(data)
 		e.moveSoon()
 	}
 }
@@ -110,6 +111,7 @@ func (e *end) move() {
 			break
 		}
 		data := e.inbox[0].data
+		e.inbound().lastSent = max(e.inbound().lastSent, e.inbox[0].sent)
 		if e.inbox, e.inboxBytes, e.silent = e.inbox[1:], e.inboxBytes-len(data), 0; data == nil {
 			e.Close(errHungUp)
 		} else if err := e.reader.Received(data); err != nil {

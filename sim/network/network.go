@@ -5,6 +5,7 @@ package network
 import (
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"actormq/internal/base/host"
@@ -58,6 +59,7 @@ type node struct {
 type way struct {
 	blockedUntil, slowUntil time.Duration
 	slowBy                  scenario.Span
+	lastSent                time.Duration // of the frames that have arrived
 }
 
 // New returns a network on which nobody listens yet. The names are in order.
@@ -87,6 +89,16 @@ func (n *Network) latency(w *way) time.Duration {
 		d += w.slowBy.Pick(n.random)
 	}
 	return d
+}
+
+// Heard counts the other nodes from which a node has had a frame that was sent at this time or later.
+func (n *Network) Heard(number int, since time.Duration) (others int) {
+	for _, from := range n.nodes {
+		if slices.ContainsFunc(from.outbound[number][:], func(w way) bool { return w.lastSent >= since }) {
+			others++
+		}
+	}
+	return others
 }
 
 // Block lets nothing pass in one direction for a while.

@@ -43,6 +43,9 @@ func (s *Scenario) checkCluster() error {
 		if f.Kind == FormCluster && (formed || len(f.At) != 1 || f.Every > 0 || f.During != "") {
 			err = refuse("kind", `a cluster forms once, so this needs one time in "at"`)
 		}
+		if f.Kind == ClockJump && s.ClockSkew == 0 && err == nil {
+			err = refuse("kind", "a clock jumps within clock_skew, so this needs one")
+		}
 		if formed = formed || f.Kind == FormCluster; err != nil {
 			return config.At(err, "faults", position(i))
 		}

@@ -134,15 +134,16 @@ const (
 	LostDisk      FaultKind = "lost-disk"
 	JournalDamage FaultKind = "journal-damage"
 	RecordDamage  FaultKind = "record-damage"
+	ClockJump     FaultKind = "clock-jump"
 	FormCluster   FaultKind = "form-cluster"
 )
 
 var (
 	clientFaults  = []FaultKind{Tunnel, Handover, HalfOpen, Cut, Delay, Absence, Kill, Stall, BadLogin}
 	networkFaults = []FaultKind{Partition, SlowNetwork, LinkReset}
-	clusterFaults = slices.Concat(networkFaults, []FaultKind{LostDisk, JournalDamage, RecordDamage, FormCluster})
+	clusterFaults = slices.Concat(networkFaults, []FaultKind{LostDisk, JournalDamage, RecordDamage, ClockJump, FormCluster})
 	brokerFaults  = slices.Concat([]FaultKind{ActorCrash, GroupCrash, PowerCut, Restart, SlowDisk, FullDisk, NodeKill, Freeze}, clusterFaults)
-	instantFaults = []FaultKind{Handover, HalfOpen, Cut, BadLogin, ActorCrash, GroupCrash, LinkReset, RecordDamage, FormCluster}
+	instantFaults = []FaultKind{Handover, HalfOpen, Cut, BadLogin, ActorCrash, GroupCrash, LinkReset, RecordDamage, ClockJump, FormCluster}
 )
 
 // UnmarshalText implements encoding.TextUnmarshaler.

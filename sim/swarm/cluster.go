@@ -19,8 +19,13 @@ func (d *dice) cluster(file *entry, nodes Nodes) {
 		nodes = drawn
 	}
 	file.set("nodes", number(int(nodes))).set("shards", number(oneOf(d, 1, 1, 2, 3))).
-		setIf(d.chance(70), "log_size", oneOf(d, "1KiB", "4KiB", "16KiB")).
-		setIf(d.chance(40), "clock_skew", oneOf(d, "20ms", "300ms", "3s")) // the checker has to allow for it, and is sharper without
+		setIf(d.chance(70), "log_size", oneOf(d, "1KiB", "4KiB", "16KiB"))
+	if d.chance(40) { // the checker has to allow for it, and is sharper without
+		file.set("clock_skew", oneOf(d, "20ms", "300ms", "3s"))
+		if d.chance(50) {
+			d.needs(scenario.ClockJump).set("every", oneOf(d, "500ms", "2s"))
+		}
+	}
 }
 
 // clusterFaults draws some kinds, each with its mean interval and its greatest length in milliseconds.
