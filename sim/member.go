@@ -73,9 +73,9 @@ type watchedGate struct {
 }
 
 func (g watchedGate) Admit(c conn.Credentials, done func(conn.Identity, error)) {
-	right := string(c.Password) == simulatedPassword && !g.site.scenario.Suspends()
+	right := string(c.Password) == simulatedPassword
 	g.Gate.Admit(c, func(identity conn.Identity, err error) {
-		if right && errors.Is(err, actors.ErrDenied) {
+		if right && (errors.Is(err, conn.ErrBadLogin) || errors.Is(err, actors.ErrDenied) && !g.site.scenario.Suspends()) {
 			g.site.inspector.Find(history.Undrained, "%s was denied with the right password: %v", c.User, err)
 		}
 		done(identity, err)
