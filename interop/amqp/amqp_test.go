@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -44,10 +43,30 @@ func python(t *testing.T, args ...string) *exec.Cmd {
 	return nil
 }
 
+// starter returns the broker that clients talk to, and a function that kills it and starts it again.
+type starter func(t *testing.T, flags ...string) (b *brokertest.Broker, crash func())
+
+func alone(t *testing.T, flags ...string) (*brokertest.Broker, func()) {
+	b := brokertest.Start(t, flags...)
+	return b, b.Restart
+}
+
+func follower(t *testing.T, flags ...string) (*brokertest.Broker, func()) {
+	nodes := brokertest.StartCluster(t, flags...)
+	nodes.Settle()
+	nodes.Crash(nodes[2])
+	return nodes[2], func() { nodes.Crash(nodes[2]) }
+}
+
 func TestInteropProton(t *testing.T) {
+	t.Run("alone", func(t *testing.T) { checkProton(t, alone) })
+	t.Run("through a follower", func(t *testing.T) { checkProton(t, follower) })
+}
+
+func checkProton(t *testing.T, start starter) {
 	authority := testcert.Authority(t)
 	server, client := authority.Issue(t, "localhost"), authority.Issue(t, "acme:ann")
-	b := brokertest.Start(t, brokertest.Config(t, fmt.Sprintf(`
+	b, crash := start(t, brokertest.Config(t, fmt.Sprintf(`
 allow_anonymous: true
 listeners:
   - protocol: amqp
@@ -60,12 +79,7 @@ groups:
 `, server.CertFile, server.KeyFile, authority.CertFile)))
 
 	cmd := python(t, "proton_checks.py", "--verbose")
-	cmd.Env = append(os.Environ(), "AMQP="+b.AMQP, "CA="+authority.CertFile, "CERT="+client.CertFile, "KEY="+client.KeyFile)
-	for _, listener := range regexp.MustCompile(`listening for amqp on (\S+)`).FindAllStringSubmatch(b.Log(), -1) {
-		if listener[1] != b.AMQP {
-			cmd.Env = append(cmd.Env, "AMQPS="+listener[1])
-		}
-	}
+	cmd.Env = append(os.Environ(), "AMQP="+b.AMQP, "AMQPS="+b.Listener("amqp"), "CA="+authority.CertFile, "CERT="+client.CertFile, "KEY="+client.KeyFile)
 	var report bytes.Buffer
 	cmd.Stderr = &report
 	answers, _ := cmd.StdinPipe() // these fail only once the command has started
@@ -75,7 +89,7 @@ groups:
 	}
 	for lines := bufio.NewScanner(requests); lines.Scan(); {
 		if lines.Text() == "kill and restart" {
-			b.Restart()
+			crash()
 			fmt.Fprintln(answers, "done")
 		}
 	}
@@ -88,7 +102,14 @@ groups:
 // TestInteropEachProtocolToEach has every protocol publish text and bytes to a topic on which every protocol
 // has a durable subscriber, and kills the broker before they are read.
 func TestInteropEachProtocolToEach(t *testing.T) {
-	b := brokertest.Start(t)
+	t.Run("alone", func(t *testing.T) { checkMatrix(t, alone) })
+	if brokertest.FullRun() {
+		t.Run("through a follower", func(t *testing.T) { checkMatrix(t, follower) })
+	}
+}
+
+func checkMatrix(t *testing.T, start starter) {
+	b, crash := start(t)
 	classes, jars := t.TempDir(), output(t, exec.Command("../brokers/classpath"))
 	output(t, exec.CommandContext(t.Context(), "javac", "-proc:none", "-cp", jars, "-d", classes, "Matrix.java"))
 	protocols, addresses := []string{"amqp", "jms", "stomp", "mqtt"}, []string{b.AMQP, b.OpenWire, b.STOMP, b.MQTT}
@@ -103,7 +124,7 @@ func TestInteropEachProtocolToEach(t *testing.T) {
 			run(i, action)
 		}
 	}
-	b.Restart()
+	crash()
 	for i, to := range protocols {
 		got := strings.Split(run(i, "receive"), "\n")
 		if len(got) != 2*len(protocols) {

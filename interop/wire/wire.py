@@ -1,6 +1,6 @@
 """Black-box acceptance checks: devices on MQTT, backends on STOMP.
 
-    python3 wire.py actormq|activemq|mosquitto [name-filter]
+    python3 wire.py actormq|actormq3|actormq3-follower|activemq|mosquitto [name-filter]
 
 Needs paho-mqtt 1.6 and stomp.py 8 (Debian's python3-paho-mqtt and python3-stomp).
 The filter is a regular expression searched in the names: core_, crash_, jms_, mqtt5_.

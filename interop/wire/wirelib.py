@@ -699,7 +699,7 @@ def run_stage(jobs, report, parallel):
 
 def main(default_port):
     if len(sys.argv) not in (2, 3):
-        sys.exit(f"usage: {sys.argv[0]} actormq|activemq|mosquitto [name-filter]")
+        sys.exit(f"usage: {sys.argv[0]} actormq|actormq3|actormq3-follower|activemq|mosquitto [name-filter]")
     name, wanted = sys.argv[1], sys.argv[2] if len(sys.argv) == 3 else ""
     base = int(os.environ.get("BASE_PORT", default_port))
     logging.getLogger("stomp.py").setLevel(logging.CRITICAL)
