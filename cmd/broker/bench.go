@@ -30,8 +30,8 @@ func benchCommand() *cobra.Command {
 			"Workloads: " + strings.Join(bench.Names(true), ", ") + ".",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if options.Runs < 1 || options.Scale <= 0 {
-				return errors.New("--runs and --scale must be more than 0")
+			if options.Runs < 1 || options.Tries < 1 || options.Scale <= 0 {
+				return errors.New("--runs, --tries and --scale must be more than 0")
 			}
 			if options.Binary, err = os.Executable(); err != nil {
 				return err
@@ -47,10 +47,12 @@ func benchCommand() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&options.Brokers, "brokers", nil, "of actormq, activemq, artemis, mosquitto, nats and rabbitmq (default: each workload's usual peers, if installed)")
+	flags.StringSliceVar(&options.Brokers, "brokers", nil, "of actormq, activemq, artemis, mosquitto, nats, rabbitmq, and the clusters actormq3, nats3 and rabbitmq3 (default: each workload's usual peers, if installed)")
 	flags.StringSliceVar(&options.Workloads, "workloads", bench.Names(false), "what to run")
 	flags.IntVar(&options.Runs, "runs", 3, "runs to take the median of")
-	flags.IntVar(&options.Port, "port", 24000, "first of the eight loopback ports to use")
+	flags.IntVar(&options.Port, "port", 24000, "first of the eight loopback ports to use; a cluster's other nodes begin 100 and 200 further")
+	flags.BoolVar(&options.Spread, "spread", true, "deal the clients over a cluster's nodes, as a balancer would; or else all connect to the first")
+	flags.IntVar(&options.Tries, "tries", 20, "times that the failover workload kills the leader, and freezes it")
 	flags.DurationVar(&options.Warmup, "warmup", 6*time.Second, "time not counted in a throughput workload")
 	flags.DurationVar(&options.Measure, "for", 5*time.Second, "time counted in a throughput workload")
 	flags.DurationVar(&options.Soak, "soak", 20*time.Minute, "length of the soak workload")
@@ -70,7 +72,7 @@ func reportBench(cmd *cobra.Command, results []bench.Result, asJSON bool, chart 
 		var picture bytes.Buffer
 		err = errors.Join(err, bench.WriteChart(&picture, results), os.WriteFile(chart, picture.Bytes(), 0o644))
 	}
-	if i := slices.IndexFunc(results, func(r bench.Result) bool { return r.Broker == bench.Self && r.Failed() }); i >= 0 {
+	if i := slices.IndexFunc(results, func(r bench.Result) bool { return bench.IsSelf(r.Broker) && r.Failed() }); i >= 0 {
 		return errors.Join(err, fmt.Errorf("the workload %s failed", results[i].Workload))
 	}
 	return err

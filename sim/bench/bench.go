@@ -18,8 +18,14 @@ import (
 	"actormq/interop/brokers"
 )
 
-// Self is ActorMQ's name among the brokers.
-const Self = "actormq"
+// ActorMQ's names among the brokers.
+const (
+	Self        = "actormq"
+	SelfCluster = "actormq3"
+)
+
+// IsSelf reports whether a broker is ActorMQ.
+func IsSelf(broker string) bool { return broker == Self || broker == SelfCluster }
 
 // Options say what to measure.
 type Options struct {
@@ -27,11 +33,13 @@ type Options struct {
 	Brokers   []string // nil for each workload's usual peers, as far as they are installed
 	Workloads []string
 	Runs      int
-	Port      int           // the first of eight
+	Port      int           // the first of eight; a cluster's other nodes begin 100 and 200 further
+	Spread    bool          // deals the clients over a cluster's nodes; or else all go to the first
 	Warmup    time.Duration // not counted in a throughput workload
 	Measure   time.Duration
 	Soak      time.Duration
 	Scale     float64 // of the workloads that have a size
+	Tries     int     // of each fault in the failover workload
 	Progress  io.Writer
 }
 
@@ -48,7 +56,7 @@ type Result struct {
 }
 
 // faults are the figures that must be zero in every run.
-var faults = []string{"lost", "disorder", "repeated"}
+var faults = []string{"lost", "disorder", "repeated", "elections"}
 
 // Failed reports whether the broker did not finish, or broke a promise.
 func (r Result) Failed() bool {
@@ -92,7 +100,9 @@ func Run(ctx context.Context, options Options) ([]Result, error) {
 		w, _ := find(name)
 		runs, failures := map[string][]Figures{}, map[string]error{}
 		names := options.Brokers
-		if names == nil {
+		if names == nil && w.clustered {
+			names = []string{SelfCluster}
+		} else if names == nil {
 			names = slices.DeleteFunc(slices.Clone(available()), func(name string) bool { return name != Self && !slices.Contains(w.peers, name) })
 		}
 		for run := 1; run <= options.Runs; run++ {
@@ -120,6 +130,9 @@ func Run(ctx context.Context, options Options) ([]Result, error) {
 }
 
 func (w workload) runOn(ctx context.Context, b *broker) (_ Figures, err error) {
+	if w.clustered && b.name != SelfCluster {
+		return nil, errors.New("the workload is for " + SelfCluster)
+	}
 	if b.dir, err = os.MkdirTemp("", "actormq-bench-"); err != nil {
 		return nil, err
 	}

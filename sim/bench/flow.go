@@ -44,15 +44,19 @@ func (f flow) dial(b *broker, id string, clean bool) (client, error) {
 	return logInMQTT(b.mqttAddr(), wire.Login{ClientID: id, Clean: clean, User: f.user, Password: f.password}, f.qos)
 }
 
+func (f flow) producer(i int) *producer {
+	return &producer{
+		id: i, size: f.size, window: f.window, lag: f.lag, copies: max(1, f.copies), limit: f.limit, pace: f.pace,
+		destination: func(sequence int64) string { return f.to(i, sequence) },
+		wake:        make(chan struct{}, 1),
+	}
+}
+
 func (f flow) begin(b *broker) (*traffic, error) {
 	stop := make(chan struct{})
 	t := &traffic{flow: f, stop: sync.OnceFunc(func() { close(stop) })}
 	for i := range f.producers {
-		t.senders = append(t.senders, &producer{
-			id: i, size: f.size, window: f.window, lag: f.lag, copies: max(1, f.copies), limit: f.limit, pace: f.pace,
-			destination: func(sequence int64) string { return f.to(i, sequence) },
-			wake:        make(chan struct{}, 1),
-		})
+		t.senders = append(t.senders, f.producer(i))
 	}
 	for i := range f.consumers + f.producers {
 		consumes := i < f.consumers

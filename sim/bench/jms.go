@@ -22,7 +22,7 @@ func jms(threads int) func(*broker) (Figures, error) {
 		}
 		var complaints bytes.Buffer
 		java := exec.CommandContext(b.ctx, "java", "-Dorg.slf4j.simpleLogger.defaultLogLevel=off", "-cp", strings.TrimSpace(string(classpath)),
-			filepath.Join(b.scripts, "SyncSends.java"), fmt.Sprintf("tcp://127.0.0.1:%d", b.Port+2), strconv.Itoa(threads),
+			filepath.Join(b.scripts, "SyncSends.java"), "tcp://"+b.addr(openWirePort), strconv.Itoa(threads),
 			strconv.FormatInt(b.Warmup.Milliseconds(), 10), strconv.FormatInt(b.Measure.Milliseconds(), 10))
 		java.Stderr = &complaints
 		printed, err := java.Output()

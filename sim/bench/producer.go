@@ -61,7 +61,16 @@ func (p *producer) maySend() bool {
 
 // run sends until stop closes or the connection ends.
 func (p *producer) run(c client, stop <-chan struct{}) {
-	go func() { _ = c.read(func() { p.confirmed.Add(1); p.nudge() }, nil) }()
+	go func() { _ = c.read(p.confirm, nil) }()
+	p.write(c, stop)
+}
+
+func (p *producer) confirm() {
+	p.confirmed.Add(1)
+	p.nudge()
+}
+
+func (p *producer) write(c client, stop <-chan struct{}) {
 	body := make([]byte, p.size)
 	for {
 		for burst := 0; burst < 1024 && p.maySend(); burst++ {

@@ -17,6 +17,19 @@ func (r Result) headline() float64 {
 	return r.Figures[w.headline]
 }
 
+// rival returns the result of ActorMQ that a peer's is compared with: a cluster's for a cluster, and else a single node's.
+func (r Result) rival(results []Result) *Result {
+	own := Self
+	if strings.HasSuffix(r.Broker, "3") {
+		own = SelfCluster
+	}
+	i := slices.IndexFunc(results, func(other Result) bool { return other.Workload == r.Workload && other.Broker == own })
+	if i < 0 || IsSelf(r.Broker) {
+		return nil
+	}
+	return &results[i]
+}
+
 // WriteTable prints the results, with how many times ActorMQ's rate is each peer's.
 func WriteTable(w io.Writer, results []Result) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
@@ -25,9 +38,8 @@ func WriteTable(w io.Writer, results []Result) error {
 		rate, ratio := "", ""
 		if r.headline() > 0 {
 			rate = humanize.Comma(int64(r.headline()))
-			own := slices.IndexFunc(results, func(other Result) bool { return other.Workload == r.Workload && other.Broker == Self })
-			if own >= 0 && r.Broker != Self {
-				ratio = fmt.Sprintf("%.2f×", results[own].headline()/r.headline())
+			if own := r.rival(results); own != nil {
+				ratio = fmt.Sprintf("%.2f×", own.headline()/r.headline())
 			}
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s %s\n", r.Workload, r.Broker, rate, ratio, describe(r.Figures, nil), r.Error)
@@ -66,7 +78,7 @@ func WriteChart(w io.Writer, results []Result) error {
 			fmt.Fprintf(&body, `<text x="16" y="%d" font-weight="bold">%s</text>`+"\n", y+12, r.Workload)
 		}
 		length, colour := barRoom*r.headline()/best[r.Workload], "#a9b1bc"
-		if r.Broker == Self {
+		if IsSelf(r.Broker) {
 			colour = "#1f6feb"
 		}
 		fmt.Fprintf(&body, `<text x="%d" y="%d" text-anchor="end">%s</text><rect x="%d" y="%d" width="%.1f" height="15" fill="%s"/><text x="%.1f" y="%d">%s</text>`+"\n",

@@ -4,9 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"net/http"
 	"slices"
 	"time"
 
@@ -55,7 +53,7 @@ func sessions(b *broker) (Figures, error) {
 		"memory_mb": after["memory_mb"], "slowdown": before["per_s"] / after["per_s"],
 		"lost": before["lost"] + after["lost"], "disorder": before["disorder"] + after["disorder"],
 	})
-	if b.name == Self {
+	if IsSelf(b.name) {
 		if got["pages_worst_trip_ms"], err = worstTrip(b, func() error { return timePages(b, got) }); err != nil {
 			return nil, err
 		}
@@ -96,23 +94,6 @@ func timePages(b *broker, got Figures) error {
 		got[page.figure] = median(times[:])
 	}
 	return nil
-}
-
-// get asks ActorMQ's HTTP port.
-func (b *broker) get(path string) ([]byte, error) {
-	request, err := http.NewRequestWithContext(b.ctx, http.MethodGet, "http://"+b.httpAddr()+path, nil)
-	if err != nil {
-		return nil, err
-	}
-	reply, err := (&http.Client{Timeout: 2 * time.Minute}).Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer reply.Body.Close()
-	if reply.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("GET %s: %s", path, reply.Status)
-	}
-	return io.ReadAll(reply.Body)
 }
 
 // leave has 100,000 subscribers of one topic hang up at once. A machine seldom allows as many sockets,

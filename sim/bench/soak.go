@@ -74,7 +74,7 @@ func soakRound(b *broker, round int, got Figures) (Figures, error) {
 }
 
 func (b *broker) resources() Figures {
-	descriptors, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", b.cmd.Process.Pid))
+	descriptors, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", b.nodes[0].cmd.Process.Pid))
 	disk, _ := b.diskMB()
 	return Figures{"memory_mb": b.memoryMB(), "descriptors": float64(len(descriptors)), "disk_mb": disk, "goroutines": b.metric("go_goroutines")}
 }

@@ -8,6 +8,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -24,7 +25,7 @@ func overTCP(b *broker) (*socket, error) { return dial(b.mqttAddr()) }
 
 // overTLS needs listenForTLS.
 func overTLS(b *broker) (*socket, error) {
-	s, err := dial(b.tlsAddr())
+	s, err := dial(b.addr(tlsPort))
 	if err == nil {
 		s.conn = tls.Client(s.tcp, b.tls)
 	}
@@ -32,7 +33,8 @@ func overTLS(b *broker) (*socket, error) {
 }
 
 func overWebSocket(b *broker) (*socket, error) {
-	s, err := dial(b.webSocketAddr())
+	addr := b.addr(webSocketPort)
+	s, err := dial(addr)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +42,7 @@ func overWebSocket(b *broker) (*socket, error) {
 		Subprotocols: []string{"mqtt"}, HandshakeTimeout: replyTimeout,
 		NetDialContext: func(context.Context, string, string) (net.Conn, error) { return s.tcp, nil },
 	}
-	ws, reply, err := dialer.DialContext(b.ctx, "ws://"+b.webSocketAddr()+"/mqtt", nil)
+	ws, reply, err := dialer.DialContext(b.ctx, "ws://"+addr+"/mqtt", nil)
 	if err != nil {
 		return nil, err
 	}
@@ -69,6 +71,9 @@ func (m *messages) Write(p []byte) (int, error) {
 
 // listenForTLS gives ActorMQ a listener for MQTT over TLS, with a new P-256 certificate.
 func listenForTLS(b *broker) error {
+	if b.name == SelfCluster {
+		return errors.New("the workload needs a single node")
+	}
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return err
@@ -90,5 +95,5 @@ func listenForTLS(b *broker) error {
 	if err := os.WriteFile(path, append(text, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyBytes})...), 0o600); err != nil {
 		return err
 	}
-	return b.configure(fmt.Sprintf("listeners: [{protocol: mqtt, address: %q, tls: {cert: %q, key: %[2]q}}]", b.tlsAddr(), path))
+	return b.configure(fmt.Sprintf("listeners: [{protocol: mqtt, address: '127.0.0.1:%d', tls: {cert: %q, key: %[2]q}}]", b.Port+tlsPort, path))
 }

@@ -24,15 +24,16 @@ func to(name string) func(int, int64) string { return func(int, int64) string { 
 func from(name string) func(int) string      { return func(int) string { return name } }
 
 type workload struct {
-	name     string
-	run      func(*broker) (Figures, error)
-	headline string
-	peers    []string // those that it is compared with, unless others are asked for
-	env      []string
-	config   string              // ActorMQ's, in YAML
-	prepare  func(*broker) error // runs before the broker starts
-	capMB    int                 // of the broker's memory; 0 for none
-	long     bool                // it runs only when asked for
+	name      string
+	run       func(*broker) (Figures, error)
+	headline  string
+	peers     []string // those that it is compared with, unless others are asked for
+	env       []string
+	config    string              // ActorMQ's, in YAML
+	prepare   func(*broker) error // runs before the broker starts
+	capMB     int                 // of the broker's memory; 0 for none
+	clustered bool                // it is for SelfCluster alone
+	long      bool                // it runs only when asked for
 }
 
 var (
@@ -77,6 +78,8 @@ func workloads() []workload {
 		{name: "broadcast", run: broadcast, config: broadcastConfig, capMB: 1024, long: true},
 		{name: "wildcard", run: wildcardConsumer, long: true},
 		{name: "soak", run: soak, long: true},
+		{name: "failover", run: failover, clustered: true, long: true},
+		{name: "outage", run: outage, clustered: true, long: true},
 	}
 }
 
