@@ -42,11 +42,11 @@ type Options struct {
 	Cluster *Cluster
 }
 
-// Cluster is what a Broker has to know of the one that it is a node of.
+// Cluster is what a Broker has to know of the one that it is a node of. It asks only once it opens a group.
 type Cluster struct {
 	// Node sets this node's message ids apart from the others'.
-	Node uint8
-	// Name is the same on every node. It is asked for only while a group runs.
+	Node func() uint8
+	// Name is the same on every node.
 	Name func() string
 }
 
@@ -63,6 +63,7 @@ const eagerActors = 256
 type Broker struct {
 	Options
 	shared   state.Broker
+	numbered sync.Once // shared.Run, with the node
 	standbys standbys
 
 	mu     sync.Mutex
@@ -103,9 +104,7 @@ func NewBroker(options Options) *Broker {
 		},
 	}}
 	b.shared.Memory.Bound = options.MemoryBytes
-	if c := options.Cluster; c != nil {
-		b.shared.Run, b.shared.Replicated = b.shared.Run<<8|uint64(c.Node), true
-	}
+	b.shared.Replicated = options.Cluster != nil
 	return b
 }
 
@@ -113,6 +112,9 @@ func NewBroker(options Options) *Broker {
 // keeps trying until CloseGroup. A group that fails later is loaded again, as another Group: ask Group for it each time.
 // One whose store says persistence.ErrDeposed is closed instead.
 func (b *Broker) OpenGroup(name string, id persistence.GroupID, settings Settings) (*Group, error) {
+	if c := b.Cluster; c != nil {
+		b.numbered.Do(func() { b.shared.Run = b.shared.Run<<8 | uint64(c.Node()) })
+	}
 	s := &slot{name: name, id: id, settings: settings, traffic: new(Traffic)}
 	b.mu.Lock()
 	_, taken := b.groups[name]

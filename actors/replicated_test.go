@@ -58,7 +58,7 @@ func (w *world) lead() *leadership {
 	w.broker.CloseGroup("g")
 	w.settle()
 	l, options := &leadership{Store: w.store}, w.broker.Options
-	options.Store, options.Cluster = l, &Cluster{Node: 1, Name: func() string { return "c" }}
+	options.Store, options.Cluster = l, &Cluster{Node: func() uint8 { return 1 }, Name: func() string { return "c" }}
 	w.broker = NewBroker(options)
 	var err error
 	w.group, err = w.broker.OpenGroup("g", 1, w.settings)

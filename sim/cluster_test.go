@@ -17,7 +17,7 @@ func TestTheSwarmPassesOnClustersAndReachesTheirRareBranches(t *testing.T) {
 	}
 	seldom := []rare.Branch{rare.LogDiscarded, rare.DoubtGivenUp, rare.ElectionForced, rare.VoteWithheld}
 	for branch, count := range sweepSwarm(t, swarm.Mixed, 60) {
-		if count == 0 && rare.Branch(branch).OfCluster() && !slices.Contains(seldom, rare.Branch(branch)) {
+		if count == 0 && rare.Branch(branch).OfCluster() && !rare.Branch(branch).OfChange() && !slices.Contains(seldom, rare.Branch(branch)) {
 			t.Errorf("no seed reached this: %s", rare.Branch(branch))
 		}
 	}

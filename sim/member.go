@@ -25,7 +25,7 @@ func (b *boot) memberOptions() *cluster.Options {
 		Node: m.name, Peers: make(map[string]string), Local: b.local, Torn: b.local.TornBytes > 0,
 		Random: rand.New(rand.NewPCG(m.random.Uint64(), 0)),
 		Fatal:  func(err error) { m.fail(fmt.Sprintf("a node could not join: %v", err)) },
-		Shards: int(m.scenario.Shards), LogBytes: int(m.scenario.LogSize), EntryBytes: int(m.scenario.LogSize) / 4,
+		Shards: int(m.scenario.Shards), Replicas: len(m.machines), LogBytes: int(m.scenario.LogSize), EntryBytes: int(m.scenario.LogSize) / 4,
 	}
 	for _, peer := range m.machines {
 		options.Peers[peer.name] = peer.name
@@ -86,8 +86,7 @@ func (g watchedGate) Admit(c conn.Credentials, done func(conn.Identity, error)) 
 func (b *boot) whole() bool {
 	shards := b.Member.Store.Status().Shards
 	return len(shards) > 0 && !slices.ContainsFunc(shards, func(s replicated.ShardStatus) bool {
-		role := s.Replicas[b.machine.number].Role
-		return role != replicated.Leader && role != replicated.Follower
+		return slices.ContainsFunc(s.Replicas, func(r replicated.ReplicaStatus) bool { return r.Node == b.machine.name && !r.Role.Whole() })
 	})
 }
 

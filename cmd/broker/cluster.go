@@ -18,8 +18,8 @@ import (
 func init() { commands = append(commands, clusterCommand) }
 
 func clusterCommand() *cobra.Command {
-	cmd := family("cluster", "Look at a cluster, try one out, or take a node out of one")
-	cmd.AddCommand(clusterStatusCommand(), demoCommand(), detachCommand())
+	cmd := family("cluster", "Look at a cluster, change it, or try one out")
+	cmd.AddCommand(clusterStatusCommand(), addNodeCommand(), removeNodeCommand(), drainCommand(), moveGroupCommand(), recoverCommand(), demoCommand(), detachCommand())
 	return cmd
 }
 
@@ -45,10 +45,14 @@ func describeCluster(p *page, s cluster.Status) {
 	}
 	p.row("Cluster", cmp.Or(s.Cluster, "not formed yet"))
 	p.row("This node", s.Node+", "+cmp.Or(note(s.Unready == "", "ready"), "not ready: "+s.Unready))
+	for _, change := range s.Changes {
+		p.row("Under way", change)
+	}
 	p.row()
-	p.row("NODE", "ADDRESS", "STATE", "LEADS", "LAG")
+	p.row("NODE", "ADDRESS", "STATE", "LEADS", "HOLDS", "LAG", "ZONE", "VERSION")
 	for _, n := range s.Nodes {
-		cells := []string{n.Name, cmp.Or(n.Address, "-"), string(n.State), admin.Count(int64(n.Leads), "shard"), lag(n.State == cluster.Down, n.Lag)}
+		cells := []string{n.Name, cmp.Or(n.Address, "-"), string(n.State), admin.Count(int64(n.Leads), "shard"), number(n.Holds),
+			lag(n.State == cluster.Down, n.Lag), cmp.Or(n.Zone, "-"), cmp.Or(n.Version, "-")}
 		if n.Problem != "" {
 			cells = append(cells, n.Problem)
 		}
@@ -61,7 +65,8 @@ func describeCluster(p *page, s cluster.Status) {
 	p.row("SHARD", "LEADER", "TERM", "OTHERS", "GROUPS")
 	for _, shard := range s.Shards {
 		if shard.Shard == 0 || len(shard.Groups) > 0 {
-			p.row(number(shard.Shard), cmp.Or(shard.Leader, "none"), fmt.Sprint(shard.Term), describeOthers(&shard), describeGroups(&shard))
+			p.row(number(shard.Shard), cmp.Or(shard.Leader, "none")+note(shard.Pinned != "", " (pinned"+note(shard.Pinned != shard.Leader, " to "+shard.Pinned)+")"),
+				fmt.Sprint(shard.Term), describeOthers(&shard), describeGroups(&shard))
 		}
 	}
 }

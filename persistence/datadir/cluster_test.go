@@ -26,8 +26,12 @@ var asNode = datadir.Options{Guard: small.Guard, InCluster: true}
 
 // join makes a store the node n0 of a cluster of these nodes, none of which it can reach.
 func join(local *datadir.Store, nodes ...string) (*replicated.Store, error) {
+	peers := map[string]string{}
+	for _, name := range nodes {
+		peers[name] = name + ":7000"
+	}
 	return replicated.Open(replicated.Options{
-		Host: host.Real{}, Log: zap.NewNop(), Random: rand.New(rand.NewPCG(1, 2)), Local: local, Node: "n0", Nodes: nodes, Shards: 2,
+		Host: host.Real{}, Log: zap.NewNop(), Random: rand.New(rand.NewPCG(1, 2)), Local: local, Node: "n0", Peers: peers, Shards: 2,
 		Send: func(string, bool, []byte) bool { return false }, Changed: func() {},
 		Applied: func(commit.Write) {}, Replaced: func(replicated.Shard) {}, Fatal: func(err error) { panic(err) },
 	})

@@ -23,6 +23,8 @@ func Detach(dir string) error {
 	}
 	if err = f.detach(); f.has(clusterFile) && (errors.Is(err, replicated.ErrIncomplete) || errors.Is(err, persistence.ErrDamaged)) {
 		err = fmt.Errorf("the data folder %s cannot stand alone: %w. Detach another node's, or add --salvage to keep what is intact", dir, err)
+	} else if errors.Is(err, replicated.ErrPartial) {
+		err = fmt.Errorf("the data folder %s cannot stand alone: %w. Remove nodes until each holds all, restore a backup, or add --salvage to keep this node's share", dir, err)
 	}
 	return f.unlock(err)
 }

@@ -3,6 +3,7 @@ package replicated
 import (
 	pb "go.etcd.io/raft/v3/raftpb"
 
+	"actormq/internal/base/pack"
 	"actormq/internal/base/rare"
 	"actormq/persistence"
 )
@@ -34,10 +35,12 @@ func (r *replica) append(m *pb.Message) {
 		record.term, record.vote, commit = m.GetTerm(), m.GetVote(), m.GetCommit()
 	}
 	var batch persistence.Batch
-	r.store.logBytes -= r.log.bytes
 	if m.Snapshot != nil {
-		r.switchTo(m.Snapshot.GetMetadata(), &batch)
+		var at progress
+		at.read(pack.NewReader(m.Snapshot.GetData())) // this node wrote it, in finishPull
+		batch = r.switchTo(at)
 	}
+	r.store.logBytes -= r.log.bytes
 	if len(entries) > 0 {
 		for _, replaced := range r.log.append(entries) {
 			r.reach(rare.EntriesReplaced)
@@ -91,16 +94,24 @@ func (r *replica) save(batch persistence.Batch, synced func()) {
 	}
 }
 
-// switchTo makes the copy that has been pulled the replica's state, in place of its log.
-func (r *replica) switchTo(snapshot *pb.SnapshotMetadata, batch *persistence.Batch) {
+// dropLog forgets the entries, and returns the batch that deletes them.
+func (r *replica) dropLog() (batch persistence.Batch) {
 	for _, e := range r.log.between(r.record.base.index, r.log.last().index) {
 		batch.Delete(entryKey(e))
 	}
-	at := progress{position{snapshot.GetIndex(), snapshot.GetTerm()}, snapshot.GetConfState().GetVoters(), snapshot.GetConfState().GetLearners()}
-	r.log, r.spareBytes = entryLog{base: at.position}, 0
+	r.store.logBytes -= r.log.bytes
+	r.log, r.spareBytes = entryLog{}, 0
+	return batch
+}
+
+// switchTo makes the records that are in place the replica's state, and returns the batch that deletes its log.
+func (r *replica) switchTo(at progress) persistence.Batch {
+	batch := r.dropLog()
+	r.log.base = at.position
 	r.record.base, r.record.applied, r.record.unsound = at.position, at, false
 	r.applied, r.handed, r.rounds = at, at.index, assembler{}
 	r.store.options.Replaced(r.shard)
+	return batch
 }
 
 // truncate drops the applied entries that every replica has, and the oldest of the rest while they are over their bounds.

@@ -58,21 +58,34 @@ func (r *replica) apply(m *pb.Message) {
 }
 
 func (r *replica) applyEntry(e *pb.Entry) error {
-	begun := r.rounds.midRound()
+	if err := r.applyRound(e); err != nil || e.GetType() == pb.EntryNormal {
+		return err
+	}
+	change := new(pb.ConfChangeV2)
+	if err := proto.Unmarshal(e.GetData(), change); err != nil {
+		return err
+	}
+	members := r.raft.ApplyConfChange(change)
+	r.applied.voters, r.applied.learners = members.GetVoters(), members.GetLearners()
+	return nil
+}
+
+// applyRound applies all of an entry that Raft has no part in.
+func (r *replica) applyRound(e *pb.Entry) error {
+	s, begun := r.store, r.rounds.midRound()
 	round := r.rounds.add(e)
 	if begun && round != nil {
 		r.reach(rare.RoundSplit)
 	} else if begun && !r.rounds.midRound() {
 		r.reach(rare.RoundCutOff)
 	}
-	if e.GetType() != pb.EntryNormal {
-		change := new(pb.ConfChangeV2)
-		if err := proto.Unmarshal(e.GetData(), change); err != nil {
-			return err
-		}
-		members := r.raft.ApplyConfChange(change)
-		r.applied.voters, r.applied.learners = members.GetVoters(), members.GetLearners()
-		return nil
+	if move := handoverOf(e); move > r.applied.handover {
+		r.applied.handover = move
+		s.loop.post(func() {
+			r.contain(r.publish)
+			s.gossip()
+			s.hastenMove()
+		})
 	}
 	writes, err := decodeRound(round)
 	if err != nil || writes == nil {
@@ -80,7 +93,9 @@ func (r *replica) applyEntry(e *pb.Entry) error {
 	}
 	r.view.add(writes)
 	for _, w := range writes {
-		r.store.options.Applied(w)
+		if group, inUse := r.layout().GroupStoredAs(w.Group); inUse {
+			s.options.Applied(commit.Write{Group: group, Batch: w.Batch})
+		}
 	}
 	return r.write(writes...)
 }

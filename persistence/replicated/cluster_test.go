@@ -2,6 +2,7 @@ package replicated
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -18,16 +19,18 @@ import (
 	"actormq/persistence"
 	"actormq/persistence/commit"
 	"actormq/persistence/memstore"
+	"actormq/persistence/replicated/layout"
 	"actormq/persistence/storetest"
 )
 
-// cluster is some nodes on one seeded host, with one shard for groups.
+// cluster is some nodes on one seeded host, with one shard for groups unless the test wants more.
 type cluster struct {
 	*testing.T
 	host                 *seeded.Host
 	random               *rand.Rand
 	nodes                []*node
 	logBytes, entryBytes int
+	shards, replicas     int
 	// lost decides which frames never arrive.
 	lost func(from, to *node, frame []byte) bool
 	log  *zap.Logger
@@ -35,7 +38,9 @@ type cluster struct {
 }
 
 type node struct {
-	name  string
+	name string
+	About
+	peers map[string]string // nil for all nodes
 	state *memstore.State
 	*life // nil while it is down
 	fatal error
@@ -48,6 +53,13 @@ type life struct {
 	local *memstore.Store
 	store *Store
 	inbox []func()
+	met   map[*life]meeting
+}
+
+// meeting holds until either node has another layout.
+type meeting struct {
+	own, theirs *layout.Layout
+	refusal     error
 }
 
 func (l *life) Go(work func()) { l.AfterFunc(0, work) }
@@ -71,7 +83,7 @@ func (l *life) Await(ready func() bool) {
 // idleCluster has nodes that are not started.
 func idleCluster(t *testing.T, seed uint64, nodes int) *cluster {
 	core, logs := observer.New(zap.DebugLevel)
-	c := &cluster{T: t, host: seeded.New(seed), random: rand.New(rand.NewPCG(seed, 1)), log: zap.New(core), logs: logs}
+	c := &cluster{T: t, host: seeded.New(seed), random: rand.New(rand.NewPCG(seed, 1)), log: zap.New(core), logs: logs, shards: 1, replicas: nodes}
 	for i := range nodes {
 		c.nodes = append(c.nodes, &node{name: fmt.Sprint("n", i), state: memstore.NewState()})
 	}
@@ -100,17 +112,15 @@ func (c *cluster) start(nodes ...*node) {
 }
 
 func (c *cluster) open(n *node, torn bool) (err error) {
-	l := &life{Host: c.host, node: n}
-	n.life, l.local = l, memstore.Open(l, n.state)
-	var names []string
-	for _, other := range c.nodes {
-		names = append(names, other.name)
+	l, peers := &life{Host: c.host, node: n, met: map[*life]meeting{}}, n.peers
+	if n.life, l.local = l, memstore.Open(l, n.state); peers == nil {
+		peers = addressesOf(c.nodes...)
 	}
 	l.store, err = Open(Options{
 		Host: l, Log: c.log.With(zap.String("on", n.name)), Random: c.random, Local: l.local, Torn: torn,
-		Node: n.name, Nodes: names, Shards: 1, LogBytes: c.logBytes, EntryBytes: c.entryBytes,
-		Send:    func(to string, _ bool, frame []byte) bool { return c.send(n, c.nodes[slices.Index(names, to)], frame) },
-		Changed: func() {}, Applied: func(commit.Write) {}, Replaced: func(Shard) {}, Fatal: func(err error) { n.fatal = err },
+		Node: n.name, About: n.About, Peers: peers, Shards: c.shards, Replicas: c.replicas, LogBytes: c.logBytes, EntryBytes: c.entryBytes,
+		Send:    func(to string, _ bool, frame []byte) bool { return c.send(n, c.named(to), frame) },
+		Changed: func() {}, Applied: func(commit.Write) {}, Replaced: func(Shard) {}, Fatal: func(err error) { n.fatal, n.life = err, nil },
 	})
 	if err != nil {
 		n.life = nil
@@ -118,9 +128,34 @@ func (c *cluster) open(n *node, torn bool) (err error) {
 	return err
 }
 
+func addressesOf(nodes ...*node) map[string]string {
+	peers := map[string]string{}
+	for _, n := range nodes {
+		peers[n.name] = n.name + ":7000"
+	}
+	return peers
+}
+
+func (c *cluster) named(name string) *node {
+	return c.nodes[slices.IndexFunc(c.nodes, func(n *node) bool { return n.name == name })]
+}
+
+// meet does what the making of a link would.
+func (l *life) meet(other *life) error {
+	now := meeting{own: l.store.Layout(), theirs: other.store.Layout()}
+	if last, met := l.met[other]; met && last.own == now.own && last.theirs == now.theirs {
+		return last.refusal
+	}
+	now.refusal = cmp.Or(other.store.Meet(l.node.name, l.store.Introduction()), l.store.Meet(other.node.name, other.store.Introduction()))
+	if l.met[other] = now; now.refusal != nil {
+		l.store.Unlinked(other.node.name, false, now.refusal)
+	}
+	return now.refusal
+}
+
 func (c *cluster) send(from, to *node, frame []byte) bool {
 	l, frame := to.life, bytes.Clone(frame)
-	if l == nil || l.store == nil || c.lost != nil && c.lost(from, to, frame) {
+	if l == nil || l.store == nil || from.life == nil || c.lost != nil && c.lost(from, to, frame) || from.meet(l) != nil {
 		return true
 	}
 	l.inbox = append(l.inbox, func() {

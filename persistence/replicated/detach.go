@@ -3,102 +3,149 @@ package replicated
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
-
-	pb "go.etcd.io/raft/v3/raftpb"
 
 	"actormq/internal/base/host"
 	"actormq/persistence"
+	"actormq/persistence/replicated/layout"
 )
 
 // ErrIncomplete says that a node's records cannot stand alone.
 var ErrIncomplete = errors.New("this node was still copying its records from the others, or they are damaged")
 
-var errDetaching = errors.New("a detach of the data folder was interrupted: run `broker cluster detach` again, or start this node with an empty folder")
+// ErrPartial says that some shards are only on other nodes.
+var ErrPartial = errors.New("this node holds only some of the cluster's shards")
 
-// Detach makes the local store of a node that is not running that of a single node. It applies all of its logs, since it cannot
-// know how much of them the others committed. It blocks on the disk, and can be repeated. With ErrIncomplete it has changed nothing.
+type detachStage int
+
+const (
+	attached  detachStage = iota
+	gathering             // the groups' records, from the logs and from under their aliases
+	clearing              // all else
+)
+
+// detachment is the work of Detach.
+type detachment struct {
+	host   host.Host
+	local  Local
+	record nodeRecord
+}
+
+// Detach makes the local store of a node that is not running that of a single node. It applies all of its logs, since it cannot know
+// how much of them the others committed. It blocks on the disk, and can be repeated. With ErrIncomplete or ErrPartial it has changed nothing.
 func Detach(h host.Host, local Local) error {
-	s := new(Store)
-	var err error
-	if s.records, err = local.Open(nodeGroup); err != nil {
+	records, err := local.Open(nodeGroup)
+	if err != nil {
 		return err
 	}
-	if s.record, err = readNodeRecord(s.records); err != nil {
+	d := detachment{host: h, local: local}
+	if d.record, err = readNodeRecord(records); err != nil {
 		return err
-	} else if !s.record.formed() {
-		return forgetCluster(h, local)
 	}
-	tails := make([][]*pb.Entry, 1+s.record.Shards)
-	for shard := range tails {
-		var whole bool
-		if tails[shard], whole, err = unapplied(local, logGroup(Shard(shard)), s.firstRecord()); err != nil {
-			return fmt.Errorf("shard %d: %w", shard, err)
-		} else if !whole {
-			return ErrIncomplete
+	// Once it gathers, the records may hold what the cluster never committed, so they must not be a replica again.
+	for steps := []func() error{d.check, d.gather}; d.record.formed() && d.record.Detaching < clearing; {
+		if err := steps[d.record.Detaching](); err != nil {
+			return err
+		}
+		d.record.Detaching++
+		if err := persistence.Commit(h, records, d.record.batch()); err != nil {
+			return err
 		}
 	}
-	// From here on the records may hold what the cluster never committed, so they must not be a replica again.
-	s.record.Detaching = true
-	saved := make(chan error, 1)
-	s.saveRecord(s.record, func(err error) { saved <- err })
-	host.Await(h, func() bool { return len(saved) > 0 })
-	if err := <-saved; err != nil {
-		return err
-	}
-	for shard, tail := range tails {
-		if err := applyAll(h, local, tail); err != nil {
-			return fmt.Errorf("shard %d: %w", shard, err)
-		}
-	}
-	return forgetCluster(h, local)
+	return d.clear()
 }
 
 // Salvage is Detach for a repaired copy of a store, which may lack any record. It returns the shards that it knows to lack some.
 func Salvage(h host.Host, local Local) (incomplete []Shard, _ error) {
-	groups, err := reservedGroups(local)
+	records, err := local.Open(nodeGroup)
 	if err != nil {
 		return nil, err
 	}
-	for _, group := range groups {
-		if group == nodeGroup {
+	groups, err := local.Groups()
+	if err != nil {
+		return nil, err
+	}
+	d := detachment{host: h, local: local}
+	d.record, _ = readNodeRecord(records) // shard 0 has the layout too
+	for _, group := range slices.Backward(groups) {
+		if !private(group) || group == nodeGroup {
 			continue
 		}
-		tail, whole, err := unapplied(local, group, replicaRecord{})
+		record, log, err := d.replica(group, replicaRecord{})
 		if err == nil {
-			err = applyAll(h, local, tail)
+			err = d.apply(record, log)
 		}
 		if err != nil && !errors.Is(err, persistence.ErrDamaged) {
 			return nil, err
-		} else if err != nil || !whole {
+		} else if err != nil || record.unsound || record.applied.index == 0 {
 			incomplete = append(incomplete, Shard(logGroup(0)-group))
 		}
 	}
-	return incomplete, forgetCluster(h, local)
+	if err := d.dropAliases(); err != nil {
+		return nil, err
+	}
+	for shard := Shard(0); d.record.formed() && int(shard) < len(d.record.Layout.Shards); shard++ {
+		if !d.record.Layout.Holds(d.record.Node, shard) {
+			incomplete = append(incomplete, shard)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(incomplete))), d.clear()
 }
 
-// unapplied returns the entries of a log that the local store may lack, and whether it has all that came before them.
-func unapplied(local Local, logGroup persistence.GroupID, first replicaRecord) (tail []*pb.Entry, whole bool, _ error) {
-	disk, err := local.Open(logGroup)
+func (d *detachment) replica(logGroup persistence.GroupID, first replicaRecord) (replicaRecord, entryLog, error) {
+	disk, err := d.local.Open(logGroup)
 	if err != nil {
-		return nil, false, err
+		return replicaRecord{}, entryLog{}, err
 	}
-	record, log, err := readReplica(disk, first)
-	if err != nil {
-		return nil, false, err
-	}
-	return log.between(record.applied.index, log.last().index), !record.unsound && record.applied.index > 0, nil
+	return readReplica(disk, first)
 }
 
-func applyAll(h host.Host, local Local, entries []*pb.Entry) error {
+func (d *detachment) eachReplica(visit func(Shard, replicaRecord, entryLog) error) error {
+	for shard := range Shard(len(d.record.Layout.Shards)) {
+		record, log, err := d.replica(logGroup(shard), d.record.firstRecord(shard))
+		if err == nil {
+			err = visit(shard, record, log)
+		}
+		if err != nil {
+			return fmt.Errorf("shard %d: %w", shard, err)
+		}
+	}
+	return nil
+}
+
+func (d *detachment) check() error {
+	if own := d.record.Layout.Node(d.record.Node); own == nil || own.Number != d.record.Number {
+		return ErrRemoved
+	}
+	return d.eachReplica(func(shard Shard, record replicaRecord, log entryLog) error {
+		handover := record.applied.handover
+		for _, e := range log.entries {
+			handover = max(handover, handoverOf(e))
+		}
+		switch l := d.record.Layout; {
+		case !l.Holds(d.record.Node, shard):
+			return ErrPartial
+		case record.unsound || record.applied.index == 0 || handover < l.Shards[shard].Received || handover > l.Version:
+			return ErrIncomplete
+		}
+		return nil
+	})
+}
+
+func (d *detachment) gather() error {
+	if err := d.eachReplica(func(_ Shard, record replicaRecord, log entryLog) error { return d.apply(record, log) }); err != nil {
+		return err
+	}
+	return d.dropAliases()
+}
+
+func (d *detachment) apply(record replicaRecord, log entryLog) error {
 	var rounds assembler
-	for _, e := range entries {
+	for _, e := range log.between(record.applied.index, log.last().index) {
 		writes, err := decodeRound(rounds.add(e))
 		for i := 0; i < len(writes) && err == nil; i++ {
-			var group persistence.Handle
-			if group, err = local.Open(writes[i].Group); err == nil {
-				err = persistence.Commit(h, group, writes[i].Batch)
-			}
+			err = d.commit(writes[i].Group, writes[i].Batch)
 		}
 		if err != nil {
 			return err
@@ -107,29 +154,72 @@ func applyAll(h host.Host, local Local, entries []*pb.Entry) error {
 	return nil
 }
 
-// reservedGroups lists those that may hold records: the node's own, and then the logs in the order of their shards.
-func reservedGroups(local Local) ([]persistence.GroupID, error) {
-	groups, err := local.Groups()
-	slices.Reverse(groups)
-	return slices.DeleteFunc(groups, func(group persistence.GroupID) bool { return !Reserved(group) }), err
+// dropAliases copies each group that was moved to under its own id.
+func (d *detachment) dropAliases() error {
+	h, err := d.local.Open(layout.Record)
+	if err != nil {
+		return err
+	}
+	committed, err := readLayout(h)
+	latest := layout.Later(d.record.Layout, committed)
+	if err != nil || latest == nil {
+		return err
+	}
+	for _, group := range slices.Sorted(maps.Keys(latest.Aliases)) {
+		if err := d.copy(latest.Aliases[group], group); err != nil {
+			return err
+		}
+	}
+	plain := *latest
+	plain.Aliases, d.record.Layout = nil, &plain
+	return nil
 }
 
-// forgetCluster deletes the node's record first, since the logs mean nothing without it.
-func forgetCluster(h host.Host, local Local) error {
-	groups, err := reservedGroups(local)
-	for i := 0; i < len(groups) && err == nil; i++ {
-		var handle persistence.Handle
-		if handle, err = local.Open(groups[i]); err == nil {
-			err = empty(h, handle)
+// clear deletes all that is no group's, the node's record last.
+func (d *detachment) clear() error {
+	groups, err := d.local.Groups()
+	for _, stored := range groups {
+		inUse := !Reserved(stored)
+		if d.record.Layout != nil {
+			_, inUse = d.record.Layout.GroupStoredAs(stored)
+		}
+		if err == nil && !inUse {
+			err = d.empty(stored)
 		}
 	}
 	return err
 }
 
-func empty(h host.Host, group persistence.Handle) error {
-	batch, err := clearing(group)
+func (d *detachment) commit(group persistence.GroupID, batch persistence.Batch) error {
+	h, err := d.local.Open(group)
 	if err != nil {
 		return err
 	}
-	return persistence.Commit(h, group, batch)
+	return persistence.Commit(d.host, h, batch)
+}
+
+func (d *detachment) copy(from, to persistence.GroupID) error {
+	source, err := d.local.Open(from)
+	if err == nil {
+		err = d.empty(to)
+	}
+	for r := (persistence.Range{Limit: pageEntries, MaxBytes: entryBytes}); err == nil; {
+		var page []persistence.Entry
+		if page, err = source.Scan(r); len(page) == 0 {
+			break
+		}
+		r.From, err = persistence.After(page[len(page)-1].Key), d.commit(to, page)
+	}
+	return err
+}
+
+func (d *detachment) empty(group persistence.GroupID) error {
+	h, err := d.local.Open(group)
+	if err != nil {
+		return err
+	}
+	cleared := make(chan error, 1)
+	clearGroup(d.host, h, func(err error) { cleared <- err })
+	host.Await(d.host, func() bool { return len(cleared) > 0 })
+	return <-cleared
 }

@@ -3,9 +3,9 @@ package replicated
 import (
 	"math"
 
-	"actormq/internal/base/rare"
-
 	"go.uber.org/zap"
+
+	"actormq/internal/base/rare"
 )
 
 // A write that a power cut tore looks the same as one that was synced, answered for, and damaged since. So a replica
@@ -39,9 +39,9 @@ func (r *replica) awaitReports() {
 	record, last := &r.record, r.log.last()
 	all, led := true, false
 	var term, outrun uint64
-	for _, p := range r.store.peers {
+	for p := range r.fellows {
 		other := p.of(r.shard)
-		if all = all && other != nil; other == nil {
+		if all = all && other != nil && p.report.layout <= r.layout().Version; other == nil {
 			continue
 		}
 		term, led = max(term, other.term), led || other.leads && p.live()
@@ -79,7 +79,7 @@ func (r *replica) awaitReports() {
 
 // hasAllThatOthersHave reports whether a log that ends here is as up to date as every other replica's was lately.
 func (r *replica) hasAllThatOthersHave(last position) bool {
-	for _, p := range r.store.peers {
+	for p := range r.fellows {
 		if int(r.shard) < len(p.reached) && !last.atLeast(p.reached[r.shard]) {
 			return false
 		}
@@ -91,15 +91,15 @@ func (r *replica) hasAllThatOthersHave(last position) bool {
 func (r *replica) foundForgotten() {
 	s := r.store
 	r.logger.Error("this node has lost entries that it had confirmed; its data folder may be an earlier copy", zap.Uint64("last", r.log.last().index))
-	s.record.Suspect = true
-	s.saveRecord(s.record, func(error) {})
+	s.saved.Suspect = true
+	s.saveRecord(nil)
 	r.doubt = new(doubt)
 	r.stop()
 	r.reloadAfter(Tick, true)
 }
 
 func (s *Store) endSuspicion() {
-	if !s.record.Suspect {
+	if !s.saved.Suspect {
 		return
 	}
 	for _, r := range s.replicas {
@@ -107,6 +107,6 @@ func (s *Store) endSuspicion() {
 			return
 		}
 	}
-	s.record.Suspect = false
-	s.saveRecord(s.record, func(error) {})
+	s.saved.Suspect = false
+	s.saveRecord(nil)
 }

@@ -3,11 +3,11 @@ package replicated
 import (
 	"slices"
 
-	"actormq/internal/base/rare"
-
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 	"go.uber.org/zap"
+
+	"actormq/internal/base/rare"
 )
 
 // Raft would draw its election timeouts from crypto/rand, which no seed repeats. So only a leader's
@@ -83,7 +83,7 @@ func (r *replica) tickElection() {
 		r.retry = min(2*r.retry, maxRetryTicks)
 	}
 	r.retry = max(r.retry, retryTicks)
-	if r.wait = r.retry + r.store.options.Random.IntN(r.retry); r.mayLead() && !r.store.leaving {
+	if r.wait = r.retry + r.store.options.Random.IntN(r.retry); r.mayLead() && r.store.standing != Stopping {
 		r.reach(rare.Campaigned)
 		_ = r.raft.Campaign() // it cannot fail
 	}
@@ -98,13 +98,13 @@ func (r *replica) loseLeader() {
 // planCampaign is for a replica that has just started. It gives a leader the time to be heard.
 func (r *replica) planCampaign() { r.wait = staggerTicks + r.campaignDelay() }
 
-// campaignDelay lets the nodes that are up campaign in turn, starting with a different one for each shard.
+// campaignDelay lets the shard's homes that are up campaign in turn.
 func (r *replica) campaignDelay() (ticks int) {
 	s := r.store
-	nodes := s.options.Nodes
-	first := Preferred(r.shard, nodes)
-	for i := slices.Index(nodes, first); nodes[i%len(nodes)] != s.options.Node; i++ {
-		if p := s.peer(nodes[i%len(nodes)]); p.live() && p.silent < silenceTicks/2 {
+	for _, home := range r.placement().Homes {
+		if p := s.peer(home); p == nil {
+			break
+		} else if p.live() && p.silent < silenceTicks/2 && p.report.standing == Serving {
 			ticks += staggerTicks
 		}
 	}
@@ -114,15 +114,14 @@ func (r *replica) campaignDelay() (ticks int) {
 	return ticks
 }
 
-// Preferred returns the node, of all in order, that leads a shard when nothing speaks against it.
-func Preferred(shard Shard, nodes []string) string { return nodes[max(int(shard)-1, 0)%len(nodes)] }
-
 // mayLead reports whether it is safe. A replica that has no state would lead the others to delete theirs.
 func (r *replica) mayLead() bool {
-	return r.applied.index > 0 && slices.Contains(r.applied.voters, r.record.id) && (r.doubt == nil || r.hasAllThatOthersHave(r.log.last()))
+	return r.applied.index > 0 && !r.superseded() && slices.Contains(r.applied.voters, r.record.id) &&
+		(r.doubt == nil || r.hasAllThatOthersHave(r.log.last()))
 }
 
 // fit reports whether the replica would lead as well as any.
 func (r *replica) fit() bool {
-	return !r.record.unsound && !r.store.leaving && r.store.room.largest >= 0 && r.leading.stalled < stallTicks
+	s := r.store
+	return !r.record.unsound && !s.leaving() && r.placement().HasHome(s.options.Node) && s.room.largest >= 0 && r.leading.stalled < stallTicks
 }

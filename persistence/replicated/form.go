@@ -1,111 +1,22 @@
 package replicated
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
-	"strings"
 
 	"go.uber.org/zap"
 
-	"actormq/internal/base/host"
 	"actormq/internal/base/rare"
 	"actormq/persistence"
+	"actormq/persistence/replicated/layout"
 )
 
 // A cluster forms once all its nodes have met. The first by name then draws up its identity, and the others adopt that.
 // Each node has a stored nonce, and the identity lists them. So a node that has lost its disk is not among the founders,
-// and joins each shard under a new Raft id, which has promised nothing.
-
-// The local store keeps the cluster's own records in the highest groups.
-const (
-	nodeGroup persistence.GroupID = math.MaxUint32
-
-	// MaxNodes is what a Raft id has room for.
-	MaxNodes  = 255
-	maxShards = 1024
-)
-
-var nodeKey = []byte{'n'}
-
-func logGroup(shard Shard) persistence.GroupID { return nodeGroup - 1 - persistence.GroupID(shard) }
-
-// Reserved reports whether a group of the local store holds the cluster's own records, and no messages.
-func Reserved(group persistence.GroupID) bool { return group >= logGroup(maxShards) }
-
-// identity is the same on every node of a cluster.
-type identity struct {
-	Cluster  uint64    `json:"cluster"` // 0 until it has formed
-	Shards   int       `json:"shards"`  // beside shard 0
-	Founders []founder `json:"founders"`
-	// Seed is the node whose data became the cluster's, if any.
-	Seed string `json:"seed,omitempty"`
-}
-
-type founder struct {
-	Name  string `json:"name"`
-	Nonce uint64 `json:"nonce"`
-}
-
-func (id *identity) formed() bool { return id.Cluster != 0 }
-
-func (id *identity) names() (names []string) {
-	for _, f := range id.Founders {
-		names = append(names, f.Name)
-	}
-	return names
-}
-
-// numberOf counts from 1.
-func (id *identity) numberOf(node string) int {
-	return 1 + slices.IndexFunc(id.Founders, func(f founder) bool { return f.Name == node })
-}
-
-// A Raft id is a nonce, and in its lowest byte the number of its node.
-func raftID(nonce uint64, number int) uint64 { return nonce<<8 | uint64(number) }
-
-func (id *identity) nodeOf(raftID uint64) string {
-	if number := int(uint8(raftID)); number >= 1 && number <= len(id.Founders) {
-		return id.Founders[number-1].Name
-	}
-	return ""
-}
-
-// nodeRecord is what a node stores of itself.
-type nodeRecord struct {
-	identity
-	Node  string `json:"node"`
-	Nonce uint64 `json:"nonce"`
-	// Suspect says that it may have forgotten a write, and has not yet made up for that.
-	Suspect bool `json:"suspect,omitempty"`
-	// Detaching says that a Detach has begun to change its records.
-	Detaching bool `json:"detaching,omitempty"`
-}
+// and joins each shard under a new Raft id, which has promised nothing. A node that is added later does the same.
 
 func (s *Store) newNonce() uint64 { return 1 + s.options.Random.Uint64N(1<<48) }
-
-func readNodeRecord(h persistence.Handle) (record nodeRecord, err error) {
-	value, err := h.Get(nodeKey)
-	if err == nil && value != nil && json.Unmarshal(value, &record) != nil {
-		err = fmt.Errorf("%w: the record of the node's cluster cannot be read", persistence.ErrDamaged)
-	}
-	return record, err
-}
-
-// Member returns the name under which a local store belongs to a cluster, or "". It blocks on the disk.
-func Member(local Local) (node string, err error) {
-	h, err := local.Open(nodeGroup)
-	if err != nil {
-		return "", err
-	}
-	record, err := readNodeRecord(h)
-	if !record.formed() {
-		return "", err
-	}
-	return record.Node, err
-}
 
 func (s *Store) loadRecord() (err error) {
 	o := &s.options
@@ -121,63 +32,24 @@ func (s *Store) loadRecord() (err error) {
 		if err != nil {
 			return err
 		}
-		if s.hasData, err = s.clearLogs(groups); err != nil {
-			return err
-		}
+		s.hasData = slices.ContainsFunc(groups, func(g persistence.GroupID) bool { return !Reserved(g) })
 		if r.Node != o.Node {
 			r.Node, r.Nonce = o.Node, s.newNonce()
 		}
-	case r.Detaching:
-		return errDetaching
 	case r.Node != o.Node:
 		return fmt.Errorf("the data folder is that of the node %q, and this is %q", r.Node, o.Node)
-	case !slices.Equal(r.names(), o.Nodes):
-		return fmt.Errorf("the data folder belongs to a cluster of the nodes %s, and the peers are %s", strings.Join(r.names(), ", "), strings.Join(o.Nodes, ", "))
 	default:
+		if err := r.standing(o.Format); err != nil {
+			return err
+		}
 		r.Suspect = r.Suspect || o.Torn
 	}
-	saved := make(chan error, 1)
-	s.saveRecord(s.record, func(err error) { saved <- err })
-	host.Await(o.Host, func() bool { return len(saved) > 0 })
-	return <-saved
+	s.saved = s.record
+	return persistence.Commit(o.Host, s.records, s.saved.batch())
 }
 
-// clearLogs deletes those that a Detach left when it was cut short, and reports whether any other group has records.
-func (s *Store) clearLogs(groups []persistence.GroupID) (hasData bool, _ error) {
-	for _, group := range groups {
-		if hasData = hasData || !Reserved(group); !Reserved(group) || group == nodeGroup {
-			continue
-		}
-		h, err := s.options.Local.Open(group)
-		if err == nil {
-			err = empty(s.options.Host, h)
-		}
-		if err != nil {
-			return false, err
-		}
-	}
-	return hasData, nil
-}
-
-func (s *Store) saveRecord(record nodeRecord, done func(error)) {
-	value, _ := json.Marshal(record) // numbers and strings always encode
-	s.records.Submit(persistence.Batch{{Key: nodeKey, Value: value}}, func(_ persistence.Index, err error) { done(err) })
-}
-
-// form is called by a node that has no cluster, whenever another has reported.
-func (s *Store) form(from *report) {
-	o := &s.options
-	switch {
-	case s.saving:
-	case from.identity != nil:
-		s.adopt(*from.identity)
-	case o.Node == o.Nodes[0]:
-		s.found()
-	}
-}
-
-// holders lists the nodes that have said that they hold a single node's data.
-func (s *Store) holders() (names []string) {
+// seeds lists the nodes that have said that they hold a single node's data.
+func (s *Store) seeds() (names []string) {
 	if s.hasData {
 		names = append(names, s.options.Node)
 	}
@@ -186,28 +58,37 @@ func (s *Store) holders() (names []string) {
 			names = append(names, p.name)
 		}
 	}
-	slices.Sort(names)
 	return names
 }
 
+// found draws up the cluster, if that is for this node to do and all the others are waiting for it.
 func (s *Store) found() {
-	id := identity{Shards: s.options.Shards, Founders: []founder{{s.options.Node, s.record.Nonce}}}
+	o := &s.options
+	if s.saved.formed() || len(s.peers) > 0 && s.peers[0].name < o.Node {
+		return
+	}
+	m := membership{identity: identity{Founders: []founder{{o.Node, s.record.Nonce}}}}
+	nodes, format := []layout.Node{{Name: o.Node, Address: o.Peers[o.Node], Zone: o.Zone}}, o.Format
 	for _, p := range s.peers {
 		if !p.live() || p.report.nonce == 0 {
 			return
 		}
-		id.Founders = append(id.Founders, founder{p.name, p.report.nonce})
+		m.Founders = append(m.Founders, founder{p.name, p.report.nonce})
+		nodes, format = append(nodes, layout.Node{Name: p.name, Address: o.Peers[p.name], Zone: p.report.Zone}), min(format, p.report.Format)
 	}
-	switch holders := s.holders(); len(holders) {
+	switch seeds := s.seeds(); len(seeds) {
 	case 0:
 	case 1:
-		rare.SeedAdopted.Reach(s.options.Host)
-		id.Seed = holders[0]
+		rare.SeedAdopted.Reach(o.Host)
+		m.Seed = seeds[0]
 	default:
 		return
 	}
-	id.Cluster = max(s.options.Random.Uint64(), 1)
-	s.adopt(id)
+	m.Cluster, m.Layout = max(o.Random.Uint64(), 1), layout.New(nodes, o.Shards, o.Replicas, format, m.Seed)
+	for _, p := range m.Layout.Shards {
+		m.FirstHomes = append(m.FirstHomes, p.Homes)
+	}
+	s.learn(m)
 }
 
 var errOwnData = errors.New("the data folder holds a single node's messages, and the cluster has formed without them: start this node with an empty folder")
@@ -215,65 +96,102 @@ var errOwnData = errors.New("the data folder holds a single node's messages, and
 var errNoneLeft = errors.New("this node has lost its store, and no other has the cluster's data either. " +
 	"Save what is left with `broker cluster detach --salvage`, or start this node with an empty folder")
 
-func (s *Store) adopt(id identity) {
-	o := &s.options
-	if !slices.Equal(id.names(), o.Nodes) {
-		return // the link has refused such a node already
-	}
-	record := s.record
-	record.identity, s.saving = id, true
-	if s.hasData && !record.isSeed() {
-		o.Fatal(errOwnData)
+// learn takes in a membership, if it is later than this node's. It comes into force once it is synced.
+func (s *Store) learn(m membership) {
+	next := s.saved
+	switch own := m.Layout.Node(next.Node); {
+	case s.refused || m.version() <= next.version():
 		return
-	} else if o.Rejoins && record.isFounder() {
-		o.Fatal(errNoneLeft)
+	case next.formed() && (m.Cluster != next.Cluster || len(m.FirstHomes) != len(next.FirstHomes)):
 		return
-	}
-	s.saveRecord(record, func(err error) {
-		if err != nil {
-			return // the local store has failed, which ends the process
+	case next.formed():
+		next.Layout = m.Layout
+	case own == nil: // it has yet to be added
+		return
+	default:
+		if next.membership, next.Number = m, own.Number; s.hasData && !next.isSeed() {
+			s.refuse(errOwnData)
+			return
+		} else if s.options.Rejoins && next.isFounder() {
+			s.refuse(errNoneLeft)
+			return
 		}
-		s.loop.post(func() {
-			s.record, s.saving, s.hasData = record, false, false
-			o.Log.Info("this node is part of a cluster", zap.String("cluster", Name(id.Cluster)), zap.Bool("founder", record.isFounder()))
-			s.startReplicas()
-			s.gossip()
-		})
+	}
+	s.saved = next
+	s.saveRecord(func() { s.enter(next) })
+}
+
+// saveRecord writes s.saved. synced, which may be nil, runs on the loop.
+func (s *Store) saveRecord(synced func()) {
+	s.records.Submit(s.saved.batch(), func(_ persistence.Index, err error) {
+		if err == nil && synced != nil { // a failure of the local store ends the process
+			s.loop.post(synced)
+		}
 	})
 }
 
-func (r *nodeRecord) isFounder() bool { return slices.Contains(r.Founders, founder{r.Node, r.Nonce}) }
+func (s *Store) refuse(cause error) {
+	if !s.refused {
+		s.refused = true
+		s.options.Fatal(cause)
+	}
+}
 
-func (r *nodeRecord) isSeed() bool { return r.Seed == r.Node && r.isFounder() }
+// enter puts a record in force.
+func (s *Store) enter(record nodeRecord) {
+	o, earlier := &s.options, s.record.Layout
+	if err := record.standing(o.Format); err != nil {
+		s.refuse(err)
+		return
+	}
+	s.record, s.hasData = record, false
+	if s.showRecord(earlier); earlier == nil {
+		o.Log.Info("this node is part of a cluster", zap.String("cluster", Name(record.Cluster)), zap.Bool("founder", record.isFounder()))
+		s.startReplicas()
+	} else {
+		for _, r := range s.replicas {
+			r.contain(func() { r.followLayout(earlier) })
+		}
+	}
+	s.gossip()
+	o.Changed()
+}
 
-// Name spells a cluster's number for people.
-func Name(cluster uint64) string { return fmt.Sprintf("%016x", cluster) }
+// showRecord brings the peers, and what other tasks see, in line with the record.
+func (s *Store) showRecord(earlier *layout.Layout) {
+	l, names := s.record.Layout, s.options.names()
+	if l != nil {
+		names = l.Names()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	shown := &s.published
+	if shown.membership, shown.number, shown.names = s.record.membership, s.record.Number, names; l != nil && shown.shards == nil {
+		shown.shards = make([]shardState, len(l.Shards))
+	}
+	var peers []*peer
+	for _, name := range names {
+		switch p := s.peer(name); {
+		case name == s.options.Node:
+		case p != nil && (earlier == nil || earlier.Node(name).Number == l.Node(name).Number):
+			peers = append(peers, p)
+		default:
+			peers = append(peers, &peer{name: name, silent: silenceTicks})
+		}
+	}
+	for _, p := range s.peers {
+		if !slices.Contains(peers, p) {
+			delete(shown.heard, p.name)
+		}
+	}
+	s.peers = peers
+}
 
 func (s *Store) startReplicas() {
-	s.mu.Lock()
-	s.published.cluster, s.published.shards = s.record.Cluster, make([]shardState, 1+s.record.Shards)
-	s.mu.Unlock()
-	s.replicas = make([]*replica, 1+s.record.Shards)
+	s.replicas = make([]*replica, len(s.record.Layout.Shards))
+	s.leaderless = make([]int, len(s.replicas))
 	for shard := range s.replicas {
 		s.startReplica(Shard(shard), s.record.Suspect)
 	}
 	s.options.Changed()
-}
-
-// firstRecord is that of a replica which has stored none.
-func (s *Store) firstRecord() replicaRecord {
-	node := &s.record
-	record := replicaRecord{id: raftID(node.Nonce, node.numberOf(node.Node))}
-	if !node.isFounder() {
-		return record
-	}
-	for i, f := range node.Founders {
-		record.applied.voters = append(record.applied.voters, raftID(f.Nonce, i+1))
-	}
-	// The first state stands for entry 1. Where that is the seed's, the others have nothing, and must copy it.
-	if node.Seed == "" || node.isSeed() {
-		first := position{index: 1, term: 1}
-		record.term, record.commit, record.base, record.applied.position = first.term, first.index, first, first
-	}
-	return record
 }

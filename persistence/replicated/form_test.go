@@ -2,6 +2,7 @@ package replicated
 
 import (
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -28,7 +29,7 @@ func TestAPowerCutAtAnyMomentOfFormingIsSurvived(t *testing.T) {
 		c, model := idleCluster(t, uint64(moment), 3), storetest.Model{"k": []byte("v")}
 		c.nodes[1].hold(model)
 		c.start(c.nodes...)
-		c.until("the first has drawn the cluster up", func() bool { return c.nodes[0].store.saving || c.nodes[0].store.Cluster() != 0 })
+		c.until("the first has drawn the cluster up", func() bool { return c.nodes[0].store.saved.formed() })
 		c.host.Run(moment)
 		c.stop(c.nodes...)
 		c.start(c.nodes...)
@@ -75,7 +76,7 @@ func TestAFolderOfAnotherNodeOrClusterOrOfASingleNodeIsRefusedAndLeftAsItIs(t *t
 	c.start(n)
 	c.write(c.leader(c.others(n)...), storetest.Model{}, storetest.Batch("ours=1"))
 	c.host.Run(5 * time.Second)
-	if ours, theirs := c.nodes[0].store.Status().Nodes[2].Down, n.store.Status().Nodes[0].Down; ours != stranger || theirs != stranger || !n.records(1).Equal(model) {
+	if ours, theirs := c.nodes[0].store.Status().Nodes[2].Down, n.store.Status().Nodes[0].Down; !strings.Contains(ours, "to another") || !strings.Contains(theirs, "to another") || !n.records(1).Equal(model) {
 		t.Fatalf("they say %q and %q, and it holds %v", ours, theirs, n.records(1))
 	}
 
@@ -86,10 +87,6 @@ func TestAFolderOfAnotherNodeOrClusterOrOfASingleNodeIsRefusedAndLeftAsItIs(t *t
 	if c.host.Run(5 * time.Second); !errors.Is(n.fatal, errOwnData) || !n.records(1).Equal(model) {
 		t.Fatalf("got %v, and it holds %v", n.fatal, n.records(1))
 	}
-
-	c.stop(c.nodes...)
-	c.nodes = c.nodes[:2]
-	wantError(t, c.open(c.nodes[0], false), "belongs to a cluster of the nodes n0, n1, n2")
 }
 
 func TestADetachedNodeHasAllThatItsLogHeldAndCanSeedAnotherCluster(t *testing.T) {

@@ -4,12 +4,14 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"math"
 
 	pb "go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
 	"actormq/internal/base/pack"
 	"actormq/persistence"
+	"actormq/persistence/replicated/layout"
 )
 
 // A frame is its kind, the cluster's number and its content. None is larger than about twice entryBytes.
@@ -37,7 +39,9 @@ type addressed struct{ to Shard }
 
 func (a addressed) shard() Shard { return a.to }
 
-func readAddressed(r *pack.Reader) addressed { return addressed{Shard(min(r.Uint(), maxShards+1))} }
+func readAddressed(r *pack.Reader) addressed {
+	return addressed{Shard(min(r.Uint(), layout.MaxShards+1))}
+}
 
 func appendFrame(b []byte, cluster uint64, c content) []byte {
 	return c.appendTo(binary.BigEndian.AppendUint64(append(b, c.kind()), cluster))
@@ -67,14 +71,15 @@ func decodeFrame(frame []byte) (cluster uint64, c content, err error) {
 func (*report) kind() byte { return reportFrame }
 
 func (c *report) appendTo(b []byte) []byte {
-	var id []byte
-	if c.identity != nil {
-		id, _ = json.Marshal(c.identity) // numbers and strings always encode
+	var news []byte
+	if c.news != nil {
+		news, _ = json.Marshal(c.news) // numbers and strings always encode
 	}
-	b = pack.Int(pack.Text(pack.Uint(append(b, pack.Flags(c.hasData, c.leaving)), c.nonce), id), c.room)
+	b = pack.Text(pack.Text(append(b, pack.Flags(c.hasData), byte(c.standing)), c.Version), c.Zone)
+	b = pack.Int(pack.Text(appendUints(b, uint64(c.Format), c.nonce, c.layout), news), c.room)
 	b = pack.Uint(pack.Int(b, c.overdrawn), uint64(len(c.replicas)))
 	for _, r := range c.replicas {
-		b = appendUints(b, r.id, r.term, r.last.index, r.last.term, r.commit, r.applied, r.match)
+		b = appendUints(b, r.id, r.term, r.last.index, r.last.term, r.commit, r.applied, r.match, r.placed, r.handover, r.cleared, r.copied)
 		b = append(b, pack.Flags(r.leads, r.voter, r.unsound, r.doubt, r.pulling))
 	}
 	return b
@@ -82,19 +87,20 @@ func (c *report) appendTo(b []byte) []byte {
 
 func readReport(r *pack.Reader) *report {
 	c := new(report)
-	r.Flags(&c.hasData, &c.leaving)
-	c.nonce = r.Uint()
-	if id := r.Bytes(); id != nil {
-		c.identity = new(identity)
-		if json.Unmarshal(id, c.identity) != nil || !c.identity.formed() || c.identity.Shards < 1 || c.identity.Shards > maxShards {
+	r.Flags(&c.hasData)
+	c.standing, c.Version, c.Zone, c.Format = Standing(r.Byte()), r.Text(), r.Text(), int(min(r.Uint(), math.MaxInt32))
+	readUints(r, &c.nonce, &c.layout)
+	if news := r.Bytes(); news != nil {
+		c.news = new(membership)
+		if json.Unmarshal(news, c.news) != nil || !c.news.sound() {
 			r.Fail()
 		}
 	}
 	c.room, c.overdrawn = r.Int(), r.Int()
-	c.replicas = make([]replicaReport, min(r.Count(), 1+maxShards))
+	c.replicas = make([]replicaReport, min(r.Count(), 1+layout.MaxShards))
 	for i := range c.replicas {
 		x := &c.replicas[i]
-		readUints(r, &x.id, &x.term, &x.last.index, &x.last.term, &x.commit, &x.applied, &x.match)
+		readUints(r, &x.id, &x.term, &x.last.index, &x.last.term, &x.commit, &x.applied, &x.match, &x.placed, &x.handover, &x.cleared, &x.copied)
 		r.Flags(&x.leads, &x.voter, &x.unsound, &x.doubt, &x.pulling)
 	}
 	return c
@@ -153,16 +159,22 @@ type ask struct {
 	cursor uint64
 	group  persistence.GroupID
 	from   []byte
+	// move is the number of the one that another shard's leader asks for, or 0. With release, it has every record once.
+	move    uint64
+	release bool
 }
 
 func (*ask) kind() byte { return askFrame }
 
 func (c *ask) appendTo(b []byte) []byte {
-	return pack.Text(appendUints(b, uint64(c.to), c.id, c.offset, c.cursor, uint64(c.group)), c.from)
+	b = pack.Text(appendUints(b, uint64(c.to), c.id, c.offset, c.cursor, uint64(c.group)), c.from)
+	return append(pack.Uint(b, c.move), pack.Flags(c.release))
 }
 
 func readAsk(r *pack.Reader) *ask {
-	return &ask{readAddressed(r), r.Uint(), r.Uint(), r.Uint(), persistence.GroupID(r.Uint()), append([]byte(nil), r.Bytes()...)}
+	c := &ask{readAddressed(r), r.Uint(), r.Uint(), r.Uint(), persistence.GroupID(r.Uint()), append([]byte(nil), r.Bytes()...), r.Uint(), false}
+	r.Flags(&c.release)
+	return c
 }
 
 // part answers an ask with a piece of an encoded page. With no bytes, it refuses.

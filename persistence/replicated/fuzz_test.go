@@ -2,14 +2,19 @@ package replicated
 
 import (
 	"bytes"
+	"encoding/json"
+	"fmt"
 	"reflect"
 	"testing"
+	"time"
 
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"actormq/internal/base/pack"
+	"actormq/internal/base/printable"
 	"actormq/persistence"
 	"actormq/persistence/commit"
+	"actormq/persistence/replicated/layout"
 	"actormq/persistence/storetest"
 )
 
@@ -17,10 +22,11 @@ import (
 func FuzzFrame(f *testing.F) {
 	entry := &pb.Entry{Index: new(uint64(3)), Term: new(uint64(9)), Data: appendRound(nil, []commit.Write{{Group: 1, Batch: storetest.Batch("k=v")}})}
 	for _, c := range []content{
-		&report{nonce: 7, identity: &identity{Cluster: 1, Shards: 1}, room: -1, replicas: []replicaReport{{id: 1, leads: true}}},
+		&report{About: About{"1.0", 2, "east"}, nonce: 7, news: someMembership(), room: -1, replicas: []replicaReport{{id: 1, leads: true}}},
 		&raftMessage{addressed{1}, 2, &pb.Message{Type: pb.MsgApp.Enum(), Term: new(uint64(9)), Index: new(uint64(2)), LogTerm: new(uint64(2)), Commit: new(uint64(3)), Entries: []*pb.Entry{entry}}},
 		&raftMessage{addressed{1}, 0, &pb.Message{Type: pb.MsgAppResp.Enum(), Term: new(uint64(2)), Index: new(uint64(99))}},
-		&ask{addressed{1}, 1, 0, 2, 1, []byte("k")},
+		&ask{addressed{1}, 1, 0, 2, 1, []byte("k"), 0, false},
+		&ask{addressed{1}, 1, 0, 2, 1, nil, 3, true},
 		&part{addressed{1}, 1, true, []byte("bytes")},
 	} {
 		f.Add(appendFrame(nil, 1, c))
@@ -50,7 +56,7 @@ func FuzzFrame(f *testing.F) {
 
 // FuzzStored holds that a round, a page and a replica's record are each refused, or read back as they are written.
 func FuzzStored(f *testing.F) {
-	at := progress{position{5, 2}, []uint64{1, 2}, []uint64{3}}
+	at := progress{position{5, 2}, []uint64{1, 2}, []uint64{3}, 7}
 	f.Add(appendRound(nil, []commit.Write{{Group: 1, Batch: storetest.Batch("k=v", "gone")}, {Group: 2, Batch: storetest.Batch("l=w")}})[1:])
 	f.Add((&page{rounds: [][]byte{{1}}, cursor: at, groups: []persistence.GroupID{1}, hasRecords: true, records: storetest.Batch("a=1", "b=2")}).encode())
 	f.Add((&replicaRecord{id: 1, term: 2, applied: at, unsound: true}).encode())
@@ -73,5 +79,30 @@ func FuzzStored(f *testing.F) {
 				t.Fatalf("the record %x", data)
 			}
 		}
+	})
+}
+
+func someMembership() *membership {
+	l := layout.New([]layout.Node{{Name: "n0"}, {Name: "n1"}, {Name: "n2"}}, 1, 3, 0, "")
+	l.Version, l.Move = 9, layout.Move{Number: 9, Group: 1, From: 1, To: 2}
+	return &membership{identity{Cluster: 1, FirstHomes: [][]string{l.Shards[0].Homes, l.Shards[1].Homes}}, l}
+}
+
+// FuzzIntroduction holds that none ends the node that gets it, even if it takes the layout for its cluster's, and that a refusal is one line.
+func FuzzIntroduction(f *testing.F) {
+	for _, i := range []introduction{{Number: 2, Membership: *someMembership()}, {Peers: []string{"n0", "n1\n"}}} {
+		text, _ := json.Marshal(i)
+		f.Add(text)
+	}
+	f.Add([]byte(`{"membership": {"layout": {"version": 5, "nodes": [{}]}}}`))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		c := newCluster(t, 1)
+		defer c.logs.TakeAll() // a replica may fail, and is loaded again
+		store := c.nodes[0].store
+		text = bytes.Replace(text, []byte(`"cluster":1,`), fmt.Appendf(nil, `"cluster":%d,`, store.Cluster()), 1)
+		if err := store.Meet("n1", text); err != nil && printable.Line(err.Error()) != err.Error() {
+			t.Fatalf("the refusal is %q", err)
+		}
+		c.host.Run(time.Second)
 	})
 }

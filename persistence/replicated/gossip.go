@@ -3,6 +3,7 @@ package replicated
 import (
 	"slices"
 
+	"go.etcd.io/raft/v3"
 	"go.uber.org/zap"
 )
 
@@ -48,15 +49,18 @@ func (p *peer) of(shard Shard) *replicaReport {
 
 // report is what each node tells each other at every tick.
 type report struct {
+	About
 	// While the sender has no cluster.
 	nonce   uint64
 	hasData bool
-	// While the receiver has none.
-	identity *identity
+
+	layout uint64 // its version
+	// news is for a receiver whose layout is older.
+	news *membership
 
 	room      int64 // the largest batch that it would take, or -1
 	overdrawn int64 // the least overdraft that it would grant
-	leaving   bool
+	standing  Standing
 	replicas  []replicaReport
 }
 
@@ -65,7 +69,10 @@ type replicaReport struct {
 	last            position
 	commit, applied uint64
 	// match is how much of the log the leader takes the receiver to have.
-	match                                 uint64
+	match uint64
+	// These are as in layout.ShardFacts.
+	placed, handover, cleared             uint64
+	copied                                uint64 // bytes, in the pull that is under way
 	leads, voter, unsound, doubt, pulling bool
 }
 
@@ -78,8 +85,23 @@ func (s *Store) peer(name string) *peer {
 
 func (s *Store) peerOf(raftID uint64) *peer { return s.peer(s.record.nodeOf(raftID)) }
 
+// leaderOf returns the node, perhaps s.self, that has lately said that it leads a shard, or nil.
+func (s *Store) leaderOf(shard Shard) (leader *peer) {
+	var term uint64
+	if r := s.replicas[shard]; r.leads() {
+		leader, term = s.self, r.record.term
+	}
+	for _, p := range s.peers {
+		if other := p.of(shard); other != nil && other.leads && other.term > term && p.live() {
+			leader, term = p, other.term
+		}
+	}
+	return leader
+}
+
 func (s *Store) ownReport() *report {
-	own := &report{room: s.room.largest, overdrawn: s.room.overdrawn, leaving: s.leaving, replicas: make([]replicaReport, len(s.replicas))}
+	own := &report{About: s.options.About, layout: s.record.version(), standing: s.standing, replicas: make([]replicaReport, len(s.replicas))}
+	own.room, own.overdrawn = s.room.largest, s.room.overdrawn
 	if !s.record.formed() {
 		own.nonce, own.hasData = s.record.Nonce, s.hasData
 	}
@@ -92,8 +114,8 @@ func (s *Store) ownReport() *report {
 func (s *Store) gossip() {
 	own := s.ownReport()
 	for _, p := range s.peers {
-		if own.identity = nil; s.record.formed() && (p.report == nil || p.report.nonce != 0) {
-			own.identity = &s.record.identity
+		if own.news = nil; p.live() && p.report.layout < own.layout {
+			own.news = &s.record.membership
 		}
 		for i, r := range s.replicas {
 			own.replicas[i].match = r.matchOf(p)
@@ -102,7 +124,7 @@ func (s *Store) gossip() {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.published.reports[s.options.Node] = own
+	s.published.heard[s.options.Node] = heard{report: own}
 }
 
 func (s *Store) takeReport(from *peer, cluster uint64, r *report) {
@@ -113,16 +135,33 @@ func (s *Store) takeReport(from *peer, cluster uint64, r *report) {
 	wasLive := from.live()
 	from.note(r)
 	s.mu.Lock()
-	s.published.reports[from.name] = r
-	delete(s.published.down, from.name)
+	s.published.heard[from.name] = heard{report: r}
 	s.mu.Unlock()
+	s.showLeaders()
 	if !wasLive {
 		s.options.Log.Info("a node is up", zap.String("node", from.name))
 		s.gossip()
 		s.options.Changed()
 	}
-	if !s.record.formed() {
-		s.form(r)
+	if s.found(); r.news != nil {
+		s.learn(*r.news)
+	}
+	s.hastenMove()
+}
+
+// showLeaders is for the shards of which this node knows only by reports.
+func (s *Store) showLeaders() {
+	for _, r := range s.replicas {
+		if r.leader == raft.None {
+			r.publish()
+		}
+	}
+}
+
+// hastenMove spares a group that is closed for its move the wait for the next tick.
+func (s *Store) hastenMove() {
+	if p := s.planner(); p != nil && s.record.Layout.Move.Number != 0 && !s.record.Layout.Move.Switched {
+		p.plan()
 	}
 }
 
@@ -139,10 +178,11 @@ func (s *Store) tickPeers() {
 func (s *Store) markDown(p *peer, why string) {
 	p.silent = silenceTicks
 	s.mu.Lock()
-	known := s.published.down[p.name] == why
-	s.published.down[p.name] = why
+	known := s.published.heard[p.name].down == why
+	s.published.heard[p.name] = heard{p.report, why}
 	s.mu.Unlock()
 	if !known {
+		s.showLeaders()
 		s.options.Log.Warn("a node is down", zap.String("node", p.name), zap.String("cause", why))
 		s.options.Changed()
 	}

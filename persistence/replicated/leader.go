@@ -1,14 +1,15 @@
 package replicated
 
 import (
+	"cmp"
 	"slices"
-
-	"actormq/internal/base/rare"
 
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 	"go.etcd.io/raft/v3/tracker"
 	"go.uber.org/zap"
+
+	"actormq/internal/base/rare"
 )
 
 // stallTicks with entries that the leader's own disk has not synced make it hand over.
@@ -25,6 +26,11 @@ type leading struct {
 	stalled int
 	// changing is the entry that changes the members, if there is one.
 	changing uint64
+	// announced says that an entry has followed the last such change.
+	announced bool
+
+	planner *planner // in shard 0
+	moving
 }
 
 type follower struct {
@@ -46,6 +52,9 @@ func (r *replica) follower(id uint64) *follower {
 
 func (r *replica) stepDown() {
 	t := r.leading.term
+	if p := r.leading.planner; p != nil {
+		p.end()
+	}
 	if r.leading = (leading{}); t != nil {
 		r.publish()
 		r.reach(rare.Deposed)
@@ -59,11 +68,16 @@ func (r *replica) stepDown() {
 func (r *replica) noteApplied() {
 	switch l := &r.leading; {
 	case l.number == 0 || r.applied.term != l.number:
-	case l.term == nil:
-		l.term = newTerm(r, l.number)
-		r.publish()
-	default:
+	case l.term != nil:
 		l.term.applied(r.applied.index)
+	case r.layout().Version >= r.applied.handover: // or it would not know which group has left
+		if l.term = newTerm(r, l.number); r.shard == 0 {
+			r.startPlanner()
+		}
+		r.publish()
+		if len(r.placement().Homes) < len(r.layout().Nodes) { // some nodes know of it only by reports
+			r.store.loop.post(r.store.gossip)
+		}
 	}
 }
 
@@ -75,24 +89,38 @@ func (r *replica) tickLeader() {
 	for _, id := range r.members() {
 		r.tickFollower(id)
 	}
+	l.outflow.tick()
 	r.measureFloor()
 	r.reviewMembers()
 	r.handOverIfUnfit()
 	if l.commit = r.record.commit; l.term != nil {
 		l.term.propose()
 	}
+	switch {
+	case l.term == nil:
+	case r.shard != 0:
+		r.tickMove()
+	case l.planner == nil:
+		r.startPlanner()
+	default:
+		l.planner.plan()
+	}
 	if r.leads() {
 		r.raft.Tick()
 	}
 }
 
-func (r *replica) tickFollower(id uint64) {
-	f := r.follower(id)
+func (f *follower) tick() {
 	if f.nudged = false; f.idle < pullTicks {
 		f.idle++
 	} else {
 		f.page, f.cursor = nil, 0
 	}
+}
+
+func (r *replica) tickFollower(id uint64) {
+	f := r.follower(id)
+	f.tick()
 	if p := r.store.peerOf(id); p != nil && f.idle >= silenceTicks/2 && r.progressOf(id).State == tracker.StateSnapshot {
 		if other := p.of(r.shard); other == nil || !other.pulling {
 			f.idle = 0
@@ -111,18 +139,6 @@ func (r *replica) spares(m *pb.Message) bool {
 	spared := f.nudged
 	f.nudged = true
 	return spared
-}
-
-func (r *replica) members() []uint64 { return slices.Concat(r.applied.voters, r.applied.learners) }
-
-// memberOn returns the id under which a node is a member, or raft.None.
-func (r *replica) memberOn(p *peer) uint64 {
-	for _, id := range r.members() {
-		if r.store.peerOf(id) == p {
-			return id
-		}
-	}
-	return raft.None
 }
 
 func (r *replica) progressOf(id uint64) (found tracker.Progress) {
@@ -145,7 +161,7 @@ func (r *replica) measureFloor() {
 	if !r.leads() {
 		return
 	}
-	r.floor = r.record.commit
+	r.floor = min(r.record.commit, cmp.Or(r.leading.outflow.cursor, r.record.commit))
 	r.raft.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) {
 		if cursor := r.follower(id).cursor; cursor != 0 {
 			p.Match = cursor
@@ -160,58 +176,29 @@ func (r *replica) caughtUp(id uint64) bool {
 	return p.State == tracker.StateReplicate && p.Match >= r.leading.commit
 }
 
-// reviewMembers makes a learner of each node that has a new id, in place of its old one, and a voter of each learner that has caught up.
-func (r *replica) reviewMembers() {
-	if r.leading.term == nil || r.record.applied.index < r.leading.changing {
-		return
-	}
-	for _, p := range r.store.peers {
-		other, member := p.of(r.shard), r.memberOn(p)
-		switch {
-		case other == nil || !p.live() || r.store.peerOf(other.id) != p:
-		case member == raft.None:
-			r.reach(rare.LearnerAdded)
-			r.changeMember(pb.ConfChangeAddLearnerNode, other.id)
-			return
-		case member != other.id:
-			r.logger.Info("a node rejoins as a new replica", zap.String("node", p.name))
-			r.changeMember(pb.ConfChangeRemoveNode, member)
-			return
-		case slices.Contains(r.applied.learners, member) && !other.unsound && r.caughtUp(member):
-			r.reach(rare.LearnerPromoted)
-			r.changeMember(pb.ConfChangeAddNode, member)
-			return
-		}
-	}
-}
-
-// changeMember makes one change. For two at once Raft would go through a joint configuration, which a progress cannot hold.
-func (r *replica) changeMember(kind pb.ConfChangeType, id uint64) {
-	if r.raft.ProposeConfChange(&pb.ConfChangeV2{Changes: []*pb.ConfChangeSingle{{Type: kind.Enum(), NodeId: new(id)}}}) == nil {
-		r.advance()
-		r.leading.changing = r.log.last().index
-	}
-}
-
 func (r *replica) handOverIfUnfit() {
 	if r.leads() && !r.fit() {
 		r.transfer(func(*peer) bool { return true })
 	}
 }
 
-// transfer hands the shard to the first fit voter that may be chosen, unless a transfer is under way.
+// transfer hands the shard to the first fit home that may be chosen, unless a transfer is under way.
 func (r *replica) transfer(choose func(*peer) bool) {
 	if r.advance(); !r.leads() || r.raft.BasicStatus().LeadTransferee != raft.None {
 		return
 	}
-	peers := r.store.peers
-	for i := range peers {
-		p := peers[(int(r.shard)+i)%len(peers)]
-		other := p.of(r.shard)
-		if other == nil || p.silent > 2 || p.report.leaving || other.unsound || other.doubt || other.pulling || !choose(p) {
+	s := r.store
+	mustGo := s.leaving() || !r.placement().HasHome(s.options.Node)
+	for _, home := range r.placement().Homes {
+		p := s.peer(home)
+		if p == nil || p.silent > 2 || p.report.standing != Serving || r.layout().Node(home).Removing || !choose(p) {
 			continue
 		}
-		if (p.report.room >= 0 || r.store.leaving) && slices.Contains(r.applied.voters, other.id) && r.caughtUp(other.id) {
+		other := p.of(r.shard)
+		if other == nil || other.unsound || other.doubt || other.pulling {
+			continue
+		}
+		if (p.report.room >= 0 || mustGo) && slices.Contains(r.applied.voters, other.id) && r.caughtUp(other.id) {
 			r.reach(rare.Transferred)
 			r.raft.TransferLeader(other.id)
 			r.stepped = true

@@ -22,6 +22,8 @@ func (p position) atLeast(other position) bool {
 type progress struct {
 	position
 	voters, learners []uint64
+	// handover is the last move in which the shard has released or received a group.
+	handover uint64
 }
 
 func (p *progress) confState() *pb.ConfState {
@@ -29,7 +31,7 @@ func (p *progress) confState() *pb.ConfState {
 }
 
 func (p *progress) snapshot() *pb.Snapshot {
-	return &pb.Snapshot{Metadata: &pb.SnapshotMetadata{Index: new(p.index), Term: new(p.term), ConfState: p.confState()}}
+	return &pb.Snapshot{Data: p.appendTo(nil), Metadata: &pb.SnapshotMetadata{Index: new(p.index), Term: new(p.term), ConfState: p.confState()}}
 }
 
 // entryLog is a replica's log, all of which is in memory.
@@ -120,5 +122,5 @@ func (s *storage) FirstIndex() (uint64, error) { return s.log.base.index + 1, ni
 
 func (s *storage) LastIndex() (uint64, error) { return s.log.last().index, nil }
 
-// Snapshot holds no data. It only tells the follower to pull a copy.
+// Snapshot holds no records. It only tells the follower to pull a copy.
 func (s *storage) Snapshot() (*pb.Snapshot, error) { return s.applied.snapshot(), nil }

@@ -71,26 +71,31 @@ type servedPage struct {
 	bytes []byte // nil while it is being read
 }
 
-// answer serves a follower's request.
+// answer serves the request of a follower, or of the leader of a shard that a group is moving to.
 func (r *replica) answer(from *peer, a *ask) {
-	id := r.memberOn(from)
-	if !r.leads() || id == raft.None || a.cursor > r.applied.index || a.cursor != 0 && a.cursor < r.log.base.index || Reserved(a.group) {
-		r.sendPart(from, a, nil)
+	f, l := r.asker(from, a), r.layout()
+	to := addressed{r.shard}
+	if a.move != 0 {
+		to.to = l.ShardStoring(l.Move.To)
+	}
+	if f == nil || a.cursor > r.applied.index || a.cursor != 0 && a.cursor < r.log.base.index || private(a.group) {
+		r.sendPart(from, to, a, nil)
 		return
 	}
-	f := r.follower(id)
 	if f.idle = 0; a.offset > 0 {
-		r.sendPart(from, a, f.page)
+		r.sendPart(from, to, a, f.page)
 		return
 	}
 	p, served := r.roundsAfter(a.cursor), &servedPage{id: a.id}
 	f.page, f.cursor = served, p.cursor.index
-	shards := r.store.record.Shards
+	if a.release && p.hasRecords { // so the copy has caught up
+		r.release(l.Move)
+	}
 	r.store.options.Host.Go(func() {
 		var err error
 		if a.cursor == 0 {
-			p.groups, err = r.view.groups(r.shard, shards)
-		} else if p.hasRecords {
+			p.groups, err = r.view.groups(r.shard, l)
+		} else if p.hasRecords = p.hasRecords && !a.release; p.hasRecords {
 			p.records, p.final, err = r.store.readPage(func(x persistence.Range) ([]persistence.Entry, error) { return r.view.Scan(a.group, x) }, a.from)
 		}
 		var encoded []byte
@@ -99,9 +104,20 @@ func (r *replica) answer(from *peer, a *ask) {
 		}
 		r.later(nil, func() {
 			served.bytes = encoded
-			r.sendPart(from, a, served)
+			r.sendPart(from, to, a, served)
 		})
 	})
+}
+
+// asker returns nil for one that this replica does not serve.
+func (r *replica) asker(from *peer, a *ask) *follower {
+	switch m := r.layout().Move; {
+	case a.move == 0 && !a.release && r.leads() && r.memberOn(from) != raft.None:
+		return r.follower(r.memberOn(from))
+	case a.move != 0 && a.move == m.Number && !m.Switched && r.layout().ShardStoring(m.From) == r.shard && r.leading.term != nil:
+		return &r.leading.outflow
+	}
+	return nil
 }
 
 // roundsAfter begins the page for a copy that has reached the cursor.
@@ -125,8 +141,8 @@ func (r *replica) roundsAfter(cursor uint64) *page {
 	return p
 }
 
-func (r *replica) sendPart(to *peer, a *ask, p *servedPage) {
-	c := &part{addressed: addressed{r.shard}, id: a.id}
+func (r *replica) sendPart(to *peer, replica addressed, a *ask, p *servedPage) {
+	c := &part{addressed: replica, id: a.id}
 	if p != nil && p.id == a.id && a.offset < uint64(len(p.bytes)) {
 		rest, most := p.bytes[a.offset:], 2*r.store.options.EntryBytes
 		c.bytes, c.last = rest[:min(len(rest), most)], len(rest) <= most

@@ -13,26 +13,18 @@ import (
 )
 
 const (
-	// pullTicks without an answer end a pull.
-	pullTicks = 10 * silenceTicks
 	// A replica takes entries for a while after a pull has failed, in case the leader needs it to.
 	pullRetryTicks = silenceTicks
 	fullRetryTicks = 10 * silenceTicks
-
-	// maxPageBytes is beyond a page that ends in the largest batch that a broker stores.
-	maxPageBytes = 2 << 30
 )
 
 // pull is a replica's copying of the leader's records over its own, which needs no room for a second copy. It is how
 // one catches up from beyond the log, and how it mends damage. Meanwhile it takes no entries, and keeps its log and
 // its vote. If the pull is cut short, its records are only ahead of the log.
 type pull struct {
-	source *peer
+	fetch
 	begun  bool
-	idle   int // ticks that it has waited for the source
-
-	asked    *ask // nil while it waits for the disk
-	received []byte
+	copied uint64 // bytes
 
 	cursor  progress
 	groups  []persistence.GroupID // those still to be copied
@@ -42,7 +34,7 @@ type pull struct {
 
 // foundDamage has the replica hand over if it leads, and then pull.
 func (r *replica) foundDamage(cause error) {
-	if r.loaded && !r.record.unsound {
+	if r.loaded && r.held() && !r.record.unsound {
 		r.reach(rare.DamageFound)
 		r.logger.Error("this node's records are damaged; it copies them from the others", zap.Error(cause))
 		r.record.unsound = true
@@ -55,21 +47,19 @@ func (r *replica) tickPull() {
 	switch {
 	case p == nil && r.pullWait > 0:
 		r.pullWait--
-	case p == nil && source != nil && (r.record.unsound || r.store.room.exhausted && r.store.othersHaveRoom()):
+	case p == nil && source != nil && (r.record.unsound || r.store.room.exhausted && r.othersHaveRoom()):
 		r.beginPull(source)
 	case p == nil:
 	case !p.begun:
 		r.resumePull()
-	case p.asked != nil:
-		if p.idle++; p.idle >= pullTicks {
-			r.abandonPull("the leader did not answer")
-		}
+	case p.asked != nil && p.overdue():
+		r.abandonPull("the leader did not answer")
 	}
 }
 
 func (r *replica) beginPull(source *peer) {
 	r.reach(rare.PullBegun)
-	r.pull = &pull{source: source}
+	r.pull = &pull{fetch: fetch{source: source}}
 	r.resumePull()
 }
 
@@ -98,36 +88,22 @@ func (r *replica) during(p *pull, work func()) func() {
 
 func (r *replica) askNext() {
 	p := r.pull
-	p.asked = &ask{addressed: addressed{r.shard}, id: r.store.options.Random.Uint64(), cursor: p.cursor.index, from: p.from}
+	a := &ask{addressed: addressed{r.shard}, cursor: p.cursor.index, from: p.from}
 	if len(p.groups) > 0 {
-		p.asked.group = p.groups[0]
+		a.group = p.groups[0]
 	}
-	p.idle, p.received = 0, nil
-	r.store.send(p.source, false, p.asked)
+	r.store.request(&p.fetch, a)
 }
 
-func (r *replica) takePage(from *peer, c *part) {
-	p := r.pull
-	if p == nil || p.source != from || p.asked == nil || p.asked.id != c.id {
-		return
-	}
-	if len(c.bytes) == 0 || len(p.received) > maxPageBytes {
-		r.abandonPull("the leader refused")
-		return
-	}
-	if p.idle, p.received = 0, append(p.received, c.bytes...); !c.last {
-		p.asked.offset = uint64(len(p.received))
-		r.store.send(from, false, p.asked)
-		return
-	}
-	page, err := decodePage(p.received)
-	first := p.asked.cursor == 0
-	switch p.asked, p.received = nil, nil; {
+func (r *replica) takePage(p *pull, from *peer, c *part) {
+	p.copied += uint64(len(c.bytes))
+	switch page, err := r.store.assemble(&p.fetch, from, c); {
 	case err != nil:
 		r.abandonPull(err.Error())
+	case page == nil:
 	case page.cursor.index < r.applied.index:
 		r.abandonPull("the leader has yet to apply what this node has")
-	case first:
+	case p.cursor.index == 0:
 		r.beginCopy(page)
 	default:
 		r.copyPage(page)
@@ -136,10 +112,10 @@ func (r *replica) takePage(from *peer, c *part) {
 
 // beginCopy adds the groups that only this replica has, and stores that its records are about to be mixed.
 func (r *replica) beginCopy(first *page) {
-	p, shards := r.pull, r.store.record.Shards
+	p, l := r.pull, r.layout()
 	p.cursor = first.cursor
 	r.store.options.Host.Go(func() {
-		own, err := r.view.groups(r.shard, shards)
+		own, err := r.view.groups(r.shard, l)
 		r.later(err, r.during(p, func() {
 			p.groups = slices.Compact(slices.Sorted(slices.Values(append(own, first.groups...))))
 			r.record.unsound = true

@@ -35,7 +35,7 @@ func (r *replicaRecord) read(fields *pack.Reader) {
 }
 
 func (p *progress) appendTo(b []byte) []byte {
-	b = appendUints(b, p.index, p.term)
+	b = appendUints(b, p.index, p.term, p.handover)
 	for _, ids := range [...][]uint64{p.voters, p.learners} {
 		b = appendUints(pack.Uint(b, uint64(len(ids))), ids...)
 	}
@@ -43,7 +43,7 @@ func (p *progress) appendTo(b []byte) []byte {
 }
 
 func (p *progress) read(r *pack.Reader) {
-	readUints(r, &p.index, &p.term)
+	readUints(r, &p.index, &p.term, &p.handover)
 	for _, ids := range [...]*[]uint64{&p.voters, &p.learners} {
 		for range r.Count() {
 			*ids = append(*ids, r.Uint())
@@ -101,16 +101,13 @@ func readReplica(h persistence.Handle, first replicaRecord) (record replicaRecor
 	return record, log, err
 }
 
-// clearing returns the batch that deletes all of a group's records, readable or not. It blocks on the disk.
-func clearing(h persistence.Handle) (batch persistence.Batch, _ error) {
-	for r := (persistence.Range{Limit: pageEntries, MaxBytes: entryBytes, PastDamage: true}); ; {
-		page, err := h.Scan(r)
-		if err != nil || len(page) == 0 {
-			return batch, err
+// allDeletions returns the one batch that deletes all of a group's records. It blocks on the disk.
+func allDeletions(h persistence.Handle) (all persistence.Batch, _ error) {
+	for from := []byte(nil); ; {
+		batch, next, err := deletions(h, from)
+		if batch == nil {
+			return all, err
 		}
-		for _, stored := range page {
-			batch.Delete(append([]byte(nil), stored.Key...))
-		}
-		r.From = persistence.After(page[len(page)-1].Key)
+		all, from = append(all, batch...), next
 	}
 }

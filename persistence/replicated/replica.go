@@ -59,7 +59,7 @@ func (s *Store) startReplica(shard Shard, suspect bool) {
 		r.fail(err)
 		return
 	}
-	first := s.firstRecord()
+	first := s.record.firstRecord(shard)
 	r.disk.Barrier(func(err error) {
 		s.options.Host.Go(func() {
 			var record replicaRecord
@@ -78,7 +78,7 @@ func (s *Store) startReplica(shard Shard, suspect bool) {
 
 // discardLog starts the replica anew, under an id that has promised nothing. It blocks on the disk.
 func (r *replica) discardLog(cause error) {
-	batch, err := clearing(r.disk)
+	batch, err := allDeletions(r.disk)
 	r.later(err, func() {
 		r.reach(rare.LogDiscarded)
 		r.logger.Error("this node's log is damaged; it rejoins as a new replica", zap.Error(cause))
@@ -91,17 +91,26 @@ func (r *replica) reach(branch rare.Branch) { branch.Reach(r.store.options.Host)
 
 func (r *replica) newID() uint64 {
 	s := r.store
-	return raftID(s.newNonce(), s.record.numberOf(s.options.Node))
+	return raftID(s.newNonce(), s.record.Number)
 }
 
 func (r *replica) load(record replicaRecord, log entryLog) {
-	r.record, r.log, r.loaded, r.synced = record, log, true, log.last()
+	r.record, r.log, r.synced = record, log, log.last()
 	r.store.logBytes += log.bytes
-	r.applier = newApplier(r)
-	if r.doubt == nil {
-		r.takePart()
+	switch r.applier = newApplier(r); {
+	case r.dueToRevive():
+		r.revive()
+	case r.dueToVacate():
+		r.vacate()
+	default:
+		if r.loaded = true; !r.held() {
+			r.doubt = nil // it has nothing to forget
+		}
+		if r.doubt == nil {
+			r.takePart()
+		}
+		r.publish()
 	}
-	r.publish()
 }
 
 func (r *replica) takePart() {
@@ -174,21 +183,32 @@ func (r *replica) stop() {
 }
 
 func (r *replica) publish() {
-	state := shardState{leader: r.store.record.nodeOf(r.leader), term: r.leading.term}
-	if r.loaded {
+	s := r.store
+	state := shardState{leader: s.record.nodeOf(r.leader), term: r.leading.term, loaded: r.loaded, released: max(r.leading.released, r.applied.handover)}
+	if r.leader == raft.None && (r.lacksState() || !r.placement().HasHome(s.options.Node)) {
+		if leader := s.leaderOf(r.shard); leader != nil {
+			state.leader = leader.name
+		}
+	}
+	if r.loaded && r.held() && r.applied.handover >= r.placement().Received {
 		state.view = r.view
 	}
-	r.store.publish(r.shard, state)
+	s.publish(r.shard, state)
 }
 
 func (r *replica) report() replicaReport {
 	if !r.loaded {
 		return replicaReport{}
 	}
-	return replicaReport{
+	own := replicaReport{
 		id: r.record.id, term: r.record.term, last: r.log.last(), commit: r.record.commit, applied: r.applied.index,
-		leads: r.leads(), voter: slices.Contains(r.applied.voters, r.record.id), unsound: r.lacksState(), doubt: r.doubt != nil, pulling: r.pull != nil,
+		placed: r.placed(), handover: r.applied.handover, cleared: r.leading.cleared,
+		leads: r.leads(), voter: slices.Contains(r.applied.voters, r.record.id), unsound: r.lacksState(), doubt: r.doubt != nil,
 	}
+	if r.pull != nil {
+		own.pulling, own.copied = true, r.pull.copied
+	}
+	return own
 }
 
 func (r *replica) lacksState() bool { return r.record.unsound || r.applied.index == 0 }
@@ -199,6 +219,10 @@ func (r *replica) tick() {
 		r.tickDoubt()
 	}
 	if r.advance(); r.raft == nil {
+		return
+	}
+	if r.dueToVacate() { // it was given records after it had been removed
+		r.reload()
 		return
 	}
 	if r.leads() {
@@ -224,7 +248,11 @@ func (r *replica) receive(from *peer, c forShard) {
 	case *ask:
 		r.answer(from, c)
 	case *part:
-		r.takePage(from, c)
+		if in := r.leading.intake; in != nil {
+			r.takeGroupPage(in, from, c)
+		} else if r.pull != nil {
+			r.takePage(r.pull, from, c)
+		}
 	}
 }
 
@@ -269,6 +297,9 @@ func (r *replica) unlinked(p *peer, bulk bool) {
 	}
 	if r.pull != nil && r.pull.source == p {
 		r.abandonPull("the link to the leader broke")
+	}
+	if in := r.leading.intake; in != nil && in.asked != nil && in.source == p {
+		in.asked, in.waiting = nil, true
 	}
 	if id := r.memberOn(p); r.leads() && id != raft.None {
 		r.raft.ReportUnreachable(id)

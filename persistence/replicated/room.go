@@ -41,22 +41,28 @@ func (s *Store) measureRoom() {
 			s.room.largest = size
 		}
 	}
-	needed := len(s.options.Nodes) / 2 // to make a majority with this node
-	if needed == 0 {
-		s.quorumOverdrawn.Store(math.MaxInt64)
-		return
+	quorumRoom, quorumOverdrawn := int64(ampleRoom), int64(0)
+	for _, r := range s.replicas {
+		switch needed := len(r.placement().Homes) / 2; { // to make a majority with this node
+		case !r.placement().HasHome(s.options.Node):
+		case needed == 0:
+			quorumOverdrawn = math.MaxInt64
+		default:
+			quorumRoom = min(quorumRoom, r.ranked(needed, roomOf, ampleRoom)) // with fewer up, it is not room that is lacking
+			quorumOverdrawn = max(quorumOverdrawn, r.ranked(needed, func(r *report) int64 { return r.overdrawn }, 0))
+		}
 	}
-	s.quorumRoom.Store(s.ranked(needed, roomOf, ampleRoom)) // with fewer up, it is not room that is lacking
-	s.quorumOverdrawn.Store(s.ranked(needed, func(r *report) int64 { return r.overdrawn }, 0))
+	s.quorumRoom.Store(quorumRoom)
+	s.quorumOverdrawn.Store(quorumOverdrawn)
 }
 
 func roomOf(r *report) int64 { return r.room }
 
-// ranked returns the nth greatest of a figure among the other nodes that are up, or otherwise if there are too few.
-func (s *Store) ranked(n int, figure func(*report) int64, otherwise int64) int64 {
+// ranked returns the nth greatest of a figure among the shard's other homes that are up, or otherwise if there are too few.
+func (r *replica) ranked(n int, figure func(*report) int64, otherwise int64) int64 {
 	var figures []int64
-	for _, p := range s.peers {
-		if p.live() {
+	for _, p := range r.store.peers {
+		if p.live() && r.placement().HasHome(p.name) {
 			figures = append(figures, figure(p.report))
 		}
 	}
@@ -67,10 +73,13 @@ func (s *Store) ranked(n int, figure func(*report) int64, otherwise int64) int64
 	return figures[len(figures)-n]
 }
 
-func (s *Store) othersHaveRoom() bool { return s.ranked(len(s.options.Nodes)/2+1, roomOf, -1) >= 0 }
+// othersHaveRoom reports whether the shard can do without this replica.
+func (r *replica) othersHaveRoom() bool {
+	return r.placement().Former == nil && r.ranked(len(r.placement().Homes)/2+1, roomOf, -1) >= 0
+}
 
 func (r *replica) hasRoomToAppend() bool {
-	if r.store.room.exhausted && r.store.othersHaveRoom() {
+	if r.store.room.exhausted && r.othersHaveRoom() {
 		return false
 	}
 	return r.log.bytes <= unappliedBytes || weightOf(r.log.between(r.handed, max(r.record.commit, r.handed))) <= unappliedBytes

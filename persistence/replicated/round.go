@@ -11,12 +11,13 @@ import (
 )
 
 // A round of batches is proposed as one entry, or as several in a row if it is large. It takes effect with its last.
-// An entry's first byte says which it is; the other two values occur only on disk.
+// An entry's first byte says which it is. emptyEntry and membershipEntry occur only on disk.
 const (
-	emptyEntry      = 0 // a leader's first
+	emptyEntry      = 0 // such as a leader's first
 	lastOfRound     = 1
 	partOfRound     = 2
 	membershipEntry = 3
+	handoverEntry   = 4 // the number of a move in which the shard has done its part
 
 	entryBytes = 1 << 20
 )
@@ -64,7 +65,7 @@ type assembler struct{ parts [][]byte }
 func (a *assembler) add(e *pb.Entry) (round []byte) {
 	data := e.GetData()
 	switch {
-	case e.GetType() != pb.EntryNormal || len(data) == 0:
+	case e.GetType() != pb.EntryNormal || len(data) == 0 || data[0] == handoverEntry:
 		// The rest of a round that was begun has been lost with its leader.
 	case data[0] == partOfRound:
 		a.parts = append(a.parts, data[1:])
@@ -76,6 +77,14 @@ func (a *assembler) add(e *pb.Entry) (round []byte) {
 	}
 	a.parts = nil
 	return round
+}
+
+// handoverOf returns the move that an entry is the handover of, or 0.
+func handoverOf(e *pb.Entry) uint64 {
+	if data := e.GetData(); e.GetType() == pb.EntryNormal && len(data) > 0 && data[0] == handoverEntry {
+		return pack.NewReader(data[1:]).Uint()
+	}
+	return 0
 }
 
 // midRound reports whether the last entry left a round unfinished.
@@ -92,7 +101,7 @@ func decodeRound(round []byte) (writes []commit.Write, err error) {
 
 func readGroup(r *pack.Reader) persistence.GroupID {
 	group := persistence.GroupID(min(r.Uint(), uint64(nodeGroup)))
-	if Reserved(group) {
+	if private(group) {
 		r.Fail()
 	}
 	return group

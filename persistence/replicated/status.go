@@ -1,20 +1,29 @@
 package replicated
 
+import (
+	"cmp"
+
+	"actormq/persistence/replicated/layout"
+)
+
 // Status is the cluster as one node sees it, at most a tick ago.
 type Status struct {
-	Cluster uint64 // 0 until it has formed
+	Cluster uint64         // 0 until it has formed
+	Layout  *layout.Layout // nil until then
 	Nodes   []NodeStatus
 	Shards  []ShardStatus
 }
 
-// NodeStatus describes one node.
+// NodeStatus describes one node, by what it last said.
 type NodeStatus struct {
 	Name string
+	About
 	// Down says why it is not heard, or is empty.
 	Down string
-	// HasData says that it holds a single node's data, and is waiting to form a cluster.
-	HasData       bool
-	Full, Leaving bool
+	// Joined says that it is part of the cluster. If not, HasData says that it holds a single node's data.
+	Joined, HasData bool
+	Full            bool
+	Standing        Standing
 }
 
 // ShardStatus describes one shard.
@@ -22,7 +31,7 @@ type ShardStatus struct {
 	Leader   string // empty if none is known
 	Term     uint64
 	Commit   uint64
-	Replicas []ReplicaStatus // in the order of the nodes
+	Replicas []ReplicaStatus // of the nodes that hold it, in their order
 }
 
 // ReplicaStatus is what a node last said of its replica.
@@ -30,6 +39,8 @@ type ReplicaStatus struct {
 	Node    string
 	Role    Role
 	Applied uint64
+	// Copied is how many bytes it has pulled so far, while it is Copying.
+	Copied uint64
 }
 
 // Role is what a replica is doing.
@@ -39,64 +50,75 @@ type Role string
 const (
 	Leader   Role = "leader"
 	Follower Role = "follower"
-	// Learner has a new id, and does not vote until it has caught up.
+	// Reader is a node's copy of shard 0, where that does not vote.
+	Reader Role = "reader"
+	// Learner is new, and does not vote until it has caught up.
 	Learner Role = "learner"
 	// Copying lacks records, and pulls them from the leader.
 	Copying Role = "copying"
-	// Waiting may have lost its last write, and needs word from every other node.
+	// Waiting may have lost its last write, and needs word from the shard's other nodes.
 	Waiting Role = "waiting"
+	// Leaving stays until the shard's new node has caught up.
+	Leaving Role = "leaving"
 	Loading Role = "loading"
 	Down    Role = "down"
 )
+
+// Votes reports whether the replica counts towards a majority, and will go on doing so.
+func (r Role) Votes() bool { return r == Leader || r == Follower }
+
+// Whole reports whether the replica has nothing to catch up on.
+func (r Role) Whole() bool { return r.Votes() || r == Reader || r == Leaving }
 
 // Status never waits.
 func (s *Store) Status() Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p := &s.published
-	status := Status{Cluster: p.cluster, Shards: make([]ShardStatus, len(p.shards))}
-	for _, name := range s.options.Nodes {
-		node, last := NodeStatus{Name: name, Down: p.down[name]}, p.reports[name]
-		if last == nil {
-			last = new(report)
+	status := Status{Cluster: p.Cluster, Layout: p.Layout, Shards: make([]ShardStatus, len(p.shards))}
+	for _, name := range p.names {
+		last := cmp.Or(p.heard[name].report, new(report))
+		node := NodeStatus{Name: name, About: last.About, Down: p.heard[name].down, Joined: last.layout != 0}
+		if p.heard[name].report == nil && name != s.options.Node {
+			node.Down = cmp.Or(node.Down, neverHeard)
 		} else if node.Down == "" {
-			node.HasData, node.Full, node.Leaving = last.hasData, last.room < 0, last.leaving
+			node.HasData, node.Full, node.Standing = last.hasData, last.room < 0, last.standing
 		}
 		status.Nodes = append(status.Nodes, node)
 		for i := range status.Shards {
+			if !p.Layout.Holds(name, Shard(i)) {
+				continue
+			}
 			var replica replicaReport
 			if i < len(last.replicas) {
 				replica = last.replicas[i]
 			}
 			shard := &status.Shards[i]
 			shard.Leader, shard.Term, shard.Commit = p.shards[i].leader, max(shard.Term, replica.term), max(shard.Commit, replica.commit)
-			shard.Replicas = append(shard.Replicas, ReplicaStatus{name, replica.role(node.Down != ""), replica.applied})
+			shard.Replicas = append(shard.Replicas, ReplicaStatus{name, replica.role(node, &p.Layout.Shards[i]), replica.applied, replica.copied})
 		}
 	}
 	return status
 }
 
-func (r *replicaReport) role(down bool) Role {
-	switch {
-	case down:
+func (r *replicaReport) role(on NodeStatus, p *layout.Placement) Role {
+	switch home := p.HasHome(on.Name); {
+	case on.Down != "":
 		return Down
 	case r.id == 0:
 		return Loading
 	case r.leads:
 		return Leader
-	case r.unsound || r.pulling:
+	case !home && p.HeldBy(on.Name):
+		return Leaving
+	case r.unsound || r.pulling || r.last.index < p.Revival.Index:
 		return Copying
 	case r.doubt:
 		return Waiting
+	case !home:
+		return Reader
 	case !r.voter:
 		return Learner
 	}
 	return Follower
-}
-
-// Up reports whether another node is being heard.
-func (s *Store) Up(node string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.published.down[node] == ""
 }

@@ -1,5 +1,5 @@
-// Package replicated is a store that is kept on several nodes. Groups are spread over a fixed number of shards,
-// each of which is a Raft group whose log carries their batches. Only the leader of a group's shard can open it.
+// Package replicated is a store that is kept on several nodes. Groups are spread over a fixed number of shards, each
+// of which is a Raft group on some of the nodes, whose log carries their batches. Only the leader of a group's shard can open it.
 //
 // A batch is plain puts and deletes, so to apply it twice does no harm. The whole package rests on what follows from
 // that: a replica's records may be ahead of the index that it has stored as applied, and replaying the log makes them right.
@@ -7,8 +7,8 @@ package replicated
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -20,6 +20,7 @@ import (
 	"actormq/internal/base/host"
 	"actormq/persistence"
 	"actormq/persistence/commit"
+	"actormq/persistence/replicated/layout"
 )
 
 const (
@@ -27,6 +28,7 @@ const (
 	Tick = 100 * time.Millisecond
 
 	defaultShards   = 16
+	defaultReplicas = 3
 	defaultLogBytes = 64 << 20
 )
 
@@ -48,19 +50,21 @@ type Options struct {
 	// Rejoins says that the node has been part of a cluster. Even with an empty store, it must not found another.
 	Rejoins bool
 
-	Node  string
-	Nodes []string // all of them
+	Node string
+	About
+	// Peers has the addresses of the nodes, this one included, that form a cluster if none of them has one.
+	Peers map[string]string
 	// Send copies a frame for another node, and reports whether it could. A bulk frame must not hold up the others.
 	Send func(to string, bulk bool, frame []byte) bool
 
-	// Shards is how many hold the groups of a cluster that is formed now; 0 for the default.
-	Shards int
+	// Shards is how many hold the groups of a cluster that is formed now, and Replicas how many nodes hold each; 0 for the default.
+	Shards, Replicas int
 	// LogBytes bounds the applied entries that are kept in memory for nodes that lag; 0 for the default.
 	LogBytes int
 	// EntryBytes bounds an entry of the log, and a page of a snapshot; 0 for the default, which is also the most.
 	EntryBytes int
 
-	// Changed is told when the answer of Leader or Cluster may have changed.
+	// Changed is told when the answer of Leader, Layout or Up may have changed.
 	Changed func()
 	// Applied is given each write once a Replica shows it. After a restart some are given again.
 	Applied func(commit.Write)
@@ -70,6 +74,28 @@ type Options struct {
 	Fatal func(error)
 }
 
+func (o *Options) names() []string { return slices.Sorted(maps.Keys(o.Peers)) }
+
+// About is what a node says of itself that only a restart can change.
+type About struct {
+	Version string // of its release
+	// Format is the latest stored format that it can read.
+	Format int
+	Zone   string
+}
+
+// Standing says whether a node wants to lead.
+type Standing uint8
+
+// The standings.
+const (
+	Serving Standing = iota
+	// Drained leads only what no other node can.
+	Drained
+	// Stopping is Drained, and about to end.
+	Stopping
+)
+
 // Store is a persistence.Store, and one node's part in the cluster.
 type Store struct {
 	options Options
@@ -77,15 +103,18 @@ type Store struct {
 	records persistence.Handle // of nodeGroup
 
 	// The loop's own.
-	record   nodeRecord
-	saving   bool // the record, which tells others nothing new until it is synced
-	hasData  bool // of a single node
-	replicas []*replica
-	peers    []*peer
-	logBytes int
-	room     room
-	leaving  bool
-	frame    []byte // scratch
+	record     nodeRecord // in force
+	saved      nodeRecord // last written, and in force once it is synced
+	hasData    bool       // of a single node
+	refused    bool       // Fatal has been told
+	replicas   []*replica
+	leaderless []int // ticks in a row, for each shard
+	self       *peer
+	peers      []*peer
+	logBytes   int
+	room       room
+	standing   Standing
+	frame      []byte // scratch
 
 	quorumRoom, quorumOverdrawn atomic.Int64
 
@@ -93,36 +122,17 @@ type Store struct {
 	published published
 }
 
-// published is what the loop shows to other tasks.
-type published struct {
-	cluster uint64
-	shards  []shardState
-	reports map[string]*report // the latest of each node, this one included
-	down    map[string]string  // why each is not heard
-}
-
-type shardState struct {
-	leader string
-	term   *term // while this node leads, and has applied all that came before
-	view   *view
-}
-
 // Open reads what the node knows of its cluster, and has it take its part. It blocks on the disk.
 func Open(options Options) (*Store, error) {
-	options.Nodes = slices.Sorted(slices.Values(options.Nodes))
 	options.Shards, options.LogBytes = cmp.Or(options.Shards, defaultShards), cmp.Or(options.LogBytes, defaultLogBytes)
-	options.EntryBytes = min(cmp.Or(options.EntryBytes, entryBytes), entryBytes)
-	s := &Store{options: options, published: published{reports: map[string]*report{}, down: map[string]string{}}}
+	options.Replicas, options.EntryBytes = cmp.Or(options.Replicas, defaultReplicas), min(cmp.Or(options.EntryBytes, entryBytes), entryBytes)
+	s := &Store{options: options, self: &peer{name: options.Node}, published: published{heard: map[string]heard{}}}
 	s.loop.host, s.loop.afterPass = options.Host, s.advance
 	s.quorumRoom.Store(ampleRoom)
-	for _, name := range options.Nodes {
-		if name != options.Node {
-			s.peers, s.published.down[name] = append(s.peers, &peer{name: name, silent: silenceTicks}), neverHeard
-		}
-	}
 	if err := s.loadRecord(); err != nil {
 		return nil, err
 	}
+	s.showRecord(nil)
 	s.loop.post(func() {
 		if s.record.formed() {
 			s.startReplicas()
@@ -135,11 +145,13 @@ func Open(options Options) (*Store, error) {
 func (s *Store) tick() {
 	s.options.Host.AfterFunc(Tick, func() { s.loop.run(s.tick) })
 	s.measureRoom()
-	if s.tickPeers(); len(s.peers) == 0 && !s.record.formed() && !s.saving {
-		s.found()
-	}
+	s.tickPeers()
+	s.found()
 	for _, r := range s.replicas {
 		r.contain(r.tick)
+		if s.leaderless[r.shard]++; s.leaderOf(r.shard) != nil {
+			s.leaderless[r.shard] = 0
+		}
 	}
 	s.endSuspicion()
 	s.gossip()
@@ -154,93 +166,8 @@ func (s *Store) advance() {
 	}
 }
 
-// Shard numbers a Raft group. Shard 0 holds persistence.System alone.
-type Shard int
-
-func shardOf(group persistence.GroupID, shards int) Shard {
-	if group == persistence.System {
-		return 0
-	}
-	return 1 + Shard(int(group-1)%shards)
-}
-
-// ShardOf returns the shard that holds a group, or false until the cluster has formed.
-func (s *Store) ShardOf(group persistence.GroupID) (Shard, bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.published.shards == nil {
-		return 0, false
-	}
-	return shardOf(group, len(s.published.shards)-1), true
-}
-
-func (s *Store) stateOf(group persistence.GroupID) shardState {
-	shard, formed := s.ShardOf(group)
-	if !formed {
-		return shardState{}
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.published.shards[shard]
-}
-
-func (s *Store) publish(shard Shard, state shardState) {
-	s.mu.Lock()
-	changed := s.published.shards[shard] != state
-	s.published.shards[shard] = state
-	s.mu.Unlock()
-	if changed {
-		s.options.Changed()
-	}
-}
-
-// Cluster returns the number that sets this cluster apart from all others, or 0 until it has formed.
-func (s *Store) Cluster() uint64 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.published.cluster
-}
-
-// Leader returns the node that leads a group's shard, as far as this one knows, or "".
-// If it is this node and the group can be opened, it also returns the term, and else 0.
-func (s *Store) Leader(group persistence.GroupID) (node string, term uint64) {
-	state := s.stateOf(group)
-	if state.term != nil {
-		term = state.term.number
-	}
-	return state.leader, term
-}
-
-// Leaders returns that of each shard, as Leader does.
-func (s *Store) Leaders() []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	leaders := make([]string, len(s.published.shards))
-	for i := range leaders {
-		leaders[i] = s.published.shards[i].leader
-	}
-	return leaders
-}
-
-// Open implements persistence.Store. The handle belongs to one term. When that ends its OnFailure is told
-// persistence.ErrDeposed, even if it is idle, and the batches that are not confirmed may or may not be committed.
-func (s *Store) Open(group persistence.GroupID) (persistence.Handle, error) {
-	if t := s.stateOf(group).term; t != nil {
-		return t.open(group)
-	}
-	return nil, persistence.ErrDeposed
-}
-
-// errNotLoaded is the outcome of reading a replica that is not running.
-var errNotLoaded = errors.New("this node's replica is not loaded")
-
-// Replica returns a reader of what this node has applied of a group, be it the leader or not.
-func (s *Store) Replica(group persistence.GroupID) (commit.Reader, error) {
-	if v := s.stateOf(group).view; v != nil {
-		return v, nil
-	}
-	return nil, errNotLoaded
-}
+// Shard numbers a Raft group.
+type Shard = layout.Shard
 
 // Inspect calls look with the last entry that this node has applied of a shard, or with 0 if it lacks records.
 // Nothing more is applied until look returns, so heartbeats wait for it too.
@@ -275,10 +202,12 @@ func (s *Store) Transfer(shard Shard, to string) {
 	})
 }
 
-// Leave has the node hand over all that it leads, and seek to lead nothing more.
-func (s *Store) Leave() {
+// Stand sets the node's standing. Unless that is Serving, it hands over all that it leads.
+func (s *Store) Stand(standing Standing) {
 	s.loop.post(func() {
-		s.leaving = true
+		if s.standing != Stopping {
+			s.standing = standing
+		}
 		s.gossip()
 		for _, r := range s.replicas {
 			r.contain(r.handOverIfUnfit)
@@ -286,16 +215,21 @@ func (s *Store) Leave() {
 	})
 }
 
+// leaving reports whether the node had better lead nothing.
+func (s *Store) leaving() bool {
+	return s.standing != Serving || s.record.Layout.Node(s.options.Node).Removing
+}
+
 // Mend has the node copy all its records from the others again, since some are damaged.
 // It reports false, and does nothing, until all its replicas are loaded.
 func (s *Store) Mend(cause error) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.published.shards == nil || slices.ContainsFunc(s.published.shards, func(state shardState) bool { return state.view == nil }) {
+	if s.published.shards == nil || slices.ContainsFunc(s.published.shards, func(state shardState) bool { return !state.loaded }) {
 		return false
 	}
 	return s.loop.post(func() {
-		s.saveRecord(s.record, func(error) {}) // no other node has this one
+		s.saveRecord(nil) // no other node has this one
 		for _, r := range s.replicas {
 			r.contain(func() { r.foundDamage(cause) })
 		}
@@ -363,6 +297,10 @@ func (s *Store) Unlinked(node string, bulk bool, cause error) {
 }
 
 func (s *Store) send(to *peer, bulk bool, c content) bool {
+	if to == s.self { // it leads both shards of a move
+		_, copied, _ := decodeFrame(appendFrame(nil, 0, c))
+		return s.loop.post(func() { s.receive(to, s.record.Cluster, copied) })
+	}
 	s.frame = appendFrame(s.frame[:0], s.record.Cluster, c)
 	return s.options.Send(to.name, bulk, s.frame)
 }

@@ -166,7 +166,7 @@ func TestANodeThatHearsNobodyDoesNotDisturbTheLeader(t *testing.T) {
 
 func TestALeaderHandsOverWhenItLeavesOrItsDiskHangsOrFills(t *testing.T) {
 	for name, trouble := range map[string]func(*node){
-		"leaves": func(n *node) { n.store.Leave() },
+		"leaves": func(n *node) { n.store.Stand(Stopping) },
 		"hangs": func(n *node) {
 			n.local.HoldSyncs()
 			submit(storetest.Open(t, n.store, 1), storetest.Batch("k=v"))

@@ -1,6 +1,7 @@
 package replicated
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -112,6 +113,17 @@ func (t *term) open(group persistence.GroupID) (persistence.Handle, error) {
 	return t.handles[group], nil
 }
 
+// takeAway ends a group's handle as the end of the term would, and returns its successor.
+func (t *term) takeAway(group persistence.GroupID) (persistence.Handle, error) {
+	t.mu.Lock()
+	h := t.handles[group]
+	t.mu.Unlock()
+	if h != nil {
+		h.tell(persistence.ErrDeposed)
+	}
+	return t.open(group)
+}
+
 // handle is one that also tells of the end of its term.
 type handle struct {
 	persistence.Handle
@@ -135,7 +147,10 @@ func (h *handle) OnFailure(f func(error)) {
 func (h *handle) tell(err error) {
 	h.mu.Lock()
 	f := h.onFailure
-	h.onFailure, h.deposed = nil, true
+	if h.deposed {
+		err = persistence.ErrDeposed
+	}
+	h.onFailure, h.deposed = nil, h.deposed || errors.Is(err, persistence.ErrDeposed)
 	h.mu.Unlock()
 	if f != nil {
 		f(err)

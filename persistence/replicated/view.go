@@ -9,6 +9,7 @@ import (
 
 	"actormq/persistence"
 	"actormq/persistence/commit"
+	"actormq/persistence/replicated/layout"
 )
 
 // view is a commit.Reader of all that a replica has applied. The local store shows a write only after its sync, and to
@@ -168,11 +169,11 @@ func layOver(page *commit.Page, stored, changes []persistence.Entry) {
 }
 
 // groups lists those of a shard that may hold records, in rising order. It blocks on the disk.
-func (v *view) groups(shard Shard, shards int) ([]persistence.GroupID, error) {
+func (v *view) groups(shard Shard, l *layout.Layout) ([]persistence.GroupID, error) {
 	since := v.oldest.Load()
 	groups, err := v.local.Groups()
 	since.each(func(w commit.Write) { groups = append(groups, w.Group) })
-	groups = slices.DeleteFunc(groups, func(g persistence.GroupID) bool { return Reserved(g) || shardOf(g, shards) != shard })
+	groups = slices.DeleteFunc(groups, func(g persistence.GroupID) bool { return private(g) || l.ShardStoring(g) != shard })
 	slices.Sort(groups)
 	return slices.Compact(groups), err
 }

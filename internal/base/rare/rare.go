@@ -65,6 +65,14 @@ const (
 	LoginWaited
 	LoginRelayed
 	RelayCut
+
+	// Only an operator's change of a cluster reaches the rest.
+	MemberRemoved
+	Vacated
+	Revived
+	MoveBegun
+	MoveRestarted
+	GroupReleased
 	count
 )
 
@@ -120,6 +128,12 @@ var descriptions = [count]string{
 	LogDiscarded:    "a replica discards a damaged log",
 	LearnerAdded:    "a node rejoins as a learner",
 	LearnerPromoted: "a learner becomes a voter",
+	MemberRemoved:   "a former home leaves its shard",
+	Vacated:         "a node deletes a shard that has left it",
+	Revived:         "a shard is revived from one replica",
+	MoveBegun:       "a shard begins to copy a group",
+	MoveRestarted:   "the copy of a group falls behind",
+	GroupReleased:   "a shard closes a group that is moving",
 	SeedAdopted:     "a cluster forms from a single node's data",
 	LoginWaited:     "a login waits for a leader",
 	LoginRelayed:    "a login is relayed",
@@ -130,6 +144,9 @@ func (b Branch) String() string { return descriptions[b] }
 
 // OfCluster reports whether a single node cannot reach it.
 func (b Branch) OfCluster() bool { return b >= Campaigned }
+
+// OfChange reports whether a cluster whose layout stays the same cannot reach it.
+func (b Branch) OfChange() bool { return b >= MemberRemoved }
 
 // Counter is a host that counts the passes.
 type Counter interface{ Reached(Branch) }

@@ -14,7 +14,7 @@ import (
 
 func (s *Server) showCluster(r *request) error {
 	if s.Cluster == nil {
-		return reply(r, http.StatusOK, cluster.Status{Nodes: []cluster.NodeStatus{}, Shards: []cluster.ShardStatus{}})
+		return reply(r, http.StatusOK, cluster.Status{Changes: []string{}, Nodes: []cluster.NodeStatus{}, Shards: []cluster.ShardStatus{}})
 	}
 	status := s.Cluster.Status()
 	if r.operator.Group != "" {
@@ -28,13 +28,14 @@ func narrow(status *cluster.Status, group string) {
 	for i, n := range status.Nodes {
 		status.Nodes[i] = cluster.NodeStatus{Name: n.Name, State: n.State}
 	}
+	status.Changes = []string{}
 	status.Shards = slices.DeleteFunc(status.Shards, func(s cluster.ShardStatus) bool { return !slices.Contains(s.Groups, group) })
 	for i := range status.Shards {
 		shard := &status.Shards[i]
 		shard.Groups, shard.Commit = []string{group}, 0
 		for j := range shard.Replicas {
-			replica, node := &shard.Replicas[j], &status.Nodes[j]
-			if replica.Applied, node.Lag = 0, replica.Lag; node.Name == shard.Leader {
+			replica, node := &shard.Replicas[j], status.NodeNamed(shard.Replicas[j].Node)
+			if replica.Applied, replica.CopiedBytes, node.Lag = 0, 0, replica.Lag; node.Name == shard.Leader {
 				node.Leads = 1
 			}
 		}

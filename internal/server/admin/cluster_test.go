@@ -93,7 +93,7 @@ func TestEveryNodeAnswersForTheCluster(t *testing.T) {
 	brokertest.Eventually(t, "each node leads a group", func() bool {
 		return !slices.ContainsFunc(all, func(n *broker) bool { return len(n.Broker.Groups()) != 1 || n.Member.Unready() != "" })
 	})
-	same(t, "a single node's cluster", alone.expect(http.StatusOK, "GET /api/v1/cluster", ""), `{"node":"","cluster":"","unready":"","nodes":[],"shards":[]}`+"\n")
+	same(t, "a single node's cluster", alone.expect(http.StatusOK, "GET /api/v1/cluster", ""), `{"node":"","cluster":"","unready":"","layout":0,"format":0,"replicas":0,"changes":[],"nodes":[],"shards":[]}`+"\n")
 
 	for _, step := range []struct {
 		name string

@@ -9,12 +9,14 @@ import (
 	"testing"
 )
 
-// everyRoute leaves a broker as it found it. Each step has the status that an admin of the whole broker gets.
-var everyRoute = []struct {
+type routeTry struct {
 	status       int
 	line, params string
 	body         string
-}{
+}
+
+// everyRoute leaves a broker as it found it. Each step has the status that an admin of the whole broker gets.
+var everyRoute = []routeTry{
 	{200, "GET /livez", "", ""},
 	{200, "GET /healthz", "", ""},
 	{200, "GET /readyz", "", ""},
@@ -77,9 +79,35 @@ var everyRoute = []struct {
 	{200, "GET /", "", ""},
 }
 
+// memberRoutes are those that a single node refuses. None of these requests changes anything.
+var memberRoutes = []routeTry{
+	{400, "POST /api/v1/cluster/nodes", "", `{"name": "r", "address": "nowhere"}`},
+	{404, "DELETE /api/v1/cluster/nodes/{node}", "", ""},
+	{404, "POST /api/v1/cluster/nodes/{node}/drain", "", ""},
+	{404, "DELETE /api/v1/cluster/nodes/{node}/drain", "", ""},
+	{404, "POST /api/v1/cluster/moves", "", `{"group": "a", "shard": 99}`},
+	{409, "POST /api/v1/cluster/recovery", "", `{"lost": ["n1"], "force": true}`},
+}
+
+func onlyAnAdminOfTheBrokerChangesACluster(t *testing.T, ns nodes, alone *broker) {
+	for _, step := range memberRoutes {
+		status := func(b *broker) int {
+			response := b.open(t.Context(), strings.ReplaceAll(step.line, "{node}", "r"), step.body)
+			_ = response.Body.Close()
+			return response.StatusCode
+		}
+		same(t, step.line+" alone", status(alone.as("root")), http.StatusConflict)
+		for login, want := range map[string]int{"": http.StatusUnauthorized, "watcher": http.StatusForbidden, "ann": http.StatusForbidden, "root": step.status} {
+			for _, n := range ns {
+				same(t, step.line+" as "+login, status(n.as(login)), want)
+			}
+		}
+	}
+}
+
 func TestEveryRouteIsTriedOnACluster(t *testing.T) {
 	var tried []string
-	for _, step := range everyRoute {
+	for _, step := range slices.Concat(everyRoute, memberRoutes) {
 		tried = append(tried, step.line)
 	}
 	for path, item := range spec().Paths.Map() {
@@ -93,6 +121,7 @@ func TestEveryRouteIsTriedOnACluster(t *testing.T) {
 
 // rightsAreASingleNodes wants the same status and the same refusal from each node as from a single one, for each kind of login.
 func rightsAreASingleNodes(t *testing.T, ns nodes, alone *broker) {
+	onlyAnAdminOfTheBrokerChangesACluster(t, ns, alone)
 	names := strings.NewReplacer("{group}", "r", "{user}", "r", "{receiver}", "r")
 	outcomes := func(b *broker) (all []string) {
 		for _, step := range everyRoute {

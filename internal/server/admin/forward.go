@@ -41,7 +41,7 @@ func (r *request) locate(group persistence.GroupID, name string) error {
 		return nil
 	}
 	switch node := c.Server(group, name); {
-	case node == "" || !c.HasMajority(): // a leader that is cut off takes a moment more to step down
+	case node == "" || !c.HasMajorityFor(group): // a leader that is cut off takes a moment more to step down
 		return notYet{c.NoLeader()}
 	case node == c.Node():
 		return nil

@@ -112,6 +112,88 @@ paths:
       responses:
         "200": {description: The nodes and shards., content: {application/json: {schema: {$ref: "#/components/schemas/Cluster"}}}}
         default: {$ref: "#/components/responses/Error"}
+  /api/v1/cluster/nodes:
+    post:
+      summary: Add a node, or set a member's address
+      description: Like the other changes of a cluster, it is for admins of the whole broker, and can be repeated.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [name, address], properties: {name: {type: string}, address: {type: string, description: "HOST:PORT of its cluster port."}}}
+      responses: &accepted
+        "202":
+          description: The change is stored. It is done once `/api/v1/cluster` has this layout or a later one, and lists no changes.
+          content: {application/json: {schema: {type: object, required: [layout], properties: {layout: {type: integer}}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/cluster/nodes/{node}:
+    delete:
+      summary: Remove a node once the others hold its shards
+      description: A 409 says which shard would lose its majority.
+      parameters: &ofNode
+        - {name: node, in: path, required: true, schema: {type: string}}
+      responses: *accepted
+  /api/v1/cluster/nodes/{node}/drain:
+    post:
+      summary: Have a node hand over what it leads, and its clients, until it restarts
+      description: It is done once the node's state is `drained`. A 409 says which shard would have no majority if the node stopped.
+      parameters: *ofNode
+      responses:
+        "204": {description: It has begun.}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: End a drain
+      parameters: *ofNode
+      responses:
+        "204": {description: The node serves again.}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/cluster/moves:
+    post:
+      summary: Put a group on another shard or node
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [group]
+              properties:
+                group: {type: string}
+                shard: {type: integer, description: "If left out, the one that the group shares with the fewest others."}
+                node: {type: string, description: "It leads the shard whenever it can. If both are left out, the cluster chooses the leader again."}
+      responses: *accepted
+  /api/v1/cluster/recovery:
+    post:
+      summary: Go on without a majority that is lost for good
+      description: It needs no majority, but all other nodes have to be up. It answers 503 while a shard may still elect a leader by itself.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [lost]
+              properties:
+                lost: {type: array, items: {type: string}}
+                force: {type: boolean, description: "Without it, nothing is changed."}
+      responses:
+        "200":
+          description: The shards that lack what only the lost nodes had confirmed.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  layout: {type: integer}
+                  shards:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        shard: {type: integer}
+                        from: {type: string, description: "The survivor whose copy it goes on with. If this is empty, its groups have lost everything."}
+                        groups: {type: array, items: {type: string}, description: Empty if the node has not had a majority since it started.}
+        default: {$ref: "#/components/responses/Error"}
   /api/v1/overview:
     get:
       summary: Totals, rates and alarms
@@ -626,6 +708,10 @@ components:
         node: {type: string, description: "The one that answers. Empty on a single node, which has no nodes and no shards."}
         cluster: {type: string, description: The cluster's id. Empty until it has formed.}
         unready: {type: string, description: "Why this node cannot serve every group, or empty."}
+        layout: {type: integer, description: "It rises with each change of the nodes, or of what is where."}
+        format: {type: integer, description: The latest stored format that every node can read.}
+        replicas: {type: integer, description: How many nodes hold each shard.}
+        changes: {type: array, items: {type: string}, description: "What is still being carried out, in words."}
         nodes:
           type: array
           items:
@@ -633,8 +719,11 @@ components:
             properties:
               name: {type: string}
               address: {type: string}
-              state: {type: string, enum: [up, down, forming, catching up, full, stopping]}
+              zone: {type: string}
+              version: {type: string, description: "Of its release, if it has been heard from."}
+              state: {type: string, enum: [up, down, forming, catching up, full, draining, drained, removing, stopping]}
               problem: {type: string, description: Why it is down.}
+              holds: {type: integer, description: "Shards in which it votes, or is about to."}
               leads: {type: integer, description: Shards.}
               lag: {type: integer, description: "Committed entries that it has yet to apply, in all shards."}
         shards:
@@ -645,6 +734,7 @@ components:
             properties:
               shard: {type: integer}
               leader: {type: string, description: Empty if none is known.}
+              pinned: {type: string, description: "The node that an operator chose to lead it, or empty."}
               term: {type: integer}
               commit: {type: integer}
               groups: {type: array, items: {type: string}}
@@ -654,7 +744,8 @@ components:
                   type: object
                   properties:
                     node: {type: string}
-                    role: {type: string, enum: [leader, follower, learner, copying, waiting, loading, down]}
+                    role: {type: string, enum: [leader, follower, reader, learner, copying, waiting, leaving, loading, down]}
+                    copied_bytes: {type: integer, description: "How far its copy has come, while it makes one."}
                     applied: {type: integer}
                     lag: {type: integer}
     Totals:

@@ -18,6 +18,8 @@ import (
 	"actormq/internal/base/message"
 	"actormq/internal/server/auth"
 	"actormq/internal/server/directory"
+	"actormq/persistence/replicated"
+	"actormq/persistence/replicated/layout"
 	"actormq/supervisor"
 )
 
@@ -159,6 +161,10 @@ var statuses = []statusError{
 	{supervisor.ErrNoActor, http.StatusNotFound},
 	{actors.ErrInUse, http.StatusConflict},
 	{directory.ErrConflict, http.StatusConflict},
+	{layout.ErrUnknown, http.StatusNotFound},
+	{layout.ErrRefused, http.StatusConflict},
+	{layout.ErrTooSoon, http.StatusServiceUnavailable},
+	{replicated.ErrNoLeader, http.StatusServiceUnavailable},
 	{actors.ErrQuota, http.StatusTooManyRequests},
 	{actors.ErrShutdown, http.StatusServiceUnavailable},
 	{context.Canceled, http.StatusServiceUnavailable},

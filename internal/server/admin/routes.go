@@ -3,6 +3,7 @@ package admin
 import (
 	_ "embed"
 	"net/http"
+	"slices"
 
 	"actormq/actors"
 	"actormq/internal/server/config"
@@ -66,7 +67,7 @@ func (s *Server) routes() []route {
 	if s.Broker.DebugFaults {
 		routes = append(routes, route{"POST /debug/actors/crash", brokerAdmins, s.crashActor})
 	}
-	return append(routes, s.directoryRoutes()...)
+	return slices.Concat(routes, s.directoryRoutes(), s.memberRoutes())
 }
 
 func (s *Server) whoAmI(r *request) error {

@@ -1,53 +1,42 @@
 package cluster
 
-import (
-	"slices"
+import "actormq/persistence/replicated"
 
-	"actormq/persistence/replicated"
+// A node has to have been up for this long to be worth moving clients to, or for the shorter time if an operator chose it.
+const (
+	settledTicks = 300
+	pinnedTicks  = 20
 )
 
-// settledTicks for which a node has been up make it worth moving groups to.
-const settledTicks = 300
-
-// balance hands over at most one shard that holds groups. That costs their clients a reconnection, so it
-// is done only where this node leads two more of them than another. Any other shard goes to its preferred node.
+// balance hands over at most one shard that holds groups and is not pinned. That costs their clients a reconnection,
+// so it is done only where this node leads two more of them than another. Any other shard goes to its first home.
 func (m *Member) balance() {
 	if !m.directory.loaded.Load() {
 		return
 	}
-	leaders, groups := m.Store.Leaders(), m.groupsByShard()
-	load := map[string]int{}
+	l, leaders := m.Store.Layout(), m.Store.Leaders()
+	groups, load := m.groupsByShard(l), map[string]int{}
 	for shard := range groups {
 		load[leaders[shard]]++
 	}
+	var movable replicated.Shard
 	idlest := m.Node()
-	for _, node := range m.others() {
-		if m.peers.byName[node].up >= settledTicks && load[node] < load[idlest] {
-			idlest = node
-		}
-	}
-	var movable []replicated.Shard
-	for i, leader := range leaders {
-		shard := replicated.Shard(i)
-		switch preferred := replicated.Preferred(shard, m.nodes); {
-		case leader != m.Node():
-		case groups[shard] != nil:
-			movable = append(movable, shard)
-		case preferred != leader:
-			m.Store.Transfer(shard, preferred)
+	for i, p := range l.Shards {
+		switch shard, first := replicated.Shard(i), p.Homes[0]; {
+		case leaders[shard] != m.Node():
+		case groups[shard] == nil || p.Pinned:
+			if first != m.Node() && (groups[shard] == nil || m.peers.servingTicks(first) >= pinnedTicks) {
+				m.Store.Transfer(shard, first)
+			}
+		default:
+			for _, home := range p.Homes {
+				if m.peers.servingTicks(home) >= settledTicks && (load[home] < load[idlest] || home == idlest && home == first) {
+					movable, idlest = shard, home
+				}
+			}
 		}
 	}
 	if load[m.Node()]-load[idlest] >= 2 && load[""] == 0 {
-		i := slices.IndexFunc(movable, func(s replicated.Shard) bool { return replicated.Preferred(s, m.nodes) == idlest })
-		m.Store.Transfer(movable[max(i, 0)], idlest)
+		m.Store.Transfer(movable, idlest)
 	}
-}
-
-func (m *Member) groupsByShard() map[replicated.Shard][]string {
-	groups := map[replicated.Shard][]string{}
-	for _, g := range m.parts.Directory.Groups() {
-		shard, _ := m.Store.ShardOf(g.ID)
-		groups[shard] = append(groups[shard], g.Name)
-	}
-	return groups
 }

@@ -20,15 +20,16 @@ type runner struct {
 
 	mu     sync.Mutex
 	shards map[replicated.Shard]*shardRunner
+	// changing is held while a group is started or deleted. It goes by the group's id, which a move does not change.
+	changing [64]host.Mutex
 }
 
 // shardRunner has a worker of its own, so that a large group's load holds up no other shard.
 type shardRunner struct {
 	*runner
-	shard    replicated.Shard
-	worker   worker
-	changing host.Mutex // held while one of its groups is started or deleted
-	swept    uint64     // the term in which it last cleared its deleted groups
+	shard  replicated.Shard
+	worker worker
+	swept  [2]uint64 // the term in which it last cleared its deleted groups, and the last move to it by then
 }
 
 func (r *runner) init(m *Member) {
@@ -47,6 +48,12 @@ func (r *runner) of(group persistence.GroupID) *shardRunner {
 		r.shards[shard] = s
 	}
 	return s
+}
+
+func (r *runner) lock(group persistence.GroupID) *host.Mutex {
+	changing := &r.changing[int(group)%len(r.changing)]
+	changing.Lock(r.member.host)
+	return changing
 }
 
 func (r *runner) leads(group persistence.GroupID) bool {
@@ -87,13 +94,14 @@ func (r *runner) dropStandby(g *directory.Group) {
 	r.member.parts.Broker.DropStandbys(func(id persistence.GroupID) bool { return id == g.ID })
 }
 
-// newlyLed picks the groups of the shards whose term has changed since the last time.
+// newlyLed picks the groups of the shards whose term has changed, or that have received a group, since the last time.
 func (r *runner) newlyLed() func(persistence.GroupID) bool {
 	fresh := map[*shardRunner]bool{}
 	return func(group persistence.GroupID) bool {
 		s := r.of(group)
-		if _, term := r.member.Store.Leader(group); term != 0 && term != s.swept {
-			s.swept, fresh[s] = term, true
+		_, term := r.member.Store.Leader(group)
+		if now := [2]uint64{term, r.member.Store.Layout().Shards[s.shard].Received}; term != 0 && now != s.swept {
+			s.swept, fresh[s] = now, true
 		}
 		return fresh[s]
 	}
@@ -110,9 +118,8 @@ func (s *shardRunner) startGroups() {
 
 // GroupChanged implements directory.Watcher.
 func (r *runner) GroupChanged(g *directory.Group) {
-	m, s := r.member, r.of(g.ID)
-	s.changing.Lock(m.host)
-	defer s.changing.Unlock()
+	m := r.member
+	defer r.lock(g.ID).Unlock()
 	if current, _ := m.parts.Directory.Group(g.Name); current == g && r.leads(g.ID) {
 		m.parts.Groups.GroupChanged(g)
 		m.router.wake()
@@ -121,9 +128,8 @@ func (r *runner) GroupChanged(g *directory.Group) {
 
 // GroupDeleted implements directory.Watcher.
 func (r *runner) GroupDeleted(g *directory.Group) {
-	m, s := r.member, r.of(g.ID)
-	s.changing.Lock(m.host)
-	defer s.changing.Unlock()
+	m := r.member
+	defer r.lock(g.ID).Unlock()
 	m.parts.Groups.GroupDeleted(g)
 	r.dropStandby(g)
 }

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -24,7 +25,8 @@ import (
 // Options say which cluster a node is part of.
 type Options struct {
 	Node string
-	// Peers has the address of every node, this one included.
+	replicated.About
+	// Peers has the addresses of the nodes with which this one forms a cluster, or of some of the one that it is part of. It includes this node.
 	Peers map[string]string
 	Local replicated.Local
 	// Torn says that the local store lost its last write.
@@ -35,7 +37,7 @@ type Options struct {
 	// Fatal is told why this node cannot be part of the cluster. It must not block.
 	Fatal func(error)
 	// These are as in replicated.Options.
-	Shards, LogBytes, EntryBytes int
+	Shards, Replicas, LogBytes, EntryBytes int
 }
 
 // Parts are those of the broker that a Member drives.
@@ -55,7 +57,6 @@ type Member struct {
 	host    host.Host
 	log     *zap.Logger
 	options Options
-	nodes   []string // in order
 	parts   Parts
 	workers host.Routines
 
@@ -63,6 +64,7 @@ type Member struct {
 	directory follower
 	groups    runner
 	router    router
+	drained   atomic.Bool
 
 	mu                sync.Mutex
 	started, stopping bool
@@ -72,17 +74,14 @@ type Member struct {
 // Open reads what the node knows of its cluster. It blocks on the disk. Start the member before its network.
 func Open(h host.Host, log *zap.Logger, options Options) (_ *Member, err error) {
 	m := &Member{host: h, log: log, options: options}
-	for name := range options.Peers {
-		m.nodes = append(m.nodes, name)
-	}
-	slices.Sort(m.nodes)
 	m.peers.init(m)
 	m.directory.init(m)
 	m.groups.init(m)
 	m.router.member = m
 	m.Store, err = replicated.Open(replicated.Options{
 		Host: h, Log: log, Random: options.Random, Local: options.Local, Torn: options.Torn, Rejoins: options.Rejoins,
-		Node: options.Node, Nodes: m.nodes, Send: m.peers.sendToStore, Shards: options.Shards, LogBytes: options.LogBytes, EntryBytes: options.EntryBytes,
+		Node: options.Node, About: options.About, Peers: options.Peers, Send: m.peers.sendToStore,
+		Shards: options.Shards, Replicas: options.Replicas, LogBytes: options.LogBytes, EntryBytes: options.EntryBytes,
 		Changed: m.changed, Applied: m.applied, Replaced: m.replaced, Fatal: options.Fatal,
 	})
 	return m, err
@@ -93,7 +92,10 @@ func (m *Member) Node() string { return m.options.Node }
 
 // ForBroker returns what the broker's actors have to know.
 func (m *Member) ForBroker() *actors.Cluster {
-	return &actors.Cluster{Node: uint8(1 + slices.Index(m.nodes, m.Node())), Name: func() string { return replicated.Name(m.Store.Cluster()) }}
+	return &actors.Cluster{
+		Node: func() uint8 { return uint8(m.Store.Layout().Node(m.Node()).Number) },
+		Name: func() string { return replicated.Name(m.Store.Cluster()) },
+	}
 }
 
 // Start has the member drive the broker.
@@ -150,6 +152,9 @@ func (m *Member) tick() {
 	}
 	m.peers.tick()
 	m.router.retry()
+	if m.closedToClients() != nil {
+		m.dismissClients()
+	}
 	if m.ticks++; m.ticks%reviewTicks == 0 {
 		m.changed()
 		m.balance()
@@ -179,7 +184,7 @@ func (m *Member) Stop(ctx context.Context) {
 	if m.parts.Broker != nil {
 		m.flush(ctx)
 	}
-	m.Store.Leave()
+	m.Store.Stand(replicated.Stopping)
 	host.Poll(ctx, m.host, m.handedOver)
 	m.peers.closeTunnels(errStopping)
 	_ = m.Store.Close() // it cannot fail
@@ -205,5 +210,7 @@ func (m *Member) flush(ctx context.Context) {
 func (m *Member) handedOver() bool {
 	status := m.Store.Status()
 	return !slices.ContainsFunc(status.Shards, func(s replicated.ShardStatus) bool { return s.Leader == m.Node() }) ||
-		!slices.ContainsFunc(status.Nodes, func(n replicated.NodeStatus) bool { return n.Name != m.Node() && n.Down == "" && !n.Leaving })
+		!slices.ContainsFunc(status.Nodes, func(n replicated.NodeStatus) bool {
+			return n.Name != m.Node() && n.Down == "" && n.Standing == replicated.Serving
+		})
 }

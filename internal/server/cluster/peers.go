@@ -2,6 +2,8 @@ package cluster
 
 import (
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 
 	"actormq/internal/server/cluster/link"
@@ -23,29 +25,37 @@ const (
 type peers struct {
 	member *Member
 	mu     sync.RWMutex
-	byName map[string]*peer // only its values change
+	byName map[string]*peer
 }
 
 type peer struct {
-	links    [link.Lanes]link.Link
-	tunnel   *tunnel.Tunnel
-	up, down int // ticks in a row
+	links         [link.Lanes]link.Link
+	tunnel        *tunnel.Tunnel
+	serving, down int // ticks in a row
 }
 
-func (p *peers) init(m *Member) {
-	p.member, p.byName = m, map[string]*peer{}
-	for _, name := range m.others() {
-		p.byName[name] = new(peer)
+func (p *peers) init(m *Member) { p.member, p.byName = m, map[string]*peer{} }
+
+// named makes the peer if there is none. The caller holds the lock.
+func (p *peers) named(node string) *peer {
+	if p.byName[node] == nil {
+		p.byName[node] = new(peer)
 	}
+	return p.byName[node]
 }
 
-func (m *Member) others() (names []string) {
-	for _, name := range m.nodes {
-		if name != m.Node() {
-			names = append(names, name)
-		}
+func (m *Member) others() []string {
+	return slices.DeleteFunc(slices.Clone(m.Nodes()), func(name string) bool { return name == m.Node() })
+}
+
+// servingTicks returns for how long a node has been up, and neither drained nor being removed.
+func (p *peers) servingTicks(node string) int {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	if peer := p.byName[node]; peer != nil {
+		return peer.serving
 	}
-	return names
+	return 0
 }
 
 func (p *peers) link(node string, lane link.Lane) link.Link {
@@ -81,17 +91,24 @@ func (p *peers) sendToStore(node string, bulk bool, frame []byte) bool {
 var errDead = errors.New("the node has been down for too long")
 
 func (p *peers) tick() {
-	for _, name := range p.member.others() {
-		peer := p.byName[name]
-		if p.member.Store.Up(name) {
-			peer.up, peer.down = peer.up+1, 0
-			continue
-		}
-		peer.up, peer.down = 0, peer.down+1
-		if l := p.link(name, link.Clients); l != nil && peer.down == deadTicks {
+	m := p.member
+	nodes := m.others()
+	serving, up := map[string]bool{}, map[string]bool{}
+	for _, node := range nodes {
+		serving[node], up[node] = m.Store.Serves(node), m.Store.Up(node)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, node := range nodes {
+		peer := p.named(node)
+		peer.serving, peer.down = (peer.serving+1)*oneIf(serving[node]), (peer.down+1)*oneIf(!up[node])
+		if l := peer.links[link.Clients]; l != nil && peer.down == deadTicks {
 			l.Close(errDead)
 		}
 	}
+	maps.DeleteFunc(p.byName, func(node string, peer *peer) bool {
+		return !slices.Contains(nodes, node) && peer.links == [link.Lanes]link.Link{}
+	})
 }
 
 func (p *peers) closeTunnels(cause error) {
@@ -100,6 +117,28 @@ func (p *peers) closeTunnels(cause error) {
 			l.Close(cause)
 		}
 	}
+}
+
+// Peers implements link.Handler. An address may be out of date both in the layout and in this node's file, so it gives both.
+func (m *Member) Peers() map[string][]string {
+	addresses, l := map[string][]string{}, m.Store.Layout()
+	for _, node := range m.others() {
+		if l != nil && l.Node(node) != nil {
+			addresses[node] = []string{l.Node(node).Address}
+		}
+		if address := m.options.Peers[node]; address != "" && !slices.Contains(addresses[node], address) {
+			addresses[node] = append(addresses[node], address)
+		}
+	}
+	return addresses
+}
+
+// Introduction implements link.Handler.
+func (m *Member) Introduction() []byte { return m.Store.Introduction() }
+
+// Meet implements link.Handler.
+func (m *Member) Meet(node string, introduction []byte) error {
+	return m.Store.Meet(node, introduction)
 }
 
 // Linked implements link.Handler.
@@ -134,7 +173,7 @@ func (r *reader) attach(l link.Link, t *tunnel.Tunnel) {
 	p := &r.member.peers
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	peer := p.byName[r.node]
+	peer := p.named(r.node)
 	if peer.links[r.lane] = l; r.lane == link.Clients {
 		peer.tunnel = t
 	}

@@ -155,7 +155,9 @@ func (m *Member) Route(g *directory.Group, c conn.Credentials, done func(conn.Up
 	a := &attempt{until: m.host.Now().Add(electionWait), fail: func(err error) { done(nil, err) }}
 	a.try = func() bool {
 		node := m.serverOf(g.ID, g.Name)
-		switch t := m.peers.tunnel(node); {
+		switch t, closed := m.peers.tunnel(node), m.closedToClients(); {
+		case closed != nil && c.Peer.Via == "":
+			done(nil, fmt.Errorf("%w: %w", actors.ErrInternal, closed))
 		case node == m.Node():
 			done(nil, nil)
 		case node != "" && c.Peer.Via != "": // the node that accepted it knows best where to pass it next

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"actormq/persistence/replicated"
+	"actormq/persistence/replicated/layout"
 )
 
 // Status is the cluster as one node sees it.
@@ -14,7 +15,14 @@ type Status struct {
 	// Cluster is empty until it has formed.
 	Cluster string `json:"cluster"`
 	// Unready says why this node cannot serve every group, or is empty.
-	Unready string        `json:"unready"`
+	Unready string `json:"unready"`
+	// Layout rises with each change of the nodes, or of what is where.
+	Layout uint64 `json:"layout"`
+	// Format is the stored format that every node can read, and Replicas how many nodes hold each shard.
+	Format   int `json:"format"`
+	Replicas int `json:"replicas"`
+	// Changes says what is still being carried out.
+	Changes []string      `json:"changes"`
 	Nodes   []NodeStatus  `json:"nodes"`
 	Shards  []ShardStatus `json:"shards"`
 }
@@ -23,9 +31,13 @@ type Status struct {
 type NodeStatus struct {
 	Name    string `json:"name"`
 	Address string `json:"address"`
+	Zone    string `json:"zone"`
+	// Version is that of its release, if it has been heard from.
+	Version string `json:"version"`
 	State   State  `json:"state"`
 	// Problem says why it is down.
 	Problem string `json:"problem"`
+	Holds   int    `json:"holds"` // shards in which it votes, or is about to
 	Leads   int    `json:"leads"` // shards
 	// Lag is how many committed entries it has yet to apply, in all shards.
 	Lag uint64 `json:"lag"`
@@ -39,113 +51,133 @@ const (
 	Up         State = "up"
 	Down       State = "down"
 	Forming    State = "forming"
-	CatchingUp State = "catching up" // it does not count as a full replica of every shard
+	CatchingUp State = "catching up" // it does not count as a full replica of every shard that it holds
 	Full       State = "full"
+	Draining   State = "draining"
+	Drained    State = "drained" // it leads nothing, and can be stopped
+	Removing   State = "removing"
 	Stopping   State = "stopping"
 )
 
 // ShardStatus describes one shard. Shard 0 holds the groups and users.
 type ShardStatus struct {
-	Shard    int             `json:"shard"`
-	Leader   string          `json:"leader"`
+	Shard  int    `json:"shard"`
+	Leader string `json:"leader"`
+	// Pinned is the node that an operator chose to lead it, if any.
+	Pinned   string          `json:"pinned"`
 	Term     uint64          `json:"term"`
 	Commit   uint64          `json:"commit"`
 	Groups   []string        `json:"groups"`
 	Replicas []ReplicaStatus `json:"replicas"`
 }
 
-// ReplicaStatus is what a node last said of its part in a shard.
+// ReplicaStatus is what a node that holds a shard last said of its part in it.
 type ReplicaStatus struct {
 	Node    string          `json:"node"`
 	Role    replicated.Role `json:"role"`
 	Applied uint64          `json:"applied"`
 	Lag     uint64          `json:"lag"`
+	// CopiedBytes is how far its copy has come, while it makes one.
+	CopiedBytes uint64 `json:"copied_bytes"`
+}
+
+// NodeNamed returns nil if there is none.
+func (s *Status) NodeNamed(name string) *NodeStatus {
+	if i := slices.IndexFunc(s.Nodes, func(n NodeStatus) bool { return n.Name == name }); i >= 0 {
+		return &s.Nodes[i]
+	}
+	return nil
+}
+
+// AllLed reports whether every shard has a leader.
+func (s *Status) AllLed() bool {
+	return !slices.ContainsFunc(s.Shards, func(shard ShardStatus) bool { return shard.Leader == "" })
 }
 
 // Status never waits.
 func (m *Member) Status() Status {
-	stored, groups := m.Store.Status(), m.groupsByShard()
-	status := Status{Node: m.Node(), Unready: m.Unready(), Shards: []ShardStatus{}}
-	if stored.Cluster != 0 {
-		status.Cluster = replicated.Name(stored.Cluster)
-	}
+	stored := m.Store.Status()
+	l := stored.Layout
+	status := Status{Node: m.Node(), Unready: m.Unready(), Changes: []string{}, Shards: []ShardStatus{}}
 	for _, n := range stored.Nodes {
-		status.Nodes = append(status.Nodes, NodeStatus{Name: n.Name, Address: m.options.Peers[n.Name], State: stateOf(n, stored.Cluster != 0), Problem: n.Down})
-	}
-	for i, s := range stored.Shards {
-		shard := ShardStatus{Shard: i, Leader: s.Leader, Term: s.Term, Commit: s.Commit, Groups: append([]string{}, groups[replicated.Shard(i)]...)}
-		for j, r := range s.Replicas {
-			node, lag := &status.Nodes[j], s.Commit-min(r.Applied, s.Commit)
-			shard.Replicas, node.Lag = append(shard.Replicas, ReplicaStatus{r.Node, r.Role, r.Applied, lag}), node.Lag+lag
-			if s.Leader == r.Node {
-				node.Leads++
-			}
-			if node.State == Up && r.Role != replicated.Leader && r.Role != replicated.Follower {
-				node.State = CatchingUp
-			}
+		node := NodeStatus{Name: n.Name, Address: m.options.Peers[n.Name], Zone: n.Zone, Version: n.Version, State: stateOf(n, l), Problem: n.Down}
+		if l != nil {
+			node.Address, node.Zone = l.Node(n.Name).Address, l.Node(n.Name).Zone
 		}
-		status.Shards = append(status.Shards, shard)
+		status.Nodes = append(status.Nodes, node)
+	}
+	if l == nil {
+		return status
+	}
+	status.Cluster, status.Layout, status.Format, status.Replicas = replicated.Name(stored.Cluster), l.Version, l.Format, l.Replicas
+	status.Changes = append(status.Changes, m.changes(l)...)
+	groups := m.groupsByShard(l)
+	for i, s := range stored.Shards {
+		status.addShard(s, &l.Shards[i], groups[replicated.Shard(i)])
 	}
 	return status
 }
 
-func stateOf(n replicated.NodeStatus, formed bool) State {
+func (s *Status) addShard(stored replicated.ShardStatus, p *layout.Placement, groups []string) {
+	shard := ShardStatus{Shard: len(s.Shards), Leader: stored.Leader, Term: stored.Term, Commit: stored.Commit, Groups: append([]string{}, groups...)}
+	if p.Pinned {
+		shard.Pinned = p.Homes[0]
+	}
+	for _, r := range stored.Replicas {
+		node, lag := s.NodeNamed(r.Node), stored.Commit-min(r.Applied, stored.Commit)
+		if r.Role == replicated.Leaving {
+			lag = 0
+		} else if r.Applied < p.Revival.Index { // the revival skipped most of the numbers
+			lag = 1 + stored.Commit - min(p.Revival.Index, stored.Commit)
+		}
+		shard.Replicas = append(shard.Replicas, ReplicaStatus{r.Node, r.Role, r.Applied, lag, r.Copied})
+		node.Lag, node.Holds, node.Leads = node.Lag+lag, node.Holds+oneIf(p.HasHome(r.Node)), node.Leads+oneIf(stored.Leader == r.Node)
+		if node.State == Up && !r.Role.Whole() {
+			node.State = CatchingUp
+		} else if node.State == Drained && node.Leads > 0 {
+			node.State = Draining
+		}
+	}
+	s.Shards = append(s.Shards, shard)
+}
+
+func stateOf(n replicated.NodeStatus, l *layout.Layout) State {
 	switch {
 	case n.Down != "":
 		return Down
-	case !formed:
+	case l == nil || !n.Joined:
 		return Forming
-	case n.Leaving:
+	case n.Standing == replicated.Stopping:
 		return Stopping
+	case l.Node(n.Name).Removing:
+		return Removing
+	case n.Standing != replicated.Serving:
+		return Drained
 	case n.Full:
 		return Full
 	}
 	return Up
 }
 
-// Unready says why this node cannot serve the clients of every group, or returns "".
-func (m *Member) Unready() string {
-	if !m.running() {
-		return errStopping.Error()
-	}
-	if !m.directory.loaded.Load() || !m.HasMajority() {
-		return m.whyNoLeader()
-	}
-	for _, g := range m.parts.Directory.Groups() {
-		if node := m.serverOf(g.ID, g.Name); node == "" || node != m.Node() && m.peers.tunnel(node) == nil {
-			return m.whyNoLeader()
+func (m *Member) changes(l *layout.Layout) (changes []string) {
+	for _, n := range l.Nodes {
+		if n.Removing {
+			changes = append(changes, n.Name+" is being removed")
 		}
 	}
-	return ""
-}
-
-// whyNoLeader is fit for a client: it names nodes, and no address.
-func (m *Member) whyNoLeader() string {
-	status := m.Store.Status()
-	var down, holders, waiting []string
-	for i, n := range status.Nodes {
-		switch {
-		case n.Down != "":
-			down = append(down, n.Name)
-		case n.HasData:
-			holders = append(holders, n.Name)
-		case slices.ContainsFunc(status.Shards, func(s replicated.ShardStatus) bool {
-			role := s.Replicas[i].Role
-			return s.Leader == "" && (role == replicated.Waiting || role == replicated.Learner)
-		}):
-			waiting = append(waiting, n.Name)
+	for shard, p := range l.Shards {
+		if p.Since != 0 {
+			changes = append(changes, fmt.Sprintf("shard %d is moving to %s", shard, strings.Join(slices.Sorted(slices.Values(p.Homes)), ", ")))
 		}
 	}
-	list := func(names []string) string { return strings.Join(names, ", ") }
-	switch majority := len(m.nodes)/2 + 1; {
-	case status.Cluster == 0 && len(holders) > 1:
-		return fmt.Sprintf("the cluster cannot form, since more than one node holds data (%s); all but one must start with an empty folder", list(holders))
-	case status.Cluster == 0 && len(down) > 0:
-		return "the cluster forms once all its nodes have met, and is waiting for " + list(down)
-	case len(m.nodes)-len(down) < majority:
-		return fmt.Sprintf("there is no majority, since %s cannot reach %s", m.Node(), list(down))
-	case len(m.nodes)-len(down)-len(waiting) < majority:
-		return fmt.Sprintf("there is no majority, since these nodes may have lost data, and cannot vote until the others are back: %s", list(waiting))
+	if move := l.Move; move.Number != 0 {
+		name := "a deleted group"
+		for _, g := range m.parts.Directory.Groups() {
+			if g.ID == move.Group {
+				name = "the group " + g.Name
+			}
+		}
+		changes = append(changes, fmt.Sprintf("%s is moving from shard %d to shard %d", name, l.ShardStoring(move.From), l.ShardStoring(move.To)))
 	}
-	return "a leader is being elected, or is loading its groups"
+	return changes
 }

@@ -21,6 +21,10 @@ type Cluster struct {
 	Listen Address    `json:"listen"`
 	Secret string     `json:"secret"`
 	TLS    ClusterTLS `json:"tls"`
+	// Zone names what may fail with this node, such as its rack. A shard's replicas are spread over zones.
+	Zone string `json:"zone"`
+	// Replicas is how many nodes hold each shard of a cluster that forms now; 0 for 3.
+	Replicas int `json:"replicas"`
 }
 
 // ClusterTLS names the PEM files by which nodes prove themselves to each other.
@@ -60,7 +64,8 @@ func (p *Peers) UnmarshalText(text []byte) error {
 	return nil
 }
 
-func (p Peers) validate() error {
+// Check says what is wrong with a name or an address.
+func (p Peers) Check() error {
 	if len(p) > maxNodes {
 		return fmt.Errorf("a cluster has at most %d nodes", maxNodes)
 	}
@@ -76,12 +81,6 @@ func (p Peers) validate() error {
 			return fmt.Errorf("%s and %s have the same address", other, name)
 		}
 		byAddress[address] = name
-	}
-	// The nodes cannot be changed later, and whoever gives two expects a standby.
-	if n := len(p); n == 2 {
-		return errors.New("a cluster of two would stop when either node does; give three")
-	} else if n > 0 && n%2 == 0 {
-		return fmt.Errorf("a cluster of %d survives no more failures than one of %d; give an odd number of nodes", n, n-1)
 	}
 	return nil
 }
@@ -111,7 +110,7 @@ func (c *Cluster) ListenAddress() string { return cmp.Or(string(c.Listen), c.Pee
 func (c *Cluster) check() error {
 	c.Secret = strings.TrimSpace(c.Secret) // one that was read from a file may end in a newline on one node, and not on another
 	hasTLS := c.TLS != ClusterTLS{}
-	if err := c.Peers.validate(); err != nil {
+	if err := c.Peers.Check(); err != nil {
 		return at("peers", err)
 	}
 	switch _, listed := c.Peers[c.Node]; {
@@ -122,6 +121,10 @@ func (c *Cluster) check() error {
 		return at("peers", errors.New("say which of the peers this node is, with --node or cluster.node"))
 	case !listed:
 		return at("node", fmt.Errorf("%q is not among the peers, which are %s", c.Node, strings.Join(slices.Sorted(maps.Keys(c.Peers)), ", ")))
+	case c.Zone != "" && !nodeName.MatchString(c.Zone):
+		return at("zone", fmt.Errorf("%q is not a zone's name, which has up to 63 letters, digits, dots, dashes and underscores", c.Zone))
+	case c.Replicas != 0 && c.Replicas != 3 && c.Replicas != 5:
+		return at("replicas", fmt.Errorf("each shard is on 3 nodes or on 5, and not on %d", c.Replicas))
 	case c.Listen == Off:
 		return at("listen", errors.New("a node of a cluster has to listen for the others"))
 	case c.Secret == "" && !hasTLS:
@@ -137,7 +140,10 @@ func (c *Cluster) check() error {
 }
 
 func (found *doubts) inCluster(c *Cluster) {
-	if len(c.Peers) == 1 {
-		found.add(errors.New("a cluster of one keeps no second copy, and no node can join it later"), "cluster", "peers")
+	// A node that is being added may list any number.
+	if n := len(c.Peers); n == 1 {
+		found.add(errors.New("a cluster of one keeps no second copy; add two more nodes"), "cluster", "peers")
+	} else if n == 2 {
+		found.add(errors.New("if these two form a cluster, it stops when either does; use three"), "cluster", "peers")
 	}
 }

@@ -30,7 +30,7 @@ func TestAClusterFromFlagsVariablesOrTheFile(t *testing.T) {
 	same(t, "from the file", must(load(nil, "--config=c", "--node=b")).Cluster, want)
 	c = must(load(nil, "--config=c", "--node=x", "--peers=x=localhost:1"))
 	same(t, "the flag's peers replace the file's", c.Cluster.Peers, Peers{"x": "localhost:1"})
-	same(t, "a cluster of one", c.Warnings(nil), []string{"--peers: a cluster of one keeps no second copy, and no node can join it later"})
+	same(t, "a cluster of one", c.Warnings(nil), []string{"--peers: a cluster of one keeps no second copy; add two more nodes"})
 
 	same(t, "a secret alone makes a cluster", must(load(secret)).Cluster.On(), false)
 
@@ -58,8 +58,6 @@ func TestMistakesInThePeers(t *testing.T) {
 		"a=${HOST}:1" + others:                   `--peers: the address of a, "${HOST}:1", is not HOST:PORT`,
 		"a=h:1 b=h:2 c=h:3":                      `--peers: the address of a, "h:1 b=h:2 c=h:3", is not HOST:PORT`,
 		"a=0.0.0.0:1" + others:                   `--peers: the address of a, "0.0.0.0:1", is not one that the others can connect to; to listen on every interface, set cluster.listen`,
-		"a=h:1,b=h:2":                            "--peers: a cluster of two would stop when either node does; give three",
-		"a=h:1,d=h:4" + others:                   "--peers: a cluster of 4 survives no more failures than one of 3",
 		"A=h:1" + others:                         `--node: "a" is not among the peers, which are A, b, c`,
 		"":                                       "--node: a node needs its cluster's peers",
 		"a=h:1,d=h:4,e=h:5" + others:             "<nil>",

@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"actormq/internal/base/release"
 	"actormq/internal/server/cluster"
 	"actormq/internal/server/cluster/link"
 	"actormq/internal/server/config"
@@ -28,16 +29,9 @@ func (n *Node) listenForPeers() error {
 	c := &n.config.Cluster
 	credentials, err := LoadCredentials(c)
 	if err == nil {
-		n.Mesh, err = link.Listen(link.Options{Node: c.Node, Peers: c.Peers, Listen: c.ListenAddress(), Credentials: credentials, Cluster: n.clusterName, Log: n.log})
+		n.Mesh, err = link.Listen(link.Options{Node: c.Node, Listen: c.ListenAddress(), Credentials: credentials, Log: n.log})
 	}
 	return err
-}
-
-func (n *Node) clusterName() string {
-	if number := n.Member.Store.Cluster(); number != 0 {
-		return replicated.Name(number)
-	}
-	return ""
 }
 
 // clusterOptions returns nil for a single node, and refuses one whose store is a cluster's.
@@ -45,7 +39,8 @@ func (n *Node) clusterOptions() (*cluster.Options, error) {
 	c := &n.config.Cluster
 	if c.On() {
 		return &cluster.Options{
-			Node: c.Node, Peers: c.Peers, Local: n.Store, Torn: n.Store.Torn(), Rejoins: n.Store.MarkedInCluster(), Fatal: n.fail,
+			Node: c.Node, About: replicated.About{Version: release.Version, Format: datadir.Format, Zone: c.Zone},
+			Peers: c.Peers, Replicas: c.Replicas, Local: n.Store, Torn: n.Store.Torn(), Rejoins: n.Store.MarkedInCluster(), Fatal: n.fail,
 			Random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), // the generator is seeded by the operating system
 		}, nil
 	}

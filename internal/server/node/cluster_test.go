@@ -43,7 +43,7 @@ func TestAReloadTakesANewSecretAndLeavesThePeersForARestart(t *testing.T) {
 	if log := reload(t, b, file, keys("n0", peers, fresh)); strings.Contains(log, "restart") {
 		t.Errorf("a new secret needs a restart:\n%s", log)
 	}
-	sees(`is waiting for n2"`)
+	sees(`is waiting for n2;`)
 	if strings.Contains(b.Log(), "sesame") {
 		t.Errorf("the log has the secret:\n%s", b.Log())
 	}
@@ -52,7 +52,9 @@ func TestAReloadTakesANewSecretAndLeavesThePeersForARestart(t *testing.T) {
 func TestADamagedStoreIsKeptUntilTheOthersHaveReplacedIt(t *testing.T) {
 	t.Parallel()
 	nodes := brokertest.StartCluster(t)
-	has := func(b *brokertest.Broker, name string) bool { return errorOf(os.Stat(filepath.Join(b.Data, name))) == nil }
+	has := func(b *brokertest.Broker, name string) bool {
+		return errorOf(os.Stat(filepath.Join(b.Data, name))) == nil
+	}
 	damage := func(b *brokertest.Broker) {
 		brokertest.Eventually(t, "the folder is marked", func() bool { return has(b, "CLUSTER") })
 		b.Kill()

@@ -96,15 +96,19 @@ func (c *Credentials) config(also func(*x509.Certificate) error) *tls.Config {
 	}
 }
 
-// checkName accepts a certificate that is for a node's name, or for the host in its address and not for another node.
-func (c *Credentials) checkName(leaf *x509.Certificate, node string, peers map[string]string) error {
-	host, _, _ := net.SplitHostPort(peers[node]) // the configuration has checked it
-	switch name := leaf.Subject.CommonName; {
-	case !c.named || name == node || leaf.VerifyHostname(node) == nil:
-	case peers[name] != "":
-		return fmt.Errorf("the certificate that %s shows is that of %s", node, name)
-	case leaf.VerifyHostname(host) != nil:
-		return fmt.Errorf("the certificate of %s names neither it nor %s", node, host)
+// checkName accepts a certificate that is for a node's name, or for the host in one of its addresses and not for another node.
+func (c *Credentials) checkName(leaf *x509.Certificate, node string, nodes map[string][]string) error {
+	name := leaf.Subject.CommonName
+	if !c.named || name == node || leaf.VerifyHostname(node) == nil {
+		return nil
+	} else if _, taken := nodes[name]; taken {
+		return fmt.Errorf("the certificate that %.80s shows is that of %s", node, name)
 	}
-	return nil
+	host := "the host of any member by that name"
+	for _, address := range nodes[node] {
+		if host, _, _ = net.SplitHostPort(address); leaf.VerifyHostname(host) == nil {
+			return nil
+		}
+	}
+	return fmt.Errorf("the certificate of %.80s names neither it nor %s", node, host)
 }

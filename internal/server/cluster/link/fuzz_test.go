@@ -44,22 +44,22 @@ func FuzzFrames(f *testing.F) {
 	})
 }
 
-// FuzzHello holds that only another node of this cluster passes, on a lane that exists, and that a refusal is one short line.
+// FuzzHello holds that only another node that means this one passes, on a lane that exists, and that a refusal is one short line.
 func FuzzHello(f *testing.F) {
-	f.Add([]byte(`{"version":1,"from":"a","to":"b","nodes":["a","b"],"cluster":"one","lane":2}`))
-	f.Add([]byte(`{"version":1,"from":"a","to":"b","nodes":["a","b"],"cluster":"two\n","lane":100}`))
-	f.Add([]byte(`{"version":1,"from":"a","to":"b","nodes":["a","b"],"lane":3}`))
-	f.Add([]byte(`{"version":1,"from":"b","to":"b","nodes":["a","b"]}`))
-	f.Add([]byte(`{"version":1,"from":"\u001b[2J","to":"b","nodes":["a","b"]}`))
+	f.Add([]byte(`{"version":1,"from":"a","to":"b","lane":2,"introduction":{}}`))
+	f.Add([]byte(`{"version":2,"oldest":1,"from":"a","to":"b","lane":100}`))
+	f.Add([]byte(`{"version":1,"from":"a","to":"b","lane":3}`))
+	f.Add([]byte(`{"version":1,"from":"b","to":"b"}`))
+	f.Add([]byte(`{"version":1,"from":"\u001b[2J","to":"c"}`))
 	f.Add([]byte(`{"version":2}`))
 	f.Add([]byte(`null`))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		h, err := readJSON[hello](bytes.NewReader(framed(text)))
 		if err == nil {
-			err = h.check("b", []string{"a", "b"}, "one")
+			err = h.check("b")
 		}
 		if err == nil {
-			if h.Version != version || h.From != "a" || h.To != "b" || len(h.Nodes) != 2 || h.Cluster != "" && h.Cluster != "one" ||
+			if h.Version < oldestVersion || h.Oldest > version || h.From == "b" || h.To != "b" ||
 				!slices.Contains([]Lane{Control, Bulk, Clients, operators, probe}, h.Lane) {
 				t.Fatalf("%+v passed", h)
 			}
@@ -67,7 +67,7 @@ func FuzzHello(f *testing.F) {
 		}
 		var wire bytes.Buffer
 		refusal := err.Error()
-		err = writeJSON(&wire, verdict{refusal})
+		err = writeJSON(&wire, verdict{Refusal: refusal})
 		if answer, _ := readJSON[verdict](&wire); err != nil || answer.Refusal != refusal || len(refusal) > 6000 || printable.Line(refusal) != refusal {
 			t.Fatalf("the refusal %q was read as %q: %v", refusal, answer.Refusal, err)
 		}

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -27,18 +28,44 @@ type refusal struct{ error }
 
 func (r refusal) Unwrap() error { return r.error }
 
-func (m *Mesh) dial(ctx context.Context, node string, lane Lane) (*tls.Conn, error) {
+var errNoPeer = errors.New("it is not among the peers")
+
+// dial tries a node's addresses, starting with the one that worked last. Of their errors, a refusal says the most.
+func (m *Mesh) dial(ctx context.Context, node string, lane Lane) (_ *tls.Conn, failure error) {
+	addresses, p := m.handler.Peers()[node], m.peer(node)
+	if last := p.reachedAt.Load(); last != nil && slices.Contains(addresses, *last) {
+		i := slices.Index(addresses, *last)
+		addresses = slices.Concat(addresses[i:], addresses[:i])
+	}
+	for _, address := range addresses {
+		conn, err := m.dialAt(ctx, node, address, lane)
+		if err == nil {
+			p.reachedAt.Store(&address)
+			return conn, nil
+		}
+		if failure == nil || !errors.As(failure, new(refusal)) && errors.As(err, new(refusal)) {
+			failure = err
+		}
+	}
+	return nil, cmp.Or(failure, errNoPeer)
+}
+
+func (m *Mesh) dialAt(ctx context.Context, node, address string, lane Lane) (*tls.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, greetingTime)
 	defer cancel()
-	tcp, err := new(net.Dialer).DialContext(ctx, "tcp", m.options.Peers[node])
+	tcp, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, plain(err)
 	}
 	credentials, stop := m.credentials.Load(), context.AfterFunc(ctx, func() { _ = tcp.Close() })
-	conn := tls.Client(&gathering{Conn: tcp}, credentials.config(func(leaf *x509.Certificate) error { return credentials.checkName(leaf, node, m.options.Peers) }))
+	conn := tls.Client(&gathering{Conn: tcp}, credentials.config(func(leaf *x509.Certificate) error { return m.checkName(credentials, leaf, node) }))
 	var answer verdict
-	if err = writeJSON(conn, hello{version, m.options.Node, node, m.nodes, m.options.Cluster(), lane}); err == nil {
+	if err = writeJSON(conn, hello{version, oldestVersion, m.options.Node, node, lane, m.handler.Introduction()}); err == nil {
 		answer, err = readJSON[verdict](conn)
+	}
+	var unwelcome error
+	if err == nil {
+		unwelcome = m.handler.Meet(node, answer.Introduction)
 	}
 	switch {
 	case !stop():
@@ -47,6 +74,8 @@ func (m *Mesh) dial(ctx context.Context, node string, lane Lane) (*tls.Conn, err
 		err = refusal{explain(err, credentials)}
 	case answer.Refusal != "":
 		err = refusal{fmt.Errorf("it refuses this node: %.1000s", answer.Refusal)}
+	case unwelcome != nil:
+		err = refusal{unwelcome}
 	default:
 		return conn, nil
 	}
@@ -73,7 +102,7 @@ func (m *Mesh) accept() {
 		if err == nil {
 			m.noteGreeting(tcp)
 			m.tasks.Go(func() { m.greet(tcp) })
-		} else if !m.pause(maxRedial) { // it may be out of descriptors
+		} else if !pause(m.closing, maxRedial) { // it may be out of descriptors
 			return
 		}
 	}
@@ -103,7 +132,7 @@ func (m *Mesh) greet(tcp net.Conn) {
 		m.strangers.Warn("refused a connection to the cluster port", zap.Stringer("address", tcp.RemoteAddr()), zap.Error(explain(err, credentials)))
 	case err != nil || !inTime || h.Lane == probe:
 	case h.Lane != operators:
-		m.serve(h.From, h.Lane, conn)
+		m.serve(m.closing, h.From, h.Lane, conn)
 	case m.requests.offer(ctx, &Request{conn, h.From}):
 		return
 	}
@@ -113,14 +142,25 @@ func (m *Mesh) greet(tcp net.Conn) {
 func (m *Mesh) judge(conn *tls.Conn, credentials *Credentials) (hello, error) {
 	h, err := readJSON[hello](conn)
 	if err == nil {
-		err = h.check(m.options.Node, m.nodes, m.options.Cluster())
+		err = h.check(m.options.Node)
 	}
 	if err == nil {
-		err = credentials.checkName(conn.ConnectionState().PeerCertificates[0], h.From, m.options.Peers)
+		err = m.checkName(credentials, conn.ConnectionState().PeerCertificates[0], h.From)
+	}
+	var answer verdict
+	if err == nil {
+		answer.Introduction, err = m.handler.Introduction(), m.handler.Meet(h.From, h.Introduction)
 	}
 	if err != nil {
-		_ = writeJSON(conn, verdict{err.Error()}) // the refusal matters more; after a failed handshake nothing is written
+		answer.Refusal = err.Error()
+		_ = writeJSON(conn, answer) // the refusal matters more; after a failed handshake nothing is written
 		return h, err
 	}
-	return h, writeJSON(conn, verdict{})
+	return h, writeJSON(conn, answer)
+}
+
+func (m *Mesh) checkName(credentials *Credentials, leaf *x509.Certificate, node string) error {
+	nodes := m.handler.Peers()
+	nodes[m.options.Node] = nil
+	return credentials.checkName(leaf, node, nodes)
 }

@@ -30,10 +30,6 @@ func TestBothNodesAreToldWhyTheyCannotLink(t *testing.T) {
 		"a with b's certificate": {withCertificate(ca.Issue(t, "b"), ca), goodB, "the certificate that a shows is that of b", "the certificate that a shows is that of b"},
 		"b with a's certificate": {goodA, withCertificate(ca.Issue(t, "a"), ca), "the certificate that b shows is that of a", "the certificate that b shows is that of a"},
 		"b with a device's":      {goodA, withCertificate(ca.IssueByName(t, "meter"), ca), "of b names neither it nor 127.0.0.1", "of b names neither it nor 127.0.0.1"},
-		"another cluster": {
-			Options{Cluster: named("one")}, Options{Cluster: named("two")},
-			`"a" belongs to the cluster "one", and "b" to another, "two"`, `"b" belongs to the cluster "two", and "a" to another, "one"`,
-		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			a, b := pair(t, c.a, c.b)
@@ -46,12 +42,11 @@ func TestBothNodesAreToldWhyTheyCannotLink(t *testing.T) {
 	}
 }
 
-func TestANodeWithAWrongNameOrOtherPeersIsRefused(t *testing.T) {
+func TestANodeWithAWrongNameIsRefused(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ name, peers, takenFor, want string }{
 		{"a", "a b c", "c", `"a" takes this address for that of "c", but the node there is "b"`},
-		{"a", "a b", "b", `the peers of "a" are "a,b", and those of "b" are "a,b,c"`},
-		{"A", "A b c", "b", `the peers of "A" are "A,b,c", and those of "b" are "a,b,c"`},
+		{"A", "A b c", "b", `A of "" is not welcome at b`},
 		{"b", "a b c", "c", `"b" takes this address for that of "c", but the node there is "b"`},
 	} {
 		b, other := listen(t, Options{Node: "b"}, "a", "b", "c"), listen(t, Options{Node: c.name}, strings.Fields(c.peers)...)
@@ -65,10 +60,11 @@ func TestANodeWithAWrongNameOrOtherPeersIsRefused(t *testing.T) {
 
 func TestAnotherClustersNodeDoesNotDisplaceItsNamesake(t *testing.T) {
 	t.Parallel()
-	a, b := pair(t, Options{Cluster: named("one")}, Options{Cluster: named("one")})
+	a, b := pair(t, Options{}, Options{})
 	b.link(Control)
-	foreign := listen(t, Options{Node: "a", Cluster: named("two")}, "a", "b").start("b", b)
-	foreign.awaitCause(`"a" belongs to the cluster "two", and "b" to another, "one"`)
+	foreign := listen(t, Options{Node: "a"}, "a", "b")
+	foreign.cluster = "another"
+	foreign.start("b", b).awaitCause(`a of "another" is not welcome at b`)
 	if _, err := foreign.DialRequests(t.Context(), "b"); err == nil {
 		t.Error("it may send requests")
 	}
@@ -102,7 +98,7 @@ func TestStrangersAreTurnedAwayAndLogged(t *testing.T) {
 		"no certificate":       {says(&tls.Config{InsecureSkipVerify: true}, hello), "didn't provide a certificate", ""},
 		"a copied certificate": {says(&tls.Config{InsecureSkipVerify: true, Certificates: []tls.Certificate{copied}}, hello), "invalid signature", ""},
 		"TLS 1.2":              {says(&tls.Config{InsecureSkipVerify: true, MaxVersion: tls.VersionTLS12}, hello), "unsupported versions", ""},
-		"a huge hello":         {says(sharedSecret().config(nil), "\x00\x01\x00\x01"), "it has 65537 bytes, and may have 65536", "over the limit"},
+		"a huge hello":         {says(sharedSecret().config(nil), "\x00\x10\x00\x01"), "it has 1048577 bytes, and may have 1048576", "over the limit"},
 		"no hello":             {says(sharedSecret().config(nil), "\x00\x00\x00\x01?"), errForeign.Error(), "does not speak"},
 		"a later version":      {says(sharedSecret().config(nil), strings.Replace(hello, ":1", ":2", 1)), `"a" speaks version 2`, "speaks version 2"},
 	} {
@@ -133,7 +129,7 @@ func TestANodeSaysWhatItFindsAtAWrongAddress(t *testing.T) {
 				conn.Close()
 			}
 		}()
-		a.options.Peers["b"] = server.Addr().String()
+		a.finds("b", server.Addr().String())
 		if _, err := a.dial(t.Context(), "b", Control); err == nil || err.Error() != want {
 			t.Errorf("got %v, want %q", err, want)
 		}

@@ -1,17 +1,20 @@
 package link
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 )
 
-// version is that of all that nodes say to each other.
-const version = 1
+// A release speaks these versions of all that nodes say to each other. An upgrade in turn needs the old and the new to share one.
+const (
+	oldestVersion = 1
+	version       = 1
+)
 
 // These stand in a hello in place of a Lane.
 const (
@@ -21,36 +24,34 @@ const (
 
 const (
 	lengthBytes   = 4
-	maxHelloBytes = 64 << 10
+	maxHelloBytes = 1 << 20
 )
 
 // hello is the first frame from the node that dials. The other answers with a verdict.
 type hello struct {
-	Version int      `json:"version"`
-	From    string   `json:"from"`
-	To      string   `json:"to"`
-	Nodes   []string `json:"nodes"`
-	Cluster string   `json:"cluster,omitempty"` // empty until the node is part of one
-	Lane    Lane     `json:"lane"`
+	Version      int             `json:"version"`
+	Oldest       int             `json:"oldest,omitempty"` // version that it also speaks
+	From         string          `json:"from"`
+	To           string          `json:"to"`
+	Lane         Lane            `json:"lane"`
+	Introduction json.RawMessage `json:"introduction,omitempty"`
 }
 
 type verdict struct {
 	Refusal string `json:"refusal,omitempty"`
+	// Introduction is for a node that has proved itself, even if it is refused.
+	Introduction json.RawMessage `json:"introduction,omitempty"`
 }
 
 // check is made by the node that was dialled. Its words make sense at both ends.
-func (h *hello) check(node string, nodes []string, cluster string) error {
+func (h *hello) check(node string) error {
 	switch {
-	case h.Version != version:
+	case h.Version < oldestVersion || cmp.Or(h.Oldest, h.Version) > version:
 		return fmt.Errorf("%.80q speaks version %d of the cluster's protocol, and %q version %d", h.From, h.Version, node, version)
 	case h.To != node:
 		return fmt.Errorf("%.80q takes this address for that of %.80q, but the node there is %q", h.From, h.To, node)
 	case h.From == node:
 		return fmt.Errorf("two nodes are named %q", node)
-	case !slices.Equal(h.Nodes, nodes) || !slices.Contains(nodes, h.From):
-		return fmt.Errorf("the peers of %.80q are %.400q, and those of %q are %q", h.From, strings.Join(h.Nodes, ","), node, strings.Join(nodes, ","))
-	case h.Cluster != cluster && h.Cluster != "" && cluster != "":
-		return fmt.Errorf("%q belongs to the cluster %.80q, and %q to another, %q: check their addresses and data folders", h.From, h.Cluster, node, cluster)
 	case h.Lane >= Lanes && h.Lane != operators && h.Lane != probe:
 		return fmt.Errorf("there is no lane %d", h.Lane)
 	}

@@ -38,6 +38,12 @@ type Reader interface {
 
 // Handler is a node as the network sees it. Its methods may be called from any goroutine, and must not block.
 type Handler interface {
+	// Peers returns the other nodes, each with the addresses at which it may be. It is asked again and again.
+	Peers() map[string][]string
+	// Introduction returns the JSON that another node's Meet is given before the two are linked.
+	Introduction() []byte
+	// Meet says why there must be no link to a node that has proved itself. That may be one that is not among the Peers.
+	Meet(node string, introduction []byte) error
 	// Linked is given a new link. The Reader of the one before it, for this node and lane, has been closed.
 	Linked(node string, lane Lane, l Link) Reader
 	// Unreachable says why a link could not be made.

@@ -5,9 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,29 +19,26 @@ const (
 	maxRedial   = 250 * time.Millisecond
 	// refusedRedial follows a refusal, which will not pass by itself.
 	refusedRedial = time.Second
+	// peersEvery parts the looks at which nodes there are.
+	peersEvery = 100 * time.Millisecond
 )
 
-// Options say where a node is, and where the others are.
+// Options say who a node is.
 type Options struct {
-	Node  string
-	Peers map[string]string // every node's address, this one's included
+	Node string
 	// Listen is the address to listen on.
 	Listen      string
 	Credentials *Credentials
-	// Cluster returns the name of the node's cluster, or "" until it is part of one. It is not called before Start.
-	Cluster func() string
-	Log     *zap.Logger
+	Log         *zap.Logger
 }
 
 // Mesh keeps a link on each lane to each other node. Of two nodes, the first by name dials.
 type Mesh struct {
 	options     Options
-	nodes       []string
 	credentials atomic.Pointer[Credentials]
 	strangers   *zap.Logger
 	listener    net.Listener
 	handler     Handler
-	slots       map[string]*[Lanes]slot
 	requests    *requests
 
 	closing context.Context
@@ -52,6 +47,22 @@ type Mesh struct {
 
 	mu        sync.Mutex
 	greetings []net.Conn
+	peers     map[string]*peer
+}
+
+// peer is kept for each node that has been a member since this one started.
+type peer struct {
+	slots     [Lanes]slot
+	reachedAt atomic.Pointer[string]
+}
+
+func (m *Mesh) peer(node string) *peer {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.peers[node] == nil {
+		m.peers[node] = new(peer)
+	}
+	return m.peers[node]
 }
 
 // slot is the place of one lane's link to one node.
@@ -62,16 +73,13 @@ type slot struct {
 
 // Listen opens the node's port. Nothing is accepted until Start.
 func Listen(options Options) (*Mesh, error) {
-	m := &Mesh{options: options, nodes: slices.Sorted(maps.Keys(options.Peers)), slots: map[string]*[Lanes]slot{}}
+	m := &Mesh{options: options, peers: map[string]*peer{}}
 	m.closing, m.close = context.WithCancel(context.Background())
 	var config net.ListenConfig
 	config.SetMultipathTCP(false)
 	var err error
 	if m.listener, err = config.Listen(m.closing, "tcp", options.Listen); err != nil {
 		return nil, fmt.Errorf("cannot listen for the cluster on %s: %w", options.Listen, plain(err))
-	}
-	for _, node := range m.nodes {
-		m.slots[node] = new([Lanes]slot)
 	}
 	m.credentials.Store(options.Credentials)
 	m.requests = &requests{address: m.listener.Addr(), conns: make(chan net.Conn), closed: make(chan struct{})}
@@ -91,12 +99,42 @@ func (m *Mesh) Replace(credentials *Credentials) { m.credentials.Store(credentia
 func (m *Mesh) Start(handler Handler) {
 	m.handler = handler
 	m.tasks.Go(m.accept)
-	for _, node := range m.nodes {
-		for lane := Lane(0); lane < Lanes && m.options.Node < node; lane++ {
-			m.tasks.Go(func() { m.keepDialling(node, lane) })
+	m.tasks.Go(m.followPeers)
+}
+
+func (m *Mesh) followPeers() {
+	followed := map[string]context.CancelFunc{}
+	for wait := time.Duration(0); pause(m.closing, wait); wait = peersEvery {
+		peers := m.handler.Peers()
+		for node := range peers {
+			if followed[node] == nil {
+				followed[node] = m.follow(node)
+			}
 		}
-		if node < m.options.Node {
-			m.tasks.Go(func() { m.keepProbing(node) })
+		for node, stop := range followed {
+			if _, listed := peers[node]; !listed {
+				stop()
+				delete(followed, node)
+			}
+		}
+	}
+}
+
+// follow keeps the links to a node, and returns what ends them.
+func (m *Mesh) follow(node string) (stop func()) {
+	ctx, cancel := context.WithCancel(m.closing)
+	for lane := Lane(0); lane < Lanes && m.options.Node < node; lane++ {
+		m.tasks.Go(func() { m.keepDialling(ctx, node, lane) })
+	}
+	if node < m.options.Node {
+		m.tasks.Go(func() { m.keepProbing(ctx, node) })
+	}
+	return func() {
+		cancel()
+		for lane := range Lanes {
+			if l := m.peer(node).slots[lane].latest.Load(); l != nil {
+				l.Close(errNoPeer)
+			}
 		}
 	}
 }
@@ -115,10 +153,10 @@ var (
 )
 
 // serve runs a link until it ends.
-func (m *Mesh) serve(node string, lane Lane, conn *tls.Conn) {
+func (m *Mesh) serve(ctx context.Context, node string, lane Lane, conn *tls.Conn) {
 	conn.NetConn().(*gathering).on = true
-	l, s := newLink(conn), &m.slots[node][lane]
-	defer context.AfterFunc(m.closing, func() { l.Close(errClosed) })()
+	l, s := newLink(conn), &m.peer(node).slots[lane]
+	defer context.AfterFunc(ctx, func() { l.Close(errClosed) })()
 	if earlier := s.latest.Swap(l); earlier != nil {
 		earlier.Close(errReplaced)
 	}
@@ -128,40 +166,40 @@ func (m *Mesh) serve(node string, lane Lane, conn *tls.Conn) {
 	s.latest.CompareAndSwap(l, nil)
 }
 
-func (m *Mesh) pause(d time.Duration) bool {
+func pause(ctx context.Context, d time.Duration) bool {
 	select {
-	case <-m.closing.Done():
+	case <-ctx.Done():
 		return false
 	case <-time.After(d):
 		return true
 	}
 }
 
-func (m *Mesh) keepDialling(node string, lane Lane) {
-	for wait := time.Duration(0); m.pause(wait); {
-		conn, err := m.dial(m.closing, node, lane)
+func (m *Mesh) keepDialling(ctx context.Context, node string, lane Lane) {
+	for wait := time.Duration(0); pause(ctx, wait); {
+		conn, err := m.dial(ctx, node, lane)
 		if err == nil {
-			m.serve(node, lane, conn)
+			m.serve(ctx, node, lane, conn)
 			wait = firstRedial
 			continue
 		}
 		if wait = min(max(2*wait, firstRedial), maxRedial); errors.As(err, new(refusal)) {
 			wait = refusedRedial
 		}
-		if lane == Control && m.closing.Err() == nil {
+		if lane == Control && ctx.Err() == nil {
 			m.handler.Unreachable(node, err)
 		}
 	}
 }
 
-func (m *Mesh) keepProbing(node string) {
-	for m.pause(refusedRedial) {
-		if m.slots[node][Control].latest.Load() != nil {
+func (m *Mesh) keepProbing(ctx context.Context, node string) {
+	for pause(ctx, refusedRedial) {
+		if m.peer(node).slots[Control].latest.Load() != nil {
 			continue
 		}
-		if conn, err := m.dial(m.closing, node, probe); err == nil {
+		if conn, err := m.dial(ctx, node, probe); err == nil {
 			_ = conn.NetConn().Close() // nothing was to be sent
-		} else if m.closing.Err() == nil {
+		} else if ctx.Err() == nil {
 			m.handler.Unreachable(node, err)
 		}
 	}

@@ -3,9 +3,11 @@ package link
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"net"
 	"slices"
@@ -34,35 +36,60 @@ type testNode struct {
 	t    *testing.T
 	logs *observer.ObservedLogs
 
-	mu     sync.Mutex
-	links  map[Lane]Link
-	made   int
-	frames map[Lane][][]byte
-	causes []string
+	mu      sync.Mutex
+	peers   map[string][]string
+	cluster string
+	links   map[Lane]Link
+	made    int
+	frames  map[Lane][][]byte
+	causes  []string
 }
 
-// listen opens a node's port. The name, credentials and cluster are taken from the options.
+// listen opens a node's port. The name and credentials are taken from the options.
 func listen(t *testing.T, options Options, peers ...string) *testNode {
 	core, logs := observer.New(zap.WarnLevel)
-	options.Listen, options.Log, options.Peers = "127.0.0.1:0", zap.New(core), map[string]string{}
-	if options.Credentials = cmp.Or(options.Credentials, sharedSecret()); options.Cluster == nil {
-		options.Cluster = named("")
-	}
+	options.Listen, options.Log, options.Credentials = "127.0.0.1:0", zap.New(core), cmp.Or(options.Credentials, sharedSecret())
+	n := &testNode{Mesh: must(Listen(options)), t: t, logs: logs, peers: map[string][]string{}, links: map[Lane]Link{}, frames: map[Lane][][]byte{}}
 	for _, name := range peers {
-		options.Peers[name] = "127.0.0.1:0" // where nobody can be
+		if name != options.Node {
+			n.peers[name] = []string{nowhere}
+		}
 	}
-	n := &testNode{Mesh: must(Listen(options)), t: t, logs: logs, links: map[Lane]Link{}, frames: map[Lane][][]byte{}}
+	n.handler = n
 	t.Cleanup(n.Close)
 	return n
 }
 
-func named(cluster string) func() string { return func() string { return cluster } }
+const nowhere = "127.0.0.1:0"
 
-// start tells the node where to find the peer of this name.
+// finds tells the node where a peer may be. With no address, that is a peer no longer.
+func (n *testNode) finds(name string, addresses ...string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.peers[name] = addresses; addresses == nil {
+		delete(n.peers, name)
+	}
+}
+
 func (n *testNode) start(name string, other *testNode) *testNode {
-	n.options.Peers[name] = other.Address().String()
+	n.finds(name, other.Address().String())
 	n.Start(n)
 	return n
+}
+
+func (n *testNode) Peers() map[string][]string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return maps.Clone(n.peers)
+}
+
+func (n *testNode) Introduction() []byte { return must(json.Marshal(n.cluster)) }
+
+func (n *testNode) Meet(node string, introduction []byte) error {
+	if !bytes.Equal(introduction, n.Introduction()) || n.Peers()[node] == nil {
+		return fmt.Errorf("%s of %s is not welcome at %s", node, introduction, n.options.Node)
+	}
+	return nil
 }
 
 // pair starts the nodes a, which dials, and b.
@@ -152,7 +179,7 @@ func (n *testNode) hasMade(links int) {
 
 func TestFramesArriveWholeAndInOrderOnEachLane(t *testing.T) {
 	t.Parallel()
-	a, b := pair(t, Options{}, Options{Cluster: named("formed")})
+	a, b := pair(t, Options{}, Options{})
 	noise := rand.NewChaCha8([32]byte{})
 	for from, to := range map[*testNode]*testNode{a: b, b: a} {
 		for lane := range Lanes {
@@ -191,7 +218,7 @@ func TestANodeThatNeitherReadsNorWritesIsBoundedAndDropped(t *testing.T) {
 	t.Parallel()
 	a, b := listen(t, Options{Node: "a"}, "a", "b"), listen(t, Options{Node: "b"}, "a", "b")
 	b.start("a", a)
-	a.options.Peers["b"] = b.Address().String()
+	a.finds("b", b.Address().String())
 	defer must(a.dial(t.Context(), "b", Bulk)).Close()
 	var l Link
 	b.await("has the link", func() bool { l = b.links[Bulk]; return l != nil })
@@ -207,7 +234,7 @@ func TestAFrameOverTheLimitEndsItsLink(t *testing.T) {
 	t.Parallel()
 	a, b := listen(t, Options{Node: "a"}, "a", "b"), listen(t, Options{Node: "b"}, "a", "b")
 	b.start("a", a)
-	a.options.Peers["b"] = b.Address().String()
+	a.finds("b", b.Address().String())
 	conn := must(a.dial(t.Context(), "b", Bulk))
 	defer conn.Close()
 	must(conn.Write([]byte{0, 0x40, 0, 1}))
@@ -233,4 +260,17 @@ func TestRequestsSayWhichNodeSentThem(t *testing.T) {
 	if _, err := b.DialRequests(t.Context(), "a"); err == nil || !strings.HasPrefix(err.Error(), "cannot reach the node a: ") {
 		t.Errorf("after Close: %v", err)
 	}
+}
+
+func TestLinksFollowThePeersAndTryEachAddress(t *testing.T) {
+	t.Parallel()
+	a, b := listen(t, Options{Node: "a"}), listen(t, Options{Node: "b"})
+	a.Start(a)
+	b.start("a", a).awaitCause("it refuses this node: b of \"\" is not welcome at a")
+	a.finds("b", nowhere, b.Address().String())
+	a.link(Control)
+	b.link(Control)
+	a.finds("b")
+	b.await("has lost its links", func() bool { return len(b.links) == 0 })
+	a.hasMade(int(Lanes))
 }

@@ -1,0 +1,101 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"actormq/persistence"
+	"actormq/persistence/replicated"
+)
+
+// Unready says why this node cannot serve the clients of every group, or returns "".
+// A group that has lost its majority on other nodes does not count, or no node would be left to serve the rest.
+func (m *Member) Unready() string {
+	if !m.running() {
+		return errStopping.Error()
+	} else if err := m.closedToClients(); err != nil {
+		return err.Error()
+	} else if !m.directory.loaded.Load() || !m.HasMajority() {
+		return m.whyNoLeader()
+	}
+	for _, g := range m.parts.Directory.Groups() {
+		node := m.serverOf(g.ID, g.Name)
+		if (node == "" || node != m.Node() && m.peers.tunnel(node) == nil) && m.HasMajorityFor(g.ID) {
+			return m.whyNoLeader()
+		}
+	}
+	return ""
+}
+
+func (m *Member) hearsMostOf(nodes []string) bool {
+	up := 0
+	for _, node := range nodes {
+		up += oneIf(m.Store.Up(node))
+	}
+	return 2*up > len(nodes)
+}
+
+// HasMajority reports whether this node hears most of the nodes.
+func (m *Member) HasMajority() bool { return m.hearsMostOf(m.Nodes()) }
+
+// HasMajorityFor reports whether it hears most of those that hold a group, or the directory for persistence.System.
+func (m *Member) HasMajorityFor(group persistence.GroupID) bool {
+	l := m.Store.Layout()
+	return l != nil && m.hearsMostOf(l.Shards[l.ShardOf(group)].Homes)
+}
+
+// ShardsWithoutMajority lists those of whose homes it hears no more than half.
+func (m *Member) ShardsWithoutMajority() (shards []replicated.Shard) {
+	if l := m.Store.Layout(); l != nil {
+		for shard, p := range l.Shards {
+			if !m.hearsMostOf(p.Homes) {
+				shards = append(shards, replicated.Shard(shard))
+			}
+		}
+	}
+	return shards
+}
+
+// NoLeader says why a group may have no Server.
+func (m *Member) NoLeader() error { return errors.New(m.whyNoLeader()) }
+
+// whyNoLeader is fit for a client: it names nodes, and no address.
+func (m *Member) whyNoLeader() string {
+	status := m.Store.Status()
+	nodes := func(pick func(replicated.NodeStatus) bool) (names []string) {
+		for _, n := range status.Nodes {
+			if pick(n) {
+				names = append(names, n.Name)
+			}
+		}
+		return names
+	}
+	down := nodes(func(n replicated.NodeStatus) bool { return n.Down != "" })
+	seeds := nodes(func(n replicated.NodeStatus) bool { return n.HasData })
+	list := func(names []string) string { return strings.Join(names, ", ") }
+	switch {
+	case status.Layout == nil && len(seeds) > 1:
+		return fmt.Sprintf("the cluster cannot form, since more than one node holds data (%s); all but one must start with an empty folder", list(seeds))
+	case status.Layout == nil && len(down) > 0:
+		return "the cluster forms once all its nodes have met, and is waiting for " + list(down) + "; if they have a cluster already, this node has to be added to it"
+	case !m.HasMajority() || m.ShardsWithoutMajority() != nil:
+		return fmt.Sprintf("there is no majority, since %s cannot reach %s", m.Node(), list(down))
+	}
+	for _, shard := range status.Shards {
+		var waiting []string
+		able := 0
+		for _, r := range shard.Replicas {
+			if r.Role == replicated.Waiting || r.Role == replicated.Learner {
+				waiting = append(waiting, r.Node)
+			} else if r.Role != replicated.Reader && !slices.Contains(down, r.Node) {
+				able++
+			}
+		}
+		if shard.Leader == "" && waiting != nil && 2*able <= min(status.Layout.Replicas, len(status.Nodes)) {
+			return fmt.Sprintf("there is no majority, since these nodes may have lost data, and cannot vote until the others are back: %s", list(waiting))
+		}
+	}
+	return "a leader is being elected, or is loading its groups"
+}
