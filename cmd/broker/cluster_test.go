@@ -1,3 +1,7 @@
+// The nodes here are processes of their own, in which the race detector sees nothing.
+
+//go:build !race
+
 package main_test
 
 import (

@@ -1,3 +1,7 @@
+// The nodes here are processes of their own, in which the race detector sees nothing.
+
+//go:build !race
+
 package compat
 
 import (
@@ -53,7 +57,8 @@ func TestTwoFoldersWithDataFormNoCluster(t *testing.T) {
 	const why = "the cluster cannot form, since more than one node holds data (n1, n2); all but one must start with an empty folder"
 	for _, node := range nodes {
 		brokertest.Eventually(t, "the node says why, in its log too", func() bool {
-			response := must(http.Get(node.URL() + "/readyz"))
+			response, err := http.Get(node.URL() + "/readyz")
+			w.ok(err)
 			defer response.Body.Close()
 			return string(must(io.ReadAll(response.Body))) == why+"\n" && strings.Contains(node.Log(), why)
 		})

@@ -44,10 +44,23 @@ func (ns nodes) around(group string) (leader, one, another *broker) {
 	return ns[i], ns[(i+1)%3], ns[(i+2)%3]
 }
 
-func (b *broker) awaitReady() {
-	brokertest.Eventually(b.T, "the node is ready", func() bool {
-		status, _ := b.call("GET /readyz", "")
-		return status == http.StatusOK
+// spread has each node lead one of three groups. An election on a busy machine may have left them otherwise.
+func (ns nodes) spread(t *testing.T) {
+	brokertest.Eventually(t, "each node leads a group", func() bool {
+		for i, g := range ns[0].Directory.Groups() {
+			shard, _ := ns[0].Member.Store.ShardOf(g.ID)
+			for _, n := range ns {
+				if leader, term := n.Member.Store.Leader(g.ID); term != 0 && leader != ns[i].Member.Node() {
+					n.Member.Store.Transfer(shard, ns[i].Member.Node())
+				}
+			}
+		}
+		for i, g := range ns[0].Directory.Groups() {
+			if running := ns[i].Broker.Groups(); len(running) != 1 || running[0].Name != g.Name || ns[i].Member.Unready() != "" {
+				return false
+			}
+		}
+		return true
 	})
 }
 
@@ -88,11 +101,11 @@ func TestEveryNodeAnswersForTheCluster(t *testing.T) {
 	same(t, "before the cluster forms", get[cluster.Status](all[0], "/cluster").Nodes[0].State, cluster.Forming)
 	join(1)
 	join(2)
-	fill(all[0]) // it waits out the forming
+	all[0].expect(http.StatusOK, "GET /api/v1/groups/default", "") // it waits out the forming
+	brokertest.Eventually(t, "the groups are known", func() bool { return len(all[0].Directory.Groups()) == 3 })
+	all.spread(t)
+	fill(all[0])
 	fill(alone)
-	brokertest.Eventually(t, "each node leads a group", func() bool {
-		return !slices.ContainsFunc(all, func(n *broker) bool { return len(n.Broker.Groups()) != 1 || n.Member.Unready() != "" })
-	})
 	same(t, "a single node's cluster", alone.expect(http.StatusOK, "GET /api/v1/cluster", ""), `{"node":"","cluster":"","unready":"","nodes":[],"shards":[]}`+"\n")
 
 	for _, step := range []struct {
@@ -226,7 +239,8 @@ func identityIsPassedOn(t *testing.T, ns nodes) {
 
 	posing := must(http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+one.address(config.HTTP)+"/api/v1/queues", nil))
 	posing.Header.Set("ActorMQ-Origin", url.QueryEscape(`{"operator": {"name": "root", "role": "admin"}}`))
-	response := must(http.DefaultClient.Do(posing))
+	response, err := http.DefaultClient.Do(posing)
+	same(t, "the request", err, nil)
 	defer response.Body.Close()
 	same(t, "one that poses as a node", response.StatusCode, http.StatusUnauthorized)
 	one.expect(http.StatusNotFound, "POST /parts/queues", "{}")

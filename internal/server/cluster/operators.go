@@ -12,7 +12,9 @@ import (
 func (m *Member) HasDirectory() bool { return m.directory.loaded.Load() }
 
 // Server returns what Locate would give now, or "".
-func (m *Member) Server(group persistence.GroupID, name string) string { return m.serverOf(group, name) }
+func (m *Member) Server(group persistence.GroupID, name string) string {
+	return m.serverOf(group, name)
+}
 
 // NoLeader says why a group may have no Server.
 func (m *Member) NoLeader() error { return errors.New(m.whyNoLeader()) }

@@ -1,3 +1,7 @@
+// The nodes here are processes of their own, in which the race detector sees nothing.
+
+//go:build !race
+
 package node_test
 
 import (
@@ -52,7 +56,9 @@ func TestAReloadTakesANewSecretAndLeavesThePeersForARestart(t *testing.T) {
 func TestADamagedStoreIsKeptUntilTheOthersHaveReplacedIt(t *testing.T) {
 	t.Parallel()
 	nodes := brokertest.StartCluster(t)
-	has := func(b *brokertest.Broker, name string) bool { return errorOf(os.Stat(filepath.Join(b.Data, name))) == nil }
+	has := func(b *brokertest.Broker, name string) bool {
+		return errorOf(os.Stat(filepath.Join(b.Data, name))) == nil
+	}
 	damage := func(b *brokertest.Broker) {
 		brokertest.Eventually(t, "the folder is marked", func() bool { return has(b, "CLUSTER") })
 		b.Kill()

@@ -108,5 +108,5 @@ function missingNote() {
   const { missing } = shown;
   const named = missing.slice(0, fewMissing).map(([what]) => what).join(", ");
   const more = missing.length > fewMissing ? ` and ${missing.length - fewMissing} more` : "";
-  return missing.length > 0 && h("p", { class: "stale callout warn name", role: "status" }, `This page leaves out ${named}${more}: ${missing[0][1]}.`);
+  return missing.length > 0 && h("p", { class: "stale callout warn name", role: "status" }, `This page leaves out ${named}${more}: ${missing[0]?.[1]}.`);
 }
