@@ -33,7 +33,7 @@ tasks:
   sim:
     desc: Run every simulator scenario, as in `task sim SEEDS=1-1000`
     deps: [build]
-    cmd: for name in sim/scenario/shipped/*.yaml swarm; do bin/broker sim "$(basename "$name" .yaml)" --seeds {{.SEEDS | default "1-20"}} || exit; done
+    cmd: for name in sim/scenario/shipped/*.yaml swarm; do bin/broker sim "$(basename "$name" .yaml)" --seeds {{.SEEDS | default "1-20"}} || exit; done; bin/broker sim swarm --nodes mixed --seeds {{.SEEDS | default "1-20"}}
 
   fuzz:
     desc: Run every fuzz target for a time, as in `task fuzz TIME=1m ONLY=mqtt`

@@ -43,8 +43,7 @@ func (l failureLog) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *z
 }
 
 func (l failureLog) Write(entry zapcore.Entry, fields []zapcore.Field) error {
-	m, text := l.boot.machine, entry.Message
-	excused := m.everHarmed && strings.HasPrefix(text, "this node has lost entries")
+	m, text, excused := l.boot.machine, entry.Message, false
 	for _, field := range fields {
 		if strings.HasPrefix(field.String, "crashed on ") {
 			m.inspector.ExpectDelays(0)

@@ -14,7 +14,7 @@ const (
 )
 
 // cluster draws the machines. A log is mostly so short that a node which was away needs a snapshot.
-func (d *dice) cluster(file *entry, nodes Nodes) {
+func (d *dice) cluster(file *entry, nodes Nodes) Nodes {
 	if drawn := oneOf[Nodes](d, 3, 3, 3, 5); nodes == Mixed {
 		nodes = drawn
 	}
@@ -26,10 +26,11 @@ func (d *dice) cluster(file *entry, nodes Nodes) {
 			d.needs(scenario.ClockJump).set("every", oneOf(d, "500ms", "2s"))
 		}
 	}
+	return nodes
 }
 
 // clusterFaults draws some kinds, each with its mean interval and its greatest length in milliseconds.
-func (d *dice) clusterFaults(file *entry) {
+func (d *dice) clusterFaults(file *entry, nodes Nodes) {
 	type kind struct {
 		name           scenario.FaultKind
 		on             string
@@ -57,7 +58,26 @@ func (d *dice) clusterFaults(file *entry) {
 			add(oneOf(d, kinds...)).set("during", string(write))
 		}
 	}
+	if d.chance(15) {
+		d.harmBareMajority(file, int(nodes))
+	}
 	if d.chance(8) {
 		file.add("faults", newEntry("kind", string(scenario.FormCluster))).set("at", "1ms to "+millis(d.duration/2))
+	}
+}
+
+// harmBareMajority draws what random faults seldom line up. A minority is away while the rest confirm. Then one of those
+// forgets, the others stop, and the minority returns: a majority is up, of which no node has all that was confirmed.
+func (d *dice) harmBareMajority(file *entry, nodes int) {
+	begin, away := d.between(1, d.duration/2), d.between(1500, 2500)
+	for i, node := range d.Perm(nodes) {
+		kind, at, lasting := scenario.NodeKill, begin+away, d.between(2000, 7000)
+		switch {
+		case i < nodes/2:
+			at, lasting = begin, away+10
+		case i == nodes/2:
+			kind, lasting = oneOf(d, scenario.LostDisk, scenario.JournalDamage, scenario.JournalDamage), 10
+		}
+		file.add("faults", newEntry("kind", string(kind))).set("on", "n"+number(node)).set("at", millis(at)).set("for", millis(lasting))
 	}
 }

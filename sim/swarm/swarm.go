@@ -102,7 +102,7 @@ func (n Nodes) Text(seed uint64) []byte {
 	}
 	file := newEntry("summary", summary).set("duration", millis(d.duration)).set("drain", "5m")
 	if n != Single {
-		d.cluster(file, n)
+		n = d.cluster(file, n)
 	}
 	file.add("groups", d.group("one"))
 	if d.chance(10) || n != Single && d.chance(15) { // with the same names, so that a leak shows
@@ -112,7 +112,7 @@ func (n Nodes) Text(seed uint64) []byte {
 		d.faults(file, oneOf(d, 15, 30, 30, 50))
 	} else {
 		d.faults(file, oneOf(d, 0, 10, 15, 30))
-		d.clusterFaults(file)
+		d.clusterFaults(file, n)
 	}
 	var text strings.Builder
 	file.write(&text, "")
