@@ -173,6 +173,7 @@ func (r *replica) reviewMembers() {
 			r.reach(rare.LearnerAdded)
 			r.changeMember(pb.ConfChangeAddLearnerNode, other.id)
 			return
+		case member != other.id && !r.canSpare(member):
 		case member != other.id:
 			r.logger.Info("a node rejoins as a new replica", zap.String("node", p.name))
 			r.changeMember(pb.ConfChangeRemoveNode, member)
@@ -183,6 +184,12 @@ func (r *replica) reviewMembers() {
 			return
 		}
 	}
+}
+
+// canSpare reports whether a quorum would still be a majority of the nodes without this member. Of five, it would not be without two.
+func (r *replica) canSpare(member uint64) bool {
+	voters := r.applied.voters
+	return !slices.Contains(voters, member) || (len(voters)-1)/2 >= len(r.store.options.Nodes)/2
 }
 
 // changeMember makes one change. For two at once Raft would go through a joint configuration, which a progress cannot hold.

@@ -190,6 +190,27 @@ func TestDamagedRecordsAreMendedFromTheOthersWithoutLosingTheVote(t *testing.T) 
 	}
 }
 
+func TestTwoWipedNodesOfFiveNeverLetTwoOthersBeAQuorum(t *testing.T) {
+	c, model := idleCluster(t, 1, 5), storetest.Model{}
+	c.start(c.nodes...)
+	leader := c.leader()
+	c.write(leader, model, storetest.Batch("a=1"))
+	c.expectWhole(model)
+	wiped := c.others(leader)[:2]
+	for _, n := range wiped {
+		c.stop(n)
+		n.state = memstore.NewState()
+	}
+	c.lost = func(from, _ *node, _ []byte) bool {
+		if voters := leader.replica().applied.voters; from == leader && len(voters) < 4 {
+			t.Fatalf("the voters are %x", voters)
+		}
+		return false
+	}
+	c.start(wiped...)
+	c.expectWhole(model)
+}
+
 func TestMendingWritesTheNodesOwnRecordAgain(t *testing.T) {
 	c := newCluster(t, 1)
 	c.expectWhole(storetest.Model{})
