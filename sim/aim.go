@@ -43,6 +43,7 @@ func (s *site) strike(fault fleet.Fault, doer *machine, struck func(detail strin
 		s.machines[0].strike(fault, struck)
 		return
 	}
+	s.noteMended()
 	m := s.aim(fault, doer)
 	switch all := fault.Aim() == scenario.AllNodes; {
 	case fault.Kind.OfNetwork():

@@ -24,13 +24,19 @@ func (m *machine) hasDamage() bool {
 	return len(m.damaged) > 0
 }
 
+// noteMended comes before each fault, since a node that is down cannot say that it had.
+func (s *site) noteMended() {
+	for _, m := range s.machines {
+		if b := m.serving(); m.unmended && b != nil && b.inCluster && b.whole() && !m.hasDamage() && s.loop.Now() > m.overrunUntil {
+			m.unmended = false
+		}
+	}
+}
+
 // admitHarm counts the machine among those that have yet to mend, unless they would be more than a minority.
 func (m *machine) admitHarm() bool {
 	others := 0
 	for _, other := range m.machines {
-		if b := other.serving(); b != nil && b.inCluster && b.whole() && !other.hasDamage() && m.loop.Now() > other.overrunUntil {
-			other.unmended = false
-		}
 		if other.unmended && other != m {
 			others++
 		}
