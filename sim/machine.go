@@ -20,12 +20,13 @@ const journalFileBytes = 64 << 10
 // machine is a simulated computer under the real broker: its clock, scheduler, disk and power.
 type machine struct {
 	*site
-	number int
-	name   string
-	random *rand.Rand
-	ahead  time.Duration // of the loop's clock
-	disk   *faultdisk.Disk
-	boot   *boot // nil while no broker runs
+	number   int
+	name     string
+	random   *rand.Rand
+	ahead    time.Duration // of the loop's clock
+	disk     *faultdisk.Disk
+	boot     *boot // nil while no broker runs
+	lastSync time.Duration
 	activeFaults
 	harm
 }
@@ -86,7 +87,14 @@ func (m *machine) open(b *boot) (err error) {
 }
 
 func (m *machine) openJournal(b *boot) (*journal.Store, error) {
-	return m.disk.Start(commit.Options{Host: b, BeforeSync: commit.Delay(b, m.syncTime), Fatal: func(err error) {
+	delay := commit.Delay(b, m.syncTime)
+	beforeSync := func(sync func()) {
+		delay(func() {
+			m.lastSync = m.loop.Now()
+			sync()
+		})
+	}
+	return m.disk.Start(commit.Options{Host: b, BeforeSync: beforeSync, Fatal: func(err error) {
 		if !errors.Is(err, faultdisk.ErrPowerCut) {
 			m.fail(fmt.Sprintf("the store failed: %v", err))
 		}

@@ -41,9 +41,21 @@ func (b *boot) wrapReplicated(store persistence.Store) persistence.Store {
 	if store = b.wrap(store); m.tamper.unwatched {
 		return store
 	}
-	return m.inspector.WatchTerms(store, inspect.Node{Name: m.name, Term: b.termOf, HeardMajority: func(since time.Duration) bool {
-		return m.network.Heard(m.number, since) >= len(m.machines)/2
-	}})
+	return m.inspector.WatchTerms(store, inspect.Node{Name: m.name, Term: b.termOf, HeardMajority: m.heardMajority, SyncedMajority: m.syncedMajority})
+}
+
+func (m *machine) heardMajority(since time.Duration) bool {
+	return m.network.Heard(m.number, since) >= len(m.machines)/2
+}
+
+func (s *site) syncedMajority(since time.Duration) bool {
+	synced := 0
+	for _, m := range s.machines {
+		if m.lastSync >= since {
+			synced++
+		}
+	}
+	return synced > len(s.machines)/2
 }
 
 // termOf returns the term in which it believes that it leads a group, or 0.

@@ -20,6 +20,8 @@ type Node struct {
 	Term func(persistence.GroupID) uint64
 	// HeardMajority reports whether, with itself, a majority has sent it anything since then.
 	HeardMajority func(since time.Duration) bool
+	// SyncedMajority reports whether a majority of the cluster's disks have synced anything since then.
+	SyncedMajority func(since time.Duration) bool
 }
 
 // WatchTerms wraps a node's replicated store, to find a minority that confirms, or two leaders that do at once.
@@ -47,24 +49,26 @@ func (s termsStore) Open(group persistence.GroupID) (persistence.Handle, error) 
 		in.Takeovers = append(in.Takeovers, history.Takeover{At: in.now(), Node: own.node, Group: int(group), Term: own.term})
 		in.ExpectDelays(0)
 	}
-	return termHandle{opened, in, group, s.node.HeardMajority, own}, nil
+	return termHandle{opened, in, group, s.node, own}, nil
 }
 
 type termHandle struct {
 	persistence.Handle
-	inspector     *Inspector
-	group         persistence.GroupID
-	heardMajority func(since time.Duration) bool
+	inspector *Inspector
+	group     persistence.GroupID
+	on        Node
 	reign
 }
 
 // asked returns what judges the answer to a request that is made now. One that was made before the takeover may still succeed.
-func (h termHandle) asked() (answered func(error)) {
+func (h termHandle) asked(writes bool) (answered func(error)) {
 	latest, at := h.inspector.reigns[h.group], h.inspector.now()
 	return func(err error) {
 		switch {
 		case err != nil:
-		case !h.heardMajority(at):
+		case writes && !h.on.SyncedMajority(at):
+			h.inspector.Find(history.Diverged, "%s confirmed a write of %s before a majority had synced", h.node, history.Clock(at))
+		case !h.on.HeardMajority(at):
 			h.inspector.Find(history.Diverged, "%s confirmed what it was asked at %s, and had not heard from a majority since", h.node, history.Clock(at))
 		case latest.term > h.term:
 			h.inspector.Find(history.Diverged, "%s confirmed in term %d what it was asked after %s had taken group %d over in term %d",
@@ -78,7 +82,7 @@ func (h termHandle) Submit(batch persistence.Batch, done func(persistence.Index,
 		h.Handle.Submit(batch, nil)
 		return
 	}
-	answered := h.asked()
+	answered := h.asked(len(batch) > 0)
 	h.Handle.Submit(batch, func(index persistence.Index, err error) {
 		answered(err)
 		done(index, err)
@@ -86,7 +90,7 @@ func (h termHandle) Submit(batch persistence.Batch, done func(persistence.Index,
 }
 
 func (h termHandle) Barrier(done func(error)) {
-	answered := h.asked()
+	answered := h.asked(false)
 	h.Handle.Barrier(func(err error) {
 		answered(err)
 		done(err)
