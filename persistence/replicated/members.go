@@ -79,6 +79,8 @@ func (r *replica) review(id uint64) bool {
 	switch {
 	case id == r.record.id: // it hands over first
 		return false
+	case other != nil && other.id != id && voter && len(r.applied.voters) < len(r.placement().Homes):
+		return false // one at a time: of five, without two the quorum would be no majority of the homes
 	case other != nil && other.id != id && r.store.peerOf(other.id) == p:
 		r.logger.Info("a node rejoins as a new replica", zap.String("node", p.name))
 		r.changeMember(pb.ConfChangeRemoveNode, id)
