@@ -108,6 +108,26 @@ func TestTornLastWriteIsCutOff(t *testing.T) {
 	}
 }
 
+func TestALastWriteWithADamagedHeaderCountsAsTorn(t *testing.T) {
+	if store := start(t, crashed(t), &stepper{}); store.TornBytes != 0 {
+		t.Fatalf("cut %d bytes off a sound journal", store.TornBytes)
+	}
+	const headerBytes = 48
+	for at := range headerBytes {
+		for kept, change := range map[int]func([]byte) []byte{
+			8: flip(3*block + at),
+			6: func(b []byte) []byte { return flip(block + at)(zero(2*block, 4*block)(b)) }, // the first of its file
+		} {
+			disk := crashed(t)
+			disk.Spoil("2.journal", change)
+			store := start(t, disk, &stepper{})
+			if got := storetest.Read(t, storetest.Open(t, store, 1)); len(got) != kept || store.TornBytes == 0 {
+				t.Fatalf("byte %d: recovered %d messages, want %d, and cut off %d bytes", at, len(got), kept, store.TornBytes)
+			}
+		}
+	}
+}
+
 // FuzzRecovery overwrites any part of any file: what is then served must be what was stored.
 func FuzzRecovery(f *testing.F) {
 	f.Add(uint8(1), uint16(block+48), []byte{0, 0, 0, 1, 0xff, 0xff, 0xff, 0xff, 0x7f})

@@ -74,6 +74,18 @@ func decodeHeader(b []byte, salt uint64, offset int) (header, bool) {
 	}, true
 }
 
+// resembles reports whether b has two of the three fields that are known of this header before its frame is written.
+// One that an earlier segment left there has only the first.
+func (h header) resembles(b []byte, salt uint64, offset int) bool {
+	same := 0
+	for i, n := range [...]uint64{salt + uint64(offset), h.segment, uint64(h.after)} {
+		if be.Uint64(b[8*i:]) == n {
+			same++
+		}
+	}
+	return same >= 2
+}
+
 func uvarintBytes(n int) int { return (bits.Len(uint(n)|1) + 6) / 7 }
 
 func payloadBytes(round []commit.Write) int {

@@ -63,7 +63,32 @@ func (s *survey) read(disk Disk, mark commit.Mark) error {
 		}
 	}
 	slices.SortStableFunc(frames, func(a, b frame) int { return cmp.Compare(a.segment, b.segment) })
-	s.judge(frames, mark)
+	if s.judge(frames, mark); s.tornBytes > 0 || len(s.findings) > 0 {
+		return nil
+	}
+	return s.findTornHeader(frames, mark)
+}
+
+// findTornHeader looks where the next frame would have gone. A last write whose header is damaged is no frame at all,
+// and a cluster's node has to know that it may have lost one.
+func (s *survey) findTornHeader(frames []frame, mark commit.Mark) error {
+	places := []frame{{header: header{segment: mark.Segment + 1, after: mark.Applied}, offset: blockBytes}}
+	if len(frames) > 0 {
+		f := frames[len(frames)-1]
+		places = []frame{
+			{header: header{segment: f.segment, after: f.last}, offset: f.offset + wholeBlocks(headerBytes+f.payloadBytes)},
+			{header: header{segment: f.segment + 1, after: f.last}, offset: blockBytes},
+		}
+	}
+	for _, next := range places {
+		b := make([]byte, headerBytes)
+		if _, err := s.files[next.segment%fileCount].ReadAt(b, int64(next.offset)); err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		if next.resembles(b, s.label.salt, next.offset) {
+			s.tornBytes = headerBytes
+		}
+	}
 	return nil
 }
 
