@@ -17,6 +17,8 @@ type harm struct {
 	// everHarmed excuses the errors that a node logs as it mends itself.
 	everHarmed bool
 	damaged    []faultdisk.Record
+	// torn is the mark that a data folder keeps of a lost write, until a start has stored that in the node's record.
+	torn bool
 }
 
 func (m *machine) hasDamage() bool {
@@ -71,7 +73,7 @@ func (m *machine) harmDisk(fault fleet.Fault) (detail string) {
 }
 
 func (m *machine) replaceDisk() {
-	m.disk, m.damaged, m.cut = faultdisk.New(m.random.Uint64(), journalFileBytes), nil, nil
+	m.disk, m.damaged, m.torn, m.cut = faultdisk.New(m.random.Uint64(), journalFileBytes), nil, false, nil
 }
 
 func (m *machine) damageRecord() (detail string) {

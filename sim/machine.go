@@ -70,6 +70,7 @@ func (m *machine) open(b *boot) (err error) {
 	}
 	options := node.CoreOptions{Host: b, System: m.system, Log: b.logger(), Config: m.config}
 	if b.inCluster {
+		m.torn = m.torn || b.local.TornBytes > 0
 		options.Cluster, options.WrapStore = b.memberOptions(), b.wrapReplicated
 	} else {
 		options.Store = b.wrap(b.local)
@@ -77,7 +78,7 @@ func (m *machine) open(b *boot) (err error) {
 	if err := b.Open(options); err != nil {
 		return err
 	}
-	if b.serving = true; b.inCluster {
+	if b.serving, m.torn = true, false; b.inCluster {
 		b.join()
 	}
 	if m.tamper.gate != nil {

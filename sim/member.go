@@ -22,7 +22,7 @@ import (
 func (b *boot) memberOptions() *cluster.Options {
 	m := b.machine
 	options := &cluster.Options{
-		Node: m.name, Peers: make(map[string]string), Local: b.local, Torn: b.local.TornBytes > 0,
+		Node: m.name, Peers: make(map[string]string), Local: b.local, Torn: m.torn,
 		Random: rand.New(rand.NewPCG(m.random.Uint64(), 0)),
 		Fatal:  func(err error) { m.fail(fmt.Sprintf("a node could not join: %v", err)) },
 		Shards: int(m.scenario.Shards), LogBytes: int(m.scenario.LogSize), EntryBytes: int(m.scenario.LogSize) / 4,
