@@ -78,7 +78,9 @@ func (r *replica) answer(from *peer, a *ask) {
 	if a.move != 0 {
 		to.to = l.ShardStoring(l.Move.To)
 	}
-	if f == nil || a.cursor > r.applied.index || a.cursor != 0 && a.cursor < r.log.base.index || private(a.group) {
+	// Only a page's first part needs the log, which may have been dropped by the time of the next.
+	compacted := a.offset == 0 && a.cursor != 0 && a.cursor < r.log.base.index
+	if f == nil || a.cursor > r.applied.index || compacted || private(a.group) {
 		r.sendPart(from, to, a, nil)
 		return
 	}

@@ -258,3 +258,26 @@ func TestAFollowerWithNoRoomLeftStopsGrowingAndReturnsWhenTheMessagesAreConsumed
 	c.write(leader, model, append(deletes, storetest.Batch("k=v")...))
 	c.expectWhole(model)
 }
+
+func TestAPageOfManyPartsOutlivesTheLogThatItWasMadeFrom(t *testing.T) {
+	seeds(t, 3, func(t *testing.T, seed uint64) {
+		c := idleCluster(t, seed, 3)
+		c.logBytes, c.entryBytes = 1<<20, 4<<10
+		c.start(c.nodes...)
+		leader, model := c.leader(), storetest.Model{}
+		behind := c.others(leader)[0]
+		c.stop(behind)
+		for i := range 20 {
+			c.write(leader, model, large(fmt.Sprint("k", i%4), 100<<10+i))
+		}
+		c.start(behind)
+		for i := 0; c.logged("has copied the shard") == 0 && i < 500; i++ {
+			c.write(leader, model, large("hot", 20<<10+i))
+			c.host.Run(5 * time.Millisecond)
+		}
+		if cut := c.logged("cut short"); cut > 0 {
+			t.Errorf("the copy was begun again %d times", cut)
+		}
+		c.expectWhole(model)
+	})
+}
