@@ -35,10 +35,12 @@ func outage(b *broker) (Figures, error) {
 	if err := b.restart(absent); err != nil {
 		return nil, err
 	}
-	if v, err = b.awaitWhole(0); err != nil {
+	// It may look whole for a moment, before it learns how much it has missed.
+	const steady = time.Second
+	if v, err = b.awaitWhole(steady); err != nil {
 		return nil, err
 	}
-	got["catch_up_s"] = time.Since(began).Seconds()
+	got["catch_up_s"] = (time.Since(began) - steady).Seconds()
 	leader := b.nodes[v.leader()]
 	took, err := load.timeTakeover(func() { leader.signal(syscall.SIGKILL) })
 	if err != nil {
