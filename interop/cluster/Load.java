@@ -15,6 +15,8 @@ import org.apache.activemq.command.XATransactionId;
 public class Load {
     static final int BATCH = 4, PACE_MS = 100;
     static final String END = "end";
+    /** The client's own filter would hide what the broker repeats. */
+    static final String UNFILTERED = "&jms.checkForDuplicates=false";
     static String url;
     static volatile boolean stopping;
 
@@ -61,7 +63,7 @@ public class Load {
         long count;
 
         Xa(String name) throws JMSException {
-            XAConnection connection = new ActiveMQXAConnectionFactory(url).createXAConnection();
+            XAConnection connection = new ActiveMQXAConnectionFactory(url + UNFILTERED).createXAConnection();
             connection.start();
             this.session = connection.createXASession();
             this.resource = session.getXAResource();
@@ -119,8 +121,9 @@ public class Load {
         }
     }
 
+    /** Only a local transaction keeps the client's duplicate filter, which it needs if a failover parts its acknowledgements from its commit. */
     static Session session(boolean transacted) throws JMSException {
-        Connection connection = new ActiveMQConnectionFactory(url).createConnection();
+        Connection connection = new ActiveMQConnectionFactory(transacted ? url : url + UNFILTERED).createConnection();
         connection.start();
         return connection.createSession(transacted, Session.AUTO_ACKNOWLEDGE);
     }
@@ -173,8 +176,7 @@ public class Load {
     }
 
     public static void main(String[] args) throws Exception {
-        // The client's own filter would hide what the broker repeats.
-        url = args[0] + "&jms.checkForDuplicates=false&jms.watchTopicAdvisories=false&jms.redeliveryPolicy.maximumRedeliveries=-1"
+        url = args[0] + "&jms.watchTopicAdvisories=false&jms.redeliveryPolicy.maximumRedeliveries=-1"
             + "&jms.redeliveryPolicy.initialRedeliveryDelay=0&jms.redeliveryPolicy.redeliveryDelay=0";
         background(() -> produce("transacted", new Local(session(true))));
         background(() -> move("transacted", new Local(session(true))));
