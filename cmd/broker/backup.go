@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -24,7 +25,7 @@ func backupCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "backup FILE",
 		Short: "Copy all that a running broker stores into a file",
-		Long: "Copy all that a running broker stores, as of one commit, into a file; - is standard output.\n" +
+		Long: "Copy all that a running broker or its whole cluster stores into a file; - is standard output. With --group, copy one group.\n" +
 			"Clients carry on meanwhile. The file appears, or is replaced, only once the backup is whole and checked.",
 		Args: cobra.ExactArgs(1),
 	}
@@ -34,11 +35,7 @@ func backupCommand() *cobra.Command {
 			_, err := download(r, cmd.OutOrStdout())
 			return err
 		}
-		var summary datadir.Summary
-		err := replaceFile(args[0], func(file io.Writer) (err error) {
-			summary, err = download(r, file)
-			return err
-		})
+		summary, err := downloadFile(r, args[0])
 		if err != nil {
 			return err
 		}
@@ -51,6 +48,22 @@ func backupCommand() *cobra.Command {
 	return cmd
 }
 
+// backupTries lets a backup outlast the loss of a node that it was reading from.
+const backupTries = 3
+
+func downloadFile(r *remote, path string) (summary datadir.Summary, err error) {
+	for try := 1; ; try++ {
+		err = replaceFile(path, func(file io.Writer) (err error) {
+			summary, err = download(r, file)
+			return err
+		})
+		if try == backupTries || !errors.Is(err, datadir.ErrBadBackup) {
+			return summary, err
+		}
+		r.cmd.PrintErrln("the backup broke off, and starts again")
+	}
+}
+
 // download checks the backup as it passes it on.
 func download(r *remote, to io.Writer) (datadir.Summary, error) {
 	c, err := r.connect()
@@ -60,7 +73,11 @@ func download(r *remote, to io.Writer) (datadir.Summary, error) {
 	ctx, stop := signal.NotifyContext(r.cmd.Context(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
 	// ACTORMQ_GROUP may be set for other commands; only the flag is taken as a wish to back up one group.
-	response, err := c.Open(ctx, client.Request{Path: "/backup", Query: map[string][]string{"group": {r.options.Group}}})
+	request := client.Request{Path: "/backup", Query: url.Values{"group": {""}}}
+	if r.options.Group != "" {
+		request.Path = "/groups/" + url.PathEscape(r.options.Group) + "/backup"
+	}
+	response, err := c.Open(ctx, request)
 	if err != nil {
 		return datadir.Summary{}, err
 	}

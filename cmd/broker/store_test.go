@@ -107,7 +107,7 @@ func TestBackupAndRestore(t *testing.T) {
 	b, file, data := brokertest.Start(t), filepath.Join(t.TempDir(), "backup"), t.TempDir()
 	dialQueues(t, b).send("orders", 0, 500)
 	storeTool(t, []string{"backup", file, "--url", b.URL()}, 0, "backing up: ", "backed up ")
-	storeTool(t, []string{"backup", file, "--url", b.URL(), "--group", "default"}, 1, "of the whole broker")
+	storeTool(t, []string{"backup", file, "--url", b.URL(), "--group", "nobody"}, 1, `the group "nobody" does not exist`)
 	storeTool(t, []string{"restore", file, "--data", b.Data}, 1, "already holds data")
 	storeTool(t, []string{"store", "verify", "--data", b.Data}, 1, "in use by another broker")
 

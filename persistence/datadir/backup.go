@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"math"
 	"os"
 
 	"actormq/internal/base/pack"
@@ -45,48 +46,52 @@ func (s *Summary) add(batch persistence.Batch) {
 	}
 }
 
-// Backup writes every record as of one commit, no earlier than the last that was confirmed.
-// Writers carry on meanwhile. It leaves out a cluster's own records, so it restores to a single node.
-func (s *Store) Backup(w io.Writer) (Summary, error) {
-	snapshot := s.Snapshot()
-	defer snapshot.Release()
-	summary := Summary{Applied: snapshot.Applied}
-	if _, err := fmt.Fprintf(w, "%s%d\n", backupPrefix, backupFormat); err != nil {
-		return summary, err
+// BackupWriter makes a backup of the records that it is given. Without Finish, what it has written is refused as cut short.
+type BackupWriter struct {
+	to      io.Writer
+	summary Summary
+	block   []byte
+	sum     uint32
+}
+
+// NewBackupWriter writes the first line.
+func NewBackupWriter(to io.Writer) (*BackupWriter, error) {
+	_, err := fmt.Fprintf(to, "%s%d\n", backupPrefix, backupFormat)
+	return &BackupWriter{to: to}, err
+}
+
+// Add writes a page of a group's records, which are in key order.
+func (w *BackupWriter) Add(page commit.Write) error {
+	w.begin(entriesBlock)
+	w.block = pack.Uint(pack.Uint(w.block, uint64(page.Group)), uint64(len(page.Batch)))
+	for _, entry := range page.Batch {
+		w.block = pack.Text(pack.Text(w.block, entry.Key), entry.Value)
 	}
-	var block []byte
-	var sum uint32
-	begin := func(kind byte) { block = append(block[:0], kind, 0, 0, 0, 0, 0, 0, 0, 0) }
-	finish := func() error {
-		binary.BigEndian.PutUint64(block[1:], uint64(len(block)-9))
-		sum = crc32.Update(sum, castagnoli, block)
-		block = binary.BigEndian.AppendUint32(block, sum)
-		_, err := w.Write(block)
-		return err
-	}
-	err := snapshot.Each(func(write commit.Write) error {
-		if picked, err := replicated.ForBackup(write); !picked || err != nil {
-			return err
-		}
-		begin(entriesBlock)
-		block = pack.Uint(pack.Uint(block, uint64(write.Group)), uint64(len(write.Batch)))
-		for _, entry := range write.Batch {
-			block = pack.Text(pack.Text(block, entry.Key), entry.Value)
-		}
-		summary.add(write.Batch)
-		return finish()
-	})
-	if err != nil {
-		return summary, err
-	}
-	begin(endBlock)
-	block = pack.Uint(pack.Uint(block, uint64(summary.Applied)), uint64(summary.Records))
-	return summary, finish()
+	w.summary.add(page.Batch)
+	return w.end()
+}
+
+// Finish ends the backup. A store that is restored from it numbers its batches on from applied.
+func (w *BackupWriter) Finish(applied persistence.Index) (Summary, error) {
+	w.summary.Applied = applied
+	w.begin(endBlock)
+	w.block = pack.Uint(pack.Uint(w.block, uint64(applied)), uint64(w.summary.Records))
+	return w.summary, w.end()
+}
+
+func (w *BackupWriter) begin(kind byte) { w.block = append(w.block[:0], kind, 0, 0, 0, 0, 0, 0, 0, 0) }
+
+func (w *BackupWriter) end() error {
+	binary.BigEndian.PutUint64(w.block[1:], uint64(len(w.block)-9))
+	w.sum = crc32.Update(w.sum, castagnoli, w.block)
+	w.block = binary.BigEndian.AppendUint32(w.block, w.sum)
+	_, err := w.to.Write(w.block)
+	return err
 }
 
 // CheckBackup reads a backup to its end, and returns an ErrBadBackup unless it is whole.
 func CheckBackup(r io.Reader) (Summary, error) {
-	return readBackup(r, func(commit.Write) error { return nil })
+	return ReadBackup(r, Format, func(commit.Write) error { return nil })
 }
 
 // Restore makes a data folder from a backup. The folder must be new or empty, and
@@ -106,7 +111,7 @@ func Restore(r io.Reader, dir string) (summary Summary, err error) {
 		return summary, f.unlock(err)
 	}
 	err = f.build(restoring, Guard{}, func(l *loader) (_ persistence.Index, err error) {
-		summary, err = readBackup(r, l.add)
+		summary, err = ReadBackup(r, Format, l.add)
 		return summary.Applied, err
 	})
 	if err == nil {
@@ -134,10 +139,11 @@ func checkEmpty(dir string) error {
 	return nil
 }
 
-func readBackup(source io.Reader, visit func(commit.Write) error) (Summary, error) {
+// ReadBackup gives visit each page of a backup, to keep, and refuses a format after the latest. Only its end shows that the backup is whole.
+func ReadBackup(source io.Reader, latest int, visit func(commit.Write) error) (Summary, error) {
 	r := backupReader{source: bufio.NewReader(source)}
 	var summary Summary
-	if err := r.readFormat(); err != nil {
+	if err := r.readFormat(latest); err != nil {
 		return summary, err
 	}
 	for {
@@ -166,7 +172,7 @@ func readBackup(source io.Reader, visit func(commit.Write) error) (Summary, erro
 
 func decodeEntries(payload []byte) (commit.Write, bool) {
 	fields := pack.NewReader(payload)
-	write := commit.Write{Group: persistence.GroupID(fields.Uint())}
+	write := commit.Write{Group: persistence.GroupID(min(fields.Uint(), math.MaxUint32))}
 	for range fields.Count() {
 		entry, n := persistence.Entry{Key: fields.Bytes(), Value: fields.Bytes()}, len(write.Batch)
 		if len(entry.Value) == 0 || len(entry.Key) > persistence.MaxKeyBytes || n > 0 && bytes.Compare(write.Batch[n-1].Key, entry.Key) >= 0 {
@@ -187,7 +193,7 @@ func (r *backupReader) bad(problem string) error {
 	return fmt.Errorf("%w: %s (at byte %d)", ErrBadBackup, problem, r.offset)
 }
 
-func (r *backupReader) readFormat() error {
+func (r *backupReader) readFormat(latest int) error {
 	line, err := r.source.ReadSlice('\n')
 	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull) {
 		return err
@@ -196,8 +202,8 @@ func (r *backupReader) readFormat() error {
 	if _, err := fmt.Sscanf(string(line), backupPrefix+"%d\n", &format); err != nil || format < 1 {
 		return fmt.Errorf("%w: it is not an ActorMQ backup", ErrBadBackup)
 	}
-	if format > backupFormat {
-		return fmt.Errorf("%w: it has format %d, which is newer than this broker's %d", ErrBadBackup, format, backupFormat)
+	if format > latest {
+		return fmt.Errorf("%w: it has format %d, which is newer than this broker's %d", ErrBadBackup, format, latest)
 	}
 	r.offset = int64(len(line))
 	return nil

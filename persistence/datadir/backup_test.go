@@ -3,6 +3,7 @@ package datadir_test
 import (
 	"bytes"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"testing"
 
 	"actormq/persistence"
+	"actormq/persistence/commit"
 	"actormq/persistence/datadir"
 	"actormq/persistence/storetest"
 )
@@ -25,6 +27,19 @@ func (m *meddler) Write(b []byte) (int, error) {
 	return m.Buffer.Write(b)
 }
 
+func backUp(store *datadir.Store, to io.Writer, groups ...persistence.GroupID) (datadir.Summary, error) {
+	snapshot := store.Snapshot()
+	defer snapshot.Release()
+	w, err := datadir.NewBackupWriter(to)
+	for i := 0; i < len(groups) && err == nil; i++ {
+		err = snapshot.Each(groups[i], func(page persistence.Batch) error { return w.Add(commit.Write{Group: groups[i], Batch: page}) })
+	}
+	if err != nil {
+		return datadir.Summary{}, err
+	}
+	return w.Finish(snapshot.Applied)
+}
+
 func TestBackupIsOneCommitWhileWritersCarryOn(t *testing.T) {
 	t.Parallel()
 	store, model := open(t, t.TempDir(), small), storetest.Model{}
@@ -38,7 +53,7 @@ func TestBackupIsOneCommitWhileWritersCarryOn(t *testing.T) {
 	backup := &meddler{before: func() {
 		storetest.Commit(t, h, slices.Concat(messages(1, 0, 9000, 0), messages(2, 0, 3, 1<<20)))
 	}}
-	summary, err := store.Backup(backup)
+	summary, err := backUp(store, backup, persistence.System, 5)
 	if must(t, err); summary.Records != int64(len(model))+1 || summary.Applied != applied {
 		t.Fatalf("backed up %+v, want %d records at %d", summary, len(model)+1, applied)
 	}
@@ -62,7 +77,7 @@ func smallBackup(t testing.TB) []byte {
 	storetest.Commit(t, storetest.Open(t, store, 1), storetest.Batch("a=1", "b=2"))
 	storetest.Commit(t, storetest.Open(t, store, 2), storetest.Batch("c=3"))
 	var backup bytes.Buffer
-	_, err := store.Backup(&backup)
+	_, err := backUp(store, &backup, 1, 2)
 	must(t, err)
 	return backup.Bytes()
 }

@@ -96,17 +96,7 @@ func TestANodesFolderIsRefusedAloneUntilItIsDetached(t *testing.T) {
 
 	local := open(t, dir, asNode)
 	wantError(t, datadir.Detach(dir), "in use by another broker")
-	var backup bytes.Buffer
-	_, err = local.Backup(&backup)
-	must(t, errors.Join(err, local.Close()))
-	restored := t.TempDir()
-	_, err = datadir.Restore(&backup, restored)
-	must(t, err)
-	for group := range groupsWithRecords(t, restored) {
-		if replicated.Reserved(group) {
-			t.Errorf("the backup holds the reserved group %d", group)
-		}
-	}
+	must(t, local.Close())
 
 	must(t, datadir.Detach(dir))
 	wantOnlyGroupOne(t, dir, 5)

@@ -25,7 +25,7 @@ func FuzzBackupBlocks(f *testing.F) {
 			backup = binary.BigEndian.AppendUint32(append(backup, block...), sum)
 		}
 		var read persistence.Batch
-		summary, err := readBackup(bytes.NewReader(backup), func(w commit.Write) error {
+		summary, err := ReadBackup(bytes.NewReader(backup), Format, func(w commit.Write) error {
 			read = append(read, w.Batch...)
 			return nil
 		})

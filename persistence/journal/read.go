@@ -2,7 +2,6 @@ package journal
 
 import (
 	"bytes"
-	"maps"
 	"runtime"
 	"slices"
 
@@ -170,28 +169,23 @@ func (s *Store) Snapshot() *Snapshot {
 	return snapshot
 }
 
-// Each visits every entry, a page at a time, in the order of groups and then of keys. The bytes are only lent.
-func (s *Snapshot) Each(visit func(commit.Write) error) error {
+// Get returns a value, or nil if there is none.
+func (s *Snapshot) Get(group persistence.GroupID, key []byte) (value []byte, err error) {
 	defer runtime.KeepAlive(s.memory)
-	var groups []persistence.GroupID
-	err := s.store.Read(persistence.System, func() (err error) {
-		groups, err = s.state.Groups()
+	changes := s.changes[group]
+	if i, found := slices.BinarySearchFunc(changes, key, func(e persistence.Entry, key []byte) int { return bytes.Compare(e.Key, key) }); found {
+		return append([]byte(nil), changes[i].Value...), nil
+	}
+	err = s.store.Read(group, func() (err error) {
+		value, err = s.state.Get(group, key)
 		return err
 	})
-	if err != nil {
-		return err
-	}
-	groups = slices.AppendSeq(groups, maps.Keys(s.changes))
-	slices.Sort(groups)
-	for _, group := range slices.Compact(groups) {
-		if err := s.eachOf(group, visit); err != nil {
-			return err
-		}
-	}
-	return nil
+	return value, err
 }
 
-func (s *Snapshot) eachOf(group persistence.GroupID, visit func(commit.Write) error) error {
+// Each visits a group's entries in key order, a page at a time. The bytes are only lent.
+func (s *Snapshot) Each(group persistence.GroupID, visit func(persistence.Batch) error) error {
+	defer runtime.KeepAlive(s.memory)
 	r, changes := persistence.Range{Limit: 4096, MaxBytes: 1 << 20}, s.changes[group]
 	for {
 		page := commit.Page{Range: r}
@@ -199,7 +193,7 @@ func (s *Snapshot) eachOf(group persistence.GroupID, visit func(commit.Write) er
 		if err != nil || len(page.Entries) == 0 {
 			return err
 		}
-		if err := visit(commit.Write{Group: group, Batch: page.Entries}); err != nil {
+		if err := visit(page.Entries); err != nil {
 			return err
 		}
 		r.From = persistence.After(page.Entries[len(page.Entries)-1].Key)

@@ -63,8 +63,10 @@ func (r *replica) startPlanner() {
 	})
 }
 
-func readLayout(h persistence.Handle) (l *layout.Layout, _ error) {
-	value, err := h.Get(layoutKey)
+func readLayout(h persistence.Handle) (*layout.Layout, error) { return decodeLayout(h.Get(layoutKey)) }
+
+// decodeLayout takes the outcome of reading layoutKey.
+func decodeLayout(value []byte, err error) (l *layout.Layout, _ error) {
 	if err == nil && value != nil && (json.Unmarshal(value, &l) != nil || l == nil || l.Check() != nil) {
 		return nil, fmt.Errorf("%w: the cluster's layout cannot be read", persistence.ErrDamaged)
 	}

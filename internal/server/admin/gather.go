@@ -215,9 +215,12 @@ func (r *request) nodes(reach reach) (nodes []string, err error) {
 
 // doWithout gives up on a node once the time for another try is over. That bounds the tries.
 func (r *request) doWithout(node string, cause error) {
-	if r.plan.patient {
-		return
+	if !r.plan.patient {
+		r.leaveOut(node, cause)
 	}
+}
+
+func (r *request) leaveOut(node string, cause error) {
 	if r.leftOut == nil {
 		r.leftOut = map[string]error{}
 	}

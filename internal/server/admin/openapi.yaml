@@ -94,9 +94,9 @@ paths:
         default: {$ref: "#/components/responses/Error"}
   /api/v1/backup:
     get:
-      summary: All that the broker stores, as of one commit, for `broker restore`
+      summary: All that the broker or its cluster stores, for `broker restore`
       description: For admins of the whole broker. If it fails part-way, the connection is broken off.
-      responses:
+      responses: &backup
         "200":
           description: The backup.
           headers:
@@ -280,6 +280,12 @@ paths:
       responses:
         "204": {description: Deleted.}
         default: {$ref: "#/components/responses/Error"}
+  /api/v1/groups/{group}/backup:
+    get:
+      summary: One group's settings, users and all that it stores, as of one commit
+      description: For admins of the whole broker, since it holds password hashes. If it fails part-way, the connection is broken off.
+      parameters: *inGroup
+      responses: *backup
   /api/v1/groups/{group}/users:
     get:
       summary: A group's users, by name

@@ -53,6 +53,7 @@ func (s *Server) startPeers() {
 	mux := http.NewServeMux()
 	mux.Handle("/", s.handler)
 	mux.Handle("POST "+partsPath+"{question}", s.guard(route{access: readers, handle: answerPart}))
+	mux.Handle("POST "+portionPath, s.guard(route{access: brokerAdmins, handle: s.sendPortion}))
 	s.peers.server = s.newHTTPServer(func(w http.ResponseWriter, raw *http.Request) {
 		r, from := &request{Request: raw, w: w, server: s}, new(origin)
 		text, err := url.QueryUnescape(raw.Header.Get(originHeader))

@@ -25,6 +25,7 @@ func (s *Server) routes() []route {
 		{"GET /api/v1/openapi.yaml", readers, func(r *request) error { return r.write(http.StatusOK, "application/yaml", openAPI) }},
 		{"GET /api/v1/whoami", readers, s.whoAmI},
 		{"GET /api/v1/backup", brokerAdmins, s.backup},
+		{"GET /api/v1/groups/{group}/backup", brokerAdmins, s.backUpGroup},
 		{"GET /api/v1/cluster", readers, s.showCluster},
 
 		{"GET /api/v1/overview", readers, s.overview},
