@@ -19,7 +19,8 @@ import (
 
 const backupAdmins = "admins: {root: {password: secret}, ann: {password: secret, group: a}}\n"
 
-func startNodes(t *testing.T, count int, yaml string) (all nodes) {
+func startNodes(t *testing.T, count int, yaml string) nodes {
+	var all nodes
 	t.Cleanup(func() {
 		var stopping sync.WaitGroup // one by one, the last would each wait for another to take over
 		for _, b := range all {
