@@ -18,7 +18,7 @@ type fault struct {
 
 var (
 	kill      = fault{"SIGKILL", func(_ *site, n *node) { n.Kill() }}
-	freeze    = fault{"SIGSTOP", func(_ *site, n *node) { n.Signal(syscall.SIGSTOP) }}
+	freeze    = fault{"SIGSTOP", func(_ *site, n *node) { n.Freeze() }}
 	terminate = fault{"SIGTERM", func(s *site, n *node) {
 		if status := n.Stop(); status != 0 {
 			s.t.Errorf("%s ended with status %d", s.name(n), status)

@@ -23,8 +23,9 @@ import (
 
 // runSuite runs the checks that match part, or in a full run all of them, through a node that does not lead.
 func runSuite(t *testing.T, suite *exec.Cmd, part string) {
-	t.Parallel()
+	// A whole suite keeps two cores busy, and its checks have time limits, so it runs by itself.
 	if suite.Args = append(suite.Args, "actormq3-follower"); !brokertest.FullRun() {
+		t.Parallel()
 		suite.Args = append(suite.Args, part)
 	}
 	suite.Env = append(os.Environ(), "BROKER="+brokertest.Binary(t))

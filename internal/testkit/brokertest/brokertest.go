@@ -199,6 +199,19 @@ func (b *Broker) Signal(signal os.Signal) {
 	}
 }
 
+// Freeze sends SIGSTOP, and waits until every thread has stopped: on a busy machine they may go on for a while. It needs Linux.
+func (b *Broker) Freeze() {
+	b.t.Helper()
+	b.Signal(syscall.SIGSTOP)
+	Eventually(b.t, "the broker has stopped", func() bool {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", b.PID()))
+		return threads != nil && !slices.ContainsFunc(threads, func(path string) bool {
+			status, _ := os.ReadFile(path)
+			return !bytes.Contains(status, []byte("State:\tT"))
+		})
+	})
+}
+
 // Stop sends SIGTERM, and returns the exit status.
 func (b *Broker) Stop() int {
 	b.t.Helper()
