@@ -19,7 +19,7 @@ import (
 	"actormq/persistence/datadir"
 )
 
-func init() { commands = append(commands, backupCommand, restoreCommand) }
+func init() { commands = append(commands, backupCommand) }
 
 func backupCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -107,35 +107,4 @@ func replaceFile(path string, write func(io.Writer) error) error {
 		return errors.Join(err, os.Remove(file.Name()))
 	}
 	return badgerstore.SyncPath(filepath.Dir(path))
-}
-
-func restoreCommand() *cobra.Command {
-	return onDataFolder(&cobra.Command{
-		Use:   "restore FILE",
-		Short: "Make a data folder from a backup",
-		Long: "Make a data folder from a backup; - is standard input. The folder must be new or empty.\n" +
-			"A backup that is cut short or damaged is refused, and leaves no store behind.",
-		Args: cobra.ExactArgs(1),
-	}, restore)
-}
-
-func restore(cmd *cobra.Command, dir string) error {
-	source, progress := cmd.InOrStdin(), newMeter(cmd, "restoring")
-	if path := cmd.Flags().Arg(0); path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = file.Close() }()
-		if info, err := file.Stat(); err == nil {
-			progress.totalBytes = info.Size()
-		}
-		source = file
-	}
-	summary, err := datadir.Restore(io.TeeReader(source, progress), dir)
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "restored %s into %s\n", describeRecords(summary), dir)
-	return err
 }

@@ -71,6 +71,7 @@ var everyRoute = []routeTry{
 	{200, "PATCH /api/v1/groups/{group}/users/{user}", "", `{"suspended": true}`},
 	{200, "GET /api/v1/groups/{group}/users/{user}", "", ""},
 	{200, "GET /api/v1/groups/{group}/backup", "", ""},
+	{400, "POST /api/v1/groups/{group}/restore", "replace=true", "no backup"},
 	{204, "DELETE /api/v1/groups/{group}/users/{user}", "", ""},
 	{204, "DELETE /api/v1/groups/{group}", "", ""},
 

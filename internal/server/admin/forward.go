@@ -100,12 +100,19 @@ func (r *request) forward(node string) (err error) {
 	if r.Pattern == sendRoute {
 		limit = maxSendBytes
 	}
-	if r.changes {
+	if r.changes && r.upload == nil {
 		if r.kept, err = r.body(limit); err != nil {
 			return err
 		}
 	}
-	response, err := r.send(r.Context(), call{node, r.Method, r.URL.RequestURI(), r.kept, r.changes})
+	c := call{node: node, method: r.Method, target: r.URL.RequestURI(), body: r.kept, changes: r.changes}
+	if r.upload != nil {
+		c.upload = r.upload
+	}
+	response, err := r.send(r.Context(), c)
+	if r.upload != nil && r.upload.begun.Load() && errors.As(err, new(notYet)) { // what was read cannot be sent again
+		return failure(http.StatusServiceUnavailable, "%v", err)
+	}
 	if err != nil {
 		return err
 	}

@@ -286,6 +286,32 @@ paths:
       description: For admins of the whole broker, since it holds password hashes. If it fails part-way, the connection is broken off.
       parameters: *inGroup
       responses: *backup
+  /api/v1/groups/{group}/restore:
+    post:
+      summary: Restore one group, from its own backup or from a whole one
+      description: |
+        For admins of the whole broker. The group appears, or is replaced, only once all of the backup has been read and found intact.
+        It answers 409 if the group exists, 429 if the messages exceed the `max_disk` of the group that they replace, and 507 if the disk is too full.
+      parameters:
+        - {name: group, in: path, required: true, schema: {type: string}}
+        - {name: from, in: query, description: "The group's name in the backup, if that is another.", schema: {type: string}}
+        - {name: replace, in: query, description: "Delete the group that has the name, with its users and all that it stores.", schema: {type: boolean}}
+      requestBody: {required: true, content: {application/octet-stream: {}}}
+      responses:
+        "201":
+          description: The group is restored.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [group, records, bytes, users, suspended]
+                properties:
+                  group: {type: string}
+                  records: {type: integer}
+                  bytes: {type: integer}
+                  users: {type: integer}
+                  suspended: {type: boolean}
+        default: {$ref: "#/components/responses/Error"}
   /api/v1/groups/{group}/users:
     get:
       summary: A group's users, by name

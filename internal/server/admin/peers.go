@@ -54,6 +54,7 @@ func (s *Server) startPeers() {
 	mux.Handle("/", s.handler)
 	mux.Handle("POST "+partsPath+"{question}", s.guard(route{access: readers, handle: answerPart}))
 	mux.Handle("POST "+portionPath, s.guard(route{access: brokerAdmins, handle: s.sendPortion}))
+	mux.Handle("POST "+restoredPagePath, s.guard(route{access: brokerAdmins, handle: s.takeRestoredPage}))
 	s.peers.server = s.newHTTPServer(func(w http.ResponseWriter, raw *http.Request) {
 		r, from := &request{Request: raw, w: w, server: s}, new(origin)
 		text, err := url.QueryUnescape(raw.Header.Get(originHeader))
@@ -67,7 +68,7 @@ func (s *Server) startPeers() {
 		}
 	})
 	s.peers.transport = &http.Transport{
-		DisableCompression: true, MaxIdleConnsPerHost: 16,
+		DisableCompression: true, MaxIdleConnsPerHost: 16, ExpectContinueTimeout: bodyTimeout,
 		IdleConnTimeout: idleTimeout / 2, // so that the other end never closes one under a request
 		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
 			node, _, _ := net.SplitHostPort(address) // the transport has made it
@@ -104,6 +105,8 @@ type call struct {
 	node, method, target string
 	body                 []byte
 	changes              bool
+	// upload takes the place of body. It is not read unless the node's handler reads it.
+	upload io.Reader
 }
 
 // send returns the node's response, whose body breaks off if the node falls silent. Its error is a notYet if the call may be made again.
@@ -115,6 +118,10 @@ func (r *request) send(ctx context.Context, c call) (*http.Response, error) {
 	if err != nil {
 		cancel()
 		return nil, err
+	}
+	if c.upload != nil {
+		request.Body, request.GetBody, request.ContentLength = io.NopCloser(c.upload), nil, -1
+		request.Header.Set("Expect", "100-continue")
 	}
 	from, _ := json.Marshal(r.origin()) // strings always encode
 	request.Header.Set(originHeader, url.QueryEscape(string(from)))

@@ -18,6 +18,7 @@ import (
 	"actormq/internal/base/message"
 	"actormq/internal/server/auth"
 	"actormq/internal/server/directory"
+	"actormq/persistence/datadir"
 	"actormq/persistence/replicated"
 	"actormq/persistence/replicated/layout"
 	"actormq/supervisor"
@@ -35,7 +36,8 @@ type request struct {
 
 	// For a cluster.
 	arrived time.Time
-	kept    []byte // the body, once it has been read to be forwarded
+	kept    []byte  // the body, once it has been read to be forwarded
+	upload  *upload // the body, if it is too large to be kept
 	plan    *plan
 	leftOut map[string]error // the nodes that have failed to answer
 	share   *share           // in the copy that answers a question
@@ -165,6 +167,8 @@ var statuses = []statusError{
 	{layout.ErrRefused, http.StatusConflict},
 	{layout.ErrTooSoon, http.StatusServiceUnavailable},
 	{replicated.ErrNoLeader, http.StatusServiceUnavailable},
+	{datadir.ErrBadBackup, http.StatusBadRequest},
+	{directory.ErrInterrupted, http.StatusServiceUnavailable},
 	{actors.ErrQuota, http.StatusTooManyRequests},
 	{actors.ErrShutdown, http.StatusServiceUnavailable},
 	{context.Canceled, http.StatusServiceUnavailable},

@@ -12,7 +12,7 @@ import (
 //go:embed openapi.yaml
 var openAPI []byte
 
-// sendRoute alone takes a body of more than maxRequestBytes.
+// sendRoute takes a body of more than maxRequestBytes.
 const sendRoute = "POST /api/v1/messages"
 
 // routes lists our own routes. A test holds openapi.yaml to it.
@@ -26,6 +26,7 @@ func (s *Server) routes() []route {
 		{"GET /api/v1/whoami", readers, s.whoAmI},
 		{"GET /api/v1/backup", brokerAdmins, s.backup},
 		{"GET /api/v1/groups/{group}/backup", brokerAdmins, s.backUpGroup},
+		{"POST /api/v1/groups/{group}/restore", brokerAdmins, s.restoreGroup},
 		{"GET /api/v1/cluster", readers, s.showCluster},
 
 		{"GET /api/v1/overview", readers, s.overview},

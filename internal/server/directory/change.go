@@ -7,6 +7,7 @@ import (
 
 	"actormq/internal/server/config"
 	"actormq/internal/server/password"
+	"actormq/persistence"
 )
 
 // maxStoredUsers bounds what a group's own admin can make the broker hold in memory.
@@ -85,16 +86,13 @@ func (d *Directory) DeleteGroup(name string) error {
 	switch {
 	case err != nil:
 		return err
-	case g.ID == DefaultID:
+	case g.isDefault():
 		return conflict("group", name, "cannot be deleted; it can be suspended")
 	case g.declared != nil:
 		return conflict("group", name, inFile)
 	}
 	var c change
-	c.putGroup(g, groupRecord{Name: name, Deleted: true})
-	for user := range g.userRecords {
-		c.deleteUser(g, user)
-	}
+	c.deleteGroup(g)
 	if err := d.apply(&c); err != nil {
 		return err
 	}
@@ -104,17 +102,27 @@ func (d *Directory) DeleteGroup(name string) error {
 
 // remove ends a group whose record says that it is deleted.
 func (d *Directory) remove(g *Group) {
-	last := *g.State()
-	last.Suspended = true
-	g.state.Store(&last)
 	d.mu.Lock()
 	delete(d.groups, g.Name)
 	d.mu.Unlock()
+	d.retire(g)
+}
+
+// retire stops a group for good, and starts to clear its messages.
+func (d *Directory) retire(g *Group) {
+	last := *g.State()
+	last.Suspended = true
+	g.state.Store(&last)
 	if d.watcher != nil {
 		d.watcher.GroupDeleted(g)
 	}
-	d.deleted = append(d.deleted, g.ID)
-	d.sweepLater(g.ID)
+	d.clear(g.ID)
+}
+
+func (d *Directory) clear(id persistence.GroupID) {
+	delete(d.restoring, id)
+	d.deleted = append(d.deleted, id)
+	d.sweepLater(id)
 }
 
 // AddUser makes a user from a JSON object, as config.Patch reads it.

@@ -69,7 +69,7 @@ func (c *change) declare(g *Group, declared *config.Declared, isNew bool) {
 	// The file always has an entry for the default group. It takes the group over only by setting something.
 	settings := declared.Group
 	settings.AllowAnonymous = false
-	takesOver := g.ID != DefaultID || !reflect.ValueOf(settings).IsZero()
+	takesOver := !g.isDefault() || !reflect.ValueOf(settings).IsZero()
 	if isNew || takesOver != g.record.Declared {
 		c.putGroup(g, groupRecord{Name: g.Name, Declared: takesOver, Settings: config.Group{Suspended: g.record.Settings.Suspended}})
 	}
@@ -96,7 +96,7 @@ func (d *Directory) declareAdmins(declared map[string]config.Admin) {
 
 // newGroup returns a group that is not yet stored or listed.
 func (d *Directory) newGroup(name string) *Group {
-	if name == config.DefaultGroup {
+	if name == config.DefaultGroup && !slices.Contains(d.deleted, DefaultID) {
 		return emptyGroup(DefaultID, name)
 	}
 	d.lastID++
@@ -107,11 +107,14 @@ func emptyGroup(id persistence.GroupID, name string) *Group {
 	return &Group{ID: id, Name: name, users: map[string]*User{}, userRecords: map[string]userRecord{}}
 }
 
-// publish puts the groups' records and declarations in force.
+// publish puts the groups' records and declarations in force. A restored group takes over from the one that had its name.
 func (d *Directory) publish(groups ...*Group) {
 	for _, g := range groups {
+		if old := d.groups[g.Name]; old != nil && old != g {
+			d.retire(old)
+		}
 		g.state.Store(g.merged())
-		if g.ID != DefaultID || g.UserCount() > 0 || g.declared != nil && g.declared.PasswordFile != "" {
+		if !g.isDefault() || g.UserCount() > 0 || g.declared != nil && g.declared.PasswordFile != "" {
 			d.hadLogins.Store(true)
 		}
 	}

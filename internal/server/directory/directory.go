@@ -36,7 +36,7 @@ type refusal struct {
 func (r refusal) Error() string { return r.text }
 func (r refusal) Unwrap() error { return r.kind }
 
-// DefaultID is the default group's.
+// DefaultID is the default group's, until that is replaced from a backup.
 const DefaultID persistence.GroupID = 1
 
 // Origin says where a group or a user is defined.
@@ -72,6 +72,8 @@ type Directory struct {
 	watcher  Watcher
 	lastID   persistence.GroupID
 	deleted  []persistence.GroupID // those whose messages may not be cleared yet
+	// restoring has the ids that backups are being written under.
+	restoring map[persistence.GroupID]bool
 
 	mu     sync.RWMutex
 	groups map[string]*Group
@@ -137,7 +139,7 @@ func Open(h host.Host, store persistence.Store, file *config.Config, log *zap.Lo
 }
 
 func newDirectory(h host.Host, store persistence.Store, log *zap.Logger) *Directory {
-	return &Directory{host: h, store: store, log: log, groups: map[string]*Group{}, lastID: DefaultID}
+	return &Directory{host: h, store: store, log: log, groups: map[string]*Group{}, restoring: map[persistence.GroupID]bool{}, lastID: DefaultID}
 }
 
 // Watch tells the watcher of every group that exists, and of every change from now on.
@@ -188,6 +190,8 @@ func (d *Directory) Admin(name string) *Admin {
 
 // HasAdmins reports whether the file has declared any admin since Open.
 func (d *Directory) HasAdmins() bool { return d.hadAdmins.Load() }
+
+func (g *Group) isDefault() bool { return g.Name == config.DefaultGroup }
 
 // State returns the group's present settings. A deleted group is suspended for good.
 func (g *Group) State() *State { return g.state.Load() }

@@ -26,6 +26,8 @@ type groupRecord struct {
 	Settings config.Group `json:"settings,omitzero"`
 	Deleted  bool         `json:"deleted,omitempty"`
 	Cleared  bool         `json:"cleared,omitempty"` // a deleted group's messages are gone too
+	// Restoring goes with Deleted while a backup is written under the id. So it is cleared if the restore never ends, but not before.
+	Restoring bool `json:"restoring,omitempty"`
 }
 
 type userRecord struct {
@@ -57,6 +59,13 @@ func put[R groupRecord | userRecord](c *change, key []byte, record R) {
 func (c *change) putGroup(g *Group, record groupRecord) {
 	put(c, key(groupKind, g.ID, ""), record)
 	c.then(func() { g.record = record })
+}
+
+func (c *change) deleteGroup(g *Group) {
+	c.putGroup(g, groupRecord{Name: g.Name, Deleted: true})
+	for user := range g.userRecords {
+		c.deleteUser(g, user)
+	}
 }
 
 func (c *change) putUser(g *Group, name string, record userRecord) {
@@ -128,7 +137,7 @@ func each[R groupRecord | userRecord](h persistence.Handle, kind byte, visit fun
 	return persistence.Each(h, []byte{kind}, func(entry persistence.Entry) error {
 		record, err := decode[R](entry)
 		if err == nil {
-			visit(persistence.GroupID(binary.BigEndian.Uint32(entry.Key[1:])), string(entry.Key[idKeyBytes:]), record)
+			visit(idIn(entry.Key), string(entry.Key[idKeyBytes:]), record)
 		}
 		return err
 	})

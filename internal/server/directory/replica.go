@@ -2,7 +2,6 @@ package directory
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"maps"
 	"reflect"
@@ -40,6 +39,9 @@ func (d *Directory) Lead(replica commit.Reader) error {
 		return err
 	}
 	d.records = records
+	if err := d.abandon(slices.Sorted(maps.Keys(d.restoring))...); err != nil { // an earlier leader's
+		return err
+	}
 	return d.declare(d.file)
 }
 
@@ -58,6 +60,9 @@ func (d *Directory) absorb(replica commit.Reader, keys [][]byte) error {
 	for _, g := range d.groups {
 		a.byID[g.ID] = g
 	}
+	if slices.ContainsFunc(keys, func(key []byte) bool { return len(key) == idKeyBytes && d.restoring[idIn(key)] }) {
+		keys = nil // one read of all shows a restored group together with its users, and the end of the group that it replaces
+	}
 	entries, err := a.read(replica, keys)
 	for i := 0; i < len(entries) && err == nil; i++ {
 		err = a.take(entries[i])
@@ -74,6 +79,11 @@ func (d *Directory) absorb(replica commit.Reader, keys [][]byte) error {
 		}
 	}
 	d.publish(changed...)
+	for _, g := range a.gone {
+		if d.groups[g.Name] == g { // or else it has been replaced
+			d.remove(g)
+		}
+	}
 	return err
 }
 
@@ -82,6 +92,7 @@ type absorption struct {
 	*Directory
 	byID  map[persistence.GroupID]*Group
 	users map[*Group][]string // those that have changed, in each group that has
+	gone  []*Group
 }
 
 // read returns the records in key order, which puts groups before their users. One that is gone has no value.
@@ -111,7 +122,7 @@ func (a *absorption) take(entry persistence.Entry) error {
 	if len(entry.Key) < idKeyBytes {
 		return errUnreadable(entry)
 	}
-	id, name := persistence.GroupID(binary.BigEndian.Uint32(entry.Key[1:])), string(entry.Key[idKeyBytes:])
+	id, name := idIn(entry.Key), string(entry.Key[idKeyBytes:])
 	switch g := a.byID[id]; {
 	case entry.Key[0] == groupKind && entry.Value != nil:
 		record, err := decode[groupRecord](entry)
@@ -146,16 +157,17 @@ func (a *absorption) touch(g *Group, users ...string) {
 func (a *absorption) takeGroup(id persistence.GroupID, record groupRecord) {
 	g := a.byID[id]
 	switch a.lastID = max(a.lastID, id); {
+	case record.Restoring:
+		a.restoring[id] = true
 	case record.Deleted && g != nil:
-		if delete(a.byID, id); a.groups[g.Name] == g {
-			a.remove(g)
-		}
+		delete(a.byID, id)
+		a.gone = append(a.gone, g)
 	case record.Deleted:
 		if !record.Cleared && !slices.Contains(a.deleted, id) {
-			a.deleted = append(a.deleted, id)
-			a.sweepLater(id)
+			a.clear(id)
 		}
 	case g == nil:
+		delete(a.restoring, id)
 		g = emptyGroup(id, record.Name)
 		g.record, g.declared, a.byID[id] = record, declaredIn(a.file, g.Name), g
 		g.refreshUsers()

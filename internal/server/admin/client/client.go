@@ -57,7 +57,7 @@ func New(options Options) (*Client, error) {
 	const connectTimeout = 10 * time.Second
 	transport := &http.Transport{
 		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext,
-		TLSClientConfig: secure, TLSHandshakeTimeout: connectTimeout,
+		TLSClientConfig: secure, TLSHandshakeTimeout: connectTimeout, ExpectContinueTimeout: connectTimeout,
 	}
 	return &Client{options: options, base: base, http: &http.Client{
 		Transport:     transport,
@@ -95,6 +95,8 @@ type Request struct {
 	Path   string // under /api/v1, and escaped
 	Query  url.Values
 	Body   any // sent as JSON, unless it is nil
+	// Upload is sent as it is, in place of Body.
+	Upload io.Reader
 }
 
 // Error is a broker's refusal.
@@ -146,6 +148,10 @@ func (c *Client) prepare(ctx context.Context, r Request) (*http.Request, error) 
 	}
 	if body != nil {
 		request.Header.Set("Content-Type", "application/json")
+	} else if r.Upload != nil {
+		request.Body, request.GetBody, request.ContentLength = io.NopCloser(r.Upload), nil, -1
+		request.Header.Set("Content-Type", "application/octet-stream")
+		request.Header.Set("Expect", "100-continue") // so that a refusal costs no upload
 	}
 	if c.options.User != "" {
 		request.SetBasicAuth(c.options.User, c.options.Password)
