@@ -21,6 +21,11 @@ const backupAdmins = "admins: {root: {password: secret}, ann: {password: secret,
 
 func startNodes(t *testing.T, count int, yaml string) nodes {
 	var all nodes
+	peers := brokertest.Peers(t, count)
+	for i := range count {
+		b := &broker{T: t, login: "root", config: configure(t, fmt.Sprintf("cluster: {node: n%d, peers: %q, secret: %s}\n%s", i, peers, brokertest.Secret, yaml))}
+		all = append(all, b)
+	}
 	t.Cleanup(func() {
 		var stopping sync.WaitGroup // one by one, the last would each wait for another to take over
 		for _, b := range all {
@@ -30,11 +35,8 @@ func startNodes(t *testing.T, count int, yaml string) nodes {
 		}
 		stopping.Wait()
 	})
-	peers := brokertest.Peers(t, count)
-	for i := range count {
-		b := &broker{T: t, login: "root", config: configure(t, fmt.Sprintf("cluster: {node: n%d, peers: %q, secret: %s}\n%s", i, peers, brokertest.Secret, yaml))}
+	for _, b := range all {
 		b.restart()
-		all = append(all, b)
 	}
 	for _, b := range all {
 		brokertest.Eventually(t, "the node is ready", func() bool { return b.Member.Unready() == "" })
