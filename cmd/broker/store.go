@@ -74,12 +74,15 @@ func repairStore(cmd *cobra.Command, dir string) error {
 }
 
 func rebuildStore(cmd *cobra.Command, dir string, rebuild func(string, datadir.Mend, datadir.Progress) (datadir.Report, error)) error {
-	var notes []string
+	var notes []mendNote
 	mend := func(saved persistence.Store, groups []persistence.GroupID) error {
 		for _, group := range slices.Compact(append([]persistence.GroupID{persistence.System}, groups...)) {
 			lines, err := mendGroup(saved, group, groups)
-			if notes = append(notes, lines...); err != nil {
+			if err != nil {
 				return err
+			}
+			for _, line := range lines {
+				notes = append(notes, mendNote{group, line})
 			}
 		}
 		return nil
@@ -101,37 +104,9 @@ func mendGroup(saved persistence.Store, group persistence.GroupID, all []persist
 		batch, notes, err = directory.Adopt(h, all)
 	} else {
 		batch, notes, err = actors.Recount(h, time.Now())
-		for i, note := range notes {
-			notes[i] = fmt.Sprintf("group %d: %s", group, note)
-		}
 	}
 	h.Submit(batch, nil)
 	return notes, err
-}
-
-func printReport(cmd *cobra.Command, report datadir.Report, notes []string) error {
-	p := newPage(cmd.OutOrStdout())
-	for _, finding := range report.Findings {
-		p.line("damaged: %s: %s", finding.File, finding.Problem)
-		for _, lost := range finding.Lost {
-			p.line("  lost: %s", lost)
-		}
-	}
-	for _, shard := range report.Incomplete {
-		p.line("incomplete: shard %d was being copied or mended, or has lost part of its log", shard)
-	}
-	for _, note := range notes {
-		p.line("%s", note)
-	}
-	switch intact := describeRecords(report.Summary); {
-	case len(report.Findings) == 0 && report.KeptIn == "":
-		p.line("no damage: %s are intact", intact)
-	case report.KeptIn == "":
-		p.line("%s are intact", intact)
-	default:
-		p.line("repaired: %s were saved, and the damaged store is kept in %s", intact, report.KeptIn)
-	}
-	return p.flush()
 }
 
 func describeRecords(s datadir.Summary) string {

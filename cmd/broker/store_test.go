@@ -130,7 +130,7 @@ func spoilValue(t *testing.T, data, text string) {
 	for _, path := range paths {
 		b, err := os.ReadFile(path)
 		if err == nil {
-			err = os.WriteFile(path, bytes.Replace(b, []byte(text), append([]byte{text[0] ^ 1}, text[1:]...), 1), 0o600)
+			err = os.WriteFile(path, bytes.ReplaceAll(b, []byte(text), append([]byte{text[0] ^ 1}, text[1:]...)), 0o600)
 		}
 		if err != nil {
 			t.Fatal(err)

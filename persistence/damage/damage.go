@@ -3,6 +3,8 @@ package damage
 
 import (
 	"fmt"
+	"regexp"
+	"strconv"
 
 	"actormq/persistence"
 	"actormq/persistence/keys"
@@ -32,4 +34,17 @@ func (f *Finding) Unwrap() error { return persistence.ErrDamaged }
 // Record names a group's record in words.
 func Record(group persistence.GroupID, key []byte) string {
 	return fmt.Sprintf("%s in group %d", keys.Describe(key), group)
+}
+
+// recordsGroup finds the last such words, since a topic's name comes before them.
+var recordsGroup = regexp.MustCompile(`(?s)^(.* in )group (\d+)(.*)$`)
+
+// NameGroup puts other words in place of the group's number, in a text that has a Record.
+func NameGroup(text string, name func(persistence.GroupID) string) string {
+	if parts := recordsGroup.FindStringSubmatch(text); parts != nil {
+		if group, err := strconv.ParseUint(parts[2], 10, 32); err == nil {
+			return parts[1] + name(persistence.GroupID(group)) + parts[3]
+		}
+	}
+	return text
 }

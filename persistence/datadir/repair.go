@@ -27,6 +27,9 @@ type Report struct {
 	InCluster bool
 	// Incomplete are the shards of which Salvage found only a part.
 	Incomplete []replicated.Shard
+	// System has the intact records of persistence.System, which name the groups.
+	System   persistence.Batch
+	Holdings replicated.Holdings
 }
 
 // Progress hears how many bytes are done, of about how many.
@@ -170,6 +173,10 @@ func (f *folder) salvage(progress Progress, visit func(commit.Write) error) (Rep
 	report.Applied = recent.Applied
 	keep := func(w commit.Write, lose func(persistence.Entry) bool) error {
 		w.Batch = slices.DeleteFunc(w.Batch, lose)
+		for i := 0; i < len(w.Batch) && w.Group == persistence.System; i++ {
+			report.System = append(report.System, persistence.Entry{Key: slices.Clone(w.Batch[i].Key), Value: slices.Clone(w.Batch[i].Value)})
+		}
+		report.Holdings.Read(w)
 		if report.add(w.Batch); progress != nil {
 			progress(report.Bytes, max(wreck.LiveBytes(), report.Bytes))
 		}

@@ -1,6 +1,7 @@
 package admin_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"slices"
@@ -70,41 +71,51 @@ func messagesIn(t *testing.T, backup string) map[string]int {
 func TestABackupIsWholeWhileGroupsMoveAndNodesAreDown(t *testing.T) {
 	t.Parallel()
 	all := startNodes(t, 5, backupAdmins+"groups: {a: {}, b: {}, c: {}, d: {}}")
-	for _, group := range strings.Fields("default a b c d") {
+	all[0].expect(http.StatusCreated, "POST /api/v1/groups", `{"name": "e"}`)
+	for _, group := range strings.Fields("default a b c d e") {
 		all[0].sendIn(group, "q", "x")
 	}
+	// One group is moved, and another replaced, while the backups are taken.
 	var sent atomic.Int64
-	var moved atomic.Bool
-	go func() {
-		defer moved.Store(true)
+	var changed atomic.Bool
+	var changing sync.WaitGroup
+	t.Cleanup(changing.Wait)
+	saved, through := all[0].backUp("e"), all[1]
+	changing.Go(func() {
+		defer changed.Store(true)
 		status := func(line, body string) int {
-			response := all[1].open(t.Context(), line, body)
+			response := through.open(context.Background(), line, body)
 			defer response.Body.Close()
 			return response.StatusCode
 		}
 		for _, shard := range []int{9, 2, 11} { // in 2, its first, it is stored under its own id again
-			for status("POST /api/v1/cluster/moves", fmt.Sprintf(`{"group": "a", "shard": %d}`, shard)) != http.StatusAccepted {
+			for t.Context().Err() == nil && status("POST /api/v1/cluster/moves", fmt.Sprintf(`{"group": "a", "shard": %d}`, shard)) != http.StatusAccepted {
 				if status("POST /api/v1/messages?group=a", `{"to": "q", "body": "x"}`) == http.StatusCreated {
 					sent.Add(1)
 				}
 			}
+			if got := status("POST /api/v1/groups/e/restore?replace=true", saved); got != http.StatusCreated {
+				t.Errorf("a restore answered %d", got)
+			}
 		}
-	}()
-	for i := 0; !moved.Load() || all[1].Member.Store.Layout().Move.Number != 0; i++ {
+	})
+	for i := 0; !changed.Load() || through.Member.Store.Layout().Move.Number != 0; i++ {
 		confirmed := 1 + int(sent.Load())
 		counts := messagesIn(t, all[i%5].expect(http.StatusOK, "GET /api/v1/backup", ""))
 		if counts["a"] < confirmed {
 			t.Errorf("backup %d has %d messages of the moving group, after %d were confirmed", i, counts["a"], confirmed)
 		}
 		delete(counts, "a")
-		same(t, "the other groups", fmt.Sprint(counts), "map[b:1 c:1 d:1 default:1]")
+		same(t, "the other groups", fmt.Sprint(counts), "map[b:1 c:1 d:1 default:1 e:1]")
 	}
+	all[0].expect(http.StatusNoContent, "DELETE /api/v1/groups/e", "")
 
 	// Two nodes are a minority of the cluster, but a majority of some shards.
 	l := all[0].Member.Store.Layout()
 	homesOf := func(group string) []string { return l.Shards[l.ShardOf(must(all[0].Directory.Group(group)).ID)].Homes }
 	spare := func(node string) bool { return !slices.Contains(l.Shards[0].Homes, node) }
-	lost := "bcd"[slices.IndexFunc([]string{"b", "c", "d"}, func(group string) bool { return slices.ContainsFunc(homesOf(group), spare) }):][:1]
+	unmoved := []string{"b", "c", "d"}
+	lost := unmoved[slices.IndexFunc(unmoved, func(group string) bool { return slices.ContainsFunc(homesOf(group), spare) })]
 	first := homesOf(lost)[slices.IndexFunc(homesOf(lost), spare)]
 	second := homesOf(lost)[slices.IndexFunc(homesOf(lost), func(node string) bool { return node != first })]
 	stop := func(node string) {

@@ -148,6 +148,11 @@ func TestAGroupIsRestoredIntoASingleNode(t *testing.T) {
 	nodes{b}.awaitStrays(false)
 	same(t, "the group that was to be replaced", b.bodies("q", "group", "api"), "api later")
 	same(t, "the default group, under its new id", b.bodies("q"), "default")
+
+	b.config.Disk.MinFree = 1 << 60
+	b.restart()
+	contains(t, b.restore(http.StatusInsufficientStorage, "api", "replace=true", large), "nothing was restored: the disk is full")
+	same(t, "after a full disk", b.bodies("q", "group", "api"), "api later")
 }
 
 func TestAGroupIsRestoredIntoACluster(t *testing.T) {
