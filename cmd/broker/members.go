@@ -168,7 +168,7 @@ func moveGroupCommand() *cobra.Command {
 				return "The group has been deleted.", true
 			}
 			switch shard := s.Shards[i]; {
-			case len(s.Changes) > 0:
+			case s.Moving != "", len(s.Changes) > 0 && !slices.ContainsFunc(s.Nodes, func(n cluster.NodeStatus) bool { return n.State == cluster.Down }):
 				return strings.Join(s.Changes, "; "), false
 			case shard.Leader == "" || shard.Leader != cmp.Or(move.Node, shard.Leader) && shard.Pinned == move.Node:
 				return fmt.Sprintf("shard %d is changing its leader", i), false

@@ -108,7 +108,7 @@ func (r *replica) dropLog() (batch persistence.Batch) {
 func (r *replica) switchTo(at progress) persistence.Batch {
 	batch := r.dropLog()
 	r.log.base = at.position
-	r.record.base, r.record.applied, r.record.unsound = at.position, at, false
+	r.record.base, r.record.settled, r.record.unsound = at.position, at, false
 	r.applied, r.handed, r.rounds = at, at.index, assembler{}
 	r.store.options.Replaced(r.shard)
 	return batch
@@ -118,7 +118,7 @@ func (r *replica) switchTo(at progress) persistence.Batch {
 func (r *replica) truncate(recordChanged bool) {
 	s, record := r.store, &r.record
 	var batch persistence.Batch
-	for _, e := range r.log.between(record.base.index, record.applied.index) {
+	for _, e := range r.log.between(record.base.index, record.settled.index) {
 		if e.GetIndex() > r.floor && r.spareBytes <= min(diskLogBytes, s.options.LogBytes) {
 			break
 		}

@@ -35,10 +35,10 @@ type applier struct {
 }
 
 func newApplier(r *replica) applier {
-	r.spareBytes = weightOf(r.log.between(r.record.base.index, r.record.applied.index))
+	r.spareBytes = weightOf(r.log.between(r.record.base.index, r.record.settled.index))
 	return applier{
 		view:   newView(r.store.options.Local, func(err error) { r.store.loop.post(func() { r.contain(func() { r.foundDamage(err) }) }) }),
-		handed: r.record.applied.index, applied: r.record.applied,
+		handed: r.record.settled.index, applied: r.record.settled,
 	}
 }
 
@@ -154,8 +154,8 @@ func (r *replica) settle() {
 	applied, newest, responses := r.applied, r.view.newest, r.unsettled
 	r.busy, r.unsettled, r.unsettledBytes = true, nil, 0
 	r.syncGroups(func() {
-		r.spareBytes += weightOf(r.log.between(r.record.applied.index, applied.index))
-		r.busy, r.record.applied = false, applied
+		r.spareBytes += weightOf(r.log.between(r.record.settled.index, applied.index))
+		r.busy, r.record.settled = false, applied
 		r.view.forgetThrough(newest)
 		r.deliverAll(responses)
 		r.measureFloor()

@@ -273,3 +273,62 @@ func TestADrainedNodeLeadsOnlyWhatNoOtherCan(t *testing.T) {
 	c.start(behind)
 	c.write(c.leader(behind), model, storetest.Batch("l=w"))
 }
+
+func TestARoundOfBarriersOutlivesTheRemovalOfTheOnlyOtherVoter(t *testing.T) {
+	seeds(t, 3, func(t *testing.T, seed uint64) {
+		s := &site{cluster: idleCluster(t, seed, 2)}
+		s.start(s.nodes...)
+		leader := s.leader()
+		h, barriers := storetest.Open(t, leader.store, 1), 0
+		var again func(error)
+		again = func(err error) {
+			if barriers++; err == nil {
+				leader.AfterFunc(100*time.Microsecond, func() { h.Barrier(again) })
+			}
+		}
+		again(nil)
+		s.must(removing(s.others(leader)[0]))
+		s.until("there is one voter", func() bool { return len(leader.replica().applied.voters) == 1 })
+		before := barriers
+		s.until("barriers pass", func() bool { return barriers > before+10 })
+	})
+}
+
+func TestASurvivorWithHalfOfAMovedGroupGoesOnFromTheOriginal(t *testing.T) {
+	s, model := &site{cluster: idleCluster(t, 1, 3)}, storetest.Model{}
+	s.shards, s.entryBytes = 2, 1024
+	s.start(s.nodes...)
+	s.fill(s.leader(), model, "k")
+	s.expectWhole(model)
+	slow := s.nodes[2]
+	s.lost = func(_, to *node, frame []byte) bool {
+		_, content, _ := decodeFrame(frame)
+		m, ok := content.(*raftMessage)
+		return to == slow && ok && m.shard() == 2 && len(m.GetEntries()) > 0 && slow.store.replicas[2].log.last().index > 40
+	}
+	s.must(movingGroup(1, 2))
+	s.until("it has switched", func() bool { return slow.store.Layout().ShardOf(1) == 2 })
+	s.host.Run(3 * time.Second)
+	s.stop(s.nodes[:2]...)
+	s.host.Run(8 * time.Second)
+	if err := s.try((*Store).Force, s.recovering(new([]Shard), s.nodes[:2]...)); err != nil {
+		t.Fatal(err)
+	}
+	s.until("the move is done", func() bool { return s.layout().AtRest() })
+	if l := s.layout(); l.ShardOf(1) != 2 || !slow.records(l.StoredAs(1)).Equal(model) {
+		t.Fatalf("it has %d of %d records, in shard %d", len(slow.records(l.StoredAs(1))), len(model), l.ShardOf(1))
+	}
+}
+
+func TestAWipedNodeWhoseOnlyPeerIsItselfFindsTheClusterThatItHasGrownInto(t *testing.T) {
+	s := newSite(t, 1, 1)
+	for range 2 {
+		s.must(adding(s.newNode("")))
+		s.settles()
+	}
+	first := s.nodes[0]
+	s.stop(first)
+	first.state = memstore.NewState()
+	s.start(first)
+	s.settles()
+}

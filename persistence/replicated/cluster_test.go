@@ -33,8 +33,10 @@ type cluster struct {
 	shards, replicas     int
 	// lost decides which frames never arrive.
 	lost func(from, to *node, frame []byte) bool
-	log  *zap.Logger
-	logs *observer.ObservedLogs
+	// congested decides which frames the link refuses.
+	congested func(frame []byte) bool
+	log       *zap.Logger
+	logs      *observer.ObservedLogs
 }
 
 type node struct {
@@ -154,6 +156,9 @@ func (l *life) meet(other *life) error {
 }
 
 func (c *cluster) send(from, to *node, frame []byte) bool {
+	if c.congested != nil && c.congested(frame) {
+		return false
+	}
 	l, frame := to.life, bytes.Clone(frame)
 	if l == nil || l.store == nil || from.life == nil || c.lost != nil && c.lost(from, to, frame) || from.meet(l) != nil {
 		return true

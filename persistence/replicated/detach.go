@@ -78,7 +78,7 @@ func Salvage(h host.Host, local Local) (incomplete []Shard, _ error) {
 		}
 		if err != nil && !errors.Is(err, persistence.ErrDamaged) {
 			return nil, err
-		} else if err != nil || record.unsound || record.applied.index == 0 {
+		} else if err != nil || record.unsound || record.settled.index == 0 {
 			incomplete = append(incomplete, Shard(logGroup(0)-group))
 		}
 	}
@@ -119,14 +119,14 @@ func (d *detachment) check() error {
 		return ErrRemoved
 	}
 	return d.eachReplica(func(shard Shard, record replicaRecord, log entryLog) error {
-		handover := record.applied.handover
+		handover := record.settled.handover
 		for _, e := range log.entries {
 			handover = max(handover, handoverOf(e))
 		}
 		switch l := d.record.Layout; {
 		case !l.Holds(d.record.Node, shard):
 			return ErrPartial
-		case record.unsound || record.applied.index == 0 || handover < l.Shards[shard].Received || handover > l.Version:
+		case record.unsound || record.settled.index == 0 || handover < l.Shards[shard].Received || handover > l.Version:
 			return ErrIncomplete
 		}
 		return nil
@@ -142,7 +142,7 @@ func (d *detachment) gather() error {
 
 func (d *detachment) apply(record replicaRecord, log entryLog) error {
 	var rounds assembler
-	for _, e := range log.between(record.applied.index, log.last().index) {
+	for _, e := range log.between(record.settled.index, log.last().index) {
 		writes, err := decodeRound(rounds.add(e))
 		for i := 0; i < len(writes) && err == nil; i++ {
 			err = d.commit(writes[i].Group, writes[i].Batch)

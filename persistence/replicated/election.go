@@ -121,7 +121,8 @@ func (r *replica) mayLead() bool {
 }
 
 // fit reports whether the replica would lead as well as any.
-func (r *replica) fit() bool {
-	s := r.store
-	return !r.record.unsound && !s.leaving() && r.placement().HasHome(s.options.Node) && s.room.largest >= 0 && r.leading.stalled < stallTicks
+func (r *replica) fit() bool { return !r.mustHandOver() && r.store.room.largest >= 0 }
+
+func (r *replica) mustHandOver() bool {
+	return r.record.unsound || r.leading.stalled >= stallTicks || r.store.leaving() || !r.placement().HasHome(r.store.options.Node)
 }

@@ -16,6 +16,8 @@ import (
 // Each node has a stored nonce, and the identity lists them. So a node that has lost its disk is not among the founders,
 // and joins each shard under a new Raft id, which has promised nothing. A node that is added later does the same.
 
+const aloneTicks = 2 * silenceTicks
+
 func (s *Store) newNonce() uint64 { return 1 + s.options.Random.Uint64N(1<<48) }
 
 func (s *Store) loadRecord() (err error) {
@@ -39,7 +41,7 @@ func (s *Store) loadRecord() (err error) {
 	case r.Node != o.Node:
 		return fmt.Errorf("the data folder is that of the node %q, and this is %q", r.Node, o.Node)
 	default:
-		if err := r.standing(o.Format); err != nil {
+		if err := r.barred(o.Format); err != nil {
 			return err
 		}
 		r.Suspect = r.Suspect || o.Torn
@@ -61,10 +63,14 @@ func (s *Store) seeds() (names []string) {
 	return names
 }
 
-// found draws up the cluster, if that is for this node to do and all the others are waiting for it.
-func (s *Store) found() {
+// drawUp founds the cluster, if that is for this node to do and all the others are waiting for it.
+func (s *Store) drawUp() {
 	o := &s.options
 	if s.saved.formed() || len(s.peers) > 0 && s.peers[0].name < o.Node {
+		return
+	}
+	// One that has lost its disk may have been given company since it was the only peer. Those nodes are looking for it.
+	if len(s.peers) == 0 && !s.hasData && s.ticks < aloneTicks {
 		return
 	}
 	m := membership{identity: identity{Founders: []founder{{o.Node, s.record.Nonce}}}}
@@ -140,7 +146,7 @@ func (s *Store) refuse(cause error) {
 // enter puts a record in force.
 func (s *Store) enter(record nodeRecord) {
 	o, earlier := &s.options, s.record.Layout
-	if err := record.standing(o.Format); err != nil {
+	if err := record.barred(o.Format); err != nil {
 		s.refuse(err)
 		return
 	}

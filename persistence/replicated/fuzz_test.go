@@ -59,7 +59,7 @@ func FuzzStored(f *testing.F) {
 	at := progress{position{5, 2}, []uint64{1, 2}, []uint64{3}, 7}
 	f.Add(appendRound(nil, []commit.Write{{Group: 1, Batch: storetest.Batch("k=v", "gone")}, {Group: 2, Batch: storetest.Batch("l=w")}})[1:])
 	f.Add((&page{rounds: [][]byte{{1}}, cursor: at, groups: []persistence.GroupID{1}, hasRecords: true, records: storetest.Batch("a=1", "b=2")}).encode())
-	f.Add((&replicaRecord{id: 1, term: 2, applied: at, unsound: true}).encode())
+	f.Add((&replicaRecord{id: 1, term: 2, settled: at, unsound: true}).encode())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if writes, err := decodeRound(data); err == nil {
 			written := appendRound(nil, writes)

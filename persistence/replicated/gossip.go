@@ -143,7 +143,7 @@ func (s *Store) takeReport(from *peer, cluster uint64, r *report) {
 		s.gossip()
 		s.options.Changed()
 	}
-	if s.found(); r.news != nil {
+	if s.drawUp(); r.news != nil {
 		s.learn(*r.news)
 	}
 	s.hastenMove()

@@ -86,8 +86,8 @@ func (r *nodeRecord) isSeed() bool { return r.Seed == r.Node && r.isFounder() }
 // ErrRemoved says that a node is no longer a member of its cluster.
 var ErrRemoved = errors.New("this node has been removed from its cluster; to use it again, give it an empty data folder and add it")
 
-// standing says why a node that reads formats up to this one cannot take part, or returns nil.
-func (r *nodeRecord) standing(format int) error {
+// barred says why a node that reads formats up to this one cannot take part, or returns nil.
+func (r *nodeRecord) barred(format int) error {
 	switch own := r.Layout.Node(r.Node); {
 	case own == nil || own.Number != r.Number:
 		return ErrRemoved
@@ -111,13 +111,13 @@ func (r *nodeRecord) firstRecord(shard Shard) replicaRecord {
 	}
 	for i, f := range r.Founders {
 		if slices.Contains(homes, f.Name) {
-			record.applied.voters = append(record.applied.voters, raftID(f.Nonce, i+1))
+			record.settled.voters = append(record.settled.voters, raftID(f.Nonce, i+1))
 		}
 	}
 	// The first state stands for entry 1. Where that is the seed's, the others have nothing, and must copy it.
 	if r.Seed == "" || r.isSeed() {
 		first := position{index: 1, term: 1}
-		record.term, record.commit, record.base, record.applied.position = first.term, first.index, first, first
+		record.term, record.commit, record.base, record.settled.position = first.term, first.index, first, first
 	}
 	return record
 }

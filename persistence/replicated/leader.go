@@ -12,7 +12,7 @@ import (
 	"actormq/internal/base/rare"
 )
 
-// stallTicks with entries that the leader's own disk has not synced make it hand over.
+// stallTicks with entries that the leader's own disk has not synced, or that the others do not take, make it give up the shard.
 const stallTicks = 5 * silenceTicks
 
 // leading is what a replica keeps for as long as it leads in one term.
@@ -21,9 +21,11 @@ type leading struct {
 	term      *term  // nil until all that earlier leaders committed is applied
 	followers map[uint64]*follower
 
-	commit  uint64 // at the last tick
-	synced  position
-	stalled int
+	commit    uint64 // at the last tick
+	synced    position
+	stalled   int // ticks for which its disk has synced nothing
+	unheard   int // ticks for which what it has synced has not been committed
+	transfers int
 	// changing is the entry that changes the members, if there is one.
 	changing uint64
 	// announced says that an entry has followed the last such change.
@@ -86,16 +88,23 @@ func (r *replica) tickLeader() {
 	if l.stalled++; r.syncing == nil || r.synced != l.synced {
 		l.stalled, l.synced = 0, r.synced
 	}
+	if l.unheard++; r.record.commit != l.commit || r.record.commit >= r.synced.index || !r.othersCouldLead() {
+		l.unheard = 0
+	} else if l.unheard >= stallTicks {
+		r.resign()
+		return
+	}
 	for _, id := range r.members() {
 		r.tickFollower(id)
 	}
 	l.outflow.tick()
 	r.measureFloor()
 	r.reviewMembers()
-	r.handOverIfUnfit()
-	if l.commit = r.record.commit; l.term != nil {
+	if l.term != nil { // before a transfer, during which Raft takes no entries
 		l.term.propose()
 	}
+	r.handOverIfUnfit()
+	l.commit = r.record.commit
 	switch {
 	case l.term == nil:
 	case r.shard != 0:
@@ -110,7 +119,33 @@ func (r *replica) tickLeader() {
 	}
 }
 
+// othersCouldLead reports whether the other voters that are up and whole make a majority.
+func (r *replica) othersCouldLead() bool {
+	voters := r.applied.voters
+	able := slices.DeleteFunc(slices.Clone(voters), func(id uint64) bool {
+		p := r.store.peerOf(id)
+		if p == nil || !p.live() {
+			return true
+		}
+		other := p.of(r.shard)
+		return other == nil || other.id != id || other.unsound || other.pulling || other.doubt
+	})
+	return 2*len(able) > len(voters)
+}
+
+// resign is for a leader whose heartbeats get out, and whose entries do not. No follower can catch up for a transfer.
+func (r *replica) resign() {
+	r.logger.Warn("the other nodes are not taking this node's entries; it leaves the shard to them")
+	r.stop()
+	r.reloadAfter(unfitTicks*Tick, r.doubt != nil)
+}
+
 func (f *follower) tick() {
+	if f.page != nil && f.page.resend != nil {
+		resend := f.page.resend
+		f.page.resend = nil
+		resend()
+	}
 	if f.nudged = false; f.idle < pullTicks {
 		f.idle++
 	} else {
@@ -188,8 +223,10 @@ func (r *replica) transfer(choose func(*peer) bool) {
 		return
 	}
 	s := r.store
-	mustGo := s.leaving() || !r.placement().HasHome(s.options.Node)
-	for _, home := range r.placement().Homes {
+	// Replicas fill up together, so a lack of room must not keep a shard where it cannot work.
+	mustGo, homes := r.mustHandOver(), r.placement().Homes
+	for i := range homes {
+		home := homes[(r.leading.transfers+i)%len(homes)] // another after one that failed
 		p := s.peer(home)
 		if p == nil || p.silent > 2 || p.report.standing != Serving || r.layout().Node(home).Removing || !choose(p) {
 			continue
@@ -200,6 +237,7 @@ func (r *replica) transfer(choose func(*peer) bool) {
 		}
 		if (p.report.room >= 0 || mustGo) && slices.Contains(r.applied.voters, other.id) && r.caughtUp(other.id) {
 			r.reach(rare.Transferred)
+			r.leading.transfers += i + 1
 			r.raft.TransferLeader(other.id)
 			r.stepped = true
 			return

@@ -88,7 +88,7 @@ type storage replica
 
 func (s *storage) InitialState() (*pb.HardState, *pb.ConfState, error) {
 	r := &s.record
-	return &pb.HardState{Term: new(r.term), Vote: new(r.vote), Commit: new(r.commit)}, r.applied.confState(), nil
+	return &pb.HardState{Term: new(r.term), Vote: new(r.vote), Commit: new(r.commit)}, r.settled.confState(), nil
 }
 
 func (s *storage) Entries(low, high, maxBytes uint64) ([]*pb.Entry, error) {

@@ -54,7 +54,7 @@ func (r *replica) hasOurLayout(_ uint64, p *peer) bool { return p.report.layout 
 
 // mayChangeMembers keeps a leader whose layout is out of date from undoing what an earlier one did.
 func (r *replica) mayChangeMembers() bool {
-	return r.leading.term != nil && r.record.applied.index >= r.leading.changing && r.majority(r.applied.voters, r.hasOurLayout)
+	return r.leading.term != nil && r.record.settled.index >= r.leading.changing && r.majority(r.applied.voters, r.hasOurLayout)
 }
 
 func (r *replica) reviewMembers() {
@@ -71,23 +71,29 @@ func (r *replica) reviewMembers() {
 // review proposes the change that a member is due for, and reports whether there was one.
 func (r *replica) review(id uint64) bool {
 	p, voter := r.store.peerOf(id), slices.Contains(r.applied.voters, id)
-	home, reads := p != nil && r.placement().HasHome(p.name), p != nil && r.shard == 0
 	var other *replicaReport
 	if p != nil && p.live() {
 		other = p.of(r.shard)
 	}
+	home, reads := p != nil && r.placement().HasHome(p.name), p != nil && r.shard == 0
+	rejoined := other != nil && other.id != id && r.store.peerOf(other.id) == p
 	switch {
 	case id == r.record.id: // it hands over first
 		return false
-	case other != nil && other.id != id && voter && len(r.applied.voters) < len(r.placement().Homes):
+	case rejoined && voter && len(r.applied.voters) < len(r.placement().Homes):
 		return false // one at a time: of five, without two the quorum would be no majority of the homes
-	case other != nil && other.id != id && r.store.peerOf(other.id) == p:
+	case rejoined:
 		r.logger.Info("a node rejoins as a new replica", zap.String("node", p.name))
 		r.changeMember(pb.ConfChangeRemoveNode, id)
-	case home && !voter && other != nil && !other.unsound && r.caughtUp(id):
+	case home:
+		if voter || other == nil || other.unsound || !r.caughtUp(id) {
+			return false
+		}
 		r.reach(rare.LearnerPromoted)
 		r.changeMember(pb.ConfChangeAddNode, id)
-	case home, reads && !voter, voter && !r.canDoWithout(id):
+	case voter && !r.canDoWithout(id):
+		return false
+	case reads && !voter:
 		return false
 	case reads:
 		r.changeMember(pb.ConfChangeAddLearnerNode, id)

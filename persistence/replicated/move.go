@@ -14,7 +14,7 @@ import (
 //  1. The new shard's leader pulls its records, as a replica pulls a snapshot, and commits them under another id.
 //  2. The old shard's leader closes the group, and commits a handover entry. No later leader there opens it again.
 //  3. Once the copy has reached that entry, the new shard commits a handover entry too, and the planner switches the layout.
-//  4. The old shard's leader deletes what is left.
+//  4. Once every replica has the copy, the old shard's leader deletes the original.
 //
 // Each leader takes its step from the layout and its own log, so a new one carries on.
 
@@ -52,7 +52,7 @@ func (r *replica) tickMove() {
 	switch in := l.intake; {
 	case m.Number == 0:
 	case m.Switched:
-		if r.layout().ShardStoring(m.From) == r.shard && l.clearing != m.Number {
+		if m.Clearing && r.layout().ShardStoring(m.From) == r.shard && l.clearing != m.Number {
 			r.clearRemains(m)
 		}
 	case l.handover == m.Number:

@@ -67,8 +67,9 @@ func decodePage(b []byte) (*page, error) {
 
 // servedPage is one that the leader sends in parts, as it may hold a large message.
 type servedPage struct {
-	id    uint64
-	bytes []byte // nil while it is being read
+	id     uint64
+	bytes  []byte // nil while it is being read
+	resend func() // at the next tick
 }
 
 // answer serves the request of a follower, or of the leader of a shard that a group is moving to.
@@ -149,7 +150,11 @@ func (r *replica) sendPart(to *peer, replica addressed, a *ask, p *servedPage) {
 		rest, most := p.bytes[a.offset:], 2*r.store.options.EntryBytes
 		c.bytes, c.last = rest[:min(len(rest), most)], len(rest) <= most
 	}
-	if r.store.send(to, true, c); c.last {
+	switch sent := r.store.send(to, true, c); {
+	case c.bytes == nil:
+	case !sent: // the link's queue is full
+		p.resend = func() { r.sendPart(to, replica, a, p) }
+	case c.last:
 		p.bytes = nil
 	}
 }

@@ -133,8 +133,8 @@ func (s *Store) planner() *planner {
 	return s.replicas[0].leading.planner
 }
 
-// post has work run on the loop, or tells done why not.
-func (s *Store) post(done func(*layout.Layout, error), work func() error) {
+// tryOnLoop has work run there, or tells done why not.
+func (s *Store) tryOnLoop(done func(*layout.Layout, error), work func() error) {
 	if !s.loop.post(func() {
 		if err := work(); err != nil {
 			s.options.Host.Go(func() { done(nil, err) })
@@ -147,7 +147,7 @@ func (s *Store) post(done func(*layout.Layout, error), work func() error) {
 // Change commits an edit, and gives done the layout that it made. That fails with persistence.ErrDeposed
 // unless this node leads shard 0, and then the edit may yet take effect.
 func (s *Store) Change(edit Edit, done func(*layout.Layout, error)) {
-	s.post(done, func() error { return s.change(request{edit, done}) })
+	s.tryOnLoop(done, func() error { return s.change(request{edit, done}) })
 }
 
 func (s *Store) change(q request) error {
@@ -166,7 +166,7 @@ func (s *Store) change(q request) error {
 
 // Force is Change, except that it needs no majority once shard 0 has long been without a leader. Call it on one node only.
 func (s *Store) Force(edit Edit, done func(*layout.Layout, error)) {
-	s.post(done, func() error {
+	s.tryOnLoop(done, func() error {
 		if s.replicas == nil || s.leaderless[0] < stalledTicks {
 			return s.change(request{edit, done})
 		}
@@ -181,7 +181,7 @@ func (s *Store) Force(edit Edit, done func(*layout.Layout, error)) {
 
 // Try gives done what an edit would make of the layout, and changes nothing.
 func (s *Store) Try(edit Edit, done func(*layout.Layout, error)) {
-	s.post(done, func() error {
+	s.tryOnLoop(done, func() error {
 		if s.replicas == nil {
 			return ErrNoLeader
 		}
@@ -201,7 +201,7 @@ func (s *Store) facts() *layout.Facts {
 		for shard, r := range said.replicas[:min(len(said.replicas), len(f.Shards))] {
 			facts := &f.Shards[shard]
 			if r.id != 0 {
-				facts.Logs[node] = layout.Log{Replica: r.id, Term: r.term, Index: r.last.index, LastTerm: r.last.term, Whole: !r.unsound}
+				facts.Logs[node] = layout.Log{Replica: r.id, Term: r.term, Index: r.last.index, LastTerm: r.last.term, Handover: r.handover, Whole: !r.unsound}
 			}
 			if r.leads && r.term >= facts.Logs[facts.Leader].Term {
 				facts.Leader, facts.Placed, facts.Handover, facts.Cleared = node, r.placed, r.handover, r.cleared

@@ -57,7 +57,7 @@ func (r *replica) confirmRead(state raft.ReadState) {
 }
 
 func (r *replica) finishReads() {
-	r.endReads(nil, func(q *read) bool { return q.index != 0 && q.index <= r.record.applied.index && !r.lacksState() })
+	r.endReads(nil, func(q *read) bool { return q.index != 0 && q.index <= r.record.settled.index && !r.lacksState() })
 }
 
 func (r *replica) failReads(pick func(*read) bool) { r.endReads(ErrNoLeader, pick) }
@@ -72,7 +72,7 @@ func (r *replica) endReads(outcome error, pick func(*read) bool) {
 	})
 }
 
-// tickReads asks again, since the question or its answer may have been lost.
+// tickReads asks again, since the question or its answer may have been lost, or have waited for a voter that has left.
 func (r *replica) tickReads() {
 	r.finishReads()
 	r.failReads(func(q *read) bool {
@@ -80,7 +80,7 @@ func (r *replica) tickReads() {
 		return q.done != nil && q.ticks < 0
 	})
 	for _, q := range r.reads {
-		if q.done != nil && q.index == 0 {
+		if q.index == 0 {
 			r.askLeader(q)
 		}
 	}

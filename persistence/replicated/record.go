@@ -17,20 +17,20 @@ type replicaRecord struct {
 	id                 uint64
 	term, vote, commit uint64
 	base               position
-	// applied is how far the local store is known to have the groups' records. It may have later ones too.
-	applied progress
+	// settled is how far the local store is known to have the groups' records. It may have later ones too.
+	settled progress
 	// unsound says that those records are damaged, or half copied.
 	unsound bool
 }
 
 func (r *replicaRecord) encode() []byte {
 	b := appendUints(make([]byte, 0, 96), r.id, r.term, r.vote, r.commit, r.base.index, r.base.term)
-	return append(r.applied.appendTo(b), pack.Flags(r.unsound))
+	return append(r.settled.appendTo(b), pack.Flags(r.unsound))
 }
 
 func (r *replicaRecord) read(fields *pack.Reader) {
 	readUints(fields, &r.id, &r.term, &r.vote, &r.commit, &r.base.index, &r.base.term)
-	r.applied.read(fields)
+	r.settled.read(fields)
 	fields.Flags(&r.unsound)
 }
 
@@ -95,7 +95,7 @@ func readReplica(h persistence.Handle, first replicaRecord) (record replicaRecor
 		log.append([]*pb.Entry{storedEntry(stored)})
 		return nil
 	})
-	if record.commit = max(record.commit, record.applied.index); err == nil && (record.commit > log.last().index || record.applied.index < record.base.index) {
+	if record.commit = max(record.commit, record.settled.index); err == nil && (record.commit > log.last().index || record.settled.index < record.base.index) {
 		err = errGap
 	}
 	return record, log, err

@@ -281,3 +281,19 @@ func TestAPageOfManyPartsOutlivesTheLogThatItWasMadeFrom(t *testing.T) {
 		c.expectWhole(model)
 	})
 }
+
+func TestAPageThatTheLinkHasNoRoomForIsSentAgain(t *testing.T) {
+	c, model := idleCluster(t, 1, 3), storetest.Model{}
+	c.entryBytes = 1024
+	c.start(c.nodes...)
+	leader := c.leader()
+	c.fill(leader, model, "k")
+	wiped := c.others(leader)[0]
+	c.stop(wiped)
+	wiped.state = memstore.NewState()
+	c.congested = func(frame []byte) bool { return frame[0] == partFrame && c.random.IntN(4) == 0 }
+	c.start(wiped)
+	if c.expectWhole(model); c.logged("a copy was cut short") > 0 {
+		t.Fatal("a copy began again")
+	}
+}

@@ -116,7 +116,7 @@ func (r *replica) load(record replicaRecord, log entryLog) {
 func (r *replica) takePart() {
 	var err error
 	r.raft, err = raft.NewRawNode(&raft.Config{
-		ID: r.record.id, Storage: (*storage)(r), Applied: r.record.applied.index, Logger: raftLogger{r.logger.Sugar()},
+		ID: r.record.id, Storage: (*storage)(r), Applied: r.record.settled.index, Logger: raftLogger{r.logger.Sugar()},
 		ElectionTick: silenceTicks, HeartbeatTick: 1,
 		PreVote: true, CheckQuorum: true, DisableProposalForwarding: true, StepDownOnRemoval: true, AsyncStorageWrites: true,
 		MaxSizePerMsg: uint64(r.store.options.EntryBytes), MaxInflightMsgs: 256, MaxInflightBytes: inflightBytes, MaxCommittedSizePerReady: applyingBytes,

@@ -15,7 +15,7 @@ import (
 // A replica is vacated, or revived, while it loads, when nothing else is at work on it.
 
 func (r *replica) followLayout(earlier *layout.Layout) {
-	if earlier.Shards[r.shard].Received != r.placement().Received {
+	if r.layout().MovedSince(earlier, r.shard) {
 		r.store.options.Replaced(r.shard)
 	}
 	if r.loaded && (r.dueToVacate() || r.dueToRevive() || r.superseded() && r.leads()) {

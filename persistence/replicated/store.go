@@ -111,6 +111,7 @@ type Store struct {
 	leaderless []int // ticks in a row, for each shard
 	self       *peer
 	peers      []*peer
+	ticks      int
 	logBytes   int
 	room       room
 	standing   Standing
@@ -144,9 +145,10 @@ func Open(options Options) (*Store, error) {
 
 func (s *Store) tick() {
 	s.options.Host.AfterFunc(Tick, func() { s.loop.run(s.tick) })
+	s.ticks++
 	s.measureRoom()
 	s.tickPeers()
-	s.found()
+	s.drawUp()
 	for _, r := range s.replicas {
 		r.contain(r.tick)
 		if s.leaderless[r.shard]++; s.leaderOf(r.shard) != nil {

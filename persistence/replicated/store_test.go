@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	pb "go.etcd.io/raft/v3/raftpb"
+
 	"actormq/persistence"
 	"actormq/persistence/keys"
 	"actormq/persistence/storetest"
@@ -237,5 +239,56 @@ func TestCatchUpWaitsForAllThatWasCommitted(t *testing.T) {
 			t.Fatalf("got %v with %v, want %v", err, follower.records(1), want)
 		}
 		c.lost = nil
+	}
+}
+
+func TestALeaderThatCannotWorkHandsOverEvenIfEveryDiskIsFull(t *testing.T) {
+	for name, harm := range map[string]func(*cluster, *node){
+		"damaged": func(c *cluster, n *node) {
+			n.state.Damage(1, []byte("a"))
+			_, _ = storetest.Open(c, n.store, 1).Get([]byte("a"))
+		},
+		"hung": func(c *cluster, n *node) {
+			n.local.HoldSyncs()
+			submit(storetest.Open(c, n.store, 1), persistence.Batch{{Key: []byte("a")}})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c, model := newCluster(t, 1), storetest.Model{}
+			c.write(c.leader(), model, storetest.Batch("a=1"))
+			c.expectWhole(model)
+			for _, n := range c.nodes {
+				n.state.SetCapacity(1)
+			}
+			c.host.Run(3 * time.Second)
+			old := c.leader()
+			harm(c, old)
+			c.leader(c.others(old)...)
+		})
+	}
+}
+
+func TestALeaderWhoseEntriesDoNotGetOutLeavesTheShardToTheOthers(t *testing.T) {
+	c := newCluster(t, 1)
+	old := c.leader()
+	c.lost = func(from, _ *node, frame []byte) bool {
+		_, content, _ := decodeFrame(frame)
+		m, ok := content.(*raftMessage)
+		return from == old && ok && m.GetType() == pb.MsgApp
+	}
+	submit(storetest.Open(t, old.store, 1), storetest.Batch("k=v"))
+	c.write(c.leader(c.others(old)...), storetest.Model{}, storetest.Batch("l=w"))
+}
+
+func TestAHandoverThatFailsIsTriedWithAnotherNode(t *testing.T) {
+	for i := range 2 {
+		c := newCluster(t, 1)
+		old := c.leader()
+		c.host.Run(time.Second)
+		c.lost = func(from, to *node, _ []byte) bool { return from == old && to == c.others(old)[i] }
+		old.store.Stand(Drained)
+		if !c.within(3*time.Second, func() bool { return c.others(old)[1-i].term() != 0 }) {
+			t.Fatal("the node that can be reached does not lead")
+		}
 	}
 }

@@ -164,6 +164,7 @@ func (*engine) Applied() persistence.Index { return 0 }
 
 func (*engine) Close() error { return nil }
 
+// Append can reuse its buffer, since Raft clones the entries that it is proposed.
 func (e *engine) Append(round []commit.Write, _ persistence.Index) error {
 	if e.round = e.round[:0]; len(round) > 0 {
 		e.round = appendRound(e.round, round)

@@ -28,7 +28,7 @@ func narrow(status *cluster.Status, group string) {
 	for i, n := range status.Nodes {
 		status.Nodes[i] = cluster.NodeStatus{Name: n.Name, State: n.State}
 	}
-	status.Changes = []string{}
+	status.Changes, status.Moving = []string{}, ""
 	status.Shards = slices.DeleteFunc(status.Shards, func(s cluster.ShardStatus) bool { return !slices.Contains(s.Groups, group) })
 	for i := range status.Shards {
 		shard := &status.Shards[i]

@@ -744,6 +744,7 @@ components:
         format: {type: integer, description: The latest stored format that every node can read.}
         replicas: {type: integer, description: How many nodes hold each shard.}
         changes: {type: array, items: {type: string}, description: "What is still being carried out, in words."}
+        moving: {type: string, description: "The group that is being copied to another shard, if any."}
         nodes:
           type: array
           items:

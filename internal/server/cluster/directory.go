@@ -16,6 +16,7 @@ import (
 	"actormq/internal/server/cluster/link"
 	"actormq/internal/server/config"
 	"actormq/persistence"
+	"actormq/persistence/replicated/layout"
 )
 
 const (
@@ -25,8 +26,8 @@ const (
 	maxChangedKeys = 4096
 )
 
-// follower keeps the node's directory in line with its replica of persistence.System.
-type follower struct {
+// directoryCopy keeps the node's directory in line with its replica of persistence.System.
+type directoryCopy struct {
 	member *Member
 	worker worker
 	loaded atomic.Bool
@@ -43,10 +44,10 @@ type follower struct {
 	lacking   []string
 }
 
-func (f *follower) init(m *Member) { f.member, f.worker = m, worker{member: m, work: f.absorb} }
+func (f *directoryCopy) init(m *Member) { f.member, f.worker = m, worker{member: m, work: f.absorb} }
 
 // recordsChanged is given nil if any may have.
-func (f *follower) recordsChanged(batch persistence.Batch) {
+func (f *directoryCopy) recordsChanged(batch persistence.Batch) {
 	f.mu.Lock()
 	if f.allChanged = f.allChanged || batch == nil || len(f.changed)+len(batch) > maxChangedKeys; f.allChanged {
 		f.changed, batch = nil, nil
@@ -59,7 +60,7 @@ func (f *follower) recordsChanged(batch persistence.Batch) {
 }
 
 // catchUp reports whether the replica has been current at some time since the node started. Before that, it may lack any user.
-func (f *follower) catchUp() bool {
+func (f *directoryCopy) catchUp() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if leader, _ := f.member.Store.Leader(persistence.System); !f.caughtUp && !f.catchingUp && leader != "" {
@@ -76,7 +77,7 @@ func (f *follower) catchUp() bool {
 	return f.caughtUp
 }
 
-func (f *follower) absorb() {
+func (f *directoryCopy) absorb() {
 	m := f.member
 	replica, err := m.Store.Replica(persistence.System)
 	if err != nil || !f.catchUp() {
@@ -93,7 +94,7 @@ func (f *follower) absorb() {
 		err = m.parts.Directory.Absorb(replica, keys)
 	}
 	if _, term := m.Store.Leader(persistence.System); err == nil && term != 0 && term != f.term.Load() {
-		if err = m.parts.Directory.Lead(replica); err == nil {
+		if err = m.parts.Directory.Lead(replica, forgottenIDs(m.Store.Layout())); err == nil {
 			f.term.Store(term)
 		}
 	}
@@ -111,7 +112,12 @@ func (f *follower) absorb() {
 	}
 }
 
-func (f *follower) failed(err error) {
+// forgottenIDs rises at each recovery, after which a shard may hold records of a group that the directory has forgotten.
+func forgottenIDs(l *layout.Layout) persistence.GroupID {
+	return persistence.GroupID(l.Recoveries()) << 20
+}
+
+func (f *directoryCopy) failed(err error) {
 	if !errors.Is(err, persistence.ErrDeposed) && !errors.Is(err, persistence.ErrClosed) {
 		f.member.log.Warn("cannot read the groups and users, and tries again", zap.Error(err))
 	}
@@ -139,7 +145,7 @@ func (m *Member) Spread() {
 	})
 }
 
-func (f *follower) absorbFor(node string, number []byte) {
+func (f *directoryCopy) absorbFor(node string, number []byte) {
 	m, answer := f.member, append([]byte{absorbedFrame}, number...)
 	m.Store.CatchUp(0, spreadTime, func(err error) {
 		f.mu.Lock()
@@ -151,7 +157,7 @@ func (f *follower) absorbFor(node string, number []byte) {
 	})
 }
 
-func (f *follower) absorbedBy(node string, number []byte) {
+func (f *directoryCopy) absorbedBy(node string, number []byte) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if bytes.Equal(number, pack.Uint(nil, f.spreading)) {

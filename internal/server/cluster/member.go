@@ -61,7 +61,7 @@ type Member struct {
 	workers host.Routines
 
 	peers     peers
-	directory follower
+	directory directoryCopy
 	groups    runner
 	router    router
 	drained   atomic.Bool

@@ -21,8 +21,9 @@ func (m *Member) Unready() string {
 		return m.whyNoLeader()
 	}
 	for _, g := range m.parts.Directory.Groups() {
-		node := m.serverOf(g.ID, g.Name)
-		if (node == "" || node != m.Node() && m.peers.tunnel(node) == nil) && m.HasMajorityFor(g.ID) {
+		node, majority := m.serverOf(g.ID, g.Name), m.HasMajorityFor(g.ID)
+		served := majority && (node == m.Node() || m.peers.tunnel(node) != nil)
+		if !served && (majority || !m.hearsMostOf(m.Nodes())) {
 			return m.whyNoLeader()
 		}
 	}
@@ -37,8 +38,13 @@ func (m *Member) hearsMostOf(nodes []string) bool {
 	return 2*up > len(nodes)
 }
 
-// HasMajority reports whether this node hears most of the nodes.
-func (m *Member) HasMajority() bool { return m.hearsMostOf(m.Nodes()) }
+// HasMajority reports whether this node hears most of the nodes of any shard, or of its peers until it has a cluster.
+func (m *Member) HasMajority() bool {
+	if l := m.Store.Layout(); l != nil {
+		return len(m.ShardsWithoutMajority()) < len(l.Shards)
+	}
+	return m.hearsMostOf(m.Nodes())
+}
 
 // HasMajorityFor reports whether it hears most of those that hold a group, or the directory for persistence.System.
 func (m *Member) HasMajorityFor(group persistence.GroupID) bool {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"actormq/internal/server/directory"
 	"actormq/persistence/replicated"
 	"actormq/persistence/replicated/layout"
 )
@@ -22,9 +23,11 @@ type Status struct {
 	Format   int `json:"format"`
 	Replicas int `json:"replicas"`
 	// Changes says what is still being carried out.
-	Changes []string      `json:"changes"`
-	Nodes   []NodeStatus  `json:"nodes"`
-	Shards  []ShardStatus `json:"shards"`
+	Changes []string `json:"changes"`
+	// Moving is the group that is being copied to another shard, if any.
+	Moving string        `json:"moving,omitempty"`
+	Nodes  []NodeStatus  `json:"nodes"`
+	Shards []ShardStatus `json:"shards"`
 }
 
 // NodeStatus describes one node.
@@ -110,7 +113,7 @@ func (m *Member) Status() Status {
 		return status
 	}
 	status.Cluster, status.Layout, status.Format, status.Replicas = replicated.Name(stored.Cluster), l.Version, l.Format, l.Replicas
-	status.Changes = append(status.Changes, m.changes(l)...)
+	status.addChanges(l, m.parts.Directory.Groups())
 	groups := m.groupsByShard(l)
 	for i, s := range stored.Shards {
 		status.addShard(s, &l.Shards[i], groups[replicated.Shard(i)])
@@ -159,25 +162,28 @@ func stateOf(n replicated.NodeStatus, l *layout.Layout) State {
 	return Up
 }
 
-func (m *Member) changes(l *layout.Layout) (changes []string) {
+func (s *Status) addChanges(l *layout.Layout, groups []*directory.Group) {
+	add := func(format string, args ...any) { s.Changes = append(s.Changes, fmt.Sprintf(format, args...)) }
 	for _, n := range l.Nodes {
 		if n.Removing {
-			changes = append(changes, n.Name+" is being removed")
+			add("%s is being removed", n.Name)
 		}
 	}
 	for shard, p := range l.Shards {
 		if p.Since != 0 {
-			changes = append(changes, fmt.Sprintf("shard %d is moving to %s", shard, strings.Join(slices.Sorted(slices.Values(p.Homes)), ", ")))
+			add("shard %d is moving to %s", shard, strings.Join(slices.Sorted(slices.Values(p.Homes)), ", "))
 		}
 	}
-	if move := l.Move; move.Number != 0 {
-		name := "a deleted group"
-		for _, g := range m.parts.Directory.Groups() {
-			if g.ID == move.Group {
-				name = "the group " + g.Name
-			}
-		}
-		changes = append(changes, fmt.Sprintf("%s is moving from shard %d to shard %d", name, l.ShardStoring(move.From), l.ShardStoring(move.To)))
+	move, name := l.Move, "(deleted)"
+	if i := slices.IndexFunc(groups, func(g *directory.Group) bool { return g.ID == move.Group }); i >= 0 {
+		name = groups[i].Name
 	}
-	return changes
+	switch from, to := l.ShardStoring(move.From), l.ShardStoring(move.To); {
+	case move.Number == 0:
+	case move.Switched:
+		add("the group %s runs in shard %d, and its copy in shard %d is deleted once all nodes of shard %[2]d have it", name, to, from)
+	default:
+		s.Moving = name
+		add("the group %s is moving from shard %d to shard %d", name, from, to)
+	}
 }

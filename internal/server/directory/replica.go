@@ -28,7 +28,8 @@ func OpenReplica(h host.Host, store persistence.Store, file *config.Config, log 
 }
 
 // Lead is for a node that has come to lead persistence.System. It stores the groups that its file declares.
-func (d *Directory) Lead(replica commit.Reader) error {
+// New groups get ids after usedID.
+func (d *Directory) Lead(replica commit.Reader, usedID persistence.GroupID) error {
 	d.changing.Lock(d.host)
 	defer d.changing.Unlock()
 	records, err := d.open(persistence.System)
@@ -38,7 +39,7 @@ func (d *Directory) Lead(replica commit.Reader) error {
 	if err != nil {
 		return err
 	}
-	d.records = records
+	d.records, d.lastID = records, max(d.lastID, usedID)
 	if err := d.abandon(slices.Sorted(maps.Keys(d.restoring))...); err != nil { // an earlier leader's
 		return err
 	}

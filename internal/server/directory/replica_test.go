@@ -64,7 +64,7 @@ func TestAFollowerEqualsItsLeaderHoweverSeldomItLooks(t *testing.T) {
 		store, file := memstore.Open(host.Real{}, state), declaring(map[string]config.User{"u0": {}})
 		leading := &nodeStore{Store: store, leads: true}
 		leader, follower := replica(t, leading, file), replica(t, &nodeStore{Store: store}, file)
-		want(t, leader.Lead(state), nil)
+		want(t, leader.Lead(state, 0), nil)
 		want(t, follower.Absorb(state, nil), nil)
 		for step := range 200 {
 			group, user := []string{"default", "acme", "a", "b"}[random.IntN(4)], fmt.Sprint("u", random.IntN(3))
@@ -100,7 +100,7 @@ func TestOnlyTheLeaderGivesOutIDsAndItsSuccessorReusesNone(t *testing.T) {
 	store := memstore.Open(host.Real{}, state)
 	second := &nodeStore{Store: store}
 	leader, follower := replica(t, &nodeStore{Store: store, leads: true}, config.Default()), replica(t, second, declaring(nil))
-	want(t, leader.Lead(state), nil)
+	want(t, leader.Lead(state, 0), nil)
 	gone := must(leader.CreateGroup("gone", none))
 	want(t, leader.DeleteGroup("gone"), nil)
 
@@ -113,8 +113,12 @@ func TestOnlyTheLeaderGivesOutIDsAndItsSuccessorReusesNone(t *testing.T) {
 	}
 
 	second.leads = true
-	want(t, follower.Lead(state), nil)
+	want(t, follower.Lead(state, 0), nil)
 	if id := must(follower.Group("acme")).ID; id <= gone.ID {
 		t.Fatalf("the id is %d, and %d has been used", id, gone.ID)
+	}
+	want(t, follower.Lead(state, 1000), nil)
+	if id := must(follower.CreateGroup("later", none)).ID; id != 1001 {
+		t.Fatalf("the id is %d", id)
 	}
 }

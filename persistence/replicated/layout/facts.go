@@ -34,6 +34,7 @@ type Log struct {
 	Replica         uint64 // its Raft id
 	Term            uint64
 	Index, LastTerm uint64 // of its last entry
+	Handover        uint64 // the last that it has applied
 	// Whole says that it has all the records that come before its entries.
 	Whole bool
 }

@@ -25,8 +25,10 @@ type Move struct {
 	// From and To are the ids under which the group is stored, before and after.
 	From persistence.GroupID `json:"from"`
 	To   persistence.GroupID `json:"to"`
-	// Switched says that the group runs on the copy, and what is left is being deleted.
+	// Switched says that the group runs on the copy.
 	Switched bool `json:"switched,omitempty"`
+	// Clearing says that the original is being deleted. That waits until every replica has the copy, since any may be the only survivor.
+	Clearing bool `json:"clearing,omitempty"`
 }
 
 // StoredAs returns the id under which a group's records are.
@@ -70,7 +72,7 @@ func (l *Layout) MoveGroup(group persistence.GroupID, to Shard) error {
 	case under.Number != 0 && under.Group == group && l.ShardStoring(under.To) == to:
 		return nil
 	case under.Number != 0:
-		return refuse("a group is still being moved to shard %d, and groups move one at a time", l.ShardStoring(under.To))
+		return refuse("groups move one at a time, and a move to shard %d is not finished, which needs all of that shard's nodes", l.ShardStoring(under.To))
 	case l.ShardOf(group) == to:
 		return nil
 	case move.From == group && len(l.Aliases) >= maxAliases, l.LastAlias >= Record-2*MaxShards:
@@ -88,17 +90,44 @@ func (l *Layout) advanceMove(f *Facts) {
 	m := &l.Move
 	switch to := l.ShardStoring(m.To); {
 	case m.Number == 0:
-	case m.Switched && f.Shards[l.ShardStoring(m.From)].Cleared == m.Number:
-		*m = Move{}
-	case !m.Switched && f.Shards[to].Handover == m.Number:
-		if m.Switched, l.Shards[to].Received = true, m.Number; m.To == m.Group {
-			delete(l.Aliases, m.Group)
-		} else if l.Aliases == nil {
-			l.Aliases = map[persistence.GroupID]persistence.GroupID{m.Group: m.To}
-		} else {
-			l.Aliases[m.Group] = m.To
+	case m.Clearing:
+		if f.Shards[l.ShardStoring(m.From)].Cleared == m.Number {
+			*m = Move{}
+		}
+	case m.Switched:
+		m.Clearing = !slices.ContainsFunc(l.Shards[to].Holders(), func(node string) bool { return f.Shards[to].Logs[node].Handover < m.Number })
+	case f.Shards[to].Handover == m.Number:
+		l.switchMove()
+	}
+}
+
+func (l *Layout) switchMove() {
+	m := &l.Move
+	m.Switched, l.Shards[l.ShardStoring(m.To)].Received = true, m.Number
+	l.storeAs(m.Group, m.To)
+}
+
+func (l *Layout) storeAs(group, stored persistence.GroupID) {
+	switch {
+	case stored == group:
+		delete(l.Aliases, group)
+	case l.Aliases == nil:
+		l.Aliases = map[persistence.GroupID]persistence.GroupID{group: stored}
+	default:
+		l.Aliases[group] = stored
+	}
+}
+
+// MovedSince reports whether a shard has been given a group since an earlier layout.
+func (l *Layout) MovedSince(earlier *Layout, shard Shard) bool {
+	for _, aliases := range [...]map[persistence.GroupID]persistence.GroupID{earlier.Aliases, l.Aliases} {
+		for group := range aliases {
+			if l.StoredAs(group) != earlier.StoredAs(group) && l.ShardOf(group) == shard {
+				return true
+			}
 		}
 	}
+	return earlier.Shards[shard].Received != l.Shards[shard].Received
 }
 
 // Pin has one of a shard's homes lead it whenever it can. With no node, the cluster chooses again.

@@ -42,7 +42,10 @@ func (w *world) facts() *Facts {
 	for _, p := range w.Shards {
 		var facts ShardFacts
 		if up := without(slices.Clone(p.Homes), w.down...); 2*len(up) > len(p.Homes) {
-			facts = ShardFacts{Leader: up[0], Placed: w.Version, Handover: w.Move.Number, Cleared: w.Move.Number}
+			facts = ShardFacts{Leader: up[0], Placed: w.Version, Handover: w.Move.Number, Cleared: w.Move.Number, Logs: map[string]Log{}}
+			for _, node := range up {
+				facts.Logs[node] = Log{Handover: w.Move.Number}
+			}
 		}
 		f.Shards = append(f.Shards, facts)
 	}

@@ -60,11 +60,36 @@ func (l *Layout) Recover(lost []string, f *Facts) (revived []Shard, _ error) {
 	for i := range l.Nodes {
 		l.Nodes[i].Removing = false
 	}
-	if m := &l.Move; m.Number != 0 && !m.Switched { // either shard may have forgotten its part
-		m.Number = l.Version
+	if l.Move.Number != 0 && !l.Move.Clearing {
+		l.recoverMove(revived, f)
 	}
 	return revived, nil
 }
+
+// recoverMove goes on with the copy if that is whole. If not, it begins again, since either shard may have forgotten its part.
+func (l *Layout) recoverMove(revived []Shard, f *Facts) {
+	m := &l.Move
+	to := l.ShardStoring(m.To)
+	p, handover := &l.Shards[to], f.Shards[to].Handover
+	switch {
+	case !slices.Contains(revived, to) && m.Switched:
+		return
+	case !slices.Contains(revived, to):
+	case p.Revival.Empty:
+		handover = 0
+	default:
+		handover = f.Shards[to].Logs[p.Revival.Node].Handover
+	}
+	if handover == m.Number {
+		l.switchMove()
+		return
+	}
+	l.storeAs(m.Group, m.From)
+	m.Number, m.Switched, p.Received = l.Version, false, min(p.Received, handover)
+}
+
+// Recoveries counts those that the cluster has been through.
+func (l *Layout) Recoveries() int { return int(l.Version / gap) }
 
 // revivalFrom picks the whole replica whose log is the most up to date.
 func (l *Layout) revivalFrom(logs map[string]Log, survivors []string) Revival {
