@@ -107,7 +107,7 @@ func (r *replicaReport) role(on NodeStatus, p *layout.Placement) Role {
 		return Down
 	case r.id == 0:
 		return Loading
-	case r.leads:
+	case r.leads && !r.unsound: // a damaged one has yet to hand over, and mend
 		return Leader
 	case !home && p.HeldBy(on.Name):
 		return Leaving
