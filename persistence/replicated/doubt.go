@@ -2,7 +2,9 @@ package replicated
 
 import (
 	"math"
+	"slices"
 
+	pb "go.etcd.io/raft/v3/raftpb"
 	"go.uber.org/zap"
 
 	"actormq/internal/base/rare"
@@ -85,6 +87,14 @@ func (r *replica) hasAllThatOthersHave(last position) bool {
 		}
 	}
 	return true
+}
+
+// uncounted reports whether the replica is a learner, with no entry in its log that may have made it a voter. What only it has
+// was never committed. Since it cannot be elected either, a replica in doubt that waited for a log as long would wait for ever.
+func (r *replica) uncounted() bool {
+	return slices.Contains(r.applied.learners, r.record.id) && !slices.ContainsFunc(r.log.between(r.applied.index, r.log.last().index), func(e *pb.Entry) bool {
+		return e.GetType() != pb.EntryNormal
+	})
 }
 
 // foundForgotten is for a replica whose leader has counted entries that it lacks, as after a folder was put back from a copy.

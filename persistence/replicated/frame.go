@@ -80,7 +80,7 @@ func (c *report) appendTo(b []byte) []byte {
 	b = pack.Uint(pack.Int(b, c.overdrawn), uint64(len(c.replicas)))
 	for _, r := range c.replicas {
 		b = appendUints(b, r.id, r.term, r.last.index, r.last.term, r.commit, r.applied, r.match, r.placed, r.handover, r.cleared, r.copied)
-		b = append(b, pack.Flags(r.leads, r.voter, r.unsound, r.doubt, r.pulling))
+		b = append(b, pack.Flags(r.leads, r.voter, r.unsound, r.doubt, r.pulling, r.uncounted))
 	}
 	return b
 }
@@ -101,7 +101,7 @@ func readReport(r *pack.Reader) *report {
 	for i := range c.replicas {
 		x := &c.replicas[i]
 		readUints(r, &x.id, &x.term, &x.last.index, &x.last.term, &x.commit, &x.applied, &x.match, &x.placed, &x.handover, &x.cleared, &x.copied)
-		r.Flags(&x.leads, &x.voter, &x.unsound, &x.doubt, &x.pulling)
+		r.Flags(&x.leads, &x.voter, &x.unsound, &x.doubt, &x.pulling, &x.uncounted)
 	}
 	return c
 }

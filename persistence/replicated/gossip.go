@@ -21,7 +21,7 @@ type peer struct {
 	name   string
 	report *report // its latest, or nil if it has sent none since this node started
 	silent int     // ticks since then
-	// reached is where its log of each shard ended, when it last said.
+	// reached is where its log of each shard ended, when it last said, unless it was a learner's.
 	reached []position
 }
 
@@ -33,7 +33,9 @@ func (p *peer) note(r *report) {
 		if shard == len(p.reached) {
 			p.reached = append(p.reached, position{})
 		}
-		if replica.id != 0 {
+		if replica.uncounted {
+			p.reached[shard] = position{}
+		} else if replica.id != 0 {
 			p.reached[shard] = replica.last
 		}
 	}
@@ -74,6 +76,8 @@ type replicaReport struct {
 	placed, handover, cleared             uint64
 	copied                                uint64 // bytes, in the pull that is under way
 	leads, voter, unsound, doubt, pulling bool
+	// uncounted says that no quorum has counted its log.
+	uncounted bool
 }
 
 func (s *Store) peer(name string) *peer {

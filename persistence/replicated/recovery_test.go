@@ -3,6 +3,7 @@ package replicated
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -209,6 +210,46 @@ func TestTwoWipedNodesOfFiveNeverLetTwoOthersBeAQuorum(t *testing.T) {
 	}
 	c.start(wiped...)
 	c.expectWhole(model)
+}
+
+func TestAnEntryThatOnlyALearnerHasHoldsUpNoElection(t *testing.T) {
+	c, model := newCluster(t, 1), storetest.Model{}
+	leader := c.leader()
+	c.write(leader, model, storetest.Batch("a=1"))
+	learner, voter := c.others(leader)[0], c.others(leader)[1]
+	c.stop(learner)
+	learner.state = memstore.NewState()
+	c.start(learner)
+	c.until("the learner has its copy", func() bool {
+		return len(learner.store.replicas) > 1 && learner.replica().report().uncounted && !learner.replica().lacksState()
+	})
+	c.host.Run(5 * time.Millisecond)
+	before := copyOf(leader.state)
+	c.stop(voter)
+	submit(storetest.Open(t, leader.store, 1), storetest.Batch("b=1"))
+	if c.host.Run(5 * time.Millisecond); learner.replica().synced.index <= leader.replica().record.commit || !learner.replica().uncounted() {
+		t.Fatal("the learner lacks the entry, or is being promoted")
+	}
+	c.stop(leader)
+	leader.state = before
+	c.start(voter)
+	if err := c.open(leader, true); err != nil {
+		t.Fatal(err)
+	}
+	c.write(c.leader(), model, storetest.Batch("c=1"))
+	c.expectWhole(model)
+}
+
+func TestADamagedLeaderDoesNotCountAsWhole(t *testing.T) {
+	c := newCluster(t, 1)
+	c.expectWhole(storetest.Model{})
+	leader := c.leader()
+	c.isolate(leader) // so that it cannot hand over
+	leader.store.Mend(errors.New("the audit found it"))
+	c.host.Run(2 * Tick)
+	if own := leader.store.Status().Shards[1].Replicas[slices.Index(c.nodes, leader)]; !leader.replica().leads() || own.Role != Copying {
+		t.Fatalf("got %+v", own)
+	}
 }
 
 func TestMendingWritesTheNodesOwnRecordAgain(t *testing.T) {

@@ -204,6 +204,7 @@ func (r *replica) report() replicaReport {
 		id: r.record.id, term: r.record.term, last: r.log.last(), commit: r.record.commit, applied: r.applied.index,
 		placed: r.placed(), handover: r.applied.handover, cleared: r.leading.cleared,
 		leads: r.leads(), voter: slices.Contains(r.applied.voters, r.record.id), unsound: r.lacksState(), doubt: r.doubt != nil,
+		uncounted: r.uncounted(),
 	}
 	if r.pull != nil {
 		own.pulling, own.copied = true, r.pull.copied
