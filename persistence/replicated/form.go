@@ -173,7 +173,7 @@ func (s *Store) showRecord(earlier *layout.Layout) {
 	defer s.mu.Unlock()
 	shown := &s.published
 	if shown.membership, shown.number, shown.names = s.record.membership, s.record.Number, names; l != nil && shown.shards == nil {
-		shown.shards = make([]shardState, len(l.Shards))
+		shown.shards, shown.commits = make([]shardState, len(l.Shards)), make([]commits, len(l.Shards))
 	}
 	var peers []*peer
 	for _, name := range names {

@@ -11,10 +11,11 @@ import (
 // published is what the loop shows to other tasks. Store.mu guards it.
 type published struct {
 	membership
-	number int
-	names  []string
-	shards []shardState
-	heard  map[string]heard // from each node, this one included
+	number  int
+	names   []string
+	shards  []shardState
+	commits []commits
+	heard   map[string]heard // from each node, this one included
 }
 
 type heard struct {

@@ -338,3 +338,22 @@ func TestAPageThatTheLinkHasNoRoomForIsSentAgain(t *testing.T) {
 		t.Fatal("a copy began again")
 	}
 }
+
+func TestANodeThatReturnsIsNotShownAsWholeUntilItHasCaughtUp(t *testing.T) {
+	c, model := newCluster(t, 1), storetest.Model{}
+	leader := c.leader()
+	late := c.others(leader)[0]
+	c.stop(late)
+	c.write(leader, model, storetest.Batch("k=v"))
+	c.host.Run(3 * time.Second)
+	c.lost = func(_, to *node, frame []byte) bool { return to == late && frame[0] != reportFrame }
+	c.start(late)
+	c.host.Run(5 * Tick)
+	for _, n := range c.nodes {
+		if role := n.store.Status().Shards[1].Replicas[slices.Index(c.nodes, late)].Role; role != Lagging {
+			t.Fatalf("%s takes it for a %s", n.name, role)
+		}
+	}
+	c.lost = nil
+	c.expectWhole(model)
+}

@@ -54,6 +54,8 @@ const (
 	Reader Role = "reader"
 	// Learner is new, and does not vote until it has caught up.
 	Learner Role = "learner"
+	// Lagging has yet to apply what was committed a second or two ago.
+	Lagging Role = "lagging"
 	// Copying lacks records, and pulls them from the leader.
 	Copying Role = "copying"
 	// Waiting may have lost its last write, and needs word from the shard's other nodes.
@@ -95,13 +97,13 @@ func (s *Store) Status() Status {
 			}
 			shard := &status.Shards[i]
 			shard.Leader, shard.Term, shard.Commit = p.shards[i].leader, max(shard.Term, replica.term), max(shard.Commit, replica.commit)
-			shard.Replicas = append(shard.Replicas, ReplicaStatus{name, replica.role(node, &p.Layout.Shards[i]), replica.applied, replica.copied})
+			shard.Replicas = append(shard.Replicas, ReplicaStatus{name, replica.role(node, &p.Layout.Shards[i], p.commits[i].earlier), replica.applied, replica.copied})
 		}
 	}
 	return status
 }
 
-func (r *replicaReport) role(on NodeStatus, p *layout.Placement) Role {
+func (r *replicaReport) role(on NodeStatus, p *layout.Placement, due uint64) Role {
 	switch home := p.HasHome(on.Name); {
 	case on.Down != "":
 		return Down
@@ -119,6 +121,28 @@ func (r *replicaReport) role(on NodeStatus, p *layout.Placement) Role {
 		return Reader
 	case !r.voter:
 		return Learner
+	case r.applied < due:
+		return Lagging
 	}
 	return Follower
+}
+
+// commits are a shard's commit indexes at the last two looks.
+type commits struct{ earlier, latest uint64 }
+
+// noteCommits looks once a second, and at once where it has seen none.
+func (s *Store) noteCommits() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for shard := range Shard(len(s.replicas)) {
+		leader, c := s.leaderOf(shard), &s.published.commits[shard]
+		if leader == nil || c.latest != 0 && s.ticks%silenceTicks != 0 {
+			continue
+		}
+		commit := s.replicas[shard].record.commit
+		if leader != s.self {
+			commit = leader.of(shard).commit
+		}
+		c.earlier, c.latest = cmp.Or(c.latest, commit), commit
+	}
 }

@@ -156,6 +156,7 @@ func (s *Store) tick() {
 		}
 	}
 	s.endSuspicion()
+	s.noteCommits()
 	s.gossip()
 }
 

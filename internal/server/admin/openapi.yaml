@@ -777,7 +777,7 @@ components:
                   type: object
                   properties:
                     node: {type: string}
-                    role: {type: string, enum: [leader, follower, reader, learner, copying, waiting, leaving, loading, down]}
+                    role: {type: string, enum: [leader, follower, reader, learner, lagging, copying, waiting, leaving, loading, down]}
                     copied_bytes: {type: integer, description: "How far its copy has come, while it makes one."}
                     applied: {type: integer}
                     lag: {type: integer}
