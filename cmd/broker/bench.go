@@ -52,7 +52,7 @@ func benchCommand() *cobra.Command {
 	flags.IntVar(&options.Runs, "runs", 3, "runs to take the median of")
 	flags.IntVar(&options.Port, "port", 24000, "first of the eight loopback ports to use; a cluster's other nodes begin 100 and 200 further")
 	flags.BoolVar(&options.Spread, "spread", true, "deal the clients over a cluster's nodes, as a balancer would; or else all connect to the first")
-	flags.IntVar(&options.Tries, "tries", 20, "times that the failover workload kills the leader, and freezes it")
+	flags.IntVar(&options.Tries, "tries", 20, "times that the failover workload kills the leader, freezes it and stops it")
 	flags.DurationVar(&options.Warmup, "warmup", 6*time.Second, "time not counted in a throughput workload")
 	flags.DurationVar(&options.Measure, "for", 5*time.Second, "time counted in a throughput workload")
 	flags.DurationVar(&options.Soak, "soak", 20*time.Minute, "length of the soak workload")

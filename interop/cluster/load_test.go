@@ -184,19 +184,32 @@ func (l *ledger) follow(t *testing.T, client *exec.Cmd) io.Closer {
 	return input
 }
 
+// startLoad gives the clients every node's address. finish ends their streams, and checks the ledger.
+func (s *site) startLoad() (l *ledger, finish func()) {
+	t, arguments := s.t, []string{"load.py"}
+	for _, n := range s.Cluster {
+		arguments = append(arguments, hostOf(n))
+	}
+	l = newLedger("qos1", "qos2", "transacted", "xa")
+	clients := []io.Closer{l.follow(t, python(t, arguments...)), l.follow(t, java(t, "Load", s.failoverURL()))}
+	l.awaitConfirmations(t)
+	return l, func() {
+		for _, client := range clients {
+			client.Close()
+		}
+		l.await(t, "has ended", func(_ string, s *stream) bool { return s.ended })
+		l.check(t)
+	}
+}
+
 // TestInteropLoadUnderRandomFaults has stock clients send and receive through one fault after another.
 // Nothing that was confirmed may be lost, and only QoS 1 may repeat.
 func TestInteropLoadUnderRandomFaults(t *testing.T) {
 	t.Parallel()
 	length, random, counts := faultsLast(t), seeded(t), map[string]int{}
-	s, l := startSite(t), newLedger("qos1", "qos2", "transacted", "xa")
-	var hosts []string
-	for _, n := range s.Cluster {
-		hosts = append(hosts, hostOf(n))
-	}
-	clients := []io.Closer{l.follow(t, python(t, append([]string{"load.py"}, hosts...)...)), l.follow(t, java(t, "Load", s.failoverURL()))}
+	s := startSite(t)
 	defer s.checkLogs()
-	l.awaitConfirmations(t)
+	l, finish := s.startLoad()
 
 	faults := randomFaults(random)
 	for began := time.Now(); time.Since(began) < length; {
@@ -218,11 +231,7 @@ func TestInteropLoadUnderRandomFaults(t *testing.T) {
 	}
 	t.Logf("the faults: %v", counts)
 	s.Settle()
-	for _, client := range clients {
-		client.Close()
-	}
-	l.await(t, "has ended", func(_ string, s *stream) bool { return s.ended })
-	l.check(t)
+	finish()
 }
 
 func randomFaults(random *rand.Rand) []fault {

@@ -1,6 +1,6 @@
 //go:build interop && linux
 
-// Package cluster checks three real nodes under faults. It needs root: the tests run in a network
+// Package cluster checks real nodes under faults and changes. It needs root: the tests run in a network
 // namespace of their own, as the router between the nodes, each of which has another.
 package cluster
 
@@ -109,20 +109,36 @@ type site struct {
 }
 
 func startSite(t *testing.T) *site {
-	var namespaces, hosts, peers [3]string
-	for i := range hosts {
-		namespaces[i], hosts[i] = newHost(t)
-		peers[i] = fmt.Sprintf("n%d=%s:7000", i, hosts[i])
+	s := newSite(t, 3)
+	for _, n := range s.Cluster {
+		s.join(n, s.Cluster...)
 	}
+	return s
+}
+
+// newSite has nodes that are not started, and belong to no cluster.
+func newSite(t *testing.T, nodes int) *site {
 	s := &site{t: t}
-	for i, host := range hosts {
-		n := brokertest.NewNode(t, filepath.Join(t.TempDir(), "data"), fmt.Sprint("n", i), strings.Join(peers[:], ","), brokertest.Config(t, "allow_anonymous: true"))
-		n.Launcher, n.AdminPassword = []string{"ip", "netns", "exec", namespaces[i]}, brokertest.Secret
+	for range nodes {
+		namespace, host := newHost(t)
+		n := brokertest.New(t, filepath.Join(t.TempDir(), "data"), brokertest.Config(t, "allow_anonymous: true"))
+		n.Launcher, n.AdminPassword = []string{"ip", "netns", "exec", namespace}, brokertest.Secret
 		n.MQTT, n.STOMP, n.OpenWire, n.HTTP, n.AMQP, n.WS = host+":1883", host+":61613", host+":61616", host+":8161", "off", "off"
-		n.Restart()
 		s.Cluster = append(s.Cluster, n)
 	}
 	return s
+}
+
+func (s *site) peer(n *node) string { return s.name(n) + "=" + hostOf(n) + ":7000" }
+
+// join starts a node with these peers.
+func (s *site) join(n *node, peers ...*node) {
+	var list []string
+	for _, peer := range peers {
+		list = append(list, s.peer(peer))
+	}
+	n.BecomeNode(s.name(n), strings.Join(list, ","))
+	n.Restart()
 }
 
 func (s *site) name(n *node) string { return fmt.Sprint("n", slices.Index(s.Cluster, n)) }

@@ -9,7 +9,7 @@ import (
 )
 
 // failover stores 100,000 sessions in a group, and puts it under the load of qos1. It counts the elections that all this
-// causes. Then it kills and freezes the group's leader, and times how long the last of the producers waits for a confirmation.
+// causes. Then it kills, freezes and stops the group's leader, and times how long the last of the producers waits for a confirmation.
 func failover(b *broker) (Figures, error) {
 	before, err := b.whole()
 	if err != nil {
@@ -76,6 +76,7 @@ type leaderFault struct {
 var leaderFaults = []leaderFault{
 	{"kill", syscall.SIGKILL, (*broker).restart},
 	{"freeze", syscall.SIGSTOP, func(_ *broker, n *node) error { n.signal(syscall.SIGCONT); return nil }},
+	{"stop", syscall.SIGTERM, (*broker).restart},
 }
 
 func (b *broker) restart(n *node) error {

@@ -91,12 +91,13 @@ func Start(t testing.TB, flags ...string) *Broker {
 // StartIn is Start on a given data folder.
 func StartIn(t testing.TB, data string, flags ...string) *Broker {
 	t.Helper()
-	b := newBroker(t, data, flags)
+	b := New(t, data, flags...)
 	b.Restart()
 	return b
 }
 
-func newBroker(t testing.TB, data string, flags []string) *Broker {
+// New is a broker that has yet to be started, by Restart.
+func New(t testing.TB, data string, flags ...string) *Broker {
 	b := &Broker{Data: data, t: t, flags: flags}
 	for _, address := range b.addresses() {
 		*address = "127.0.0.1:0"

@@ -33,9 +33,14 @@ func Peers(t testing.TB, nodes int) string {
 
 // NewNode is a node of a cluster that has yet to be started, by Restart.
 func NewNode(t testing.TB, data, name, peers string, flags ...string) *Broker {
-	b := newBroker(t, data, append([]string{"--node", name, "--peers", peers}, flags...))
-	b.Env = []string{"ACTORMQ_CLUSTER_SECRET=" + Secret}
+	b := New(t, data, flags...)
+	b.BecomeNode(name, peers)
 	return b
+}
+
+// BecomeNode makes the broker a cluster's node, from its next start.
+func (b *Broker) BecomeNode(name, peers string) {
+	b.flags, b.Env = append([]string{"--node", name, "--peers", peers}, b.flags...), append(b.Env, "ACTORMQ_CLUSTER_SECRET="+Secret)
 }
 
 // StartNode runs one node of a cluster, and waits until it listens. It may not be able to serve yet.
