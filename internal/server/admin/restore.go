@@ -8,7 +8,6 @@ import (
 	"io"
 	"math"
 	"net/http"
-	"sync/atomic"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -37,27 +36,6 @@ type Restored struct {
 	Bytes     int64  `json:"bytes"`
 	Users     int    `json:"users"`
 	Suspended bool   `json:"suspended"`
-}
-
-// upload is a request's body of any length, which must not stall.
-type upload struct {
-	body    io.Reader
-	control *http.ResponseController
-	begun   atomic.Bool
-}
-
-func (u *upload) Read(b []byte) (int, error) {
-	u.begun.Store(true)
-	if err := u.control.SetReadDeadline(time.Now().Add(bodyTimeout)); err != nil {
-		return 0, err
-	}
-	n, err := u.body.Read(b)
-	if errors.Is(err, io.EOF) {
-		return n, cmp.Or(u.control.SetReadDeadline(time.Time{}), err)
-	} else if err != nil {
-		return n, failure(http.StatusBadRequest, "the upload broke off: %v", err)
-	}
-	return n, nil
 }
 
 // restorer takes a backup's pages.

@@ -1,6 +1,7 @@
 package admin_test
 
 import (
+	"crypto/rand"
 	"fmt"
 	"io"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 	"testing"
 
 	"actormq/internal/server/admin"
+	"actormq/internal/server/admin/client"
 	"actormq/internal/server/config"
 	"actormq/internal/testkit/brokertest"
 	"actormq/persistence"
@@ -123,6 +125,13 @@ func groupsAreRestored(t *testing.T, ns nodes) (large string) {
 	contains(t, next().restore(http.StatusTooManyRequests, "small", "replace=true&from=api", large), "max_disk")
 	same(t, "after the refusals", held("api"), "api later")
 	ns.awaitStrays(false)
+
+	for range ns {
+		c := must(client.New(client.Options{URL: next().address(config.HTTP), User: "root", Password: "secret"}))
+		endless := io.MultiReader(strings.NewReader(large[:len(large)-100]), rand.Reader)
+		err := c.Do(t.Context(), client.Request{Method: http.MethodPost, Path: "/groups/none/restore", Upload: endless})
+		contains(t, fmt.Sprint(err), "nothing was restored") // and not a reset connection
+	}
 
 	finish := next().beginRestore("late", "from=api", large)
 	ns.awaitStrays(true)

@@ -157,6 +157,7 @@ func otherMethods(mux *http.ServeMux, r *http.Request) []string {
 func (s *Server) guard(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, raw *http.Request) {
 		r := &request{Request: raw, w: w, server: s, arrived: time.Now(), changes: route.access >= admins && raw.Method != http.MethodGet}
+		defer r.endUpload()
 		err := r.admit(route.access)
 		if err == nil {
 			err = r.wherever(func() error { return route.handle(r) }, r.forward)

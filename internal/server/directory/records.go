@@ -156,7 +156,8 @@ func errUnreadable(entry persistence.Entry) error {
 
 func (d *Directory) sweepLater(id persistence.GroupID) {
 	d.sweeping.Spawn(d.host, func() {
-		if err := d.sweep(id); err != nil && !isLeadersWork(err) {
+		// A new leader may begin a second sweep, which fences the first and does its work.
+		if err := d.sweep(id); err != nil && !isLeadersWork(err) && !errors.Is(err, persistence.ErrStale) {
 			d.log.Error("cannot clear a deleted group's messages; the next start tries again", zap.Uint32("id", uint32(id)), zap.Error(err))
 		}
 	})
