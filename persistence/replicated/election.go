@@ -27,6 +27,8 @@ type election struct {
 	silent int    // ticks since the leader was heard
 	wait   int    // ticks until the next campaign, while there is no leader
 	retry  int
+	// Since it last had a leader, it has campaigned, or heard of a handover. One whose votes are slow ends in a campaign too.
+	campaigned, handover bool
 }
 
 func (r *replica) leads() bool { return r.raft != nil && r.leader == r.record.id }
@@ -44,7 +46,10 @@ func (r *replica) noteRole() {
 		if r.leader, r.silent = status.Lead, 0; r.leader == raft.None {
 			r.wait = max(r.wait, r.campaignDelay())
 		} else {
-			r.wait, r.retry = 0, 0
+			if r.campaigned && !r.handover && r.leads() {
+				r.store.noteElection(r.shard)
+			}
+			r.wait, r.retry, r.campaigned, r.handover = 0, 0, false, false
 			r.logger.Debug("the shard has a leader", zap.String("node", r.store.record.nodeOf(r.leader)), zap.Uint64("term", status.GetTerm()))
 		}
 		if r.pull != nil {
@@ -61,7 +66,10 @@ func (r *replica) heard(m *raftMessage) {
 		if m.GetFrom() == r.leader && m.GetTerm() == r.record.term {
 			r.silent, r.floor = 0, m.floor
 		}
+	case pb.MsgTimeoutNow:
+		r.handover = true
 	case pb.MsgVote:
+		r.handover = r.handover || len(m.GetContext()) > 0 // only the votes of a handover have one
 		if r.raft.BasicStatus().GetVote() == m.GetFrom() {
 			r.wait = silenceTicks
 		}
@@ -85,6 +93,7 @@ func (r *replica) tickElection() {
 	r.retry = max(r.retry, retryTicks)
 	if r.wait = r.retry + r.store.options.Random.IntN(r.retry); r.mayLead() && r.store.standing != Stopping {
 		r.reach(rare.Campaigned)
+		r.campaigned = true
 		_ = r.raft.Campaign() // it cannot fail
 	}
 }

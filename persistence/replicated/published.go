@@ -16,6 +16,8 @@ type published struct {
 	shards  []shardState
 	commits []commits
 	heard   map[string]heard // from each node, this one included
+
+	elections map[Shard]Elections
 }
 
 type heard struct {
