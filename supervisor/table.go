@@ -25,6 +25,8 @@ type Node struct {
 	Mailbox     int      `json:"mailbox"`
 	BusyMillis  int64    `json:"busy_ms"`
 	LastFailure *Failure `json:"last_failure"`
+	// Host is the node of a cluster on which it runs. Inspect leaves it empty.
+	Host string `json:"node,omitempty"`
 	// ChildCount is how many children there are; Children holds one page of them.
 	ChildCount int     `json:"child_count"`
 	Children   []*Node `json:"children"`
@@ -184,6 +186,9 @@ func (n *Node) draw(text *strings.Builder, label, indent string) {
 	text.WriteString(label)
 	if n.Kind != "folder" {
 		fmt.Fprintf(text, "  %s #%d %s mailbox=%d", n.Kind, n.Incarnation, n.State, n.Mailbox)
+		if n.Host != "" {
+			text.WriteString(" node=" + n.Host)
+		}
 	}
 	if n.LastFailure != nil {
 		fmt.Fprintf(text, " last failure: %q", n.LastFailure.Reason)

@@ -49,6 +49,10 @@ func serve(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	n.ReloadFrom(node.Source{
+		Load:     func() (*config.Config, error) { return config.Load(cmd.Flags(), os.Getenv) },
+		Reloaded: func(cfg *config.Config) { level.SetLevel(levelOf(cfg)) },
+	})
 	go n.TuneScheduler(stopping)
 	for _, port := range n.Ports {
 		fmt.Printf("listening for %s\n", port)
@@ -61,9 +65,7 @@ func serve(cmd *cobra.Command) error {
 	for stopping.Err() == nil && err == nil {
 		select {
 		case <-hangUps:
-			if err := reload(cmd, n, level, log); err != nil {
-				log.Error("the configuration was not reloaded", zap.Error(err))
-			}
+			n.ReloadAll(stopping)
 		case <-stopping.Done():
 		case err = <-n.Failed():
 			err = fmt.Errorf("stopping, since %w", err)
@@ -73,23 +75,6 @@ func serve(cmd *cobra.Command) error {
 	draining, cancel := context.WithTimeout(context.Background(), drainTimeout)
 	defer cancel()
 	return errors.Join(err, n.Stop(draining))
-}
-
-func reload(cmd *cobra.Command, n *node.Node, level zap.AtomicLevel, log *zap.Logger) error {
-	cfg, err := config.Load(cmd.Flags(), os.Getenv)
-	if err != nil {
-		return err
-	}
-	needRestart, err := n.Reload(cfg)
-	if err != nil {
-		return err
-	}
-	level.SetLevel(levelOf(cfg))
-	if needRestart != nil {
-		log.Warn("some changes take effect only at a restart", zap.Strings("keys", needRestart))
-	}
-	log.Info("the configuration was reloaded")
-	return nil
 }
 
 func levelOf(cfg *config.Config) zapcore.Level {

@@ -30,10 +30,54 @@ groups:
         for: 15s
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} cannot reach a majority of the nodes, and confirms nothing"
+          summary: "{{ $labels.instance }} cannot reach a majority of the nodes"
+
+      - alert: ActorMQShardHasNoMajority
+        expr: max by (job, shard) (actormq_cluster_shard_majority) == 0
+        for: 15s
+        labels: {severity: critical}
+        annotations:
+          summary: Shard {{ $labels.shard }} has no majority, and confirms nothing
+          description: "`broker cluster status` lists its nodes and its groups."
+
+      - alert: ActorMQNodeLagging
+        expr: max by (job, node) (actormq_cluster_node_lag_entries and actormq_cluster_node_up == 1 and actormq_cluster_node_catching_up == 0) >= 10000
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Node {{ $labels.node }} is {{ $value }} log entries behind
+
+      - alert: ActorMQNodeSlowToCatchUp
+        expr: max by (job, node) (actormq_cluster_node_catching_up) == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Node {{ $labels.node }} has been catching up for half an hour
+
+      # Handovers are not counted, so a drain or a rolling restart does not fire this. The 2.5 allows for increase() extrapolating.
+      - alert: ActorMQRepeatedElections
+        expr: max by (job) (sum by (job, shard) (increase(actormq_cluster_shard_elections_total[10m]))) > 2.5
+        labels: {severity: warning}
+        annotations:
+          summary: Leaders keep being lost
+          description: Look for a node that crashes, stalls or loses its network.
+
+      - alert: ActorMQTooFewNodes
+        expr: max by (job) (count by (job, instance) (actormq_cluster_node_up)) < 3
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The cluster has fewer than three nodes, and stops if one is lost
+
+      - alert: ActorMQMixedVersions
+        expr: count by (job) (count by (job, version) (actormq_build_info and on (job, instance) actormq_cluster_majority)) > 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The nodes have run different versions for an hour
 
       - alert: ActorMQNodeNotReady
-        expr: actormq_cluster_ready == 0 and actormq_cluster_majority == 1
+        expr: actormq_cluster_ready == 0 and actormq_cluster_majority == 1 unless actormq_cluster_drained == 1
         for: 1m
         labels: {severity: critical}
         annotations:

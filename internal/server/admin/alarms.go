@@ -72,7 +72,7 @@ func (as *alarms) checkStore(s *StoreInfo) {
 	if s.Node != "" {
 		disk = "The disk of node " + s.Node
 		damage = "Node " + s.Node + " has found damaged data (" + s.Damage + "), and mends itself from the others. Check its disk; this alarm ends when it restarts."
-		full = disk + " is full. Once that is so on a majority of the nodes, new messages are held or refused."
+		full = disk + " is full. Once that is so on a majority of a shard's nodes, its new messages are held or refused."
 	}
 	if s.Damage != "" {
 		as.offer(Alarm{Level: critical, Kind: "damage", Node: s.Node, weight: brokerWeight, Text: damage})

@@ -2,12 +2,11 @@ package admin
 
 import (
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
-	"strings"
 
 	"actormq/internal/server/cluster"
+	"actormq/persistence/replicated"
 )
 
 // This file tells of the cluster itself, from what this node knows. It asks no other, so it answers in a minority.
@@ -49,64 +48,32 @@ type ClusterInfo struct {
 	Up    int    `json:"up"`
 }
 
-// checkCluster tells an operator that is bound to a group only of what stops that group.
-func (as *alarms) checkCluster(c *Cluster, bound bool) *ClusterInfo {
-	info := &ClusterInfo{Node: c.Node()}
-	for _, n := range c.Status().Nodes {
-		if info.Nodes++; n.State != cluster.Down {
-			info.Up++
-		} else if !bound {
-			as.offer(Alarm{Level: warning, Kind: "node-down", Node: n.Name, weight: clusterWeight,
-				Text: fmt.Sprintf("Node %s is down: %s.", n.Name, n.Problem)})
-		}
-	}
-	if !c.HasMajority() {
-		as.offer(Alarm{Level: critical, Kind: "no-majority", Node: c.Node(), weight: clusterWeight,
-			Text: fmt.Sprintf("Node %s confirms nothing: %v.", c.Node(), c.NoLeader())})
-	}
-	return info
-}
-
-// checkDeclared names each thing that the nodes do not all declare alike, and which of them agree.
-func (as *alarms) checkDeclared(byNode map[string]map[string]string) {
-	things := map[string]string{}
-	for _, declared := range byNode {
-		maps.Copy(things, declared)
-	}
-	for thing := range things {
-		camps := map[string][]string{}
-		for _, node := range slices.Sorted(maps.Keys(byNode)) {
-			camps[byNode[node][thing]] = append(camps[byNode[node][thing]], node)
-		}
-		if len(camps) == 1 {
-			continue
-		}
-		var sides []string
-		for _, digest := range slices.SortedFunc(maps.Keys(camps), func(a, b string) int { return slices.Compare(camps[a], camps[b]) }) {
-			way := "another way"
-			if digest == "" {
-				way = "not at all"
-			} else if !slices.ContainsFunc(sides, func(side string) bool { return strings.HasPrefix(side, "one way") }) {
-				way = "one way"
-			}
-			sides = append(sides, way+" on "+strings.Join(camps[digest], " and "))
-		}
-		as.offer(Alarm{Level: warning, Kind: "nodes-differ", weight: brokerWeight,
-			Text: fmt.Sprintf("The nodes disagree on %s: set %s.", thing, strings.Join(sides, ", "))})
-	}
-}
-
 func (m *scrape) collectCluster(status cluster.Status) {
+	c, copied := m.server.Cluster, map[string]uint64{}
 	m.series().add("cluster_ready", "1 while this node can serve the clients of every group.", oneIf(status.Unready == ""))
-	m.series().add("cluster_majority", "1 while this node hears a majority of the nodes.", oneIf(m.server.Cluster.HasMajority()))
+	m.series().add("cluster_majority", "1 while this node hears a majority of the nodes.", oneIf(c.HasMajority()))
+	lacking, elections := withoutMajority(&status, c.ShardsWithoutMajority()), c.Store.Elections()
+	for _, shard := range status.Shards {
+		s, number := m.series("shard", fmt.Sprint(shard.Shard)), replicated.Shard(shard.Shard)
+		s.add("cluster_shard_term", "The shard's Raft term, which each election and each handover raises.", float64(shard.Term))
+		s.add("cluster_shard_majority", "1 while this node hears a majority of the shard's nodes, and they may vote.", oneIf(!slices.Contains(lacking, number)))
+		s.add("cluster_shard_elections_total", "Elections that this node has won for want of a leader. A handover is none.", float64(elections[number].Count))
+		for _, r := range shard.Replicas {
+			copied[r.Node] += r.CopiedBytes
+		}
+	}
 	for _, n := range status.Nodes {
 		s := m.series("node", n.Name)
 		s.add("cluster_node_up", "1 while this node hears that one.", oneIf(n.State != cluster.Down))
+		s.add("cluster_node_catching_up", "1 while the node is not a full replica of every shard that it holds.", oneIf(n.State == cluster.CatchingUp))
+		s.add("cluster_node_shards_held", "Shards in which the node votes, or is about to.", float64(n.Holds))
 		s.add("cluster_node_shards_led", "Shards that the node leads.", float64(n.Leads))
 		s.add("cluster_node_lag_entries", "Committed entries that the node has yet to apply, in all shards.", float64(n.Lag))
-	}
-	for _, shard := range status.Shards {
-		m.series("shard", fmt.Sprint(shard.Shard)).add("cluster_shard_term", "The shard's Raft term, which each election raises.", float64(shard.Term))
+		s.add("cluster_node_copied_bytes", "How far the copies have come that the node is making.", float64(copied[n.Name]))
+		if n.Name == status.Node {
+			drained := n.State == cluster.Draining || n.State == cluster.Drained || n.State == cluster.Removing
+			m.series().add("cluster_drained", "1 while this node takes no clients, since it is drained or being removed.", oneIf(drained))
+		}
 	}
 }
 

@@ -30,7 +30,7 @@ func (r *request) inspect(q supervisor.Query) (Actors, error) {
 	}
 	prefix := strings.TrimSuffix(q.Path, local)
 	q.Path = local
-	top, err := r.server.Tree.Inspect(q)
+	top, err := r.inspectOwn(q)
 	if err == nil && prefix != "" {
 		moveUnder(prefix, top)
 	}
@@ -68,7 +68,23 @@ func moveUnder(prefix string, n *supervisor.Node) {
 	}
 }
 
-var treeOfNode = newQuestion("actors", everyNode, func(r *request, q supervisor.Query) (*supervisor.Node, error) { return r.server.Tree.Inspect(q) })
+// inspectOwn reads this node's tree. In a cluster, each actor names the node.
+func (r *request) inspectOwn(q supervisor.Query) (*supervisor.Node, error) {
+	top, err := r.server.Tree.Inspect(q)
+	if c := r.server.Cluster; c != nil && err == nil {
+		placeOn(c.Node(), top)
+	}
+	return top, err
+}
+
+func placeOn(node string, n *supervisor.Node) {
+	n.Host = node
+	for _, child := range n.Children {
+		placeOn(node, child)
+	}
+}
+
+var treeOfNode = newQuestion("actors", everyNode, (*request).inspectOwn)
 
 // inspectAll is for the top of the tree, which is made of every node's.
 func (r *request) inspectAll(q supervisor.Query) (Actors, error) {

@@ -124,18 +124,17 @@ func (r *request) makePlan() (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	majority := c.HasMajority()
-	p := &plan{patient: time.Since(r.arrived) < gatherWait && majority, shards: map[string][]replicated.Shard{}, gaps: map[Gap]bool{}}
+	p := &plan{patient: time.Since(r.arrived) < gatherWait && c.HasMajority(), shards: map[string][]replicated.Shard{}, gaps: map[Gap]bool{}}
 	leaders, noLeader := c.Store.Leaders(), sync.OnceValue(c.NoLeader)
 	for _, g := range groups {
 		shard, _ := c.Store.ShardOf(g.ID) // there is no group before the cluster has formed
 		node := leaders[shard]
-		cause := r.leftOut[node]
+		cause, majority := r.leftOut[node], c.HasMajorityFor(g.ID)
 		if node == "" || !c.Store.Up(node) || !majority {
 			cause = noLeader()
 		}
 		switch {
-		case cause != nil && p.patient:
+		case cause != nil && p.patient && majority:
 			return nil, errPlanAgain
 		case cause != nil:
 			p.unserved = append(p.unserved, actors.Outage{Group: g.Name, Cause: errNoServer{cause}})

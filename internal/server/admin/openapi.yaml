@@ -40,6 +40,14 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Text"}
         "503": {$ref: "#/components/responses/Text"}
+  /syncz:
+    get:
+      summary: A node of a cluster can serve, and has caught up since it started
+      description: A rolling update waits on this. A group that is not running does not fail it. On a single node it is as /healthz.
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Text"}
+        "503": {$ref: "#/components/responses/Text"}
   /metrics:
     get:
       summary: Prometheus metrics of the groups that the operator sees
@@ -85,6 +93,28 @@ paths:
       summary: This file
       responses:
         "200": {description: This file., content: {application/yaml: {}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/reload:
+    post:
+      summary: Have the broker, or every node of a cluster, read its own configuration again
+      description: For admins of the whole broker. A node whose files have a mistake changes nothing, and does not hold up the others.
+      responses:
+        "200":
+          description: What came of it, on this node and then on each other.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  complete: {type: boolean, description: No node has an error.}
+                  nodes:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        node: {type: string, description: Empty on a single node.}
+                        error: {type: string, description: "Why it has not reloaded, or not answered. Otherwise empty."}
+                        need_restart: {type: array, items: {type: string}, description: "Keys that have changed, and take effect only at a restart."}
         default: {$ref: "#/components/responses/Error"}
   /api/v1/whoami:
     get:
@@ -703,6 +733,7 @@ components:
         may_change: {type: boolean}
         group: {type: string, description: The only group that it sees; empty for the whole broker.}
         debug_faults: {type: boolean, description: It may crash actors.}
+        node: {type: string, description: The node of a cluster that answers. Absent on a single node.}
     Overview:
       type: object
       properties:
@@ -823,7 +854,7 @@ components:
       type: object
       properties:
         level: {type: string, enum: [info, warning, critical]}
-        kind: {type: string, enum: [disk, damage, group-down, quota, producers-held, backlog-growing, no-consumer, stuck-consumer, dead-letters, paused, slow-client, flapping-client, node-down, no-majority, nodes-differ]}
+        kind: {type: string, enum: [disk, damage, group-down, quota, producers-held, backlog-growing, no-consumer, stuck-consumer, dead-letters, paused, slow-client, flapping-client, node-down, no-majority, shard-no-majority, node-behind, elections, few-nodes, mixed-versions, stale-peers, nodes-differ]}
         text: {type: string, description: A sentence for people.}
         group: {type: string}
         address: {type: string, description: "The queue or subscriber that it is about, if any."}
@@ -1090,6 +1121,7 @@ components:
         mailbox: {type: integer}
         busy_ms: {type: integer}
         last_failure: {type: object, nullable: true, properties: {at: {type: string, format: date-time}, reason: {type: string}}}
+        node: {type: string, description: The node of a cluster on which it runs. Absent on a single node.}
         child_count: {type: integer}
         missing: {$ref: "#/components/schemas/Missing"}
         children: {type: array, items: {$ref: "#/components/schemas/Actor"}}

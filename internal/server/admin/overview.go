@@ -6,6 +6,7 @@ import (
 
 	"actormq/actors"
 	"actormq/internal/base/release"
+	"actormq/persistence/replicated"
 )
 
 // Overview is the state of the groups that an operator asked about.
@@ -60,8 +61,10 @@ func fuller(a, b *StoreInfo) *StoreInfo {
 // nodeOverview is one node's part of an Overview.
 type nodeOverview struct {
 	Overview
-	Weights  []int64 // of the alarms
-	Declared map[string]string
+	Weights   []int64 // of the alarms
+	Declared  map[string]string
+	Peers     []string
+	Elections map[replicated.Shard]int
 }
 
 var overviewOfNode = newQuestion("overview", everyNode, func(r *request, _ none) (o nodeOverview, _ error) {
@@ -74,7 +77,7 @@ var overviewOfNode = newQuestion("overview", everyNode, func(r *request, _ none)
 		o.Weights = append(o.Weights, alarm.weight)
 	}
 	if c := r.server.Cluster; c != nil && r.operator.Group == "" {
-		o.Declared = c.Declared()
+		o.Declared, o.Peers, o.Elections = c.Declared(), c.Peers(), recentElections(c, time.Now())
 	}
 	return o, nil
 })
@@ -88,8 +91,13 @@ func (s *Server) overview(r *request) error {
 	}
 	now := time.Now()
 	o, found, declared := s.survey(nil, nil, nil, now), newAlarms(now), map[string]map[string]string{}
+	peers, elections := map[string][]string{}, map[replicated.Shard]int{}
 	for _, p := range parts {
 		of := &p.Answer
+		peers[p.Node] = of.Peers
+		for shard, count := range of.Elections {
+			elections[shard] += count
+		}
 		o.Groups, o.Store, declared[p.Node] = o.Groups+of.Groups, fuller(o.Store, of.Store), of.Declared
 		o.InPerSecond, o.OutPerSecond = o.InPerSecond+of.InPerSecond, o.OutPerSecond+of.OutPerSecond
 		addTotals(&o.Totals, &of.Totals)
@@ -100,6 +108,8 @@ func (s *Server) overview(r *request) error {
 		found.offered += of.AlarmCount - len(of.Alarms)
 	}
 	found.checkDeclared(declared)
+	found.checkPeers(s.Cluster.Status(), peers)
+	found.checkElections(elections)
 	o.Cluster, o.Gaps = found.checkCluster(s.Cluster, r.operator.Group != ""), r.gaps()
 	o.Alarms, o.AlarmCount = append(o.Alarms, found.sorted()...), found.offered
 	return reply(r, http.StatusOK, o)

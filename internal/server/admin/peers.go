@@ -29,6 +29,10 @@ type Cluster struct {
 	Dial     func(ctx context.Context, node string) (net.Conn, error)
 	// Declared returns a digest of each thing that all nodes should declare alike, by its name for people.
 	Declared func() map[string]string
+	// Peers returns the names in cluster.peers as it was last read, in order.
+	Peers func() []string
+	// CaughtUp reports whether the node has, at some time since it started, been a full replica that lacked nothing.
+	CaughtUp func() bool
 }
 
 // peers is the HTTP server and the client for the other nodes.
@@ -149,7 +153,7 @@ func (r *request) noAnswer(node string, cause error) error {
 	return fmt.Errorf("the node %s does not answer (%w)", node, cause)
 }
 
-// fetch posts a request that changes nothing, and decodes the answer.
+// fetch posts a request that can be repeated, and decodes the answer.
 func fetch[Answer, Body any](r *request, node, path string, body Body) (answer Answer, _ error) {
 	data, err := json.Marshal(body)
 	if err != nil {

@@ -31,7 +31,7 @@ func (s *Server) serveOnceRecovered(w http.ResponseWriter, raw *http.Request) {
 		s.handler.ServeHTTP(w, raw)
 	case <-time.After(recoveryWait):
 		const why = "the broker is recovering its data"
-		if w.Header().Set("Retry-After", "1"); r.URL.Path == "/healthz" || r.URL.Path == "/readyz" {
+		if w.Header().Set("Retry-After", "1"); r.URL.Path == "/healthz" || r.URL.Path == "/readyz" || r.URL.Path == "/syncz" {
 			_ = r.text(http.StatusServiceUnavailable, why+"\n")
 		} else {
 			r.fail(failure(http.StatusServiceUnavailable, why))
@@ -41,14 +41,29 @@ func (s *Server) serveOnceRecovered(w http.ResponseWriter, raw *http.Request) {
 
 func answerOK(r *request) error { return r.text(http.StatusOK, "ok\n") }
 
-func (s *Server) readiness(r *request) error {
+// unready says why the node cannot take clients, or returns "".
+func (s *Server) unready() string {
 	if s.closing.Err() != nil {
-		return r.text(http.StatusServiceUnavailable, "shutting down\n")
+		return "shutting down"
+	} else if s.Cluster != nil {
+		return s.Cluster.Unready()
 	}
-	if s.Cluster != nil {
-		if why := s.Cluster.Unready(); why != "" {
-			return r.text(http.StatusServiceUnavailable, why+"\n")
-		}
+	return ""
+}
+
+// caughtUp is for a rolling update to wait on. A group that is not running does not fail it, since the update may be what mends that.
+func (s *Server) caughtUp(r *request) error {
+	if why := s.unready(); why != "" {
+		return r.text(http.StatusServiceUnavailable, why+"\n")
+	} else if s.Cluster != nil && !s.Cluster.CaughtUp() {
+		return r.text(http.StatusServiceUnavailable, "this node has not caught up since it started\n")
+	}
+	return answerOK(r)
+}
+
+func (s *Server) readiness(r *request) error {
+	if why := s.unready(); why != "" {
+		return r.text(http.StatusServiceUnavailable, why+"\n")
 	}
 	outages := s.Outages()
 	if len(outages) == 0 {

@@ -21,6 +21,7 @@ func (s *Server) routes() []route {
 		{"GET /livez", anyone, answerOK},
 		{"GET /healthz", anyone, answerOK},
 		{"GET /readyz", anyone, s.readiness},
+		{"GET /syncz", anyone, s.caughtUp},
 		{"GET /metrics", readers, s.metrics},
 		{"GET /api/v1/openapi.yaml", readers, func(r *request) error { return r.write(http.StatusOK, "application/yaml", openAPI) }},
 		{"GET /api/v1/whoami", readers, s.whoAmI},
@@ -28,6 +29,7 @@ func (s *Server) routes() []route {
 		{"GET /api/v1/groups/{group}/backup", brokerAdmins, s.backUpGroup},
 		{"POST /api/v1/groups/{group}/restore", brokerAdmins, s.restoreGroup},
 		{"GET /api/v1/cluster", readers, s.showCluster},
+		{"POST " + reloadPath, brokerAdmins, s.reload},
 
 		{"GET /api/v1/overview", readers, s.overview},
 		{"GET /api/v1/history", readers, showHistory},
@@ -73,12 +75,16 @@ func (s *Server) routes() []route {
 }
 
 func (s *Server) whoAmI(r *request) error {
-	o := r.operator
+	o, node := r.operator, ""
+	if s.Cluster != nil {
+		node = s.Cluster.Node()
+	}
 	return reply(r, http.StatusOK, struct {
 		Name        string      `json:"name"`
 		Role        config.Role `json:"role"`
 		MayChange   bool        `json:"may_change"`
 		Group       string      `json:"group"`
 		DebugFaults bool        `json:"debug_faults"`
-	}{o.Name, o.Role, o.MayChange(), o.Group, s.Broker.DebugFaults && o.MayChange() && o.Group == ""})
+		Node        string      `json:"node,omitempty"`
+	}{o.Name, o.Role, o.MayChange(), o.Group, s.Broker.DebugFaults && o.MayChange() && o.Group == "", node})
 }

@@ -33,6 +33,8 @@ type Options struct {
 	Gate      *auth.Gate
 	// Outages lists the groups that are not running.
 	Outages func() []actors.Outage
+	// Reload has this node read its configuration again. It returns the keys that need a restart.
+	Reload func() (needRestart []string, err error)
 	// Cluster is nil on a single node.
 	Cluster *Cluster
 }

@@ -56,6 +56,7 @@ func (n *Node) watchStore(ctx context.Context) {
 	looks := time.NewTicker(replicated.Tick)
 	defer looks.Stop()
 	var marked, mending, whole bool
+	var progress catchUp
 	for {
 		select {
 		case <-ctx.Done():
@@ -67,6 +68,9 @@ func (n *Node) watchStore(ctx context.Context) {
 		}
 		if damage := n.Store.Stats().Damage; marked && !mending && damage != "" {
 			mending = n.Member.Store.Mend(errors.New(damage))
+		}
+		if !n.caughtUp.Load() {
+			n.caughtUp.Store(progress.reached(n.Member.Status()))
 		}
 		if marked && !whole && n.isWhole() {
 			if whole = true; n.Store.DiscardReplaced() != nil {

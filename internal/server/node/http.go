@@ -53,11 +53,13 @@ func (n *Node) openHTTP() error {
 
 // startAdmin opens the operator's API. A node of a cluster answers the others even if it has no HTTP port.
 func (n *Node) startAdmin() {
-	options := admin.Options{Broker: n.Broker, Tree: n.Tree, Store: n.Store, Directory: n.Directory, Gate: n.Gate, Outages: n.Broker.Outages}
+	options := admin.Options{Broker: n.Broker, Tree: n.Tree, Store: n.Store, Directory: n.Directory, Gate: n.Gate, Outages: n.Broker.Outages, Reload: n.reread}
 	if n.Mesh != nil {
-		n.declared.Store(new(digests(n.config, time.Now())))
+		n.declared.Store(declarationOf(n.config))
 		options.Cluster = &admin.Cluster{
-			Member: n.Member, Requests: n.Mesh.Requests(), Dial: n.Mesh.DialRequests, Declared: func() map[string]string { return *n.declared.Load() },
+			Member: n.Member, Requests: n.Mesh.Requests(), Dial: n.Mesh.DialRequests, CaughtUp: n.caughtUp.Load,
+			Declared: func() map[string]string { return n.declared.Load().digests },
+			Peers:    func() []string { return n.declared.Load().peers },
 		}
 	} else if !slices.ContainsFunc(n.Ports, func(p Port) bool { return p.Protocol == config.HTTP }) {
 		return

@@ -32,8 +32,12 @@ type Node struct {
 	sockets *listen.Server
 	admin   *admin.Server
 	failed  chan error
-	// declared is the digest of the configuration in force, on a node of a cluster.
-	declared atomic.Pointer[map[string]string]
+	// declared sums up the configuration in force, on a node of a cluster.
+	declared atomic.Pointer[declaration]
+	caughtUp atomic.Bool
+
+	reloading sync.Mutex // guards source too
+	source    Source
 
 	stopWatching context.CancelFunc
 	watching     sync.WaitGroup

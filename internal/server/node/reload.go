@@ -1,15 +1,75 @@
 package node
 
 import (
+	"context"
+	"errors"
 	"maps"
 	"reflect"
 	"slices"
-	"time"
+
+	"go.uber.org/zap"
 
 	"actormq/internal/base/printable"
 	"actormq/internal/server/cluster/link"
 	"actormq/internal/server/config"
 )
+
+// Source is where a running node finds its configuration again.
+type Source struct {
+	Load func() (*config.Config, error)
+	// Reloaded, if set, is told of each configuration that has been put in force.
+	Reloaded func(*config.Config)
+}
+
+// ReloadFrom has later reloads read from a source.
+func (n *Node) ReloadFrom(source Source) {
+	n.reloading.Lock()
+	defer n.reloading.Unlock()
+	n.source = source
+}
+
+// ReloadAll has this node, and each other of its cluster, read its own configuration again. The log has the outcomes.
+func (n *Node) ReloadAll(ctx context.Context) {
+	if _, _ = n.reread(); n.Mesh == nil {
+		return
+	}
+	for _, other := range n.admin.ReloadOthers(ctx) {
+		node := zap.String("node", other.Node)
+		switch {
+		case other.Error != "":
+			n.log.Error("another node has not reloaded", node, zap.String("cause", other.Error))
+		case len(other.NeedRestart) > 0:
+			n.log.Warn("another node has reloaded, and some changes take effect only at its restart", node, zap.Strings("keys", other.NeedRestart))
+		default:
+			n.log.Info("another node has reloaded", node)
+		}
+	}
+}
+
+// reread reloads this node from its source, and logs the outcome.
+func (n *Node) reread() (needRestart []string, err error) {
+	n.reloading.Lock()
+	defer n.reloading.Unlock()
+	if n.source.Load == nil {
+		return nil, errors.New("it is still starting")
+	}
+	cfg, err := n.source.Load()
+	if err == nil {
+		needRestart, err = n.Reload(cfg)
+	}
+	if err != nil {
+		n.log.Error("the configuration was not reloaded", zap.Error(err))
+		return nil, err
+	}
+	if n.source.Reloaded != nil {
+		n.source.Reloaded(cfg)
+	}
+	if needRestart != nil {
+		n.log.Warn("some changes take effect only at a restart", zap.Strings("keys", needRestart))
+	}
+	n.log.Info("the configuration was reloaded")
+	return needRestart, nil
+}
 
 // Reload puts a new configuration's groups, users, admins and certificates in force, or on an error
 // none of them. It returns the keys that have changed and that take effect only at a restart.
@@ -31,7 +91,7 @@ func (n *Node) Reload(cfg *config.Config) (needRestart []string, err error) {
 		n.Mesh.Replace(credentials)
 	}
 	if n.Mesh != nil {
-		n.declared.Store(new(digests(cfg, time.Now())))
+		n.declared.Store(declarationOf(cfg))
 	}
 	for _, open := range n.Ports {
 		i := slices.IndexFunc(fresh, func(p Port) bool {

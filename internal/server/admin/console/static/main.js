@@ -8,6 +8,7 @@ import { actorsPage } from "./pages/actors.js";
 import { browsePage } from "./pages/browse.js";
 import { clientPage } from "./pages/client.js";
 import { clientsPage } from "./pages/clients.js";
+import { clusterPage } from "./pages/cluster.js";
 import { diskPage } from "./pages/disk.js";
 import { groupsPage } from "./pages/groups.js";
 import { messagePage } from "./pages/message.js";
@@ -35,6 +36,7 @@ const pages = new Map([
   ["trace", tracePage],
   ["disk", diskPage],
   ["groups", groupsPage],
+  ["cluster", clusterPage],
   ["actors", actorsPage],
 ]);
 

@@ -106,7 +106,7 @@ export const client = reader("client");
 export const trace = reader("trace");
 /** @type {(params: Params) => Promise<T.Actor>} */
 export const actors = reader("actors");
-/** @type {(params: Params) => Promise<{node: string, nodes: T.ClusterNode[]}>} */
+/** @type {(params: Params) => Promise<T.Cluster>} */
 export const cluster = reader("cluster");
 
 /** @type {(params: Params) => string} Where a message's whole body can be downloaded. */
@@ -138,6 +138,9 @@ export const changeMessages = (verb, { group, address }, choice) => call("POST",
 
 /** @type {(client: Named) => Promise<unknown>} */
 export const disconnect = ({ group, name }) => call("POST", "client/disconnect", { group, name });
+
+/** @type {(node: string, drained: boolean) => Promise<unknown>} */
+export const setDrained = (node, drained) => call(drained ? "POST" : "DELETE", `cluster/nodes/${encodeURIComponent(node)}/drain`, {});
 
 /** @type {(path: string) => Promise<unknown>} */
 export const crash = (path) => call("POST", "../../debug/actors/crash", { path });

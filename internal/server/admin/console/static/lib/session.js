@@ -18,10 +18,19 @@ let loadedAt = -Infinity;
 /** Asks the broker again, if it is a while since the last time. */
 export async function renew() {
   if (performance.now() - loadedAt < freshMillis) return;
-  const [who, list] = await Promise.all([api.whoami({}), api.groups({ sort: "name", limit: mostGroups })]);
+  const [who, list] = await Promise.all([api.whoami({}), api.groups({ sort: "name", limit: mostGroups }).catch(unlessUnavailable)]);
   operator = who;
+  if (!list) return;
   names = list.items.map((group) => group.name);
   loadedAt = performance.now();
+}
+
+/**
+ * A node that has never had a majority cannot list the groups, and its cluster page is needed most then.
+ * @param {unknown} error
+ */
+function unlessUnavailable(error) {
+  if (!(error instanceof api.Failure && error.status === 503)) throw error;
 }
 
 /** The groups to choose from. */

@@ -5,7 +5,7 @@
  * @typedef {{items: T[], total: number}} List
  */
 
-/** @typedef {{name: string, may_change: boolean, group: string, debug_faults: boolean}} Operator */
+/** @typedef {{name: string, may_change: boolean, group: string, debug_faults: boolean, node?: string}} Operator */
 
 /**
  * @typedef {{
@@ -18,13 +18,12 @@
  *   scheduled: number, prepared_transactions: number, held_producers: number, pending: number, in_flight: number,
  *   dead_letters: number, live_bytes: number, messages_in: number, messages_out: number, removed: Record<string, number>,
  * }} Totals
- * @typedef {{level: string, kind: string, text: string, group: string, address: string, client: string}} Alarm
+ * @typedef {{level: string, kind: string, text: string, group: string, address: string, client: string, node?: string}} Alarm
  * @typedef {{at: number, in_per_second: number, out_per_second: number, pending: number}} Point
  */
 
 /**
  * @typedef {List<Holder> & {live_bytes: number, store: Store | null}} Disk
- * @typedef {{name: string, address: string, state: string, problem: string, leads: number, lag: number}} ClusterNode
  * @typedef {{allocated_bytes: number, free_bytes: number, total_bytes: number, usage: number, state: string, node?: string}} Store
  * @typedef {{
  *   group: string, kind: string, name: string, address: string, messages: number, bytes: number,
@@ -98,8 +97,17 @@
 /**
  * @typedef {{
  *   path: string, kind: string, state: string, incarnation: number, mailbox: number, busy_ms: number,
- *   last_failure: {at: string, reason: string} | null, child_count: number, children: Actor[],
+ *   last_failure: {at: string, reason: string} | null, child_count: number, children: Actor[], node?: string,
  * }} Actor
+ */
+
+/**
+ * @typedef {{node: string, unready: string, replicas: number, changes: string[], nodes: ClusterNode[], shards: Shard[]}} Cluster
+ * @typedef {{
+ *   name: string, address: string, zone: string, version: string, state: string, problem: string, holds: number, leads: number, lag: number,
+ * }} ClusterNode
+ * @typedef {{shard: number, leader: string, pinned: string, term: number, groups: string[], replicas: Replica[]}} Shard
+ * @typedef {{node: string, role: string, lag: number, copied_bytes: number}} Replica
  */
 
 export {};

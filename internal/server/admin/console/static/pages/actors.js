@@ -92,6 +92,7 @@ function actorTable(lines) {
     key: (line) => line.actor.path,
     columns: [
       { title: "Actor", kind: "main", cell: branch },
+      Boolean(operator.node) && { title: "Node", kind: "text", cell: ofActor((actor) => actor.node) },
       { title: "State", kind: "text", cell: ofActor(state) },
       { title: "Mailbox", kind: "number", cell: ofActor((actor) => figure(actor.mailbox)) },
       { title: "Restarts", kind: "number", cell: ofActor((actor) => figure(Math.max(0, actor.incarnation - 1), "warn")) },

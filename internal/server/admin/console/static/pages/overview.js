@@ -6,7 +6,7 @@ import { h } from "../lib/dom.js";
 import { bytes, count, counted, rate, sentence } from "../lib/format.js";
 import { redraw } from "../lib/live.js";
 import { href } from "../lib/route.js";
-import { scope, spansGroups } from "../lib/session.js";
+import { operator, scope, spansGroups } from "../lib/session.js";
 import { action, age, badge, card, dotted, empty, facts, heading, meter, tiles } from "../parts/blocks.js";
 import { chart } from "../parts/chart.js";
 import { holderName, storeMeter } from "../parts/holders.js";
@@ -121,7 +121,8 @@ function subjectOf(alarm) {
   if (alarm.address) return placeHref(alarm);
   if (alarm.client) return href("client", { in: alarm.group, name: alarm.client });
   if (alarm.group) return href("groups", { search: alarm.group });
-  return alarm.kind === "disk" || alarm.kind === "damage" ? href("disk") : href("groups");
+  if (alarm.kind === "disk" || alarm.kind === "damage") return href("disk");
+  return href(operator.node ? "cluster" : "groups");
 }
 
 /** @param {Disk} disk */
@@ -137,7 +138,7 @@ function diskCard({ store, items, live_bytes }) {
 
 /** @param {ClusterNode[]} nodes */
 function nodeCard(nodes) {
-  return card("Nodes", false, facts(nodes.map(({ name, state, problem, leads, lag }) => [
+  return card("Nodes", link("cluster", {}, "The cluster"), facts(nodes.map(({ name, state, problem, leads, lag }) => [
     name,
     state === "down" ? dotted(state, problem) : dotted(state, `leads ${counted(leads, "shard")}`, `lag ${count(lag)}`),
   ])));

@@ -19,6 +19,7 @@ const paths = {
   disk: "M4 6c0-4 16-4 16 0s-16 4-16 0v12c0 4 16 4 16 0V6M4 12c0 4 16 4 16 0",
   groups: "M4 4h6v6H4zM14 4h6v6h-6zM4 14h6v6H4zM14 14h6v6h-6z",
   actors: `${ring(12, 5, 2)}${ring(6, 19, 2)}${ring(18, 19, 2)}M12 7v5M6 17v-5h12v5`,
+  cluster: "M4 4h16v6H4zM4 14h16v6H4zM8 7v.1M8 17v.1",
   alarm: "M12 4l9 16H3zM12 10v4M12 17v.1",
   fine: `${ring(12, 12, 9)}M8 12l3 3 5-6`,
   theme: `${ring(12, 12, 8)}M12 4v16M12 9l4-4M12 14l7-6M12 19l8-7`,

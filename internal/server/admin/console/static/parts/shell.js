@@ -24,6 +24,7 @@ const sections = [
   ["trace", "Trace", "trace"],
   ["disk", "Disk", "disk"],
   ["groups", "Groups", "groups"],
+  ["cluster", "Cluster", "cluster"],
   ["actors", "Actors", "actors"],
 ];
 
@@ -60,7 +61,7 @@ export function shell(current) {
         h("button", { class: "quiet", "aria-expanded": menuOpen, onclick: toggleMenu }, scope() && `${scope()} · `, "Menu", icon("menu"))),
       h("div", { class: menuOpen ? "menu open" : "menu" },
         groupPicker(current),
-        h("nav", { "aria-label": "Pages" }, sections.map(([page, label, picture]) =>
+        h("nav", { "aria-label": "Pages" }, sections.filter(([page]) => page !== "cluster" || operator.node).map(([page, label, picture]) =>
           h("a", { href: href(page), "aria-current": page === current ? "page" : undefined, onclick: menuOpen && toggleMenu }, icon(picture), label))),
         footer()))),
     h("main", { tabindex: -1, "aria-busy": shown.waiting }, content(current)),

@@ -1,0 +1,80 @@
+package admin
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"sync"
+
+	"actormq/internal/server/auth"
+	"actormq/internal/server/config"
+)
+
+const reloadPath = "/api/v1/reload"
+
+// Reload is what came of having each node read its own configuration again.
+type Reload struct {
+	// Complete says that every node has put its configuration in force.
+	Complete bool         `json:"complete"`
+	Nodes    []NodeReload `json:"nodes"`
+}
+
+// NodeReload is one node's outcome. A single node has no name.
+type NodeReload struct {
+	Node  string `json:"node"`
+	Error string `json:"error"`
+	// NeedRestart lists the keys that have changed, and take effect only at a restart.
+	NeedRestart []string `json:"need_restart"`
+}
+
+func nodeReload(node string, needRestart []string, err error) NodeReload {
+	outcome := NodeReload{Node: node, NeedRestart: append([]string{}, needRestart...)}
+	if err != nil {
+		outcome.Error = err.Error()
+	}
+	return outcome
+}
+
+// reload goes no further if another node has asked for it, so there is no loop.
+func (s *Server) reload(r *request) error {
+	needRestart, err := s.Reload()
+	own := nodeReload("", needRestart, err)
+	if r.passedOn() {
+		r.unlogged = err != nil // nothing was changed
+		return reply(r, http.StatusOK, own)
+	}
+	outcomes := []NodeReload{own}
+	if s.Cluster != nil {
+		own.Node = s.Cluster.Node()
+		outcomes = append([]NodeReload{own}, r.reloadOthers()...)
+	}
+	return reply(r, http.StatusOK, Reload{!slices.ContainsFunc(outcomes, func(n NodeReload) bool { return n.Error != "" }), outcomes})
+}
+
+// ReloadOthers has the other nodes of the cluster reload, on this node's own authority.
+func (s *Server) ReloadOthers(ctx context.Context) []NodeReload {
+	raw, _ := http.NewRequestWithContext(ctx, http.MethodPost, reloadPath, nil) // the method and the path are valid
+	r := &request{Request: raw, server: s, operator: auth.Operator{Name: "node " + s.Cluster.Node(), Role: config.RoleAdmin}}
+	return r.reloadOthers()
+}
+
+func (r *request) reloadOthers() []NodeReload {
+	c := r.server.Cluster
+	others := slices.DeleteFunc(slices.Clone(c.Nodes()), func(node string) bool { return node == c.Node() })
+	outcomes := make([]NodeReload, len(others))
+	var asking sync.WaitGroup
+	for i, node := range others {
+		asking.Go(func() {
+			outcome, err := NodeReload{}, errSilent
+			if c.Store.Up(node) {
+				outcome, err = fetch[NodeReload](r, node, reloadPath, none{})
+			}
+			if outcome.Node = node; err != nil {
+				outcome = nodeReload(node, nil, err)
+			}
+			outcomes[i] = outcome
+		})
+	}
+	asking.Wait()
+	return outcomes
+}
