@@ -283,7 +283,7 @@ func streamsPassThrough(t *testing.T, ns nodes) {
 func differingFilesRaiseAnAlarm(t *testing.T, ns nodes) {
 	differences := func() (texts []string) {
 		for _, alarm := range get[admin.Overview](ns[0], "/overview").Alarms {
-			if alarm.Kind == "nodes-differ" {
+			if alarm.Kind == "nodes-differ" || alarm.Kind == "stale-peers" {
 				texts = append(texts, alarm.Text)
 			}
 		}
@@ -296,6 +296,11 @@ func differingFilesRaiseAnAlarm(t *testing.T, ns nodes) {
 	must(ns[2].Reload(&other))
 	same(t, "the alarms", strings.Join(differences(), " "), "The nodes disagree on the admins: set one way on n0 and n1, another way on n2. "+
 		"The nodes disagree on the users of group b: set not at all on n0 and n1, one way on n2.")
+	other = *ns[2].config
+	other.Cluster.Peers = maps.Clone(other.Cluster.Peers)
+	delete(other.Cluster.Peers, "n1")
+	must(ns[2].Reload(&other))
+	contains(t, strings.Join(differences(), " "), "Set cluster.peers to n0=", ",n1="+ns[1].config.Cluster.ListenAddress(), " on n2.")
 	must(ns[2].Reload(ns[2].config))
 	same(t, "once they agree", len(differences()), 0)
 }
