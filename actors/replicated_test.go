@@ -13,9 +13,10 @@ import (
 // leadership is a store as its leader sees it. Once it is cut off, nothing that it is asked to confirm comes back.
 type leadership struct {
 	persistence.Store
-	cutOff  bool
-	waiting []func(error)
-	failed  func(error)
+	cutOff   bool
+	outvoted bool // its barriers fail, and it has yet to be told why
+	waiting  []func(error)
+	failed   func(error)
 }
 
 type leadersHandle struct {
@@ -46,9 +47,12 @@ func (h leadersHandle) Submit(batch persistence.Batch, done func(persistence.Ind
 }
 
 func (h leadersHandle) Barrier(done func(error)) {
-	if h.of.cutOff {
+	switch {
+	case h.of.outvoted:
+		done(persistence.ErrDeposed)
+	case h.of.cutOff:
 		h.of.waiting = append(h.of.waiting, done)
-	} else {
+	default:
 		h.Handle.Barrier(done)
 	}
 }
@@ -124,6 +128,14 @@ func TestALeaderThatIsCutOffConfirmsNothingEvenIfItWritesNothing(t *testing.T) {
 func (w *world) settledWith(p *peer) bool {
 	w.settle()
 	return p.greeting != nil && p.closedBy == nil
+}
+
+func TestADeposedLeaderDoesNotTellAnOperatorThatAQueueIsMissing(t *testing.T) {
+	w := newWorld(t, 0, Settings{})
+	w.lead().outvoted = true
+	if err := w.group.Pause(t.Context(), "queue://made-since", false); err == nil || errors.Is(err, ErrNotFound) {
+		t.Fatalf("got %v", err)
+	}
 }
 
 func TestADeposedLeaderClosesItsGroupAndDoesNotLoadItAgain(t *testing.T) {

@@ -54,7 +54,7 @@ func (g Group) await(ctx context.Context, start func(done func(error))) error {
 func (g Group) update(ctx context.Context, build func(*state.Txn) error) error {
 	return g.await(ctx, func(done func(error)) {
 		var refusal error
-		g.state.Update(func(err error) { done(cmp.Or(refusal, err)) }, func(tx *state.Txn) {
+		g.state.Update(func(err error) { done(cmp.Or(err, refusal)) }, func(tx *state.Txn) { // a deposed leader may have no grounds to refuse
 			if refusal = tx.Draining(); refusal == nil {
 				refusal = build(tx)
 			}
