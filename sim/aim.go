@@ -25,6 +25,7 @@ func (s *site) Inject(fault fleet.Fault, struck func(detail string)) {
 // StopFaults implements fleet.Simulated.
 func (s *site) StopFaults() {
 	clear(s.deferred)
+	s.faultsStopped = s.loop.Now()
 	for _, m := range s.machines {
 		m.cut = nil
 		m.disk.CutAt(0)
@@ -46,6 +47,8 @@ func (s *site) strike(fault fleet.Fault, doer *machine, struck func(detail strin
 	s.noteMended()
 	m := s.aim(fault, doer)
 	switch all := fault.Aim() == scenario.AllNodes; {
+	case fault.Kind.IsChange():
+		s.change(fault, m, struck)
 	case fault.Kind.OfNetwork():
 		struck(s.disturbNetwork(fault, m))
 	case all && fault.Kind == scenario.PowerCut:
@@ -74,8 +77,10 @@ func (s *site) aim(fault fleet.Fault, doer *machine) *machine {
 	case aim == scenario.Follower:
 		return s.besides(leader)
 	case aim != "" && aim != scenario.AllNodes:
-		return s.machines[slices.Index(s.scenario.NodeNames(), aim)]
-	case doer != nil:
+		if m := s.everyMachine[slices.Index(s.scenario.NodeNames(), aim)]; !m.dead {
+			return m
+		}
+	case doer != nil && !doer.dead:
 		return doer
 	case s.dice.IntN(2) == 0:
 		return leader
@@ -96,7 +101,7 @@ func (s *site) someLeader() *machine {
 }
 
 func (s *site) besides(m *machine) *machine {
-	return s.machines[(m.number+1+s.dice.IntN(len(s.machines)-1))%len(s.machines)]
+	return s.machines[(slices.Index(s.machines, m)+1+s.dice.IntN(len(s.machines)-1))%len(s.machines)]
 }
 
 var laneNames = [link.Lanes]string{link.Control: "control", link.Bulk: "bulk", link.Clients: "clients"}

@@ -45,6 +45,8 @@ func (b *boot) Reached(branch rare.Branch) {
 		m.did(scenario.WritingSnapshot)
 	case rare.Campaigned:
 		m.did(scenario.WritingVote)
+	case rare.LearnerPromoted, rare.MemberRemoved, rare.Vacated, rare.MoveBegun, rare.GroupReleased:
+		m.did(scenario.WritingChange)
 	default:
 	}
 }

@@ -23,11 +23,26 @@ func TestTheSwarmPassesOnClustersAndReachesTheirRareBranches(t *testing.T) {
 	}
 }
 
+func TestTheSwarmPassesWhileAnOperatorChangesTheCluster(t *testing.T) {
+	if underRace {
+		sweepSwarm(t, swarm.Changing, 2)
+		return
+	}
+	reached := sweepSwarm(t, swarm.Changing, 30)
+	for _, branch := range []rare.Branch{rare.MemberRemoved, rare.Vacated, rare.MoveBegun, rare.GroupReleased} {
+		if reached[branch] == 0 {
+			t.Errorf("no seed reached this: %s", branch)
+		}
+	}
+}
+
 func TestAClusterSeedGivesOneHistoryOnOneCoreAndOnTwo(t *testing.T) {
 	digests := func(cores int) (all []string) {
 		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
-		if err := Sweep(t.Context(), Options{Scenario: swarm.Mixed.Scenario, Seed: 1}, 2, func(r *Result) { all = append(all, r.Digest) }); err != nil {
-			t.Fatal(err)
+		for _, nodes := range []swarm.Nodes{swarm.Mixed, swarm.Changing} {
+			if err := Sweep(t.Context(), Options{Scenario: nodes.Scenario, Seed: 1}, 2, func(r *Result) { all = append(all, r.Digest) }); err != nil {
+				t.Fatal(err)
+			}
 		}
 		return all
 	}

@@ -44,7 +44,7 @@ func (m *machine) did(write scenario.Write) {
 
 func (m *machine) strike(fault fleet.Fault, struck func(detail string)) {
 	switch b := m.serving(); {
-	case fault.Kind.OfNetwork(): // it has yet to join one
+	case fault.Kind.OfNetwork(), fault.Kind.IsChange(): // it has yet to join one
 	case fault.Kind == scenario.SlowDisk:
 		m.slowUntil, m.slowBy = max(m.slowUntil, m.loop.Now()+fault.Lasting), fault.By
 		struck("")

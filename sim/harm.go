@@ -29,7 +29,7 @@ func (m *machine) hasDamage() bool {
 // noteMended comes before each fault, since a node that is down cannot say that it had.
 func (s *site) noteMended() {
 	for _, m := range s.machines {
-		if b := m.serving(); m.unmended && b != nil && b.inCluster && b.whole() && !m.hasDamage() && s.loop.Now() > m.overrunUntil {
+		if b := m.serving(); m.unmended && !m.leaving && b != nil && b.inCluster && b.whole() && !m.hasDamage() && s.loop.Now() > m.overrunUntil {
 			m.unmended = false
 		}
 	}
@@ -43,7 +43,7 @@ func (m *machine) admitHarm() bool {
 			others++
 		}
 	}
-	if !m.clustered || others >= len(m.machines)/2 {
+	if !m.clustered || others >= m.scenario.Quorum()-1 {
 		return false
 	}
 	m.unmended, m.everHarmed = true, true

@@ -11,6 +11,7 @@ import (
 	"actormq/persistence/commit"
 	"actormq/persistence/faultdisk"
 	"actormq/persistence/journal"
+	"actormq/persistence/replicated"
 	"actormq/sim/scenario"
 )
 
@@ -27,15 +28,19 @@ type machine struct {
 	disk     *faultdisk.Disk
 	boot     *boot // nil while no broker runs
 	lastSync time.Duration
+	addedIn  uint64 // a layout that is sure to have it, or 0
+	leaving  bool   // an operator wants it removed
+	dead     bool   // it never starts again
 	activeFaults
 	harm
 }
 
-func newMachine(s *site, number int, name string, seed uint64) *machine {
-	seed += uint64(number) << 56
+func (s *site) addMachine(name string) *machine {
+	number := s.network.Add(name)
+	seed := s.seed + uint64(number)<<56
 	m := &machine{site: s, number: number, name: name, random: rand.New(rand.NewPCG(seed, 1)), disk: faultdisk.New(seed, journalFileBytes)}
 	m.setClock()
-	m.unmended = number > 0 // it has yet to copy what the first may hold
+	s.machines, s.everyMachine = append(s.machines, m), append(s.everyMachine, m)
 	return m
 }
 
@@ -46,6 +51,9 @@ func (m *machine) setClock() {
 
 // start runs the broker on whatever the disk holds.
 func (m *machine) start() {
+	if m.dead {
+		return
+	}
 	b := &boot{machine: m, inCluster: m.clustered}
 	m.boot = b
 	b.Spawn(func() {
@@ -53,6 +61,8 @@ func (m *machine) start() {
 		case errors.Is(err, faultdisk.ErrPowerCut):
 			m.losePower(b, "while recovering")
 		case err == nil || !b.alive():
+		case errors.Is(err, replicated.ErrRemoved):
+			m.refused(err)
 		case errors.Is(err, persistence.ErrDamaged) && m.unmended: // as a member's data folder does
 			m.restart = new(outage)
 			m.endProcess(b)

@@ -24,8 +24,11 @@ func (b *boot) memberOptions() *cluster.Options {
 	options := &cluster.Options{
 		Node: m.name, Peers: make(map[string]string), Local: b.local, Torn: m.torn,
 		Random: rand.New(rand.NewPCG(m.random.Uint64(), 0)),
-		Fatal:  func(err error) { m.fail(fmt.Sprintf("a node could not join: %v", err)) },
-		Shards: int(m.scenario.Shards), Replicas: len(m.machines), LogBytes: int(m.scenario.LogSize), EntryBytes: int(m.scenario.LogSize) / 4,
+		Fatal:  m.refused,
+		Shards: int(m.scenario.Shards), Replicas: int(m.scenario.Replicas), LogBytes: int(m.scenario.LogSize), EntryBytes: int(m.scenario.LogSize) / 4,
+	}
+	if zones := int(m.scenario.Zones); zones > 0 {
+		options.Zone = fmt.Sprint("z", m.number%zones)
 	}
 	for _, peer := range m.machines {
 		options.Peers[peer.name] = peer.name
@@ -45,23 +48,25 @@ func (b *boot) wrapReplicated(store persistence.Store) persistence.Store {
 }
 
 func (m *machine) heardMajority(since time.Duration) bool {
-	return m.network.Heard(m.number, since) >= len(m.machines)/2
+	return m.recovered || m.network.Heard(m.number, since) >= m.scenario.Quorum()-1
 }
 
 func (s *site) syncedMajority(since time.Duration) bool {
 	synced := 0
-	for _, m := range s.machines {
+	for _, m := range s.everyMachine {
 		if m.lastSync >= since {
 			synced++
 		}
 	}
-	return synced > len(s.machines)/2
+	return synced >= s.scenario.Quorum() || s.recovered && synced > 0
 }
 
-// termOf returns the term in which it believes that it leads a group, or 0.
+// termOf returns the term in which it believes that it leads a group, or 0. Each shard counts its own, so the group's moves come before it.
 func (b *boot) termOf(group persistence.GroupID) (term uint64) {
 	if b.inCluster {
-		_, term = b.Member.Store.Leader(group)
+		if _, term = b.Member.Store.Leader(group); term != 0 {
+			term |= b.machine.movesOf(group, b.Member.Store.Layout()) << 32
+		}
 	}
 	return term
 }
@@ -94,11 +99,13 @@ func (g watchedGate) Admit(c conn.Credentials, done func(conn.Identity, error)) 
 	})
 }
 
-// whole reports whether it is a sound voter in every shard, by its own word.
+// whole reports whether it is a sound voter in every shard that it holds, by its own word.
 func (b *boot) whole() bool {
 	shards := b.Member.Store.Status().Shards
 	return len(shards) > 0 && !slices.ContainsFunc(shards, func(s replicated.ShardStatus) bool {
-		return slices.ContainsFunc(s.Replicas, func(r replicated.ReplicaStatus) bool { return r.Node == b.machine.name && !r.Role.Whole() })
+		return slices.ContainsFunc(s.Replicas, func(r replicated.ReplicaStatus) bool {
+			return r.Node == b.machine.name && (!r.Role.Whole() || r.Role == replicated.Leaving)
+		})
 	})
 }
 
@@ -109,8 +116,12 @@ func (s *site) unfit() error {
 		case b == nil || b.Frozen() || b.inCluster != s.clustered:
 			return fmt.Errorf("%s is down", m)
 		case !b.inCluster:
+		case m.leaving || m.addedIn == 0:
+			return fmt.Errorf("%s has yet to be added or removed: %+v", m, b.Member.Store.Layout())
 		case b.Member.Unready() != "":
 			return fmt.Errorf("%s is not ready: %s", m, b.Member.Unready())
+		case !b.Member.Store.Layout().AtRest():
+			return fmt.Errorf("%s sees a change under way: %+v", m, b.Member.Store.Layout())
 		case !b.whole() || m.hasDamage():
 			return fmt.Errorf("%s has not mended: %v", m, b.Member.Store.Status().Shards)
 		}
@@ -124,7 +135,7 @@ func (s *site) unfit() error {
 }
 
 func (m *machine) String() string {
-	if len(m.machines) == 1 {
+	if m.scenario.Nodes <= 1 {
 		return "it"
 	}
 	return m.name

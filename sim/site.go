@@ -40,15 +40,20 @@ type site struct {
 	tamper    tampering
 	log       io.Writer // may be nil
 
-	machines []*machine
-	network  *network.Network
+	seed         uint64
+	machines     []*machine // those that have not been removed
+	everyMachine []*machine
+	stays        map[persistence.GroupID][]stay
+	network      *network.Network
 	// clustered says that a machine starts as a member. Until then only the first runs, as a single node.
 	clustered bool
 
-	sockets    int
-	rechecking bool // the limits
-	reached    rare.Counts
-	deferred   map[scenario.Write]func(on *machine) // the latest fault that waits for each
+	faultsStopped time.Duration // 0 until then
+	recovered     bool          // so a shard may have had one voter
+	sockets       int
+	rechecking    bool // the limits
+	reached       rare.Counts
+	deferred      map[scenario.Write]func(on *machine) // the latest fault that waits for each
 	// failure is the broker's first own: a panic that nobody asked for, or a start that failed.
 	failure string
 }
@@ -67,16 +72,17 @@ type tampering struct {
 // newSite returns one whose broker is ready, unless that has failed.
 func newSite(l *loop.Loop, played *scenario.Scenario, options Options) *site {
 	s := &site{
+		seed: options.Seed, stays: map[persistence.GroupID][]stay{},
 		loop: l, dice: rand.New(rand.NewPCG(options.Seed, 2)), scenario: played, config: configOf(played), system: supervisor.NewSystem(zap.NewNop()),
 		tamper: options.tamper, log: options.Log, clustered: played.StartsAsCluster(), deferred: make(map[scenario.Write]func(*machine)),
 	}
 	if s.inspector = inspect.New(played, s.system, l.Now); s.tamper.config != nil {
 		s.tamper.config(s.config)
 	}
-	names := played.NodeNames()
-	s.network = network.New(l, rand.New(rand.NewPCG(options.Seed, 3)), names)
-	for number, name := range names {
-		s.machines = append(s.machines, newMachine(s, number, name, options.Seed))
+	s.network = network.New(l, rand.New(rand.NewPCG(options.Seed, 3)))
+	for _, name := range played.NodeNames() {
+		m := s.addMachine(name)
+		m.addedIn, m.unmended = 1, m.number > 0 // it has yet to copy what the first may hold
 	}
 	for _, m := range s.inUse() {
 		m.start()

@@ -46,7 +46,7 @@ func (s *site) compareWithColdLoad() {
 func (s *site) compareReplicas(shard replicated.Shard, compared func(applied uint64)) {
 	groups := 1 + len(s.config.Groups)
 	for _, b := range s.boots() {
-		if !b.inCluster || b.machine.hasDamage() {
+		if !b.holds(shard) || b.machine.hasDamage() {
 			continue
 		}
 		store, pulls := b.Member.Store, b.reached[rare.PullFinished]
@@ -63,13 +63,18 @@ func (s *site) compareReplicas(shard replicated.Shard, compared func(applied uin
 	}
 }
 
+func (b *boot) holds(shard replicated.Shard) bool {
+	return b.inCluster && b.Member.Store.Layout() != nil && b.Member.Store.Layout().Holds(b.machine.name, shard)
+}
+
 // compareAllReplicas goes on until all of a shard's were read at one entry.
 func (s *site) compareAllReplicas(shard replicated.Shard) {
 	const tries, pause = 20, 150 * time.Millisecond
 	for range tries {
 		var applied []uint64
 		s.compareReplicas(shard, func(index uint64) { applied = append(applied, index) })
-		if s.loop.Advance(pause); len(applied) == len(s.machines) && slices.Min(applied) == slices.Max(applied) {
+		holders := slices.DeleteFunc(s.boots(), func(b *boot) bool { return !b.holds(shard) })
+		if s.loop.Advance(pause); len(applied) >= min(int(s.scenario.Replicas), len(s.machines)) && len(applied) == len(holders) && slices.Min(applied) == slices.Max(applied) {
 			return
 		}
 	}

@@ -56,6 +56,8 @@ func (n *nodesFlag) String() string {
 	switch n.Nodes {
 	case swarm.Single:
 		return ""
+	case swarm.Changing:
+		return "changing"
 	case swarm.Mixed:
 		return "mixed"
 	}
@@ -63,12 +65,13 @@ func (n *nodesFlag) String() string {
 }
 
 func (n *nodesFlag) Set(text string) error {
-	for _, n.Nodes = range []swarm.Nodes{3, 5, swarm.Mixed} {
+	number, _ := strconv.Atoi(text)
+	for _, n.Nodes = range []swarm.Nodes{swarm.Mixed, swarm.Changing, swarm.Nodes(min(max(number, 3), scenario.MaxNodes))} {
 		if n.String() == text {
 			return nil
 		}
 	}
-	return errors.New("it may be 3, 5 or mixed")
+	return errors.New("it may be from 3 to 15, mixed or changing")
 }
 
 func simCommand() *cobra.Command {
@@ -94,7 +97,7 @@ func simCommand() *cobra.Command {
 	flags.StringVar(&f.seeds, "seeds", "", "run a `range` of seeds, such as 1-1000")
 	flags.StringVar(&f.duration, "duration", "", "how long traffic and faults go on: a `time` such as 1h (default: the scenario's)")
 	flags.IntVar(&f.devices, "devices", 0, "scale the scenario to this `number` of devices")
-	flags.Var(&f.nodes, "nodes", "simulate a cluster of this `number` of nodes: 3, 5 or, for swarm, mixed (default: the scenario's)")
+	flags.Var(&f.nodes, "nodes", "simulate a cluster of this `number` of nodes: 3 to 15 or, for swarm, mixed or changing (default: the scenario's)")
 	flags.StringArrayVar(&f.targets, "target", nil, "drive a running broker: a `URL`, mqtt://[USER:PASSWORD@]HOST:PORT, stomp://, amqp:// or openwire://, or mqtts:// and so on for TLS; may be given once for each")
 	flags.StringVar(&f.secure.CAFile, "ca", "", "PEM `file` of the authorities to trust, for a target with TLS")
 	flags.StringVar(&f.secure.CertFile, "cert", "", "PEM `file` of a certificate to show to that target")
@@ -105,7 +108,7 @@ func simCommand() *cobra.Command {
 	flags.BoolVar(&f.log, "log", false, "print the simulated broker's log on standard error")
 	show := &cobra.Command{Use: "show SCENARIO", Short: "Print a scenario, to start your own from", Args: cobra.ExactArgs(1), RunE: f.show}
 	show.Flags().Uint64Var(&f.seed, "seed", 1, "the `number` that swarm draws its scenario from")
-	show.Flags().Var(&f.nodes, "nodes", "the `number` of nodes that swarm draws its scenario for: 3, 5 or mixed")
+	show.Flags().Var(&f.nodes, "nodes", "the `number` of nodes that swarm draws its scenario for: 3 to 15, mixed or changing")
 	cmd.AddCommand(&cobra.Command{Use: "list", Short: "List the shipped scenarios", Args: cobra.NoArgs, RunE: listScenarios}, show)
 	return cmd
 }
@@ -162,8 +165,8 @@ func (f *simFlags) options(name string) (o sim.Options, last uint64, err error) 
 	if err := duration.UnmarshalText([]byte(cmp.Or(f.duration, "0"))); err != nil {
 		return o, 0, fmt.Errorf("--duration: %w", err)
 	}
-	if f.nodes.Nodes == swarm.Mixed && name != swarm.Name {
-		return o, 0, errors.New("--nodes mixed is for swarm; give 3 or 5")
+	if f.nodes.Nodes < 0 && name != swarm.Name {
+		return o, 0, fmt.Errorf("--nodes %s is for swarm; give a number", &f.nodes)
 	}
 	if o.Target, err = f.target(); err != nil {
 		return o, 0, fmt.Errorf("--target: %w", err)

@@ -357,3 +357,14 @@ func TestANodeThatReturnsIsNotShownAsWholeUntilItHasCaughtUp(t *testing.T) {
 	c.lost = nil
 	c.expectWhole(model)
 }
+
+func TestAWipedNodeIsNoVoterWhileAnotherIsDown(t *testing.T) {
+	c := newCluster(t, 1)
+	c.expectWhole(storetest.Model{})
+	c.stop(c.nodes[1:]...)
+	c.nodes[1].state = memstore.NewState()
+	c.start(c.nodes[1])
+	if c.host.Run(5 * time.Second); c.nodes[0].store.Status().Shards[1].Voters != 1 {
+		t.Fatalf("%+v", c.nodes[0].store.Status())
+	}
+}

@@ -28,9 +28,11 @@ type NodeStatus struct {
 
 // ShardStatus describes one shard.
 type ShardStatus struct {
-	Leader   string // empty if none is known
-	Term     uint64
-	Commit   uint64
+	Leader string // empty if none is known
+	Term   uint64
+	Commit uint64
+	// Voters counts its replicas that are up, and have not lost the right to vote.
+	Voters   int
 	Replicas []ReplicaStatus // of the nodes that hold it, in their order
 }
 
@@ -97,6 +99,9 @@ func (s *Store) Status() Status {
 			}
 			shard := &status.Shards[i]
 			shard.Leader, shard.Term, shard.Commit = p.shards[i].leader, max(shard.Term, replica.term), max(shard.Commit, replica.commit)
+			if node.Down == "" && (replica.id == 0 || replica.voter && !replica.doubt) && p.Layout.Shards[i].HeldBy(name) {
+				shard.Voters++
+			}
 			shard.Replicas = append(shard.Replicas, ReplicaStatus{name, replica.role(node, &p.Layout.Shards[i], p.commits[i].earlier), replica.applied, replica.copied})
 		}
 	}

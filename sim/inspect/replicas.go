@@ -13,7 +13,7 @@ import (
 // replica is all that a node had of a shard once it had applied some entry.
 type replica struct {
 	node    string
-	records [][]persistence.Entry // by group
+	records map[persistence.GroupID][]persistence.Entry // by the id that they are stored under
 }
 
 type position struct {
@@ -24,14 +24,14 @@ type position struct {
 // CompareReplica holds a node's replica of a shard to any other that was seen at the same entry, and reports whether it could
 // read it. Its records must not be ahead of that entry, as they may be after a start or a pull. The groups' ids are below groups.
 func (in *Inspector) CompareReplica(node string, store *replicated.Store, shard replicated.Shard, applied uint64, groups int) bool {
-	own := replica{node, make([][]persistence.Entry, groups)}
+	own, l := replica{node, map[persistence.GroupID][]persistence.Entry{}}, store.Layout()
 	for group := range persistence.GroupID(groups) {
-		if of, _ := store.ShardOf(group); of != shard {
+		if l.ShardOf(group) != shard {
 			continue
 		}
 		reader, err := store.Replica(group)
 		if err == nil {
-			own.records[group], err = reader.Scan(group, persistence.Range{})
+			own.records[l.StoredAs(group)], err = reader.Scan(group, persistence.Range{})
 		}
 		if err != nil {
 			return false
@@ -43,7 +43,9 @@ func (in *Inspector) CompareReplica(node string, store *replicated.Store, shard 
 		return true
 	}
 	for group := range persistence.GroupID(groups) {
-		if key := firstDifference(own.records[group], other.records[group]); key != nil {
+		ours, held := own.records[l.StoredAs(group)]
+		theirs, alsoHeld := other.records[l.StoredAs(group)] // by their layout it may be in another shard
+		if key := firstDifference(ours, theirs); held && alsoHeld && key != nil {
 			in.Find(history.Diverged, "%s and %s had both applied entry %d of shard %d, and differed in %s", other.node, node, applied, shard, damage.Record(group, key))
 		}
 	}

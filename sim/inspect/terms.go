@@ -16,7 +16,7 @@ type reign struct {
 // Node is one of a cluster's, as the inspector needs to know it.
 type Node struct {
 	Name string
-	// Term gives that in which it leads a group.
+	// Term gives that in which it leads a group, and in its upper half how often the group has been moved.
 	Term func(persistence.GroupID) uint64
 	// HeardMajority reports whether, with itself, a majority has sent it anything since then.
 	HeardMajority func(since time.Duration) bool
@@ -46,7 +46,7 @@ func (s termsStore) Open(group persistence.GroupID) (persistence.Handle, error) 
 		in.Find(history.Diverged, "%s and %s both led group %d in term %d", latest.node, own.node, group, own.term)
 	case own.term > latest.term:
 		in.reigns[group] = own
-		in.Takeovers = append(in.Takeovers, history.Takeover{At: in.now(), Node: own.node, Group: int(group), Term: own.term})
+		in.Takeovers = append(in.Takeovers, history.Takeover{At: in.now(), Node: own.node, Group: int(group), Term: uint64(uint32(own.term))})
 		in.ExpectDelays(0)
 	}
 	return termHandle{opened, in, group, s.node, own}, nil

@@ -3,6 +3,7 @@
 package network
 
 import (
+	"cmp"
 	"errors"
 	"math/rand/v2"
 	"slices"
@@ -32,6 +33,7 @@ var (
 	errSilent   = errors.New("it has fallen silent")
 	errHungUp   = errors.New("it closed the connection")
 	errReplaced = errors.New("it has connected again")
+	errNoPeer   = errors.New("it is not among the peers")
 	errReset    = errors.New("connection reset by peer")
 )
 
@@ -52,6 +54,7 @@ type node struct {
 	name     string
 	port     *port // nil while no process listens
 	dark     bool  // its machine has no power, so not even a refusal comes
+	retired  bool
 	outbound [][link.Lanes]way
 }
 
@@ -62,14 +65,25 @@ type way struct {
 	lastSent                time.Duration // of the frames that have arrived
 }
 
-// New returns a network on which nobody listens yet. The names are in order.
-func New(l *loop.Loop, random *rand.Rand, names []string) *Network {
-	n := &Network{loop: l, random: random}
-	for _, name := range names {
-		n.nodes = append(n.nodes, node{name: name, outbound: make([][link.Lanes]way, len(names))})
+// New returns a network without nodes.
+func New(l *loop.Loop, random *rand.Rand) *Network { return &Network{loop: l, random: random} }
+
+// Add gives a machine the next number. Nobody listens on it yet.
+func (n *Network) Add(name string) (number int) {
+	number = len(n.nodes)
+	n.nodes = append(n.nodes, node{name: name, outbound: make([][link.Lanes]way, number)})
+	for i := range n.nodes {
+		other := &n.nodes[i]
+		if other.outbound = append(other.outbound, [link.Lanes]way{}); other.port != nil {
+			other.port.ends = append(other.port.ends, [link.Lanes]*end{})
+			other.port.dial(number)
+		}
 	}
-	return n
+	return number
 }
+
+// Retire takes a machine away for good.
+func (n *Network) Retire(number int) { n.nodes[number].retired = true }
 
 func (n *Network) way(from, to int, lane link.Lane) *way { return &n.nodes[from].outbound[to][lane] }
 
@@ -125,9 +139,7 @@ func (n *Network) Join(number int, process Process, handler link.Handler) {
 	p := &port{Network: n, number: number, process: process, handler: handler, ends: make([][link.Lanes]*end, len(n.nodes))}
 	n.nodes[number].port, n.nodes[number].dark = p, false
 	for other := number + 1; other < len(n.nodes); other++ {
-		for lane := range link.Lanes {
-			p.dialAfter(0, other, lane, n.loop.Now())
-		}
+		p.dial(other)
 	}
 	process.AfterFunc(beatEvery, p.beat)
 }
@@ -168,10 +180,13 @@ func (p *port) each(yield func(*end) bool) {
 
 // beat ends the links that have been silent. The beats themselves are not sent: one is heard if it would have been.
 func (p *port) beat() {
+	peers := p.handler.Peers()
 	for e := range p.each {
 		far := e.far
 		passes := p.open(far.port.number, p.number, e.lane)
 		switch e.silent++; {
+		case peers[p.nodes[far.port.number].name] == nil:
+			e.Close(errNoPeer)
 		case passes && far.cause == nil && far.port.listens() && !far.port.process.Frozen():
 			e.silent = 0
 		case passes && !far.port.listens() && !p.nodes[far.port.number].dark && len(e.inbox) == 0:
@@ -183,12 +198,34 @@ func (p *port) beat() {
 	p.process.AfterFunc(beatEvery, p.beat)
 }
 
+func (p *port) dial(other int) {
+	for lane := range link.Lanes {
+		p.dialAfter(0, other, lane, p.loop.Now())
+	}
+}
+
+// meet is the greeting, be it this node's or the other's probe.
+func (p *port) meet(far *port) error {
+	name, other := p.nodes[p.number].name, p.nodes[far.number].name
+	dials := p.handler.Peers()[other] != nil
+	if !dials && far.handler.Peers()[name] == nil {
+		return errNoPeer
+	}
+	err := cmp.Or(far.handler.Meet(name, p.handler.Introduction()), p.handler.Meet(other, far.handler.Introduction()))
+	if err == nil && !dials {
+		return errNoPeer
+	}
+	return err
+}
+
 // dialAfter keeps trying until there is a connection. since is when the other node last answered in any way.
 func (p *port) dialAfter(wait time.Duration, other int, lane link.Lane, since time.Duration) {
 	p.process.AfterFunc(wait+2*p.latency(p.way(p.number, other, lane)), func() {
 		far, now := &p.nodes[other], p.loop.Now()
 		var err error
 		switch {
+		case far.retired:
+			return
 		case far.dark || !p.open(p.number, other, lane) || !p.open(other, p.number, lane) || far.port != nil && far.port.process.Frozen():
 			if now-since >= greetingTime {
 				err, since = errNoAnswer, now
@@ -196,8 +233,10 @@ func (p *port) dialAfter(wait time.Duration, other int, lane link.Lane, since ti
 		case far.port == nil:
 			err, since = errRefused, now
 		default:
-			connect(p, far.port, lane)
-			return
+			if err = p.meet(far.port); err == nil {
+				connect(p, far.port, lane)
+				return
+			}
 		}
 		if err != nil && lane == link.Control {
 			p.handler.Unreachable(far.name, err)

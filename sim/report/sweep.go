@@ -50,7 +50,7 @@ func (s *Sweep) Add(r *sim.Result) {
 	}
 	s.Warnings = slices.DeleteFunc(s.Warnings, func(warning string) bool { return !slices.Contains(r.Warnings, warning) })
 	if s.Faults += r.Faults; r.Branches != nil {
-		s.addBranches(r.Branches, r.Branches[rare.Campaigned] > 0)
+		s.addBranches(r.Branches)
 	}
 	s.Counts.Add(r.Counts)
 	s.Digest = fmt.Sprintf("%.8x", sha256.Sum256([]byte(s.Digest+r.Digest)))
@@ -64,12 +64,13 @@ func (s *Sweep) Add(r *sim.Result) {
 	}
 }
 
-func (s *Sweep) addBranches(counts *rare.Counts, ofCluster bool) {
+func (s *Sweep) addBranches(counts *rare.Counts) {
+	ofCluster, changed := counts[rare.Campaigned] > 0, counts[rare.MemberRemoved]+counts[rare.MoveBegun] > 0
 	if s.Branches == nil {
 		s.Branches = make(map[string]int64)
 	}
 	for branch, count := range counts {
-		if branch := rare.Branch(branch); ofCluster || !branch.OfCluster() {
+		if branch := rare.Branch(branch); (ofCluster || !branch.OfCluster()) && (changed || !branch.OfChange()) {
 			s.Branches[branch.String()] += count
 		}
 	}

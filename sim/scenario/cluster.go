@@ -9,11 +9,15 @@ import (
 	"actormq/internal/server/config"
 )
 
+// MaxNodes may start a scenario.
+const MaxNodes = 15
+
 const (
-	defaultShards = 2
-	maxShards     = 64
-	minLogSize    = 1 << 10
-	maxClockSkew  = config.Duration(time.Minute)
+	defaultShards   = 2
+	defaultReplicas = 3
+	maxShards       = 64
+	minLogSize      = 1 << 10
+	maxClockSkew    = config.Duration(time.Minute)
 )
 
 // SetNodes runs the scenario on so many machines.
@@ -24,10 +28,12 @@ func (s *Scenario) SetNodes(nodes int) error {
 
 func (s *Scenario) checkCluster() error {
 	switch s.Nodes = cmp.Or(s.Nodes, 1); {
-	case s.Nodes != 1 && s.Nodes != 3 && s.Nodes != 5:
-		return refuse("nodes", "it may be 1, 3 or 5")
-	case s.Nodes == 1 && (s.Shards != 0 || s.LogSize != 0 || s.ClockSkew != 0):
-		return refuse("nodes", "shards, log_size and clock_skew are for 3 or 5")
+	case s.Nodes == 2 || s.Nodes > MaxNodes:
+		return refuse("nodes", "it may be 1, or from 3 to %d", MaxNodes)
+	case s.Nodes == 1 && (s.Shards != 0 || s.Replicas != 0 || s.Zones != 0 || s.LogSize != 0 || s.ClockSkew != 0):
+		return refuse("nodes", "shards, replicas, zones, log_size and clock_skew are for 3 or more")
+	case s.Replicas != 0 && s.Replicas != 3 && s.Replicas != 5:
+		return refuse("replicas", "it may be 3 or 5")
 	case s.Shards > maxShards:
 		return refuse("shards", "it may be up to %d", maxShards)
 	case s.LogSize != 0 && s.LogSize < minLogSize:
@@ -35,7 +41,7 @@ func (s *Scenario) checkCluster() error {
 	case s.ClockSkew > maxClockSkew:
 		return refuse("clock_skew", "it may be up to %s", time.Duration(maxClockSkew))
 	case s.Nodes > 1:
-		s.Shards = cmp.Or(s.Shards, defaultShards)
+		s.Shards, s.Replicas = cmp.Or(s.Shards, defaultShards), cmp.Or(s.Replicas, defaultReplicas)
 	}
 	formed := false
 	for i, f := range s.Faults {
@@ -60,6 +66,14 @@ func (s *Scenario) NodeNames() []string {
 		names[i] = "n" + strconv.Itoa(i)
 	}
 	return names
+}
+
+// Quorum is the least that a shard ever has: how many nodes make its majority.
+func (s *Scenario) Quorum() int {
+	if slices.ContainsFunc(s.Faults, func(f Fault) bool { return f.Kind == RemoveNode || f.Kind == ReplaceNode }) {
+		return 2
+	}
+	return (int(min(s.Replicas, s.Nodes)) + 1) / 2
 }
 
 // StartsAsCluster is false for a single node, even one that becomes a cluster later.
@@ -102,10 +116,10 @@ func (f *Fault) checkOn(nodes []string) error {
 	switch single := len(nodes) == 1; {
 	case single && slices.Contains(clusterFaults, f.Kind):
 		return refuse("kind", "the fault %s needs a cluster, such as nodes: 3", f.Kind)
-	case single && (f.During == WritingSnapshot || f.During == WritingVote):
+	case single && (f.During == WritingSnapshot || f.During == WritingVote || f.During == WritingChange):
 		return refuse("during", "it needs a cluster, such as nodes: 3")
 	case f.Aim() == "":
-	case single || f.Kind == FormCluster:
+	case single || f.Kind == FormCluster || f.Kind == AddNode || f.Kind == MoveGroup:
 		return refuse("on", "the fault %s is the whole broker's", f.Kind)
 	case len(f.On) > 1 || !slices.Contains(aims, f.Aim()):
 		return refuse("on", "it must be one of %v", aims)

@@ -107,7 +107,7 @@ func (f *Fault) checkAmong(groups []Group) error {
 // FaultKind is a way to go wrong.
 type FaultKind string
 
-// The faults of a client and its network, those of the broker, and those that only a cluster can have.
+// The faults of a client and its network, those of the broker, those that only a cluster can have, and an operator's changes of one.
 const (
 	Tunnel   FaultKind = "tunnel"
 	Handover FaultKind = "handover"
@@ -136,14 +136,22 @@ const (
 	RecordDamage  FaultKind = "record-damage"
 	ClockJump     FaultKind = "clock-jump"
 	FormCluster   FaultKind = "form-cluster"
+
+	AddNode     FaultKind = "add-node"
+	RemoveNode  FaultKind = "remove-node"
+	ReplaceNode FaultKind = "replace-node"
+	Drain       FaultKind = "drain"
+	MoveGroup   FaultKind = "move-group"
 )
 
 var (
 	clientFaults  = []FaultKind{Tunnel, Handover, HalfOpen, Cut, Delay, Absence, Kill, Stall, BadLogin}
 	networkFaults = []FaultKind{Partition, SlowNetwork, LinkReset}
-	clusterFaults = slices.Concat(networkFaults, []FaultKind{LostDisk, JournalDamage, RecordDamage, ClockJump, FormCluster})
+	changes       = []FaultKind{AddNode, RemoveNode, ReplaceNode, Drain, MoveGroup}
+	clusterFaults = slices.Concat(networkFaults, changes, []FaultKind{LostDisk, JournalDamage, RecordDamage, ClockJump, FormCluster})
 	brokerFaults  = slices.Concat([]FaultKind{ActorCrash, GroupCrash, PowerCut, Restart, SlowDisk, FullDisk, NodeKill, Freeze}, clusterFaults)
-	instantFaults = []FaultKind{Handover, HalfOpen, Cut, BadLogin, ActorCrash, GroupCrash, LinkReset, RecordDamage, ClockJump, FormCluster}
+	instantFaults = []FaultKind{Handover, HalfOpen, Cut, BadLogin, ActorCrash, GroupCrash, LinkReset, RecordDamage, ClockJump, FormCluster,
+		AddNode, RemoveNode, ReplaceNode, MoveGroup}
 )
 
 // UnmarshalText implements encoding.TextUnmarshaler.
@@ -156,6 +164,9 @@ func (k FaultKind) OfBroker() bool { return slices.Contains(brokerFaults, k) }
 
 // OfNetwork reports whether the fault is between a cluster's nodes.
 func (k FaultKind) OfNetwork() bool { return slices.Contains(networkFaults, k) }
+
+// IsChange reports whether it is an operator's change of a cluster.
+func (k FaultKind) IsChange() bool { return slices.Contains(changes, k) }
 
 // ActorKinds are the actors that can be crashed.
 var ActorKinds = []string{"queue", "topic", "session", "subscription", "group", "connection", "scheduler", "janitor"}
@@ -174,10 +185,11 @@ const (
 	WritingWill     Write = "will"
 	WritingSnapshot Write = "snapshot"
 	WritingVote     Write = "election"
+	WritingChange   Write = "change"
 )
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (w *Write) UnmarshalText(text []byte) error {
 	return config.OneOf(w, text, WritingFanOut, WritingReplay, WritingPrepared, WritingSchedule, WritingRemoval, WritingDeletion, WritingWill,
-		WritingSnapshot, WritingVote)
+		WritingSnapshot, WritingVote, WritingChange)
 }

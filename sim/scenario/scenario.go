@@ -29,6 +29,9 @@ type Scenario struct {
 	Shards Count           `json:"shards"`
 	// LogSize bounds what a node keeps of its log for another that lags.
 	LogSize config.Size `json:"log_size"`
+	// Replicas is how many nodes hold each shard, and Zones how many the nodes are dealt over.
+	Replicas Count `json:"replicas"`
+	Zones    Count `json:"zones"`
 	// ClockSkew is how far apart the nodes' clocks may be.
 	ClockSkew config.Duration `json:"clock_skew"`
 	Groups    []Group         `json:"groups"`

@@ -7,10 +7,11 @@ import (
 // Nodes says how many machines a seed's scenario has.
 type Nodes int
 
-// Mixed draws three, and now and then five.
+// Mixed draws three, and now and then five that all hold every shard. Changing draws three to five, and an operator who changes them.
 const (
-	Single Nodes = 1
-	Mixed  Nodes = -1
+	Single   Nodes = 1
+	Mixed    Nodes = -1
+	Changing Nodes = -2
 )
 
 // cluster draws the machines. A log is mostly so short that a node which was away needs a snapshot.
@@ -18,7 +19,12 @@ func (d *dice) cluster(file *entry, nodes Nodes) Nodes {
 	if drawn := oneOf[Nodes](d, 3, 3, 3, 5); nodes == Mixed {
 		nodes = drawn
 	}
-	file.set("nodes", number(int(nodes))).set("shards", number(oneOf(d, 1, 1, 2, 3))).
+	shards, five := oneOf(d, 1, 1, 2, 3), nodes == 5
+	if nodes == Changing {
+		nodes, shards, five = oneOf[Nodes](d, 3, 3, 4, 5), shards+1, d.chance(10)
+		file.setIf(d.chance(25), "zones", number(d.between(2, 3)))
+	}
+	file.set("nodes", number(int(nodes))).setIf(five, "replicas", "5").set("shards", number(shards)).
 		setIf(d.chance(70), "log_size", oneOf(d, "1KiB", "4KiB", "16KiB"))
 	if d.chance(40) { // the checker has to allow for it, and is sharper without
 		file.set("clock_skew", oneOf(d, "20ms", "300ms", "3s"))

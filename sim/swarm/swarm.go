@@ -101,6 +101,7 @@ func (n Nodes) Text(seed uint64) []byte {
 		summary += ", with " + strings.Join(names, ", ")
 	}
 	file := newEntry("summary", summary).set("duration", millis(d.duration)).set("drain", "5m")
+	changing := n == Changing
 	if n != Single {
 		n = d.cluster(file, n)
 	}
@@ -113,6 +114,9 @@ func (n Nodes) Text(seed uint64) []byte {
 	} else {
 		d.faults(file, oneOf(d, 0, 10, 15, 30))
 		d.clusterFaults(file, n)
+	}
+	if changing {
+		d.changes(file)
 	}
 	var text strings.Builder
 	file.write(&text, "")

@@ -7,7 +7,7 @@ import (
 
 func TestEverySeedDrawsAValidScenarioOfItsOwn(t *testing.T) {
 	for seed := range uint64(500) {
-		n := []Nodes{Single, Single, Mixed}[seed%3]
+		n := []Nodes{Single, Single, Mixed, Changing}[seed%4]
 		if _, err := n.Scenario(seed); err != nil {
 			t.Fatalf("%v\n%s", err, n.Text(seed))
 		}

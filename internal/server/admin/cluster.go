@@ -52,7 +52,7 @@ func (m *scrape) collectCluster(status cluster.Status) {
 	c, copied := m.server.Cluster, map[string]uint64{}
 	m.series().add("cluster_ready", "1 while this node can serve the clients of every group.", oneIf(status.Unready == ""))
 	m.series().add("cluster_majority", "1 while this node hears a majority of the nodes.", oneIf(c.HasMajority()))
-	lacking, elections := withoutMajority(&status, c.ShardsWithoutMajority()), c.Store.Elections()
+	lacking, elections := c.ShardsWithoutMajority(), c.Store.Elections()
 	for _, shard := range status.Shards {
 		s, number := m.series("shard", fmt.Sprint(shard.Shard)), replicated.Shard(shard.Shard)
 		s.add("cluster_shard_term", "The shard's Raft term, which each election and each handover raises.", float64(shard.Term))

@@ -29,7 +29,7 @@ func (as *alarms) checkCluster(c *Cluster, bound bool) *ClusterInfo {
 			info.Up++
 		}
 	}
-	lacking := withoutMajority(&status, c.ShardsWithoutMajority())
+	lacking := c.ShardsWithoutMajority()
 	if !c.HasMajority() {
 		effect := "confirms nothing"
 		if len(lacking) < len(status.Shards) {
@@ -44,22 +44,6 @@ func (as *alarms) checkCluster(c *Cluster, bound bool) *ClusterInfo {
 		as.checkNodes(&status)
 	}
 	return info
-}
-
-// withoutMajority adds, to the shards of whose nodes too few are heard, those where too few of the rest may vote yet.
-func withoutMajority(status *cluster.Status, unheard []replicated.Shard) (shards []replicated.Shard) {
-	for _, shard := range status.Shards {
-		roles := map[replicated.Role]int{}
-		for _, r := range shard.Replicas {
-			roles[r.Role]++
-		}
-		unable := roles[replicated.Down] + roles[replicated.Learner] + roles[replicated.Waiting]
-		stuck := shard.Leader == "" && roles[replicated.Down] > 0 && 2*unable >= len(shard.Replicas)
-		if number := replicated.Shard(shard.Shard); stuck || slices.Contains(unheard, number) {
-			shards = append(shards, number)
-		}
-	}
-	return shards
 }
 
 // checkShards raises one alarm for all the shards that lack the same nodes.

@@ -21,18 +21,18 @@ func TestAlarmsAboutACluster(t *testing.T) {
 	nodes := func(change func(*cluster.NodeStatus)) func(*alarms) {
 		return func(as *alarms) { as.checkNodes(three(change)) }
 	}
-	shard := func(leader string, third replicated.Role) func(*alarms) {
-		replicas := []cluster.ReplicaStatus{{Node: "a", Role: replicated.Down}, {Node: "b", Role: replicated.Follower}, {Node: "c", Role: third}}
-		status := &cluster.Status{Shards: []cluster.ShardStatus{{Shard: 3, Leader: leader, Replicas: replicas}}}
-		return func(as *alarms) { as.checkShards(status, withoutMajority(status, nil)) }
+	shard := func(lacking ...replicated.Shard) func(*alarms) {
+		replicas := []cluster.ReplicaStatus{{Node: "a", Role: replicated.Down}, {Node: "b", Role: replicated.Follower}, {Node: "c", Role: replicated.Copying}}
+		status := &cluster.Status{Shards: []cluster.ShardStatus{{Shard: 3, Replicas: replicas}}}
+		return func(as *alarms) { as.checkShards(status, lacking) }
 	}
 	well := three(func(*cluster.NodeStatus) {})
 	for _, c := range []struct {
 		check      func(*alarms)
 		kind, text string
 	}{
-		{shard("", replicated.Follower), "", ""},
-		{shard("", replicated.Learner), "shard-no-majority", "Without a there is no majority in 1 shard (3)"},
+		{shard(), "", ""},
+		{shard(3), "shard-no-majority", "Without a there is no majority in 1 shard (3)"},
 		{nodes(func(*cluster.NodeStatus) {}), "", ""},
 		{nodes(func(n *cluster.NodeStatus) { n.Lag = notableLag }), "node-behind", "Node c is 10000 log entries behind"},
 		{nodes(func(n *cluster.NodeStatus) { n.State = cluster.CatchingUp }), "node-behind", "Node c is catching up"},

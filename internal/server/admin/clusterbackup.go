@@ -145,7 +145,7 @@ func (b *backup) place(r *request, node string, o order) error {
 	ctx, cancel := context.WithCancel(r.Context())
 	b.releases = append(b.releases, cancel)
 	defer time.AfterFunc(fetchTime, cancel).Stop()
-	response, err := r.send(ctx, call{node: node, method: http.MethodPost, target: portionPath, body: body})
+	response, err := r.send(ctx, call{node: node, method: http.MethodPost, target: portionPath, body: body}) //nolint:bodyclose // one of the releases closes it
 	if err != nil {
 		return err
 	}

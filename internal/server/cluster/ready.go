@@ -20,10 +20,11 @@ func (m *Member) Unready() string {
 	} else if !m.directory.loaded.Load() || !m.HasMajority() {
 		return m.whyNoLeader()
 	}
+	l, lacking := m.Store.Layout(), m.ShardsWithoutMajority()
 	for _, g := range m.parts.Directory.Groups() {
-		node, majority := m.serverOf(g.ID, g.Name), m.HasMajorityFor(g.ID)
+		node, majority := m.serverOf(g.ID, g.Name), !slices.Contains(lacking, l.ShardOf(g.ID))
 		served := majority && (node == m.Node() || m.peers.tunnel(node) != nil)
-		if !served && (majority || !m.hearsMostOf(m.Nodes())) {
+		if !served && (majority || !m.hearsMostOf(m.Nodes()) || len(l.Nodes) <= l.Replicas) {
 			return m.whyNoLeader()
 		}
 	}
@@ -38,7 +39,7 @@ func (m *Member) hearsMostOf(nodes []string) bool {
 	return 2*up > len(nodes)
 }
 
-// HasMajority reports whether this node hears most of the nodes of any shard, or of its peers until it has a cluster.
+// HasMajority reports whether any shard has one, as far as this node hears. Until it has a cluster, most of its peers will do.
 func (m *Member) HasMajority() bool {
 	if l := m.Store.Layout(); l != nil {
 		return len(m.ShardsWithoutMajority()) < len(l.Shards)
@@ -52,13 +53,14 @@ func (m *Member) HasMajorityFor(group persistence.GroupID) bool {
 	return l != nil && m.hearsMostOf(l.Shards[l.ShardOf(group)].Homes)
 }
 
-// ShardsWithoutMajority lists those of whose homes it hears no more than half.
+// ShardsWithoutMajority lists those that need a node which this one does not hear.
 func (m *Member) ShardsWithoutMajority() (shards []replicated.Shard) {
-	if l := m.Store.Layout(); l != nil {
-		for shard, p := range l.Shards {
-			if !m.hearsMostOf(p.Homes) {
-				shards = append(shards, replicated.Shard(shard))
-			}
+	status := m.Store.Status()
+	for i, shard := range status.Shards {
+		homes := status.Layout.Shards[i].Homes
+		stuck := shard.Leader == "" && 2*shard.Voters <= len(homes) && slices.ContainsFunc(homes, func(home string) bool { return !m.Store.Up(home) })
+		if stuck || !m.hearsMostOf(homes) {
+			shards = append(shards, replicated.Shard(i))
 		}
 	}
 	return shards
@@ -86,21 +88,19 @@ func (m *Member) whyNoLeader() string {
 		return fmt.Sprintf("the cluster cannot form, since more than one node holds data (%s); all but one must start with an empty folder", list(seeds))
 	case status.Layout == nil && len(down) > 0:
 		return "the cluster forms once all its nodes have met, and is waiting for " + list(down) + "; if they have a cluster already, this node has to be added to it"
-	case !m.HasMajority() || m.ShardsWithoutMajority() != nil:
-		return fmt.Sprintf("there is no majority, since %s cannot reach %s", m.Node(), list(down))
+	case status.Layout == nil:
+		return "the cluster is forming"
 	}
-	for _, shard := range status.Shards {
-		var waiting []string
-		able := 0
-		for _, r := range shard.Replicas {
-			if r.Role == replicated.Waiting || r.Role == replicated.Learner {
-				waiting = append(waiting, r.Node)
-			} else if r.Role != replicated.Reader && !slices.Contains(down, r.Node) {
-				able++
-			}
+	for i, shard := range status.Shards {
+		homes := status.Layout.Shards[i].Homes
+		if !m.hearsMostOf(homes) {
+			return fmt.Sprintf("there is no majority, since %s cannot reach %s", m.Node(), list(down))
 		}
-		if shard.Leader == "" && waiting != nil && 2*able <= min(status.Layout.Replicas, len(status.Nodes)) {
-			return fmt.Sprintf("there is no majority, since these nodes may have lost data, and cannot vote until the others are back: %s", list(waiting))
+		unable := nodes(func(n replicated.NodeStatus) bool {
+			return slices.ContainsFunc(shard.Replicas, func(r replicated.ReplicaStatus) bool { return r.Node == n.Name && n.Down == "" && !r.Role.Whole() })
+		})
+		if shard.Leader == "" && 2*shard.Voters <= len(homes) && down != nil && unable != nil {
+			return fmt.Sprintf("there is no majority, since these nodes may have lost data, and cannot vote until %s is back: %s", list(down), list(unable))
 		}
 	}
 	return "a leader is being elected, or is loading its groups"
