@@ -44,19 +44,25 @@ func addNodeCommand() *cobra.Command {
 			return err
 		}
 		const toBeHeard = 5 * time.Second
-		began := time.Now()
-		return w.until(accepted.Layout, func(s *cluster.Status) (string, bool) {
+		began, refuses := time.Now(), false
+		err = w.until(accepted.Layout, func(s *cluster.Status) (string, bool) {
 			switch n := s.NodeNamed(name); {
 			case n == nil:
 				return name + " has been removed again.", true
 			case n.State == cluster.Down && time.Since(began) > toBeHeard:
-				return fmt.Sprintf("%s is a member, and is down: %s. It gets its share once it runs with:\n  --node %s --peers %s", name, n.Problem, name, peersOf(s)), true
+				refuses = n.Refuses
+				return fmt.Sprintf("%s has been added, and is down: %s.\nIt gets its share once it runs on an empty folder, with the cluster's secret and: --node %s --peers %s\n"+
+					"To call that off: broker cluster remove %[3]s", name, n.Problem, name, peersOf(s)), true
 			case n.State == cluster.Down || n.State == cluster.Forming || n.State == cluster.CatchingUp || len(s.Changes) > 0:
 				return cmp.Or(strings.Join(s.Changes, "; "), name+" is "+string(n.State)), false
 			default:
 				return fmt.Sprintf("%s is a member, and holds %s.\n%s", name, admin.Count(int64(n.Holds), "shard"), advise(s)), true
 			}
 		})
+		if err == nil && refuses {
+			return fmt.Errorf("what listens at %s cannot join", address)
+		}
+		return err
 	}
 	return cmd
 }
@@ -87,16 +93,12 @@ func removeNodeCommand() *cobra.Command {
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		name := args[0]
 		accepted, err := ask[admin.Accepted](w.remote, client.Request{Method: http.MethodDelete, Path: nodePath(name)})
-		refusal, refused := errors.AsType[*client.Error](err)
-		absent := refused && refusal.Status == http.StatusNotFound
-		if err != nil && !absent {
+		if err != nil {
 			return err
 		}
 		w.leaving = name
 		return w.until(accepted.Layout, func(s *cluster.Status) (string, bool) {
 			switch n := s.NodeNamed(name); {
-			case absent:
-				return fmt.Sprintf("%s is not a member. The members are: %s", name, peersOf(s)), true
 			case n == nil:
 				return name + " has been removed.\n" + advise(s), true
 			case len(s.Changes) == 0:

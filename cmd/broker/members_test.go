@@ -36,10 +36,12 @@ func TestOneNodeGrowsIsDrainedShrinksAndOutlivesItsMajority(t *testing.T) {
 	s.expect("n3 is drained, and can be stopped", "cluster", "drain", "n3")
 	shellFor(t, nodes[3]).expect("not ready: this node is drained", "cluster", "status")
 	s.fails("down, drained or catching up: n3", "cluster", "drain", "n1")
+	s.fails("n3 is down or drained", "cluster", "move", "default", "n3")
 	s.expect("n3 is up", "cluster", "drain", "n3", "--undo")
 
 	s.expect("n3 has been removed", "cluster", "remove", "n3")
-	s.expect("n3 is not a member", "cluster", "remove", "n3")
+	s.expect("n3 has been removed", "cluster", "remove", "n3")
+	s.fails("is not part of the cluster", "cluster", "remove", "N3")
 	brokertest.Eventually(t, "it ends", func() bool { return !nodes[3].Running() })
 	if log := nodes[3].Log(); !strings.Contains(log, "this node has been removed from its cluster") {
 		t.Errorf("it said:\n%s", log)
@@ -50,7 +52,7 @@ func TestOneNodeGrowsIsDrainedShrinksAndOutlivesItsMajority(t *testing.T) {
 	s = shellFor(t, nodes[2])
 	s.await("n0 down", "cluster", "status")
 	nodes[1:3].Settle()
-	s.fails("would have no majority, while these are down: n0", "cluster", "remove", "n1")
+	s.fails("would have no majority, while these are down or drained: n0", "cluster", "remove", "n1")
 	dialQueues(t, nodes[2]).send("orders", 150, 200) // which n2 must have, since there is no majority without it
 	nodes[1].Kill()
 	nodes[2].Restart()

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -72,7 +73,7 @@ func askPatiently(r *remote, loss admin.Loss) (cluster.Recovery, error) {
 
 func describeRecovery(p *page, recovery cluster.Recovery) {
 	if len(recovery.Shards) == 0 {
-		p.line("None of these is a member, so there is nothing to recover from.")
+		p.line("These have been removed already, so there is nothing to recover from.")
 		return
 	}
 	p.row("SHARD", "GOES ON FROM", "MAY BE MISSING", "GROUPS")
@@ -90,4 +91,8 @@ func describeRecovery(p *page, recovery cluster.Recovery) {
 	p.row()
 	p.line("The latest writes are those that only the lost nodes had: a moment's worth, or more if the survivor lagged, or was down or cut off.")
 	p.line("Messages that were confirmed in them are gone, and messages that were acknowledged in them come again.")
+	if slices.ContainsFunc(recovery.Shards, func(shard cluster.RevivedShard) bool { return shard.From == "" }) {
+		p.line("A group that goes on from nothing keeps its settings and users, and is otherwise empty. `broker restore --group NAME --replace` fills it from a backup.")
+	}
+	p.line("Keep the lost nodes off for good. If they run again, they confirm messages that are then lost, until they hear from a survivor.")
 }

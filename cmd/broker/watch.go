@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -49,7 +50,8 @@ func (w *watch) until(layout uint64, look judge) error {
 	})
 	switch {
 	case err != nil && w.leaving != "" && status.Node == w.leaving && w.cmd.Root().Context().Err() == nil && !w.answers():
-		outcome = w.leaving + " has ended, as it does once it is removed. Ask another node for the status."
+		status.Nodes = slices.DeleteFunc(status.Nodes, func(n cluster.NodeStatus) bool { return n.Name == w.leaving })
+		outcome = w.leaving + " has ended, as it does once it is removed; another node's status shows whether it was.\n" + advise(&status)
 	case err != nil:
 		return err
 	}

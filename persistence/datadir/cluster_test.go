@@ -104,6 +104,15 @@ func TestANodesFolderIsRefusedAloneUntilItIsDetached(t *testing.T) {
 	wantError(t, datadir.Detach(filepath.Join(dir, "mistyped")), "holds no store")
 }
 
+func TestAnOfflineCommandWritesAMessageThatOutgrowsTheJournal(t *testing.T) {
+	t.Parallel()
+	dir := mark(t, nodeFolder(t, storetest.Batch("k=v")))
+	_, err := datadir.Salvage(dir, func(store persistence.Store, _ []persistence.GroupID) error {
+		return persistence.Commit(host.Real{}, storetest.Open(t, store, 1), persistence.Batch{{Key: []byte("large"), Value: storetest.Noise(1, 9<<20)}})
+	}, nil)
+	must(t, err)
+}
+
 func TestDetachLeavesAnEarlierFormatAsItIs(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()

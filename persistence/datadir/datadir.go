@@ -154,6 +154,10 @@ func (f *folder) openOffline(name string) (*journal.Store, error) {
 		return nil, err
 	}
 	s.state.Stop()
+	// Nothing watches the disk meanwhile, and a batch that outgrows the journal is let in only if it is known to fit.
+	if disk, err := measureDisk(f.dir); err == nil {
+		s.guard.verdict.Store(&verdict{stats: Stats{FreeBytes: disk.freeBytes}})
+	}
 	return s.Store, nil
 }
 

@@ -75,7 +75,7 @@ func (c *report) appendTo(b []byte) []byte {
 	if c.news != nil {
 		news, _ = json.Marshal(c.news) // numbers and strings always encode
 	}
-	b = pack.Text(pack.Text(append(b, pack.Flags(c.hasData), byte(c.standing)), c.Version), c.Zone)
+	b = pack.Text(pack.Text(pack.Text(append(b, pack.Flags(c.hasData), byte(c.standing)), c.Version), c.Zone), c.address)
 	b = pack.Int(pack.Text(appendUints(b, uint64(c.Format), c.nonce, c.layout), news), c.room)
 	b = pack.Uint(pack.Int(b, c.overdrawn), uint64(len(c.replicas)))
 	for _, r := range c.replicas {
@@ -88,7 +88,7 @@ func (c *report) appendTo(b []byte) []byte {
 func readReport(r *pack.Reader) *report {
 	c := new(report)
 	r.Flags(&c.hasData)
-	c.standing, c.Version, c.Zone, c.Format = Standing(r.Byte()), r.Text(), r.Text(), int(min(r.Uint(), math.MaxInt32))
+	c.standing, c.Version, c.Zone, c.address, c.Format = Standing(r.Byte()), r.Text(), r.Text(), r.Text(), int(min(r.Uint(), math.MaxInt32))
 	readUints(r, &c.nonce, &c.layout)
 	if news := r.Bytes(); news != nil {
 		c.news = new(membership)

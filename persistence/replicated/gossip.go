@@ -52,6 +52,7 @@ func (p *peer) of(shard Shard) *replicaReport {
 // report is what each node tells each other at every tick.
 type report struct {
 	About
+	address string // among its own peers
 	// While the sender has no cluster.
 	nonce   uint64
 	hasData bool
@@ -105,7 +106,7 @@ func (s *Store) leaderOf(shard Shard) (leader *peer) {
 
 func (s *Store) ownReport() *report {
 	own := &report{About: s.options.About, layout: s.record.version(), standing: s.standing, replicas: make([]replicaReport, len(s.replicas))}
-	own.room, own.overdrawn = s.room.largest, s.room.overdrawn
+	own.address, own.room, own.overdrawn = s.options.Peers[s.options.Node], s.room.largest, s.room.overdrawn
 	if !s.record.formed() {
 		own.nonce, own.hasData = s.record.Nonce, s.hasData
 	}

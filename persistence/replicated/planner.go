@@ -197,7 +197,7 @@ func (s *Store) facts() *layout.Facts {
 		f.Shards[shard] = layout.ShardFacts{Stalled: s.leaderless[shard] >= stalledTicks, Logs: map[string]layout.Log{}}
 	}
 	note := func(node string, said *report) {
-		f.Nodes[node] = layout.NodeFacts{Zone: said.Zone, Format: said.Format, Full: said.room < 0}
+		f.Nodes[node] = layout.NodeFacts{Zone: said.Zone, Format: said.Format, Full: said.room < 0, Drained: said.standing != Serving, Address: said.address}
 		for shard, r := range said.replicas[:min(len(said.replicas), len(f.Shards))] {
 			facts := &f.Shards[shard]
 			if r.id != 0 {

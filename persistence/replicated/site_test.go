@@ -169,7 +169,7 @@ func (s *site) must(edit Edit) {
 }
 
 func adding(n *node) Edit {
-	return func(l *layout.Layout, _ *layout.Facts) error { return l.Add(n.name, n.name+":7000") }
+	return func(l *layout.Layout, f *layout.Facts) error { return l.Add(n.name, n.name+":7000", f) }
 }
 
 func removing(n *node) Edit {

@@ -787,6 +787,7 @@ components:
               version: {type: string, description: "Of its release, if it has been heard from."}
               state: {type: string, enum: [up, down, forming, catching up, full, draining, drained, removing, stopping]}
               problem: {type: string, description: Why it is down.}
+              refuses: {type: boolean, description: "Something answers at its address, and cannot be linked to."}
               holds: {type: integer, description: "Shards in which it votes, or is about to."}
               leads: {type: integer, description: Shards.}
               lag: {type: integer, description: "Committed entries that it has yet to apply, in all shards."}

@@ -44,7 +44,7 @@ func (m *Member) change(edit replicated.Edit) (version uint64, _ error) {
 
 // AddNode makes a node a member, or gives a member another address.
 func (m *Member) AddNode(name, address string) (version uint64, _ error) {
-	return m.change(func(l *layout.Layout, _ *layout.Facts) error { return l.Add(name, address) })
+	return m.change(func(l *layout.Layout, f *layout.Facts) error { return l.Add(name, address, f) })
 }
 
 // RemoveNode has a node leave once the others hold its shards.
@@ -57,8 +57,8 @@ func (m *Member) RemoveNode(name string) (version uint64, _ error) {
 func (m *Member) MoveGroup(g *directory.Group, shard replicated.Shard, node string) (version uint64, _ error) {
 	others := slices.DeleteFunc(m.parts.Directory.Groups(), func(other *directory.Group) bool { return other == g })
 	return m.change(func(l *layout.Layout, f *layout.Facts) error {
-		if _, up := f.Nodes[node]; l.Node(node) != nil && !up {
-			return fmt.Errorf("%w: %s is down", layout.ErrRefused, node)
+		if facts, up := f.Nodes[node]; l.Node(node) != nil && (!up || facts.Drained) {
+			return fmt.Errorf("%w: %s is down or drained", layout.ErrRefused, node)
 		}
 		to := shard
 		if to == 0 {

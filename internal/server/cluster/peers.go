@@ -31,7 +31,8 @@ type peers struct {
 type peer struct {
 	links         [link.Lanes]link.Link
 	tunnel        *tunnel.Tunnel
-	serving, down int // ticks in a row
+	refuses       bool // the last try to link
+	serving, down int  // ticks in a row
 }
 
 func (p *peers) init(m *Member) { p.member, p.byName = m, map[string]*peer{} }
@@ -56,6 +57,12 @@ func (p *peers) servingTicks(node string) int {
 		return peer.serving
 	}
 	return 0
+}
+
+func (p *peers) refuses(node string) bool {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	return p.byName[node] != nil && p.byName[node].refuses
 }
 
 func (p *peers) link(node string, lane link.Lane) link.Link {
@@ -157,6 +164,9 @@ func (m *Member) Linked(node string, lane link.Lane, l link.Link) link.Reader {
 // Unreachable implements link.Handler.
 func (m *Member) Unreachable(node string, cause error) {
 	if m.peers.link(node, link.Control) == nil {
+		m.peers.mu.Lock()
+		m.peers.named(node).refuses = link.Answered(cause)
+		m.peers.mu.Unlock()
 		m.Store.Unlinked(node, false, cause)
 	}
 }
@@ -174,6 +184,7 @@ func (r *reader) attach(l link.Link, t *tunnel.Tunnel) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	peer := p.named(r.node)
+	peer.refuses = false
 	if peer.links[r.lane] = l; r.lane == link.Clients {
 		peer.tunnel = t
 	}

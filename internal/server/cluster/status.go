@@ -40,8 +40,10 @@ type NodeStatus struct {
 	State   State  `json:"state"`
 	// Problem says why it is down.
 	Problem string `json:"problem"`
-	Holds   int    `json:"holds"` // shards in which it votes, or is about to
-	Leads   int    `json:"leads"` // shards
+	// Refuses says that something answers at its address, and cannot be linked to.
+	Refuses bool `json:"refuses,omitempty"`
+	Holds   int  `json:"holds"` // shards in which it votes, or is about to
+	Leads   int  `json:"leads"` // shards
 	// Lag is how many committed entries it has yet to apply, in all shards.
 	Lag uint64 `json:"lag"`
 }
@@ -104,7 +106,7 @@ func (m *Member) Status() Status {
 	status := Status{Node: m.Node(), Unready: m.Unready(), Changes: []string{}, Shards: []ShardStatus{}}
 	for _, n := range stored.Nodes {
 		node := NodeStatus{Name: n.Name, Address: m.options.Peers[n.Name], Zone: n.Zone, Version: n.Version, State: stateOf(n, l), Problem: n.Down}
-		if l != nil {
+		if node.Refuses = n.Down != "" && m.peers.refuses(n.Name); l != nil {
 			node.Address, node.Zone = l.Node(n.Name).Address, l.Node(n.Name).Zone
 		}
 		status.Nodes = append(status.Nodes, node)

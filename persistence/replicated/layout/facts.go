@@ -13,6 +13,10 @@ type NodeFacts struct {
 	// Format is the latest stored format that it can read.
 	Format int
 	Full   bool
+	// Drained says that it may be stopped at any moment.
+	Drained bool
+	// Address is where it says that it is.
+	Address string
 }
 
 // ShardFacts describe a shard. Most come from its leader, and are zero while it has none.
@@ -43,6 +47,8 @@ func (f *Facts) up(node string) bool {
 	_, up := f.Nodes[node]
 	return up
 }
+
+func (f *Facts) serves(node string) bool { return f.up(node) && !f.Nodes[node].Drained }
 
 func (f *Facts) countUp(nodes []string) (up int) {
 	for _, node := range nodes {

@@ -3,6 +3,7 @@ package layout
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"actormq/persistence"
 )
@@ -72,7 +73,8 @@ func (l *Layout) MoveGroup(group persistence.GroupID, to Shard) error {
 	case under.Number != 0 && under.Group == group && l.ShardStoring(under.To) == to:
 		return nil
 	case under.Number != 0:
-		return refuse("groups move one at a time, and a move to shard %d is not finished, which needs all of that shard's nodes", l.ShardStoring(under.To))
+		return refuse("groups move one at a time, and the last move, to shard %d, ends only once each of %s has the copy",
+			l.ShardStoring(under.To), strings.Join(l.Shards[l.ShardStoring(under.To)].Holders(), ", "))
 	case l.ShardOf(group) == to:
 		return nil
 	case move.From == group && len(l.Aliases) >= maxAliases, l.LastAlias >= Record-2*MaxShards:
@@ -139,7 +141,7 @@ func (l *Layout) Pin(shard Shard, node string) error {
 	i := slices.Index(p.Homes, node)
 	switch {
 	case l.Node(node) == nil:
-		return unknownNode(node)
+		return l.unknownNode(node)
 	case l.removing(node):
 		return refuse("%s is being removed", node)
 	case i < 0:

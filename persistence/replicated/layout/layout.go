@@ -28,8 +28,10 @@ type Layout struct {
 	// Format is the latest stored format that every node can read. No node may write a later one.
 	Format int `json:"format"`
 	// Replicas is how many nodes hold each shard, if there are that many.
-	Replicas   int         `json:"replicas"`
-	Nodes      []Node      `json:"nodes"` // by name
+	Replicas int    `json:"replicas"`
+	Nodes    []Node `json:"nodes"` // by name
+	// Removed names the last few that were.
+	Removed    []string    `json:"removed,omitempty"`
 	LastNumber int         `json:"last_number"`
 	Shards     []Placement `json:"shards"`
 
@@ -100,6 +102,7 @@ func New(nodes []Node, shards, replicas, format int, seed string) *Layout {
 func (l *Layout) Next(edit func(*Layout) error) (*Layout, error) {
 	next := *l
 	next.Nodes, next.Shards, next.Aliases = slices.Clone(l.Nodes), slices.Clone(l.Shards), maps.Clone(l.Aliases)
+	next.Removed = slices.Clone(l.Removed)
 	for i := range next.Shards {
 		p := &next.Shards[i]
 		p.Homes, p.Former = slices.Clone(p.Homes), slices.Clone(p.Former)

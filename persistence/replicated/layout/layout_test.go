@@ -15,9 +15,9 @@ import (
 type world struct {
 	*testing.T
 	*Layout
-	zones map[string]string
-	down  []string
-	moves int
+	zones         map[string]string
+	down, drained []string
+	moves         int
 }
 
 func newWorld(t *testing.T, replicas int, zones ...string) *world {
@@ -37,7 +37,7 @@ func unzoned(nodes int) []string { return make([]string, nodes) }
 func (w *world) facts() *Facts {
 	f := &Facts{Nodes: map[string]NodeFacts{}}
 	for _, name := range without(w.Names(), w.down...) {
-		f.Nodes[name] = NodeFacts{Zone: w.zones[name], Format: 1}
+		f.Nodes[name] = NodeFacts{Zone: w.zones[name], Format: 1, Drained: slices.Contains(w.drained, name), Address: "its:1"}
 	}
 	for _, p := range w.Shards {
 		var facts ShardFacts
@@ -78,7 +78,7 @@ func (w *world) settle() {
 
 func (w *world) add(name, zone string) error {
 	w.zones[name] = zone
-	return w.edit(func(l *Layout, _ *Facts) error { return l.Add(name, name+":1") })
+	return w.edit(func(l *Layout, f *Facts) error { return l.Add(name, name+":1", f) })
 }
 
 func (w *world) remove(name string) error {
@@ -151,13 +151,16 @@ func TestEveryShardIsInAsManyZonesAsThereAreWhateverComesAndGoes(t *testing.T) {
 
 func TestARemovalThatWouldCostAMajorityIsRefusedWithTheReason(t *testing.T) {
 	w := newWorld(t, 3, unzoned(3)...)
-	w.down = []string{"n02"}
-	w.refused(w.remove("n01"), "without n01, shard 0 would have no majority, while these are down: n02")
+	w.drained = []string{"n02"}
+	w.refused(w.remove("n01"), "down or drained: n02")
+	w.refused(w.add("n01", ""), "is up at its:1")
+	w.down, w.drained = []string{"n02"}, nil
+	w.refused(w.remove("n01"), "without n01, shard 0 would have no majority, while these are down or drained: n02")
 	w.down = []string{"n01", "n02"}
 	w.refused(w.remove("n02"), "shard 0 has no leader")
 	w.down = []string{"n02", "x"}
 	_ = w.add("x", "")
-	w.refused(w.remove("n02"), "no node can take shard 0 from n02, while these are down: x")
+	w.refused(w.remove("n02"), "no node can take shard 0 from n02, while these are down or drained: x")
 	if err := errors.Join(w.remove("x"), w.remove("n02"), w.remove("n02")); err != nil {
 		t.Fatal(err)
 	}
@@ -166,8 +169,8 @@ func TestARemovalThatWouldCostAMajorityIsRefusedWithTheReason(t *testing.T) {
 	_ = w.remove("n01")
 	w.settle()
 	w.refused(w.remove("n00"), "the last node")
-	if err := w.remove("n01"); !errors.Is(err, ErrUnknown) {
-		t.Fatal(err)
+	if again, mistyped := w.remove("n01"), w.remove("N01"); again != nil || !errors.Is(mistyped, ErrUnknown) {
+		t.Fatal(again, mistyped)
 	}
 }
 

@@ -19,17 +19,40 @@ func refuse(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrRefused, fmt.Sprintf(format, args...))
 }
 
-func unknownNode(name string) error { return fmt.Errorf("the node %.80q %w", name, ErrUnknown) }
+func (l *Layout) unknownNode(name string) error {
+	return fmt.Errorf("the node %.80q %w, whose nodes are %.400s", name, ErrUnknown, strings.Join(l.Names(), ", "))
+}
+
+// checkKnown tells a repeated removal from a mistyped name.
+func (l *Layout) checkKnown(name string) error {
+	if l.Node(name) == nil && !slices.Contains(l.Removed, name) {
+		return l.unknownNode(name)
+	}
+	return nil
+}
+
+// dropNodes ends the membership of those that are picked.
+func (l *Layout) dropNodes(pick func(Node) bool) {
+	const remembered = 16
+	for _, n := range l.Nodes {
+		if pick(n) {
+			l.Removed = append(l.Removed[max(len(l.Removed)+1-remembered, 0):], n.Name)
+		}
+	}
+	l.Nodes = slices.DeleteFunc(l.Nodes, pick)
+}
 
 // Add makes a node a member. It is given shards once it is up. For one that is a member, it sets the address and ends a removal.
-func (l *Layout) Add(name, address string) error {
+func (l *Layout) Add(name, address string, f *Facts) error {
 	for _, n := range l.Nodes {
 		if n.Address == address && n.Name != name {
 			return refuse("%s has the address %s", n.Name, address)
 		}
 	}
 	i, found := l.search(name)
-	if found {
+	if own := f.Nodes[name].Address; found && f.up(name) && address != own && address != l.Nodes[i].Address {
+		return refuse("%s is a member already, and is up at %s; to give it another address, start it there first", name, own)
+	} else if found {
 		l.Nodes[i].Address, l.Nodes[i].Removing = address, false
 		return nil
 	}
@@ -39,6 +62,7 @@ func (l *Layout) Add(name, address string) error {
 	for l.LastNumber = l.LastNumber%MaxNodes + 1; l.Named(l.LastNumber) != ""; {
 		l.LastNumber = l.LastNumber%MaxNodes + 1
 	}
+	l.Removed = without(l.Removed, name)
 	l.Nodes = slices.Insert(l.Nodes, i, Node{Name: name, Number: l.LastNumber, Address: address})
 	return nil
 }
@@ -47,7 +71,7 @@ func (l *Layout) Add(name, address string) error {
 func (l *Layout) Remove(name string, f *Facts) error {
 	node := l.Node(name)
 	if node == nil {
-		return unknownNode(name)
+		return l.checkKnown(name)
 	} else if node.Removing {
 		return nil
 	}
@@ -72,16 +96,16 @@ func (l *Layout) checkWithout(name string, shard Shard, f *Facts) error {
 		return nil
 	}
 	l.repair(&after, f)
-	down := slices.DeleteFunc(l.staying(), f.up)
+	down := slices.DeleteFunc(l.staying(), f.serves)
 	switch {
 	case f.Shards[shard].Leader == "":
 		return refuse("shard %d has no leader; try again once it has one, or recover the cluster if its majority is lost for good", shard)
 	case after.HasHome(name) && len(down) > 0:
-		return refuse("no node can take shard %d from %s, while these are down: %s", shard, name, strings.Join(down, ", "))
+		return refuse("no node can take shard %d from %s, while these are down or drained: %s", shard, name, strings.Join(down, ", "))
 	case after.HasHome(name):
 		return refuse("no other node has room for shard %d", shard)
-	case 2*f.countUp(after.Homes) <= len(after.Homes):
-		return refuse("without %s, shard %d would have no majority, while these are down: %s", name, shard, strings.Join(down, ", "))
+	case 2*len(without(slices.Clone(after.Homes), down...)) <= len(after.Homes):
+		return refuse("without %s, shard %d would have no majority, while these are down or drained: %s", name, shard, strings.Join(down, ", "))
 	}
 	return nil
 }

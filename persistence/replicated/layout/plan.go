@@ -17,7 +17,7 @@ func (l *Layout) Plan(f *Facts) {
 			p.Since, p.Former = 0, nil
 		}
 	}
-	l.Nodes = slices.DeleteFunc(l.Nodes, func(n Node) bool {
+	l.dropNodes(func(n Node) bool {
 		return n.Removing && !slices.ContainsFunc(l.Shards, func(p Placement) bool { return p.HeldBy(n.Name) })
 	})
 	for shard := range l.Shards {
@@ -83,7 +83,7 @@ func compareBools(a, b bool) int {
 
 // takers are the nodes that can be given a shard now.
 func (l *Layout) takers(f *Facts) []string {
-	return slices.DeleteFunc(l.staying(), func(node string) bool { return !f.up(node) || f.Nodes[node].Full })
+	return slices.DeleteFunc(l.staying(), func(node string) bool { return !f.serves(node) || f.Nodes[node].Full })
 }
 
 // bestAddition picks a further home, first by zone and then by load, or returns "".

@@ -23,6 +23,11 @@ type Revival struct {
 
 // Recover drops nodes that are lost for good, without asking a majority, and revives the shards that cannot elect a leader without them.
 func (l *Layout) Recover(lost []string, f *Facts) (revived []Shard, _ error) {
+	for _, name := range lost {
+		if err := l.checkKnown(name); err != nil {
+			return nil, err
+		}
+	}
 	if lost = slices.DeleteFunc(slices.Clone(lost), func(name string) bool { return l.Node(name) == nil }); len(lost) == 0 {
 		return nil, nil
 	}
@@ -56,7 +61,7 @@ func (l *Layout) Recover(lost []string, f *Facts) (revived []Shard, _ error) {
 	if revived == nil {
 		return nil, refuse("every shard has a leader, so nothing has to be given up; remove the lost nodes instead")
 	}
-	l.Nodes = slices.DeleteFunc(l.Nodes, func(n Node) bool { return slices.Contains(lost, n.Name) })
+	l.dropNodes(func(n Node) bool { return slices.Contains(lost, n.Name) })
 	for i := range l.Nodes {
 		l.Nodes[i].Removing = false
 	}

@@ -28,6 +28,9 @@ type refusal struct{ error }
 
 func (r refusal) Unwrap() error { return r.error }
 
+// Answered reports whether the cause that Unreachable was given came from something that listens at the node's address.
+func Answered(cause error) bool { return errors.As(cause, new(refusal)) }
+
 var errNoPeer = errors.New("it is not among the peers")
 
 // dial tries a node's addresses, starting with the one that worked last. Of their errors, a refusal says the most.
