@@ -102,7 +102,7 @@ func (s *Store) Status() Status {
 			if node.Down == "" && (replica.id == 0 || replica.voter && !replica.doubt) && p.Layout.Shards[i].HeldBy(name) {
 				shard.Voters++
 			}
-			shard.Replicas = append(shard.Replicas, ReplicaStatus{name, replica.role(node, &p.Layout.Shards[i], p.commits[i].earlier), replica.applied, replica.copied})
+			shard.Replicas = append(shard.Replicas, ReplicaStatus{name, replica.role(node, &p.Layout.Shards[i], p.commits[i].dueFrom(name == s.options.Node)), replica.applied, replica.copied})
 		}
 	}
 	return status
@@ -132,22 +132,32 @@ func (r *replicaReport) role(on NodeStatus, p *layout.Placement, due uint64) Rol
 	return Follower
 }
 
-// commits are a shard's commit indexes at the last two looks.
-type commits struct{ earlier, latest uint64 }
+// commits are a shard's commit indexes at the last two looks, which are a second apart.
+type commits struct {
+	earlier, latest uint64
+	age             int // of the latest, in ticks
+}
 
-// noteCommits looks once a second, and at once where it has seen none.
+// dueFrom returns what a replica has applied unless it lags. A node that has just started holds only itself to its first look.
+func (c commits) dueFrom(self bool) uint64 {
+	if c.earlier == 0 && self {
+		return c.latest
+	}
+	return c.earlier
+}
+
 func (s *Store) noteCommits() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for shard := range Shard(len(s.replicas)) {
 		leader, c := s.leaderOf(shard), &s.published.commits[shard]
-		if leader == nil || c.latest != 0 && s.ticks%silenceTicks != 0 {
+		if c.age++; leader == nil || c.latest != 0 && c.age < silenceTicks {
 			continue
 		}
 		commit := s.replicas[shard].record.commit
 		if leader != s.self {
 			commit = leader.of(shard).commit
 		}
-		c.earlier, c.latest = cmp.Or(c.latest, commit), commit
+		*c = commits{earlier: c.latest, latest: commit}
 	}
 }

@@ -170,8 +170,12 @@ func pagesAreASingleNodes(t *testing.T, ns nodes, alone *broker) {
 }
 
 func summariesAreMerged(t *testing.T, ns nodes) {
-	overview := get[admin.Overview](ns[1], "/overview")
-	same(t, "the overview", fmt.Sprint(overview.Groups, overview.Totals.Queues, overview.AlarmCount, *overview.Cluster), "3 12 12 {n1 3 3}")
+	var overview admin.Overview
+	brokertest.Eventually(t, "no node is catching up", func() bool {
+		overview = get[admin.Overview](ns[1], "/overview")
+		return !slices.ContainsFunc(overview.Alarms, func(a admin.Alarm) bool { return a.Kind == "node-behind" })
+	})
+	same(t, fmt.Sprint("the overview, with ", overview.Alarms), fmt.Sprint(overview.Groups, overview.Totals.Queues, overview.AlarmCount, *overview.Cluster), "3 12 12 {n1 3 3}")
 	contains(t, overview.Alarms[0].Text, "holds 3 messages")
 	same(t, "on the disk", get[admin.Disk](ns[2], "/disk").LiveBytes, overview.Totals.LiveBytes)
 	brokertest.Eventually(t, "the history has all groups", func() bool {
