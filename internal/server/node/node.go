@@ -68,7 +68,8 @@ func start(cfg *config.Config, log *zap.Logger, open storeOpener) (_ *Node, err 
 	}
 	memory := memoryAllowance(cfg.Memory, log)
 	memory.limitHeap()
-	if err := n.probesDuring(func() error { return n.recoverData(open, memory.forGroups()) }); err != nil {
+	local := !slices.ContainsFunc(n.Ports, Port.exposesMessages) // a slow recovery must not read the ports, which are being opened
+	if err := n.probesDuring(func() error { return n.recoverData(open, memory.forGroups(), local) }); err != nil {
 		return nil, err
 	}
 	if err := n.openPorts(); err != nil {
@@ -87,7 +88,7 @@ func start(cfg *config.Config, log *zap.Logger, open storeOpener) (_ *Node, err 
 	return n, nil
 }
 
-func (n *Node) recoverData(open storeOpener, memoryBytes int64) (err error) {
+func (n *Node) recoverData(open storeOpener, memoryBytes int64, local bool) (err error) {
 	cfg, log := n.config, n.log
 	options := datadir.Options{
 		Logger: log, Host: host.Real{}, Fatal: func(err error) { n.fail(fmt.Errorf("the disk failed: %w", err)) },
@@ -103,7 +104,7 @@ func (n *Node) recoverData(open storeOpener, memoryBytes int64) (err error) {
 	}
 	err = n.Open(CoreOptions{
 		Host: host.Real{}, System: supervisor.NewSystem(log), Store: n.Store, Log: log, Config: cfg, Cluster: within,
-		MemoryBytes: memoryBytes, Local: !slices.ContainsFunc(n.Ports, Port.exposesMessages),
+		MemoryBytes: memoryBytes, Local: local,
 	})
 	if err != nil {
 		return err
