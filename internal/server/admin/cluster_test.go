@@ -173,7 +173,7 @@ func summariesAreMerged(t *testing.T, ns nodes) {
 	var overview admin.Overview
 	brokertest.Eventually(t, "no node is catching up", func() bool {
 		overview = get[admin.Overview](ns[1], "/overview")
-		return !slices.ContainsFunc(overview.Alarms, func(a admin.Alarm) bool { return a.Kind == "node-behind" })
+		return !slices.ContainsFunc(overview.Alarms, func(a *admin.Alarm) bool { return a.Kind == "node-behind" })
 	})
 	same(t, fmt.Sprint("the overview, with ", overview.Alarms), fmt.Sprint(overview.Groups, overview.Totals.Queues, overview.AlarmCount, *overview.Cluster), "3 12 12 {n1 3 3}")
 	contains(t, overview.Alarms[0].Text, "holds 3 messages")
