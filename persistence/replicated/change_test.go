@@ -9,6 +9,9 @@ import (
 	"testing"
 	"time"
 
+	pb "go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
+
 	"actormq/persistence"
 	"actormq/persistence/memstore"
 	"actormq/persistence/replicated/layout"
@@ -331,4 +334,58 @@ func TestAWipedNodeWhoseOnlyPeerIsItselfFindsTheClusterThatItHasGrownInto(t *tes
 	first.state = memstore.NewState()
 	s.start(first)
 	s.settles()
+}
+
+func TestADamagedLeaderHandsOverToADrainedNodeIfNoOtherIsWhole(t *testing.T) {
+	c, model := newCluster(t, 1), storetest.Model{}
+	old := c.leader()
+	c.write(old, model, storetest.Batch("a=1"))
+	c.expectWhole(model)
+	drained, wiped := c.others(old)[0], c.others(old)[1]
+	drained.store.Stand(Drained)
+	c.stop(wiped)
+	wiped.state = memstore.NewState()
+	old.state.Damage(1, []byte("a"))
+	c.start(wiped)
+	c.expectWhole(model)
+}
+
+func TestMendingWritesAVacantReplicasRecordAgain(t *testing.T) {
+	s := newSite(t, 1, 3)
+	s.must(adding(s.newNode("")))
+	s.host.Run(time.Second)
+	l, n := s.settles(), s.nodes[0]
+	vacant := logGroup(Shard(slices.IndexFunc(l.Shards[1:], func(p layout.Placement) bool { return !p.HeldBy(n.name) }) + 1))
+	if !n.state.Damage(vacant, replicaKey) || !n.store.Mend(errors.New("the audit found it")) {
+		t.Fatal("nothing was damaged, or the node would not mend it")
+	}
+	s.until("it can be read", func() bool {
+		_, err := n.state.Get(vacant, replicaKey)
+		return err == nil
+	})
+}
+
+func TestALearnerCountsOnlyWithEntriesAfterItsOwnPromotion(t *testing.T) {
+	change := func(kind pb.ConfChangeType, id uint64) *pb.Entry {
+		data, _ := proto.Marshal(&pb.ConfChangeV2{Changes: []*pb.ConfChangeSingle{{Type: kind.Enum(), NodeId: new(id)}}})
+		return &pb.Entry{Type: pb.EntryConfChangeV2.Enum(), Data: data}
+	}
+	for i, c := range []struct {
+		entries   []*pb.Entry
+		uncounted bool
+	}{
+		{nil, true},
+		{[]*pb.Entry{change(pb.ConfChangeAddNode, 8), change(pb.ConfChangeRemoveNode, 7), {}}, true},
+		{[]*pb.Entry{{}, change(pb.ConfChangeAddNode, 7)}, true},
+		{[]*pb.Entry{change(pb.ConfChangeAddNode, 7), {}}, false},
+	} {
+		r := &replica{record: replicaRecord{id: 7}, log: entryLog{base: position{5, 1}, entries: c.entries}}
+		r.applied = progress{position: r.log.base, learners: []uint64{7}}
+		for j, e := range c.entries {
+			e.Index = new(uint64(6 + j))
+		}
+		if r.uncounted() != c.uncounted {
+			t.Errorf("case %d: got %v", i, !c.uncounted)
+		}
+	}
 }

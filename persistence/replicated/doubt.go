@@ -6,6 +6,7 @@ import (
 
 	pb "go.etcd.io/raft/v3/raftpb"
 	"go.uber.org/zap"
+	"google.golang.org/protobuf/proto"
 
 	"actormq/internal/base/rare"
 )
@@ -89,11 +90,18 @@ func (r *replica) hasAllThatOthersHave(last position) bool {
 	return true
 }
 
-// uncounted reports whether the replica is a learner, with no entry in its log that may have made it a voter. What only it has
+// uncounted reports whether the replica is a learner, with no entry in its log after one that may have made it a voter. What only it has
 // was never committed. Since it cannot be elected either, a replica in doubt that waited for a log as long would wait for ever.
 func (r *replica) uncounted() bool {
-	return slices.Contains(r.applied.learners, r.record.id) && !slices.ContainsFunc(r.log.between(r.applied.index, r.log.last().index), func(e *pb.Entry) bool {
-		return e.GetType() != pb.EntryNormal
+	if !slices.Contains(r.applied.learners, r.record.id) {
+		return false
+	}
+	return !slices.ContainsFunc(r.log.between(r.applied.index, max(r.log.last().index-1, r.applied.index)), func(e *pb.Entry) bool {
+		change := new(pb.ConfChangeV2)
+		return e.GetType() != pb.EntryNormal && proto.Unmarshal(e.GetData(), change) == nil &&
+			slices.ContainsFunc(change.GetChanges(), func(c *pb.ConfChangeSingle) bool {
+				return c.GetType() == pb.ConfChangeAddNode && c.GetNodeId() == r.record.id
+			})
 	})
 }
 

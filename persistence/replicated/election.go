@@ -133,5 +133,7 @@ func (r *replica) mayLead() bool {
 func (r *replica) fit() bool { return !r.mustHandOver() && r.store.room.largest >= 0 }
 
 func (r *replica) mustHandOver() bool {
-	return r.record.unsound || r.leading.stalled >= stallTicks || r.store.leaving() || !r.placement().HasHome(r.store.options.Node)
+	return r.broken() || r.store.leaving() || !r.placement().HasHome(r.store.options.Node)
 }
+
+func (r *replica) broken() bool { return r.record.unsound || r.leading.stalled >= stallTicks }

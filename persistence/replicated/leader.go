@@ -224,11 +224,17 @@ func (r *replica) transfer(choose func(*peer) bool) {
 	}
 	s := r.store
 	// Replicas fill up together, so a lack of room must not keep a shard where it cannot work.
-	mustGo, homes := r.mustHandOver(), r.placement().Homes
-	for i := range homes {
-		home := homes[(r.leading.transfers+i)%len(homes)] // another after one that failed
-		p := s.peer(home)
-		if p == nil || p.silent > 2 || p.report.standing != Serving || r.layout().Node(home).Removing || !choose(p) {
+	// One that cannot work goes even to a node that would rather not lead.
+	mustGo, nodes := r.mustHandOver(), r.placement().Homes
+	if r.broken() {
+		nodes = r.placement().Holders()
+	}
+	for i := range nodes {
+		p := s.peer(nodes[(r.leading.transfers+i)%len(nodes)]) // another after one that failed
+		if p == nil || p.silent > 2 || p.report.standing == Stopping || !choose(p) {
+			continue
+		}
+		if unwilling := p.report.standing != Serving || r.layout().Node(p.name).Removing; unwilling && !r.broken() {
 			continue
 		}
 		other := p.of(r.shard)

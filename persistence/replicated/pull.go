@@ -34,7 +34,9 @@ type pull struct {
 
 // foundDamage has the replica hand over if it leads, and then pull.
 func (r *replica) foundDamage(cause error) {
-	if r.loaded && r.held() && !r.record.unsound {
+	if r.loaded && !r.held() {
+		r.save(nil, nil) // its own record is all that it has
+	} else if r.loaded && !r.record.unsound {
 		r.reach(rare.DamageFound)
 		r.logger.Error("this node's records are damaged; it copies them from the others", zap.Error(cause))
 		r.record.unsound = true
