@@ -306,6 +306,17 @@ func TestAMoveKeepsTheListedOrder(t *testing.T) {
 	same(t, "moved, and left at the limit", fmt.Sprint(string(order), " ", result.Skipped), "2514 2")
 }
 
+func TestAMoveToALongerNameMeetsTheDiskQuota(t *testing.T) {
+	d := newDesk(t, inMemory(), false)
+	d.fill(3, func(int) *message.Message { return text("from", "x") })
+	quota := d.QuotaUse().DiskBytes.Used + 150
+	d.Configure(Settings{Quota: Quota{DiskBytes: quota}})
+	result, err := d.Move(d.Context(), "from", "op", Choice{All: true}, to(strings.Repeat("n", 100)))
+	d.check(err)
+	same(t, "left where they were", result.Skipped, 2)
+	same(t, "within the quota", d.QuotaUse().DiskBytes.Used <= quota, true)
+}
+
 func TestAPurgeNamesTheDamageThatStopsIt(t *testing.T) {
 	store := inMemory()
 	d := newDesk(t, store, false)

@@ -37,12 +37,9 @@ func (r *Removals) PlanMove(tx *Txn, slot backlog.Slot, m *message.Message, subs
 	if to == nil {
 		from.bodyOf = nil
 	}
-	// A copy that was only a reference may take more in its new place.
-	var grows int64
-	if slot.Saved > 0 {
-		grows = max(from.diskBytes()-slot.DiskBytes(), 0)
-	}
-	if err = tx.g.limits.overDiskQuota(grows); slot.Shared == 0 && grows > 0 { // a dead letter's headers, and no more
+	// It may take more in its new place: by a longer name, or since it was only a reference.
+	grows := max(from.diskBytes()-slot.DiskBytes(), 0)
+	if err = tx.g.limits.overDiskQuota(grows); slot.Shared == 0 && slot.Saved > 0 && grows > 0 { // a dead letter's headers, and no more
 		err = tx.g.limits.roomToOverdraw(grows)
 	}
 	switch {
