@@ -36,6 +36,12 @@ func TestTheSwarmPassesWhileAnOperatorChangesTheCluster(t *testing.T) {
 	}
 }
 
+func TestFifteenNodesOutliveAZoneAndTheirChanges(t *testing.T) {
+	if !underRace { // it would show the detector nothing that three nodes do not
+		sweepFile(t, "fifteen-nodes.yaml", 1)
+	}
+}
+
 func TestAClusterSeedGivesOneHistoryOnOneCoreAndOnTwo(t *testing.T) {
 	digests := func(cores int) (all []string) {
 		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
