@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
+	"syscall"
 	"time"
 
 	"go.uber.org/zap"
@@ -28,10 +29,18 @@ func LoadCredentials(c *config.Cluster) (*link.Credentials, error) {
 func (n *Node) listenForPeers() error {
 	c := &n.config.Cluster
 	credentials, err := LoadCredentials(c)
-	if err == nil {
-		n.Mesh, err = link.Listen(link.Options{Node: c.Node, Listen: c.ListenAddress(), Credentials: credentials, Log: n.log})
+	if err != nil {
+		return err
 	}
-	return err
+	// A node that was killed keeps its ports and its folder until the kernel has freed its memory.
+	const tries, pause = 10, 100 * time.Millisecond
+	for try := 1; ; try++ {
+		n.Mesh, err = link.Listen(link.Options{Node: c.Node, Listen: c.ListenAddress(), Credentials: credentials, Log: n.log})
+		if !errors.Is(err, syscall.EADDRINUSE) || try == tries {
+			return err
+		}
+		time.Sleep(pause)
+	}
 }
 
 // clusterOptions returns nil for a single node, and refuses one whose store is a cluster's.
