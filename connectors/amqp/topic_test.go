@@ -1,6 +1,8 @@
 package amqp_test
 
 import (
+	"encoding/json"
+	"net/http"
 	"testing"
 
 	"github.com/Azure/go-amqp"
@@ -58,6 +60,15 @@ func testDurable(t *testing.T, b *brokertest.Broker) {
 	stranger.take(theirs, "unsubscribed", "anew")
 }
 
+func listsSubscriber(t *testing.T, b *brokertest.Broker, search string) bool {
+	reply, err := http.Get(b.URL() + "/api/v1/subscribers?search=" + search)
+	must(t, err)
+	defer reply.Body.Close()
+	var page struct{ Items []json.RawMessage }
+	must(t, json.NewDecoder(reply.Body).Decode(&page))
+	return len(page.Items) > 0
+}
+
 func testShared(t *testing.T, b *brokertest.Broker) {
 	const topic = "topic://shared"
 	for _, durability := range []amqp.Durability{amqp.DurabilityNone, amqp.DurabilityUnsettledState} {
@@ -75,6 +86,9 @@ func testShared(t *testing.T, b *brokertest.Broker) {
 		must(t, second.IssueCredit(1))
 		two.take(second, "b")
 		must(t, two.conn.Close())
+		if durability == amqp.DurabilityNone { // the connection's end is not confirmed
+			brokertest.Eventually(t, "the subscription has ended", func() bool { return !listsSubscriber(t, b, "workers") })
+		}
 
 		three, third := join("workers|global")
 		one.send(topic, "d")

@@ -21,7 +21,6 @@ import (
 // checksum that runs on from the previous block's, so that none can be left out or moved.
 const (
 	backupPrefix = "ActorMQ backup format "
-	backupFormat = Format
 
 	entriesBlock = 'E' // group, count, then pairs of key and value
 	endBlock     = 'Z' // the last batch's index, and the number of entries
@@ -54,9 +53,9 @@ type BackupWriter struct {
 	sum     uint32
 }
 
-// NewBackupWriter writes the first line.
-func NewBackupWriter(to io.Writer) (*BackupWriter, error) {
-	_, err := fmt.Fprintf(to, "%s%d\n", backupPrefix, backupFormat)
+// NewBackupWriter writes the first line, which names the format of the records.
+func NewBackupWriter(to io.Writer, format int) (*BackupWriter, error) {
+	_, err := fmt.Fprintf(to, "%s%d\n", backupPrefix, format)
 	return &BackupWriter{to: to}, err
 }
 
@@ -141,7 +140,12 @@ func checkEmpty(dir string) error {
 
 // ReadBackup gives visit each page of a backup, to keep, and refuses a format after the latest. Only its end shows that the backup is whole.
 func ReadBackup(source io.Reader, latest int, visit func(commit.Write) error) (Summary, error) {
-	r := backupReader{source: bufio.NewReader(source)}
+	return ReadBackupWithin(source, latest, maxBlockBytes, visit)
+}
+
+// ReadBackupWithin refuses a page of more bytes before it reads any, so that a damaged length takes no memory.
+func ReadBackupWithin(source io.Reader, latest int, pageBytes uint64, visit func(commit.Write) error) (Summary, error) {
+	r := backupReader{source: bufio.NewReader(source), blockBytes: pageBytes}
 	var summary Summary
 	if err := r.readFormat(latest); err != nil {
 		return summary, err
@@ -184,9 +188,10 @@ func decodeEntries(payload []byte) (commit.Write, bool) {
 }
 
 type backupReader struct {
-	source *bufio.Reader
-	offset int64
-	sum    uint32
+	source     *bufio.Reader
+	blockBytes uint64 // at most
+	offset     int64
+	sum        uint32
 }
 
 func (r *backupReader) bad(problem string) error {
@@ -213,7 +218,10 @@ func (r *backupReader) readBlock() (kind byte, payload []byte, err error) {
 	// The buffer grows as bytes arrive, since the length is not checked yet.
 	var block bytes.Buffer
 	if _, err = io.CopyN(&block, r.source, 9); err == nil {
-		length := int64(min(binary.BigEndian.Uint64(block.Bytes()[1:]), maxBlockBytes))
+		if binary.BigEndian.Uint64(block.Bytes()[1:]) > r.blockBytes {
+			return 0, nil, r.bad(fmt.Sprintf("a block's length is damaged, or it has a record of over %s", inUnits(int64(r.blockBytes))))
+		}
+		length := int64(binary.BigEndian.Uint64(block.Bytes()[1:]))
 		block.Grow(int(min(length, 2<<20)) + 4 + bytes.MinRead)
 		_, err = io.CopyN(&block, r.source, length+4)
 	}

@@ -30,7 +30,7 @@ func (m *meddler) Write(b []byte) (int, error) {
 func backUp(store *datadir.Store, to io.Writer, groups ...persistence.GroupID) (datadir.Summary, error) {
 	snapshot := store.Snapshot()
 	defer snapshot.Release()
-	w, err := datadir.NewBackupWriter(to)
+	w, err := datadir.NewBackupWriter(to, datadir.Format)
 	for i := 0; i < len(groups) && err == nil; i++ {
 		err = snapshot.Each(groups[i], func(page persistence.Batch) error { return w.Add(commit.Write{Group: groups[i], Batch: page}) })
 	}

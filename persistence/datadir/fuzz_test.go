@@ -18,7 +18,7 @@ import (
 func FuzzBackupBlocks(f *testing.F) {
 	f.Add([]byte("\x01\x02\x01a\x011\x01b\x012"), []byte{9, 2})
 	f.Fuzz(func(t *testing.T, entries, end []byte) {
-		backup, sum := fmt.Appendf(nil, "%s%d\n", backupPrefix, backupFormat), uint32(0)
+		backup, sum := fmt.Appendf(nil, "%s%d\n", backupPrefix, Format), uint32(0)
 		for i, payload := range [][]byte{entries, end} {
 			block := append(binary.BigEndian.AppendUint64([]byte{[]byte{entriesBlock, endBlock}[i]}, uint64(len(payload))), payload...)
 			sum = crc32.Update(sum, castagnoli, block)

@@ -196,12 +196,12 @@ func TestSnapshotOutlivesItsSegments(t *testing.T) {
 		storetest.Commit(t, h, storetest.RandomBatch(random))
 	}
 	got := storetest.Model{}
-	err := snapshot.Each(1, func(page persistence.Batch) error { got.Apply(page); return nil })
+	err := snapshot.Each(3, func(page persistence.Batch) error { got.Apply(page); return nil })
 	if err != nil || !got.Equal(want) || snapshot.Applied != 40 {
 		t.Fatalf("the snapshot has %d keys at index %d (%v), want %d at 40", len(got), snapshot.Applied, err, len(want))
 	}
 	for key, value := range want {
-		if got, err := snapshot.Get(1, []byte(key)); err != nil || string(got) != string(value) {
+		if got, err := snapshot.Get(3, []byte(key)); err != nil || string(got) != string(value) {
 			t.Fatalf("the snapshot has %q under %q (%v), want %q", got, key, err, value)
 		}
 	}

@@ -53,7 +53,7 @@ func (s *Server) sendBackup(r *request, group string) error {
 	if group != "" {
 		log = log.With(zap.String("group", group))
 	}
-	summary, err := b.writeTo(impatientWriter{r.w})
+	summary, err := b.writeTo(s, impatientWriter{r.w})
 	if err != nil {
 		log.Error("a backup failed", zap.Error(err))
 		panic(http.ErrAbortHandler) // the status has left, and only a broken connection still says "not whole"
@@ -135,7 +135,7 @@ func (b *backup) list(system *journal.Snapshot) error {
 }
 
 // writeTo puts the groups and users first, so that whoever reads the backup knows each group's name before its records.
-func (b *backup) writeTo(to io.Writer) (datadir.Summary, error) {
+func (b *backup) writeTo(s *Server, to io.Writer) (datadir.Summary, error) {
 	system := func(add func(commit.Write) error) error {
 		return b.system.Each(persistence.System, func(page persistence.Batch) error {
 			if b.only != "" {
@@ -147,11 +147,11 @@ func (b *backup) writeTo(to io.Writer) (datadir.Summary, error) {
 			return add(commit.Write{Group: persistence.System, Batch: page})
 		})
 	}
-	return writeBackup(to, b.system.Applied, append([]portion{system}, b.portions...)...)
+	return s.writeBackup(to, b.system.Applied, append([]portion{system}, b.portions...)...)
 }
 
-func writeBackup(to io.Writer, applied persistence.Index, portions ...portion) (datadir.Summary, error) {
-	w, err := datadir.NewBackupWriter(to)
+func (s *Server) writeBackup(to io.Writer, applied persistence.Index, portions ...portion) (datadir.Summary, error) {
+	w, err := datadir.NewBackupWriter(to, s.writableFormat())
 	for i := 0; i < len(portions) && err == nil; i++ {
 		err = portions[i](w.Add)
 	}

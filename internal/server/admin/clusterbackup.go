@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"slices"
@@ -154,12 +155,23 @@ func (b *backup) place(r *request, node string, o order) error {
 		return refusalIn(response)
 	}
 	b.portions = append(b.portions, func(add func(commit.Write) error) error {
-		if _, err := datadir.ReadBackup(response.Body, datadir.Format, add); err != nil {
+		if _, err := datadir.ReadBackup(impatientReader{response.Body, cancel}, datadir.Format, add); err != nil {
 			return fmt.Errorf("the part from the node %s: %w", node, err)
 		}
 		return nil
 	})
 	return nil
+}
+
+// impatientReader gives up on a read that takes longer than backupStall, as from a node whose disk hangs.
+type impatientReader struct {
+	io.Reader
+	giveUp func()
+}
+
+func (r impatientReader) Read(p []byte) (int, error) {
+	defer time.AfterFunc(backupStall, r.giveUp).Stop()
+	return r.Reader.Read(p)
 }
 
 var errChanged = errors.New("groups kept being moved or deleted as the backup began; try again")
@@ -201,7 +213,7 @@ func (s *Server) sendPortion(r *request) error {
 	defer cancel()
 	defer context.AfterFunc(reading, func() { _ = control.SetWriteDeadline(time.Now()) })()
 	if err = control.Flush(); err == nil {
-		_, err = writeBackup(r.w, 0, portionOf(snapshot, o.Groups))
+		_, err = s.writeBackup(r.w, 0, portionOf(snapshot, o.Groups))
 	}
 	if err != nil {
 		if reading.Err() == nil {

@@ -37,17 +37,19 @@ func nodeReload(node string, needRestart []string, err error) NodeReload {
 
 // reload goes no further if another node has asked for it, so there is no loop.
 func (s *Server) reload(r *request) error {
+	var others []NodeReload
+	if s.Cluster != nil && !r.passedOn() {
+		others = r.reloadOthers()
+	}
 	needRestart, err := s.Reload()
 	own := nodeReload("", needRestart, err)
 	if r.passedOn() {
 		r.unlogged = err != nil // nothing was changed
 		return reply(r, http.StatusOK, own)
-	}
-	outcomes := []NodeReload{own}
-	if s.Cluster != nil {
+	} else if s.Cluster != nil {
 		own.Node = s.Cluster.Node()
-		outcomes = append([]NodeReload{own}, r.reloadOthers()...)
 	}
+	outcomes := append([]NodeReload{own}, others...)
 	return reply(r, http.StatusOK, Reload{!slices.ContainsFunc(outcomes, func(n NodeReload) bool { return n.Error != "" }), outcomes})
 }
 
@@ -58,23 +60,31 @@ func (s *Server) ReloadOthers(ctx context.Context) []NodeReload {
 	return r.reloadOthers()
 }
 
+// reloadOthers comes before this node's own reload, after which it might no longer share their secret.
+// The directory's leader comes after the rest, so that they know of a group before it is stored.
 func (r *request) reloadOthers() []NodeReload {
 	c := r.server.Cluster
 	others := slices.DeleteFunc(slices.Clone(c.Nodes()), func(node string) bool { return node == c.Node() })
 	outcomes := make([]NodeReload, len(others))
-	var asking sync.WaitGroup
-	for i, node := range others {
-		asking.Go(func() {
-			outcome, err := NodeReload{}, errSilent
-			if c.Store.Up(node) {
-				outcome, err = fetch[NodeReload](r, node, reloadPath, none{})
-			}
-			if outcome.Node = node; err != nil {
-				outcome = nodeReload(node, nil, err)
-			}
-			outcomes[i] = outcome
-		})
+	ask := func(i int) {
+		outcome, err := NodeReload{}, errSilent
+		if c.Store.Up(others[i]) {
+			outcome, err = fetch[NodeReload](r, others[i], reloadPath, none{})
+		}
+		if outcome.Node = others[i]; err != nil {
+			outcome = nodeReload(others[i], nil, err)
+		}
+		outcomes[i] = outcome
 	}
-	asking.Wait()
+	leader := slices.Index(others, c.Planner())
+	var asking sync.WaitGroup
+	for i := range others {
+		if i != leader {
+			asking.Go(func() { ask(i) })
+		}
+	}
+	if asking.Wait(); leader >= 0 {
+		ask(leader)
+	}
 	return outcomes
 }

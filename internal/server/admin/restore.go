@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"net/http"
 	"time"
@@ -42,7 +41,6 @@ type Restored struct {
 type restorer struct {
 	*directory.Restore
 	request  *request
-	unread   io.LimitedReader // of the upload, as far as the next page may reach
 	restored Restored
 	// quota is the max_disk of the group that is replaced, or 0.
 	quota, messageBytes int64
@@ -58,6 +56,12 @@ func (s *Server) restoreGroup(r *request) error {
 	} else if err := r.locate(persistence.System, ""); err != nil {
 		return err
 	}
+	select { // one at a time, since each may hold a large page
+	case s.restoring <- struct{}{}:
+		defer func() { <-s.restoring }()
+	case <-time.After(electionWait):
+		return failure(http.StatusConflict, "another group is being restored; try again once it has been")
+	}
 	restore, err := s.Directory.BeginRestore(cmp.Or(r.param("from"), name), name, replace == "true")
 	if deposed(err) {
 		return notYet{s.Cluster.NoLeader()}
@@ -65,13 +69,11 @@ func (s *Server) restoreGroup(r *request) error {
 		return err
 	}
 	defer restore.Abandon()
-	w := restorer{Restore: restore, request: r, unread: io.LimitedReader{R: r.upload, N: maxPageBytes}, restored: Restored{Group: name}}
+	w := restorer{Restore: restore, request: r, restored: Restored{Group: name}}
 	if old, err := s.Directory.Group(name); err == nil {
 		w.quota = int64(old.State().Quota.Disk)
 	}
-	if _, err := datadir.ReadBackup(&w.unread, s.writableFormat(), w.take); w.unread.N == 0 {
-		return failure(http.StatusRequestEntityTooLarge, "nothing was restored: the backup is damaged, or has a record of over %s", humanize.IBytes(maxPageBytes))
-	} else if err != nil {
+	if _, err := datadir.ReadBackupWithin(r.upload, s.writableFormat(), maxPageBytes, w.take); err != nil {
 		return failure(statusOf(err), "nothing was restored: %v", err) // which is neither tried again, nor of unknown outcome
 	}
 	g, err := restore.Finish()
@@ -84,14 +86,14 @@ func (s *Server) restoreGroup(r *request) error {
 
 // writableFormat is the latest that every node can read.
 func (s *Server) writableFormat() int {
-	if s.Cluster != nil {
+	if s.Cluster != nil && s.Cluster.Store.Layout() != nil {
 		return s.Cluster.Store.Layout().Format
 	}
 	return datadir.Format
 }
 
 func (w *restorer) take(page commit.Write) error {
-	if w.unread.N = maxPageBytes; page.Group == persistence.System {
+	if page.Group == persistence.System {
 		return w.Read(page.Batch)
 	}
 	if saved, err := w.SavedID(); err != nil || page.Group != saved {
@@ -147,7 +149,7 @@ func (r *request) writeRestored(page commit.Write) error {
 // sendRestored sends a page as a backup of its own.
 func (r *request) sendRestored(node string, page commit.Write) error {
 	var body bytes.Buffer
-	if _, err := writeBackup(&body, 0, func(add func(commit.Write) error) error { return add(page) }); err != nil {
+	if _, err := r.server.writeBackup(&body, 0, func(add func(commit.Write) error) error { return add(page) }); err != nil {
 		return err
 	}
 	response, err := r.send(r.Context(), call{node: node, method: http.MethodPost, target: restoredPagePath, body: body.Bytes()})

@@ -51,6 +51,7 @@ type Server struct {
 	stop      context.CancelFunc
 	running   sync.WaitGroup
 
+	restoring chan struct{} // full while a group is restored
 	history   history
 	receivers receivers
 	peers     peers
@@ -58,7 +59,7 @@ type Server struct {
 
 // NewServer returns a server that listens nowhere yet.
 func NewServer(log *zap.Logger) *Server {
-	s := &Server{log: log, recovered: make(chan struct{})}
+	s := &Server{log: log, recovered: make(chan struct{}), restoring: make(chan struct{}, 1)}
 	s.closing, s.stop = context.WithCancel(context.Background())
 	s.http = s.newHTTPServer(s.serveOnceRecovered)
 	return s

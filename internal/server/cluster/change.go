@@ -60,6 +60,9 @@ func (m *Member) MoveGroup(g *directory.Group, shard replicated.Shard, node stri
 		if facts, up := f.Nodes[node]; l.Node(node) != nil && (!up || facts.Drained) {
 			return fmt.Errorf("%w: %s is down or drained", layout.ErrRefused, node)
 		}
+		l.ForgetDeleted(func(id persistence.GroupID) bool {
+			return id == g.ID || slices.ContainsFunc(others, func(other *directory.Group) bool { return other.ID == id })
+		})
 		to := shard
 		if to == 0 {
 			to = emptiestShard(l, g.ID, others, node)

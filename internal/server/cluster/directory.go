@@ -112,9 +112,9 @@ func (f *directoryCopy) absorb() {
 	}
 }
 
-// forgottenIDs rises at each recovery, after which a shard may hold records of a group that the directory has forgotten.
+// forgottenIDs is how many to skip. After a recovery, a shard may hold records of groups that the directory has forgotten.
 func forgottenIDs(l *layout.Layout) persistence.GroupID {
-	return persistence.GroupID(l.Recoveries()) << 20
+	return 4096 * persistence.GroupID(min(l.Recoveries(), 1))
 }
 
 func (f *directoryCopy) failed(err error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"actormq/internal/server/config"
 	"actormq/internal/server/password"
@@ -121,8 +122,15 @@ func (d *Directory) retire(g *Group) {
 
 func (d *Directory) clear(id persistence.GroupID) {
 	delete(d.restoring, id)
-	d.deleted = append(d.deleted, id)
+	if i, known := slices.BinarySearch(d.deleted, id); !known {
+		d.deleted = slices.Insert(d.deleted, i, id)
+	}
 	d.sweepLater(id)
+}
+
+func (d *Directory) isDeleted(id persistence.GroupID) bool {
+	_, found := slices.BinarySearch(d.deleted, id)
+	return found
 }
 
 // AddUser makes a user from a JSON object, as config.Patch reads it.

@@ -65,11 +65,19 @@ func declaredIn(file *config.Config, group string) *config.Declared {
 	return nil
 }
 
-func (c *change) declare(g *Group, declared *config.Declared, isNew bool) {
-	// The file always has an entry for the default group. It takes the group over only by setting something.
+// takenOverBy reports whether the file's settings replace the group's. The file always has an entry for the default group, and takes it over only by setting something.
+func (g *Group) takenOverBy(declared *config.Declared) bool {
 	settings := declared.Group
 	settings.AllowAnonymous = false
-	takesOver := !g.isDefault() || !reflect.ValueOf(settings).IsZero()
+	return !g.isDefault() || !reflect.ValueOf(settings).IsZero()
+}
+
+func (g *Group) hasRulesFromFile() bool {
+	return g.declared != nil && (g.takenOverBy(g.declared) || g.declared.ACL != nil)
+}
+
+func (c *change) declare(g *Group, declared *config.Declared, isNew bool) {
+	takesOver := g.takenOverBy(declared)
 	if isNew || takesOver != g.record.Declared {
 		c.putGroup(g, groupRecord{Name: g.Name, Declared: takesOver, Settings: config.Group{Suspended: g.record.Settings.Suspended}})
 	}
@@ -96,7 +104,7 @@ func (d *Directory) declareAdmins(declared map[string]config.Admin) {
 
 // newGroup returns a group that is not yet stored or listed.
 func (d *Directory) newGroup(name string) *Group {
-	if name == config.DefaultGroup && !slices.Contains(d.deleted, DefaultID) {
+	if name == config.DefaultGroup && !d.isDeleted(DefaultID) {
 		return emptyGroup(DefaultID, name)
 	}
 	d.lastID++

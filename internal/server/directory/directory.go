@@ -71,7 +71,7 @@ type Directory struct {
 	file     *config.Config
 	watcher  Watcher
 	lastID   persistence.GroupID
-	deleted  []persistence.GroupID // those whose messages may not be cleared yet
+	deleted  []persistence.GroupID // those whose messages may not be cleared yet, in order
 	// restoring has the ids that backups are being written under.
 	restoring map[persistence.GroupID]bool
 

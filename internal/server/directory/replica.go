@@ -28,8 +28,8 @@ func OpenReplica(h host.Host, store persistence.Store, file *config.Config, log 
 }
 
 // Lead is for a node that has come to lead persistence.System. It stores the groups that its file declares.
-// New groups get ids after usedID.
-func (d *Directory) Lead(replica commit.Reader, usedID persistence.GroupID) error {
+// It skips so many ids, which may have been given to groups that the records have lost.
+func (d *Directory) Lead(replica commit.Reader, skip persistence.GroupID) error {
 	d.changing.Lock(d.host)
 	defer d.changing.Unlock()
 	records, err := d.open(persistence.System)
@@ -39,7 +39,7 @@ func (d *Directory) Lead(replica commit.Reader, usedID persistence.GroupID) erro
 	if err != nil {
 		return err
 	}
-	d.records, d.lastID = records, max(d.lastID, usedID)
+	d.records, d.lastID = records, d.lastID+skip
 	if err := d.abandon(slices.Sorted(maps.Keys(d.restoring))...); err != nil { // an earlier leader's
 		return err
 	}
@@ -164,7 +164,7 @@ func (a *absorption) takeGroup(id persistence.GroupID, record groupRecord) {
 		delete(a.byID, id)
 		a.gone = append(a.gone, g)
 	case record.Deleted:
-		if !record.Cleared && !slices.Contains(a.deleted, id) {
+		if !record.Cleared && !a.isDeleted(id) {
 			a.clear(id)
 		}
 	case g == nil:

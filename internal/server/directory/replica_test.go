@@ -117,8 +117,9 @@ func TestOnlyTheLeaderGivesOutIDsAndItsSuccessorReusesNone(t *testing.T) {
 	if id := must(follower.Group("acme")).ID; id <= gone.ID {
 		t.Fatalf("the id is %d, and %d has been used", id, gone.ID)
 	}
+	last := must(follower.Group("acme")).ID
 	want(t, follower.Lead(state, 1000), nil)
-	if id := must(follower.CreateGroup("later", none)).ID; id != 1001 {
+	if id := must(follower.CreateGroup("later", none)).ID; id != last+1001 {
 		t.Fatalf("the id is %d", id)
 	}
 }

@@ -25,7 +25,7 @@ type Restore struct {
 
 	directory  *Directory
 	from, name string
-	replace    bool
+	replaced   *Group // the one that had the name as it began, if any
 
 	// As the backup has them.
 	savedID persistence.GroupID // System until it is found
@@ -40,9 +40,9 @@ func (d *Directory) BeginRestore(from, name string, replace bool) (*Restore, err
 	}
 	d.changing.Lock(d.host)
 	defer d.changing.Unlock()
-	r := &Restore{directory: d, from: from, name: name, replace: replace, users: map[string]userRecord{}}
-	if err := r.checkName(); err != nil {
-		return nil, err
+	r := &Restore{directory: d, from: from, name: name, replaced: d.groups[name], users: map[string]userRecord{}}
+	if r.replaced != nil && !replace {
+		return nil, conflict("group", name, "already exists; restore under another name, or replace it, which deletes its users and all that it stores")
 	}
 	d.lastID++
 	r.ID = d.lastID
@@ -50,13 +50,6 @@ func (d *Directory) BeginRestore(from, name string, replace bool) (*Restore, err
 	put(&c, key(groupKind, r.ID, ""), groupRecord{Name: name, Deleted: true, Restoring: true})
 	c.then(func() { d.restoring[r.ID] = true })
 	return r, d.apply(&c)
-}
-
-func (r *Restore) checkName() error {
-	if r.directory.groups[r.name] != nil && !r.replace {
-		return conflict("group", r.name, "already exists; restore under another name, or replace it, which deletes its users and all that it stores")
-	}
-	return nil
 }
 
 // Read takes what it needs from the backup's next page of persistence.System.
@@ -127,17 +120,24 @@ func (r *Restore) Finish() (*Group, error) {
 		return nil, err
 	} else if !d.restoring[r.ID] {
 		return nil, ErrInterrupted
-	} else if err := r.checkName(); err != nil {
-		return nil, err
+	} else if old := d.groups[r.name]; old != nil && old != r.replaced {
+		return nil, conflict("group", r.name, "was made during the restore, and is left as it is")
 	}
 	g := emptyGroup(r.ID, r.name)
 	g.record, g.userRecords, g.declared = groupRecord{Name: r.name, Declared: r.record.Declared, Settings: r.record.Settings}, r.users, declaredIn(d.file, r.name)
-	if g.record.Declared && g.declared == nil { // its rules were in a file, and are not in the backup
+	// A file's rules are not in the backup. The default group may have had an ACL file without being declared.
+	if (g.record.Declared || r.from == config.DefaultGroup && !g.isDefault()) && !g.hasRulesFromFile() {
 		g.record.Declared, g.record.Settings.Suspended = false, true
 	}
 	var c change
 	if old := d.groups[r.name]; old != nil {
 		g.record.Settings.Suspended = g.record.Settings.Suspended || old.record.Settings.Suspended
+		for name, was := range old.userRecords {
+			if record, saved := r.users[name]; was.User.Suspended && (saved || was.Declared) {
+				record.Declared, record.User.Suspended = record.Declared || !saved, true
+				r.users[name] = record
+			}
+		}
 		c.deleteGroup(old)
 	}
 	c.putGroup(g, g.record)

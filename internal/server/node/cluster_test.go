@@ -85,3 +85,25 @@ func TestADamagedStoreIsKeptUntilTheOthersHaveReplacedIt(t *testing.T) {
 		}
 	}
 }
+
+func TestOneReloadGivesEveryNodeANewSecret(t *testing.T) {
+	t.Parallel()
+	file, peers := filepath.Join(t.TempDir(), "broker.yaml"), brokertest.Peers(t, 3)
+	write := func(secret string) {
+		if err := os.WriteFile(file, []byte("cluster: {secret: "+secret+"}"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	write("the-first-of-two-secrets")
+	var nodes brokertest.Cluster
+	for _, name := range []string{"n0", "n1", "n2"} {
+		nodes = append(nodes, brokertest.Start(t, "--config", file, "--node", name, "--peers", peers))
+	}
+	_, followers := nodes.Settle()
+	write("the-second-of-two-secrets")
+	if _, reply := call(t, followers[0], "", http.MethodPost, "/api/v1/reload", ""); !strings.Contains(reply, `"complete":true`) {
+		t.Fatal(reply)
+	}
+	followers[1].Restart()
+	nodes.Settle()
+}

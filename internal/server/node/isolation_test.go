@@ -3,6 +3,7 @@ package node_test
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
@@ -122,7 +123,7 @@ func TestNoRouteReachesAnotherGroup(t *testing.T) {
 					}
 				}
 			}
-			if status, _ := call(t, b, "", method, path, ""); status != http.StatusUnauthorized && path != "/livez" && path != "/healthz" && path != "/readyz" {
+			if status, _ := call(t, b, "", method, path, ""); status != http.StatusUnauthorized && !slices.Contains([]string{"/livez", "/healthz", "/readyz", "/syncz"}, path) {
 				t.Errorf("%s %s: %d without a login", method, path, status)
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"actormq/internal/base/printable"
+	"actormq/internal/server/admin"
 	"actormq/internal/server/cluster/link"
 	"actormq/internal/server/config"
 )
@@ -30,10 +31,12 @@ func (n *Node) ReloadFrom(source Source) {
 
 // ReloadAll has this node, and each other of its cluster, read its own configuration again. The log has the outcomes.
 func (n *Node) ReloadAll(ctx context.Context) {
-	if _, _ = n.reread(); n.Mesh == nil {
-		return
+	var others []admin.NodeReload
+	if n.Mesh != nil {
+		others = n.admin.ReloadOthers(ctx)
 	}
-	for _, other := range n.admin.ReloadOthers(ctx) {
+	_, _ = n.reread() // it logs its outcome
+	for _, other := range others {
 		node := zap.String("node", other.Node)
 		switch {
 		case other.Error != "":

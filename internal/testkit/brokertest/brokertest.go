@@ -75,11 +75,13 @@ type Broker struct {
 	// AdminPassword is that of the admin "admin", if the broker has one.
 	AdminPassword string
 
-	t      testing.TB
-	flags  []string
-	cmd    *exec.Cmd
-	exited chan struct{}
-	output output
+	t     testing.TB
+	flags []string
+	// reserved are the addresses that it has yet to be seen listening on.
+	reserved map[string]bool
+	cmd      *exec.Cmd
+	exited   chan struct{}
+	output   output
 }
 
 // Start runs a broker on an empty data folder, with these further flags, and waits until it is ready.
@@ -98,9 +100,10 @@ func StartIn(t testing.TB, data string, flags ...string) *Broker {
 
 // New is a broker that has yet to be started, by Restart.
 func New(t testing.TB, data string, flags ...string) *Broker {
-	b := &Broker{Data: data, t: t, flags: flags}
+	b := &Broker{Data: data, t: t, flags: flags, reserved: map[string]bool{}}
 	for _, address := range b.addresses() {
-		*address = "127.0.0.1:0"
+		*address = reserveAddress(t)
+		b.reserved[*address] = true
 	}
 	t.Cleanup(func() {
 		if b.Kill(); t.Failed() {
@@ -157,8 +160,10 @@ func (b *Broker) Restart() {
 		}
 		return strings.Contains(b.Log()[earlier:], "ready, with data in")
 	})
+	// A flag may have asked for another address. Of a protocol's listeners, the plain one is the first.
 	for _, line := range listening.FindAllStringSubmatch(b.Log()[earlier:], -1) {
-		if address := b.addresses()[line[1]]; address != nil && strings.HasSuffix(*address, ":0") {
+		if address := b.addresses()[line[1]]; address != nil && b.reserved[*address] {
+			delete(b.reserved, *address)
 			*address = line[2]
 		}
 	}

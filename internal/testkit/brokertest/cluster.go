@@ -3,7 +3,6 @@ package brokertest
 import (
 	"encoding/json"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -16,17 +15,12 @@ import (
 // Secret is that of every cluster that a test starts.
 const Secret = "only-for-tests-on-loopback"
 
-// Peers returns the value of --peers for so many nodes, named n0, n1 and so on, on ports that were free a moment ago.
+// Peers returns the value of --peers for so many nodes, named n0, n1 and so on, on ports that are reserved for the test.
 func Peers(t testing.TB, nodes int) string {
 	t.Helper()
 	peers := make([]string, nodes)
 	for i := range peers {
-		l, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer l.Close()
-		peers[i] = fmt.Sprintf("n%d=%s", i, l.Addr())
+		peers[i] = fmt.Sprintf("n%d=%s", i, reserveAddress(t))
 	}
 	return strings.Join(peers, ",")
 }

@@ -2,6 +2,7 @@ package layout
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -62,6 +63,13 @@ func (l *Layout) ShardStoring(stored persistence.GroupID) Shard {
 		return 0
 	}
 	return 1 + Shard(int(stored-1)%(len(l.Shards)-1))
+}
+
+// ForgetDeleted makes room among the aliases. It waits until there is none, since a deleted group is cleared through its alias.
+func (l *Layout) ForgetDeleted(exists func(persistence.GroupID) bool) {
+	if len(l.Aliases) >= maxAliases {
+		maps.DeleteFunc(l.Aliases, func(group, _ persistence.GroupID) bool { return group != l.Move.Group && !exists(group) })
+	}
 }
 
 // MoveGroup begins to move a group to a shard, unless it is there or on its way.

@@ -244,3 +244,16 @@ func TestAMovedGroupIsFoundUnderItsAliasAndNoOtherID(t *testing.T) {
 		}
 	}
 }
+
+func TestDeletedGroupsGiveUpTheirAliasesOnlyOnceThereIsNoRoom(t *testing.T) {
+	l := newWorld(t, 3, unzoned(3)...).Layout
+	for group := range persistence.GroupID(maxAliases) {
+		if l.ForgetDeleted(func(persistence.GroupID) bool { return false }); len(l.Aliases) != int(group) {
+			t.Fatalf("%d of %d are left", len(l.Aliases), group)
+		}
+		l.storeAs(1+group, firstAlias+group)
+	}
+	if l.ForgetDeleted(func(group persistence.GroupID) bool { return group <= 10 }); len(l.Aliases) != 10 {
+		t.Fatalf("%d are left", len(l.Aliases))
+	}
+}

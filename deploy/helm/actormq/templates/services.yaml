@@ -36,6 +36,8 @@ metadata:
   name: {{ $name }}-console
   labels: {{- include "actormq.labels" . | nindent 4 }}
 spec:
+  # The status, and a recovery, are needed most when no node is ready.
+  publishNotReadyAddresses: true
   selector: {{- include "actormq.selector" . | nindent 4 }}
   ports:
     - {name: http, port: 8161}
