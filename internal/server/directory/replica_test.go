@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"go.uber.org/zap"
@@ -17,8 +18,14 @@ import (
 // nodeStore is one node's view of records that all share. It lists the keys that it writes.
 type nodeStore struct {
 	persistence.Store
-	leads   bool
+	leads   atomic.Bool
 	written [][]byte
+}
+
+func leaderOf(store persistence.Store) *nodeStore {
+	s := &nodeStore{Store: store}
+	s.leads.Store(true)
+	return s
 }
 
 type nodeHandle struct {
@@ -27,7 +34,7 @@ type nodeHandle struct {
 }
 
 func (s *nodeStore) Open(id persistence.GroupID) (persistence.Handle, error) {
-	if !s.leads || id != persistence.System {
+	if !s.leads.Load() || id != persistence.System {
 		return nil, persistence.ErrDeposed
 	}
 	h, err := s.Store.Open(id)
@@ -62,7 +69,7 @@ func TestAFollowerEqualsItsLeaderHoweverSeldomItLooks(t *testing.T) {
 	for seed := range uint64(20) {
 		random, state := rand.New(rand.NewPCG(seed, 0)), memstore.NewState()
 		store, file := memstore.Open(host.Real{}, state), declaring(map[string]config.User{"u0": {}})
-		leading := &nodeStore{Store: store, leads: true}
+		leading := leaderOf(store)
 		leader, follower := replica(t, leading, file), replica(t, &nodeStore{Store: store}, file)
 		want(t, leader.Lead(state, 0), nil)
 		want(t, follower.Absorb(state, nil), nil)
@@ -99,7 +106,7 @@ func TestOnlyTheLeaderGivesOutIDsAndItsSuccessorReusesNone(t *testing.T) {
 	state := memstore.NewState()
 	store := memstore.Open(host.Real{}, state)
 	second := &nodeStore{Store: store}
-	leader, follower := replica(t, &nodeStore{Store: store, leads: true}, config.Default()), replica(t, second, declaring(nil))
+	leader, follower := replica(t, leaderOf(store), config.Default()), replica(t, second, declaring(nil))
 	want(t, leader.Lead(state, 0), nil)
 	gone := must(leader.CreateGroup("gone", none))
 	want(t, leader.DeleteGroup("gone"), nil)
@@ -112,7 +119,7 @@ func TestOnlyTheLeaderGivesOutIDsAndItsSuccessorReusesNone(t *testing.T) {
 		t.Fatal("a node whose file declares a group must not be open to all while it waits for it")
 	}
 
-	second.leads = true
+	second.leads.Store(true)
 	want(t, follower.Lead(state, 0), nil)
 	if id := must(follower.Group("acme")).ID; id <= gone.ID {
 		t.Fatalf("the id is %d, and %d has been used", id, gone.ID)
