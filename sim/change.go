@@ -102,9 +102,16 @@ func (m *machine) remove() {
 		m.loop.After(operatorsPause, m.remove)
 	case l.Node(m.name) == nil:
 		m.loop.After(leavingTime, m.retire)
+	case !m.dead && !leavesEnough(l, m.name):
+		m.loop.After(operatorsPause, m.remove)
 	default:
 		m.askPlanner(func(planner *cluster.Member) { _, _ = planner.RemoveNode(m.name) }, m.remove)
 	}
+}
+
+// leavesEnough counts members, since a machine may not have been added yet. Of fewer than three, no disk may be lost.
+func leavesEnough(l *layout.Layout, leaver string) bool {
+	return len(slices.DeleteFunc(slices.Clone(l.Nodes), func(n layout.Node) bool { return n.Removing || n.Name == leaver })) >= leastNodes
 }
 
 // refused hears why a node cannot take part.

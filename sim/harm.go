@@ -7,6 +7,7 @@ import (
 
 	"actormq/persistence"
 	"actormq/persistence/faultdisk"
+	"actormq/persistence/replicated/layout"
 	"actormq/sim/fleet"
 	"actormq/sim/scenario"
 )
@@ -43,11 +44,17 @@ func (m *machine) admitHarm() bool {
 			others++
 		}
 	}
-	if !m.clustered || others >= m.scenario.Quorum()-1 {
+	if !m.clustered || others >= m.scenario.Quorum()-1 || m.shortOfHomes() {
 		return false
 	}
 	m.unmended, m.everHarmed = true, true
 	return true
+}
+
+// shortOfHomes reports whether a shard is on too few nodes to outlive one, as when a dead node has left before its replacement has come.
+func (s *site) shortOfHomes() bool {
+	l := s.layout()
+	return l != nil && slices.ContainsFunc(l.Shards, func(p layout.Placement) bool { return len(p.Homes) < leastNodes })
 }
 
 // harmDisk reports what it did, or "".

@@ -248,6 +248,28 @@ func TestSurvivorsOfALostMajorityGoOnWithAllThatTheyHave(t *testing.T) {
 	}
 }
 
+func TestTwoNodesOfWhichOneIsWipedStopUntilTheyAreRecovered(t *testing.T) {
+	s := newSite(t, 1, 3)
+	s.must(removing(s.nodes[2]))
+	s.settles()
+	s.pause(true)
+	s.host.Run(time.Second)
+	wiped := s.nodes[1]
+	s.stop(wiped)
+	wiped.state = memstore.NewState()
+	s.start(wiped)
+	s.host.Run(10 * time.Second)
+	var revived []Shard
+	wantError(t, s.try((*Store).Force, s.recovering(&revived, wiped)), "if it has lost its folder, stop it first")
+	s.stop(wiped)
+	s.host.Run(7 * time.Second)
+	if err := s.try((*Store).Force, s.recovering(&revived, wiped)); err != nil || len(revived) != len(s.layout().Shards) {
+		t.Fatal(revived, err)
+	}
+	s.pause(false)
+	s.settles()
+}
+
 func TestTheFormatRisesOnceEveryNodeReadsItAndThenKeepsOlderNodesOut(t *testing.T) {
 	s := newSite(t, 1, 3)
 	for i, n := range s.nodes {

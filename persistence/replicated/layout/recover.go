@@ -32,7 +32,7 @@ func (l *Layout) Recover(lost []string, f *Facts) (revived []Shard, _ error) {
 		return nil, nil
 	}
 	if i := slices.IndexFunc(lost, f.up); i >= 0 {
-		return nil, refuse("%s is up, and so not lost", lost[i])
+		return nil, refuse("%s is up, and so not lost; if it has lost its folder, stop it first", lost[i])
 	}
 	survivors := without(l.Names(), lost...)
 	if down := slices.DeleteFunc(slices.Clone(survivors), f.up); len(down) > 0 {
