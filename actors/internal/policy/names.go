@@ -11,11 +11,6 @@ import (
 // SchedulerManagement is the topic through which ActiveMQ's clients list and cancel scheduled messages.
 var SchedulerManagement = message.TopicNamed("ActiveMQ.Scheduler.Management")
 
-// IsSystemTopic reports whether only the broker may send to the topic.
-func IsSystemTopic(name string) bool {
-	return name == "$SYS" || strings.HasPrefix(name, "$SYS.") || strings.HasPrefix(name, "ActiveMQ.Advisory.")
-}
-
 // VirtualTopicOf returns the topic that feeds the queue Consumer.APP.VirtualTopic.T.
 func VirtualTopicOf(queue string) (message.Destination, bool) {
 	rest, isConsumer := strings.CutPrefix(queue, "Consumer.")
@@ -50,7 +45,7 @@ func CheckSend(to message.Destination, access Access) error {
 	if _, virtual := VirtualTopicOf(to.Name); to.IsPattern() && (!virtual || !to.IsQueue()) {
 		return fmt.Errorf("%w: cannot send to the pattern %s", errs.ErrBadName, to)
 	}
-	if to.Kind == message.Topic && IsSystemTopic(to.Name) && !message.Matches(bridgeStates, to.Name) || !Allows(access, Write, to) {
+	if to.Kind == message.Topic && message.IsSystemTopic(to.Name) && !message.Matches(bridgeStates, to.Name) || !Allows(access, Write, to) {
 		return fmt.Errorf("%w to send to %s", errs.ErrDenied, to)
 	}
 	return nil

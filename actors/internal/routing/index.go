@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"actormq/actors/backlog"
-	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
 	"actormq/internal/base/message"
 )
@@ -164,7 +163,7 @@ func GrantOf(f record.Filter) *backlog.Grant {
 type hiding struct{ mqtt, mqttWildcards, wildcards bool }
 
 func hiddenFrom(topic string) hiding {
-	return hiding{strings.IndexByte(topic, '*') >= 0 || strings.IndexByte(topic, '>') >= 0, strings.HasPrefix(topic, "$"), policy.IsSystemTopic(topic)}
+	return hiding{strings.IndexByte(topic, '*') >= 0 || strings.IndexByte(topic, '>') >= 0, strings.HasPrefix(topic, "$"), message.IsSystemTopic(topic)}
 }
 
 func (h hiding) from(isMQTT, leadsWithWildcard bool) bool {

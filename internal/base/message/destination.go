@@ -80,6 +80,11 @@ func (d Destination) IsPattern() bool {
 	return false
 }
 
+// IsSystemTopic reports whether only the broker may send to the topic.
+func IsSystemTopic(name string) bool {
+	return name == "$SYS" || strings.HasPrefix(name, "$SYS.") || strings.HasPrefix(name, "ActiveMQ.Advisory.")
+}
+
 // MaxParts bounds the parts of a composite destination.
 const MaxParts = 256
 
@@ -141,6 +146,23 @@ func Matches(pattern, name string) bool {
 			return false
 		}
 		pattern, name = patternRest, nameRest
+	}
+}
+
+// Overlaps reports whether some name matches both patterns.
+func Overlaps(a, b string) bool {
+	for {
+		levelA, restA, moreA := strings.Cut(a, ".")
+		levelB, restB, moreB := strings.Cut(b, ".")
+		switch {
+		case levelA == ">" || levelB == ">":
+			return true
+		case levelA != levelB && levelA != "*" && levelB != "*":
+			return false
+		case !moreA || !moreB:
+			return moreA == moreB || restA == ">" || restB == ">"
+		}
+		a, b = restA, restB
 	}
 }
 

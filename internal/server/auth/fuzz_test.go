@@ -35,8 +35,8 @@ func FuzzOverlaps(f *testing.F) {
 		if message.TopicNamed(rule).Check() != nil || message.TopicNamed(pattern).Check() != nil {
 			return
 		}
-		got := overlaps(rule, pattern)
-		if got != overlaps(pattern, rule) || !got && message.Matches(rule, name) && message.Matches(pattern, name) {
+		got := message.Overlaps(rule, pattern)
+		if got != message.Overlaps(pattern, rule) || !got && message.Matches(rule, name) && message.Matches(pattern, name) {
 			t.Fatalf("%q and %q overlap: %t, with the name %q", rule, pattern, got, name)
 		}
 	})

@@ -88,10 +88,10 @@ func (l *Login) current() *rights {
 
 // Allows implements actors.Access.
 func (l *Login) Allows(action actors.Action, to message.Destination) bool {
-	return l.current().decide(action, to, overlaps, message.Matches)
+	return l.current().decide(action, to, message.Overlaps, message.Matches)
 }
 
 // AllowsAll implements actors.Access.
 func (l *Login) AllowsAll(action actors.Action, pattern message.Destination) bool {
-	return l.current().decide(action, pattern, message.Matches, overlaps)
+	return l.current().decide(action, pattern, message.Matches, message.Overlaps)
 }

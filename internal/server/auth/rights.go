@@ -117,20 +117,3 @@ func isTemporaryAdvisory(to message.Destination) bool {
 func hidesSystemTopic(pattern string, to message.Destination) bool {
 	return to.Kind == message.Topic && strings.HasPrefix(to.Name, "$") && !strings.HasPrefix(pattern, "$")
 }
-
-// overlaps reports whether some name matches both patterns.
-func overlaps(a, b string) bool {
-	for {
-		levelA, restA, moreA := strings.Cut(a, ".")
-		levelB, restB, moreB := strings.Cut(b, ".")
-		switch {
-		case levelA == ">" || levelB == ">":
-			return true
-		case levelA != levelB && levelA != "*" && levelB != "*":
-			return false
-		case !moreA || !moreB:
-			return moreA == moreB || restA == ">" || restB == ">"
-		}
-		a, b = restA, restB
-	}
-}

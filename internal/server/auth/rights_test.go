@@ -133,7 +133,7 @@ func TestOverlapsAgreesWithTryingEveryName(t *testing.T) {
 			for _, name := range names {
 				want = want || message.Matches(p, name) && message.Matches(q, name)
 			}
-			if overlaps(p, q) != want {
+			if message.Overlaps(p, q) != want {
 				t.Errorf("%s and %s: want %v", p, q, want)
 			}
 		}

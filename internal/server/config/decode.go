@@ -118,7 +118,7 @@ func fill(from any, to reflect.Value) error {
 }
 
 func isScalar(t reflect.Type) bool {
-	return slices.Contains([]reflect.Kind{reflect.String, reflect.Bool, reflect.Int, reflect.Int64}, t.Kind()) ||
+	return slices.Contains([]reflect.Kind{reflect.String, reflect.Bool, reflect.Int, reflect.Int64, reflect.Float64}, t.Kind()) ||
 		reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
 }
 
@@ -130,6 +130,8 @@ func fillScalar(text string, to reflect.Value) (err error) {
 		*to, err = ParseSize(text)
 	case *int:
 		*to, err = parseCount(text)
+	case *float64:
+		*to, err = parseFactor(text)
 	case *bool:
 		*to, err = parseSwitch(text)
 	case *string:

@@ -188,7 +188,10 @@ func TestPatchChangesOnlyWhatItNamesAndSurvivesStorage(t *testing.T) {
 }
 
 func TestEveryKeyIsDocumented(t *testing.T) {
-	manual := string(must(os.ReadFile("../../../docs/configuration.md"))) + string(must(os.ReadFile("../../../docs/security.md")))
+	var manual string
+	for _, page := range []string{"configuration.md", "security.md", "routing.md"} {
+		manual += string(must(os.ReadFile("../../../docs/" + page)))
+	}
 	var walk func(reflect.Type)
 	walk = func(of reflect.Type) {
 		switch {

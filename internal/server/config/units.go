@@ -93,6 +93,14 @@ func parseCount(text string) (int, error) {
 	return n, nil
 }
 
+func parseFactor(text string) (float64, error) {
+	n, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	if err != nil || !(n >= 0 && n <= 1e6) {
+		return 0, fmt.Errorf("%q is not a number from 0 to a million, such as 1.5", text)
+	}
+	return n, nil
+}
+
 func parseSwitch(text string) (bool, error) {
 	switch strings.ToLower(strings.TrimSpace(text)) {
 	case "true", "yes", "on", "1":

@@ -118,6 +118,12 @@ func (d *doubts) inGroup(g *Group, path ...string) {
 		d.inPattern(p.Pattern, path...)
 		d.add(doubtDeadLetterQueue(p.DeadLetterQueue), append(path, "dead_letter_queue")...)
 	}
+	for i, r := range g.Routes {
+		d.inPattern(r.Pattern, append(path, "routes", strconv.Itoa(i+1))...)
+	}
+	for i, s := range g.Subscribers {
+		d.inPattern(s.Pattern, append(path, "subscribers", strconv.Itoa(i+1))...)
+	}
 	d.inRules(g.Rules, append(path, "rules")...)
 	d.inRules(g.AnonymousRules, append(path, "anonymous_rules")...)
 }
@@ -155,7 +161,7 @@ func doubtName(prefix, name string) error {
 
 func doubtDeadLetterQueue(name string) error {
 	if _, err := parseSwitch(name); err == nil || slices.Contains([]string{"none", "null", "disabled", "discard", "drop"}, strings.ToLower(name)) {
-		return fmt.Errorf("this is no switch: dead letters go to a queue named %q. To be rid of them, give that queue a policy with max_count and when_full: drop-oldest", name)
+		return fmt.Errorf("this is no switch: dead letters go to a queue named %q. To have none, set on_rejected and on_expired to drop", name)
 	}
 	return doubtName("queue://", name)
 }
