@@ -5,6 +5,7 @@
 package actors
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -27,6 +28,8 @@ import (
 
 // Options are what a Broker runs on.
 type Options struct {
+	// Name is what the broker calls itself to clients; empty for DefaultName.
+	Name  string
 	Host  host.Host
 	Store persistence.Store
 	Log   *zap.Logger
@@ -41,6 +44,9 @@ type Options struct {
 	// Cluster is nil unless the Store is replicated.
 	Cluster *Cluster
 }
+
+// DefaultName is the name of a broker that has been given none.
+const DefaultName = "ActorMQ"
 
 // Cluster is what a Broker has to know of the one that it is a node of. It asks only once it opens a group.
 type Cluster struct {
@@ -95,7 +101,7 @@ type Outage struct {
 func NewBroker(options Options) *Broker {
 	now := options.Host.Now().UnixMilli()
 	b := &Broker{Options: options, groups: make(map[string]*slot), shared: state.Broker{
-		Host: options.Host, Store: options.Store, Log: options.Log, Supervisor: options.Supervisor,
+		Name: cmp.Or(options.Name, DefaultName), Host: options.Host, Store: options.Store, Log: options.Log, Supervisor: options.Supervisor,
 		Run: uint64(now), Started: now, NoTrace: options.NoTrace, DebugFaults: options.DebugFaults, Turns: routing.NewTurns(),
 		EagerActors: eagerActors,
 		Actors: state.Actors{

@@ -37,6 +37,9 @@ func (g *Group) InstanceID() string {
 	return fmt.Sprintf("%s:%d", message.ID{Run: g.broker.shared.Run}.AppendConnection(nil), g.ID)
 }
 
+// BrokerName is what the broker calls itself to clients.
+func (g *Group) BrokerName() string { return g.broker.shared.Name }
+
 // Settings returns what is in force. The caller must not change its policies.
 func (g *Group) Settings() Settings { return *g.state.Settings() }
 

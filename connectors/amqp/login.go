@@ -180,7 +180,7 @@ func (c *connection) open(f *frame) error {
 // writeOpen tells a refused client that a close follows, so that it waits for the reason.
 func (c *connection) writeOpen(refused bool) {
 	w := c.frame(0, amqpdata.Open)
-	w.String("actormq")
+	w.String(c.conn.BrokerName("actormq"))
 	w.Null()
 	w.Uint(maxFrameBytes)
 	w.Ushort(maxChannel)

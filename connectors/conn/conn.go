@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -51,6 +52,8 @@ type Server struct {
 	Host host.Host
 	Log  *zap.Logger
 	Gate Gate
+	// BrokerName is for greetings, which come before a client has a group; empty if it has been given none.
+	BrokerName string
 	// Supervisor is the parent of the connection actors.
 	Supervisor *mail.Ref
 	// Relays says that the Gate may answer with an Upstream.
@@ -110,6 +113,16 @@ func (c *Conn) Peer() Peer { return c.socket.Peer() }
 
 // ID numbers the connection within this run of the broker.
 func (c *Conn) ID() uint64 { return c.id }
+
+// BrokerName is the name that the broker has been given, or else the usual one in the caller's protocol.
+func (c *Conn) BrokerName(usual string) string { return cmp.Or(c.server.BrokerName, usual) }
+
+// Become hands the connection to another Protocol, which it returns. It is for one that has used no input and written nothing.
+func (c *Conn) Become(name string, speak func(*Conn) Protocol) Protocol {
+	c.name = name
+	c.protocol = speak(c)
+	return c.protocol
+}
 
 // Now is the broker's time.
 func (c *Conn) Now() time.Time { return c.server.Host.Now() }

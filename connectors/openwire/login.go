@@ -14,7 +14,7 @@ import (
 	"actormq/internal/base/release"
 )
 
-const brokerName = "ActorMQ"
+const brokerName = actors.DefaultName
 
 // Each side offers these, and the lower values hold. The misspelling is the protocol's.
 const (
@@ -60,14 +60,14 @@ func (p *protocol) negotiate(info *codec.WireFormatInfo) error {
 		p.conn.BeatEvery(period/3, p.beat)
 	}
 	p.conn.AllowLoginWithin(idleBeforeLogin)
-	p.introduce(brokerName)
+	p.introduce(p.conn.BrokerName(brokerName))
 	return nil
 }
 
 func (p *protocol) beat() { p.write(&codec.Signal{Kind: codec.TypeKeepAliveInfo}) }
 
 func (p *protocol) introduce(id string) {
-	p.write(&codec.BrokerInfo{Broker: codec.ID{Kind: codec.TypeBrokerID, Connection: id}, Name: brokerName})
+	p.write(&codec.BrokerInfo{Broker: codec.ID{Kind: codec.TypeBrokerID, Connection: id}, Name: p.conn.BrokerName(brokerName)})
 }
 
 func (p *protocol) logIn(info *codec.ConnectionInfo) {

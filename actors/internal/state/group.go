@@ -22,6 +22,7 @@ import (
 
 // Broker is what the groups of one broker share.
 type Broker struct {
+	Name       string // as clients are told it; never empty
 	Host       host.Host
 	Store      persistence.Store
 	Log        *zap.Logger

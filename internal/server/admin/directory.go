@@ -37,13 +37,14 @@ type GroupSettings struct {
 
 // User is a group's user, without its password.
 type User struct {
-	Group       string           `json:"group"`
-	Name        string           `json:"name"`
-	Origin      directory.Origin `json:"origin"`
-	HasPassword bool             `json:"has_password"`
-	Suspended   bool             `json:"suspended"`
-	Role        config.Role      `json:"role,omitempty"`
-	Rules       []config.Rule    `json:"rules,omitempty"`
+	Group       string            `json:"group"`
+	Name        string            `json:"name"`
+	Origin      directory.Origin  `json:"origin"`
+	HasPassword bool              `json:"has_password"`
+	Suspended   bool              `json:"suspended"`
+	Role        config.Role       `json:"role,omitempty"`
+	Rules       []config.Rule     `json:"rules,omitempty"`
+	Roles       []config.RoleName `json:"roles,omitempty"`
 }
 
 // Users is one page of a group's users.
@@ -58,7 +59,7 @@ func describeSettings(g *directory.Group) GroupSettings {
 }
 
 func describeUser(g *directory.Group, u *directory.User) User {
-	return User{g.Name, u.Name, u.Origin, u.Secret != config.Secret{}, u.Suspended, u.Role, u.Rules}
+	return User{g.Name, u.Name, u.Origin, u.Secret != config.Secret{}, u.Suspended, u.Role, u.Rules, u.Roles}
 }
 
 // inGroup finds the group in the path.

@@ -359,7 +359,7 @@ paths:
         default: {$ref: "#/components/responses/Error"}
     post:
       summary: Add a user
-      description: The body takes `name`, and any of `password` or `password_hash`, `suspended`, `role` and `rules`.
+      description: The body takes `name`, and any of `password` or `password_hash`, `suspended`, `role`, `roles` and `rules`.
       parameters: *inGroup
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Settings"}}}}
       responses:
@@ -925,6 +925,12 @@ components:
         policies: {type: array, items: {type: object, additionalProperties: true}}
         rules: {type: array, items: {$ref: "#/components/schemas/Rule"}}
         anonymous_rules: {type: array, items: {$ref: "#/components/schemas/Rule"}}
+        roles:
+          type: object
+          description: The rules of each role, by its name. A patch replaces the roles that it names, and removes those that it sets to null.
+          additionalProperties: {type: array, items: {$ref: "#/components/schemas/Rule"}}
+        anonymous_roles: {type: array, items: {type: string}}
+        deny_by_default: {type: boolean, description: "What no rule allows is refused, temporary destinations too."}
         on_denied: {type: string, enum: [drop, disconnect], description: "If it is absent, disconnect."}
         set_user_id: {type: boolean}
     User:
@@ -936,6 +942,7 @@ components:
         has_password: {type: boolean}
         suspended: {type: boolean}
         role: {type: string, enum: [admin, read-only], description: Over its own group.}
+        roles: {type: array, items: {type: string}, description: "Names among its group's `roles`."}
         rules: {type: array, items: {$ref: "#/components/schemas/Rule"}}
     Rule:
       type: object

@@ -16,6 +16,8 @@ type rights struct {
 	allow, deny []grant
 	// listedOnly refuses what no rule allows. Without it, only what a rule denies is refused.
 	listedOnly bool
+	// listedTemporaries does the same for temporary destinations, which listedOnly spares.
+	listedTemporaries bool
 	// barred is a read-only operator with no allow rule of its own. Even to log in could end another's session.
 	barred bool
 }
@@ -32,24 +34,39 @@ var actionsOf = map[config.Right]uint8{
 	config.All:    1<<actors.Read | 1<<actors.Write | 1<<actors.Create,
 }
 
-// rightsOf gathers the rules for a client. The user is nil if none is listed, and the name empty if it is anonymous.
-func rightsOf(state *directory.State, user *directory.User, name, clientID string) rights {
-	shared, own := state.Rules, []config.Rule(nil)
+// subject is whom rights are worked out for.
+type subject struct {
+	name     string // empty if it is anonymous
+	clientID string
+	user     *directory.User   // nil if none is listed
+	roles    []config.RoleName // from whoever vouched for the login, beside those that the directory gives it
+}
+
+// rightsOf gathers the rules for a client.
+func rightsOf(state *directory.State, who subject) rights {
+	user, name := who.user, who.name
+	shared, own, roles := state.Rules, []config.Rule(nil), who.roles
 	if user != nil {
-		own = user.Rules
+		own, roles = user.Rules, slices.Concat(roles, user.Roles)
 	} else if name == "" {
-		own = state.AnonymousRules
+		own, roles = state.AnonymousRules, slices.Concat(roles, state.AnonymousRoles)
 	}
 	if state.ACL != nil {
 		shared, own = slices.Concat(shared, state.ACL.Everyone), slices.Concat(own, state.ACL.ByUser[name])
 	}
-	r := rights{listedOnly: state.ACL != nil}
+	r := rights{listedOnly: state.ACL != nil || state.DenyByDefault, listedTemporaries: state.DenyByDefault}
+	own = slices.Clip(own)
+	for _, role := range roles {
+		rules := state.Roles[string(role)]
+		own = append(own, rules...)
+		r.listedOnly = r.listedOnly || len(rules) == 0 // or a slip in a role's name would allow everything
+	}
 	if user != nil && user.Role == config.RoleReadOnly {
 		shared = slices.DeleteFunc(slices.Clone(shared), isAllow)
 		r.listedOnly, r.barred = true, !slices.ContainsFunc(own, isAllow)
 	}
 	for _, rule := range slices.Concat(shared, own) {
-		pattern, exact := fillIn(rule, name, clientID)
+		pattern, exact := fillIn(rule, name, who.clientID)
 		g := grant{pattern: pattern}
 		for _, right := range slices.Concat(rule.Allow, rule.Deny) {
 			g.actions |= actionsOf[right]
@@ -93,11 +110,11 @@ func (r *rights) decide(action actors.Action, to message.Destination, allowCount
 			return false
 		}
 	}
-	if !r.listedOnly || to.IsTemporary() || action == actors.Read && isTemporaryAdvisory(to) {
+	if !r.listedOnly || to.IsTemporary() && !r.listedTemporaries || action == actors.Read && isTemporaryAdvisory(to) {
 		return true
 	}
 	for _, g := range r.allow {
-		if g.concerns(action, to) && allowCounts(g.pattern.Name, to.Name) && !hidesSystemTopic(g.pattern.Name, to) {
+		if g.concerns(action, to) && (to.IsTemporary() || allowCounts(g.pattern.Name, to.Name) && !hidesSystemTopic(g.pattern.Name, to)) {
 			return true
 		}
 	}

@@ -2,6 +2,12 @@ package config
 
 import (
 	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"actormq/internal/server/password"
 )
@@ -37,6 +43,47 @@ func (r *Rule) check() error {
 	return r.checkBeside("temporary", r.Temporary)
 }
 
+// RoleName names a set of rules among a group's Roles.
+type RoleName string
+
+// UnmarshalText implements encoding.TextUnmarshaler. Colons and inner spaces are allowed, since other systems' roles have them.
+func (n *RoleName) UnmarshalText(text []byte) error {
+	name := string(text)
+	unfit := func(r rune) bool { return r == ',' || !unicode.IsPrint(r) }
+	if name == "" || len(name) > 256 || !utf8.ValidString(name) || strings.ContainsFunc(name, unfit) || name != strings.TrimSpace(name) {
+		return fmt.Errorf(`%.80q cannot name a role: use 1 to 256 bytes of printable text without ","`, name)
+	}
+	*n = RoleName(name)
+	return nil
+}
+
+// Roles holds the rules of each role, by its name.
+type Roles map[string][]Rule
+
+func (r *Roles) check() error {
+	for _, name := range slices.Sorted(maps.Keys(*r)) {
+		if err := new(RoleName).UnmarshalText([]byte(name)); err != nil {
+			return at(name, err)
+		}
+	}
+	return nil
+}
+
+// without returns a copy that lacks the roles which a patch sets to null, and takes those out of the patch.
+func (r Roles) without(patch tree) Roles {
+	kept := maps.Clone(r)
+	for name, rules := range patch {
+		if rules == nil {
+			delete(kept, name)
+			delete(patch, name)
+		}
+	}
+	if len(kept) == 0 {
+		return nil
+	}
+	return kept
+}
+
 // Role is what its holder may do on the HTTP port. Empty means nothing.
 type Role string
 
@@ -68,9 +115,10 @@ func (s *Secret) check() error {
 // User is a login of one group. Without a secret it needs a client certificate. It is stored as JSON.
 type User struct {
 	Secret
-	Suspended bool   `json:"suspended,omitempty"`
-	Role      Role   `json:"role,omitempty"` // over the user's own group
-	Rules     []Rule `json:"rules,omitempty"`
+	Suspended bool       `json:"suspended,omitempty"`
+	Role      Role       `json:"role,omitempty"` // over the user's own group
+	Rules     []Rule     `json:"rules,omitempty"`
+	Roles     []RoleName `json:"roles,omitempty"` // among its group's
 }
 
 // Admin is a login of the HTTP port alone.

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,12 +18,15 @@ import (
 // Config is the whole configuration, checked, with defaults filled in and files read.
 type Config struct {
 	Data string `json:"data"`
+	// BrokerName is what clients and monitoring tools are told. Empty leaves each its usual one.
+	BrokerName BrokerName `json:"broker_name"`
 
 	// Each of these adds a plain listener to Listeners.
 	MQTT     Address `json:"mqtt"`
 	STOMP    Address `json:"stomp"`
 	OpenWire Address `json:"openwire"`
 	AMQP     Address `json:"amqp"`
+	Auto     Address `json:"auto"`
 	WS       Address `json:"ws"`
 	HTTP     Address `json:"http"`
 
@@ -48,6 +52,20 @@ type Config struct {
 
 	warnings    []string
 	strayAdmins []strayAdmin
+}
+
+// BrokerName is a name that needs no quoting in a JMX object's name, a header or a destination.
+type BrokerName string
+
+var brokerName = regexp.MustCompile(`^[\pL\pM\pN._-]{1,255}$`)
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (n *BrokerName) UnmarshalText(text []byte) error {
+	if !brokerName.Match(text) {
+		return fmt.Errorf(`%.80q cannot name a broker: use 1 to 255 letters, digits, ".", "_" and "-"`, text)
+	}
+	*n = BrokerName(text)
+	return nil
 }
 
 // Disk guards the data folder's filesystem. Zero leaves a figure to the store.
@@ -82,13 +100,14 @@ const (
 	STOMP     Protocol = "stomp"
 	OpenWire  Protocol = "openwire"
 	AMQP      Protocol = "amqp"
+	Auto      Protocol = "auto" // whichever of those four a client begins to speak
 	WebSocket Protocol = "ws"
 	HTTP      Protocol = "http"
 )
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (p *Protocol) UnmarshalText(text []byte) error {
-	return OneOf(p, text, MQTT, STOMP, OpenWire, AMQP, WebSocket, HTTP)
+	return OneOf(p, text, MQTT, STOMP, OpenWire, AMQP, Auto, WebSocket, HTTP)
 }
 
 // Listener is one port.
@@ -223,6 +242,7 @@ var shortListeners = []struct {
 	{STOMP, "STOMP", "127.0.0.1:61613"},
 	{OpenWire, "OpenWire (JMS)", "127.0.0.1:61616"},
 	{AMQP, "AMQP 1.0", "127.0.0.1:5672"},
+	{Auto, "MQTT, STOMP, OpenWire and AMQP on one port", Off},
 	{WebSocket, "MQTT, STOMP and AMQP over WebSocket", "127.0.0.1:61614"},
 	{HTTP, "the console, the API and metrics", "127.0.0.1:8161"},
 }
@@ -230,7 +250,7 @@ var shortListeners = []struct {
 // gatherListeners puts every listener that is on into Listeners.
 // A protocol that is listed there loses its usual address.
 func (c *Config) gatherListeners() {
-	given := map[Protocol]Address{MQTT: c.MQTT, STOMP: c.STOMP, OpenWire: c.OpenWire, AMQP: c.AMQP, WebSocket: c.WS, HTTP: c.HTTP}
+	given := map[Protocol]Address{MQTT: c.MQTT, STOMP: c.STOMP, OpenWire: c.OpenWire, AMQP: c.AMQP, Auto: c.Auto, WebSocket: c.WS, HTTP: c.HTTP}
 	var plain []Listener
 	for _, short := range shortListeners {
 		listed := slices.ContainsFunc(c.Listeners, func(l Listener) bool { return l.Protocol == short.protocol })

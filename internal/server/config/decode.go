@@ -64,6 +64,10 @@ func Patch[T Group | User](target *T, object []byte) error {
 			return at("password", errors.New("it is empty; null removes a password"))
 		}
 	}
+	if group, ok := any(target).(*Group); ok { // its map may be shared with the settings that are in force
+		roles, _ := changes["roles"].(tree)
+		group.Roles = group.Roles.without(roles)
+	}
 	return decode(changes, reflect.ValueOf(target).Elem())
 }
 

@@ -45,6 +45,11 @@ type Group struct {
 	Rules          []Rule `json:"rules,omitempty"`
 	AnonymousRules []Rule `json:"anonymous_rules,omitempty"`
 	OnDenied       Denial `json:"on_denied,omitempty"`
+	// Roles are sets of rules that users hold by name. Clients without a login hold AnonymousRoles.
+	Roles          Roles      `json:"roles,omitempty"`
+	AnonymousRoles []RoleName `json:"anonymous_roles,omitempty"`
+	// DenyByDefault refuses what no rule allows, even to a client that has no rules.
+	DenyByDefault bool `json:"deny_by_default,omitempty"`
 	// SetUserID has the broker name the sender's login in each message.
 	SetUserID bool `json:"set_user_id"`
 }

@@ -69,6 +69,13 @@ func (g *Group) Warnings() []string {
 	return found.explain(nil)
 }
 
+// Warnings is Config.Warnings for a user that came through the API, in a group that has these roles.
+func (u *User) Warnings(defined Roles) []string {
+	var found doubts
+	found.inUser(u, defined)
+	return found.explain(nil)
+}
+
 type doubts []error
 
 // add notes a doubt, if there is one.
@@ -126,12 +133,30 @@ func (d *doubts) inGroup(g *Group, path ...string) {
 	}
 	d.inRules(g.Rules, append(path, "rules")...)
 	d.inRules(g.AnonymousRules, append(path, "anonymous_rules")...)
+	for _, name := range slices.Sorted(maps.Keys(g.Roles)) {
+		d.inRules(g.Roles[name], append(path, "roles", name)...)
+	}
+	d.inRoleNames(g.AnonymousRoles, g.Roles, append(path, "anonymous_roles")...)
 }
 
 func (d *doubts) inDeclared(declared *Declared, path ...string) {
 	d.inGroup(&declared.Group, path...)
 	for _, name := range slices.Sorted(maps.Keys(declared.Users)) {
-		d.inRules(declared.Users[name].Rules, append(path, "users", name, "rules")...)
+		user := declared.Users[name]
+		d.inUser(&user, declared.Roles, append(path, "users", name)...)
+	}
+}
+
+func (d *doubts) inUser(u *User, defined Roles, path ...string) {
+	d.inRules(u.Rules, append(path, "rules")...)
+	d.inRoleNames(u.Roles, defined, append(path, "roles")...)
+}
+
+func (d *doubts) inRoleNames(held []RoleName, defined Roles, path ...string) {
+	for _, name := range held {
+		if _, ok := defined[string(name)]; !ok {
+			d.add(fmt.Errorf("the group has no role %q, so it allows nothing", name), path...)
+		}
 	}
 }
 

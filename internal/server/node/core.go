@@ -61,7 +61,9 @@ func (c *Core) Open(o CoreOptions) error {
 		return err
 	}
 	c.Gate = auth.NewGate(o.Host, c.Directory, c.running, o.Local)
-	c.Connections = &conn.Server{Host: o.Host, Log: o.Log, Gate: c.Gate, Supervisor: c.Tree.Connections, Relays: c.Member != nil}
+	c.Connections = &conn.Server{
+		Host: o.Host, Log: o.Log, Gate: c.Gate, BrokerName: c.Broker.Name, Supervisor: c.Tree.Connections, Relays: c.Member != nil,
+	}
 	if c.Member != nil {
 		c.Gate.Cluster = c.Member
 		c.Member.Start(cluster.Parts{
@@ -74,6 +76,7 @@ func (c *Core) Open(o CoreOptions) error {
 
 func (c *Core) makeBroker(o CoreOptions, store persistence.Store, within *actors.Cluster) {
 	c.Broker = actors.NewBroker(actors.Options{
+		Name: string(o.Config.BrokerName),
 		Host: o.Host, Store: store, Log: o.Log, Supervisor: c.Tree.Groups, DebugFaults: o.Config.DebugFaults, MemoryBytes: o.MemoryBytes, Cluster: within,
 	})
 }
@@ -99,7 +102,7 @@ func (c *Core) openMember(o CoreOptions) error {
 
 // Serve speaks a protocol on a new socket, or closes the socket if there is no such connector.
 func (c *Core) Serve(protocol config.Protocol, socket conn.Socket) {
-	if speak := protocols[protocol]; speak != nil {
+	if speak := connectorOf(protocol); speak != nil {
 		c.Connections.Serve(string(protocol), socket, speak)
 	} else {
 		socket.Close()

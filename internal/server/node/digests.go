@@ -40,6 +40,9 @@ func digests(cfg *config.Config, now time.Time) map[string]string {
 	} else if authorities, err := os.ReadFile(cfg.Cluster.TLS.Authorities); err == nil {
 		all["cluster.tls.ca"] = digest(authorities)
 	}
+	if cfg.BrokerName != "" {
+		all["broker_name"] = digest(cfg.BrokerName)
+	}
 	if len(cfg.Admins) > 0 {
 		all["the admins"] = digest(cfg.Admins)
 	}

@@ -2,6 +2,7 @@ package node
 
 import (
 	"actormq/connectors/amqp"
+	"actormq/connectors/auto"
 	"actormq/connectors/conn"
 	"actormq/connectors/mqtt"
 	"actormq/connectors/openwire"
@@ -15,4 +16,16 @@ var protocols = map[config.Protocol]func(*conn.Conn) conn.Protocol{
 	config.STOMP:    stomp.New,
 	config.OpenWire: openwire.New,
 	config.AMQP:     amqp.New,
+}
+
+// connectorOf returns nil for a listener that has none.
+func connectorOf(protocol config.Protocol) func(*conn.Conn) conn.Protocol {
+	if protocol == config.Auto {
+		return detectProtocol
+	}
+	return protocols[protocol]
+}
+
+func detectProtocol(c *conn.Conn) conn.Protocol {
+	return auto.New(c, func(name string) func(*conn.Conn) conn.Protocol { return protocols[config.Protocol(name)] })
 }

@@ -108,7 +108,8 @@ func (n *Node) Reload(cfg *config.Config) (needRestart []string, err error) {
 	n.warnOf(cfg)
 	old := n.config
 	for key, changed := range map[string]bool{
-		"data": cfg.Data != old.Data,
+		"broker_name": cfg.BrokerName != old.BrokerName,
+		"data":        cfg.Data != old.Data,
 		"cluster": cfg.Cluster.Node != old.Cluster.Node || cfg.Cluster.Listen != old.Cluster.Listen || cfg.Cluster.Zone != old.Cluster.Zone ||
 			!maps.Equal(cfg.Cluster.Peers, old.Cluster.Peers),
 		"disk":            cfg.Disk != old.Disk,
