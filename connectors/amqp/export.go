@@ -119,6 +119,9 @@ type content struct {
 	bytes []byte // of a map or a stream, its whole section
 }
 
+// serializedNull is null in Java's serialization. OpenWire sends no bytes for it, which AMQP's JMS clients cannot read.
+var serializedNull = []byte{0xac, 0xed, 0, 5, 0x70}
+
 // contentOf gives a malformed body as the bytes that came.
 func contentOf(m *message.Message) content {
 	c := content{kind: m.Kind}
@@ -133,6 +136,9 @@ func contentOf(m *message.Message) content {
 	}
 	if c.kind == message.TextBody && !utf8.Valid(c.bytes) {
 		c.kind = message.BytesBody
+	}
+	if c.kind == message.ObjectBody && len(c.bytes) == 0 {
+		c.bytes = serializedNull
 	}
 	return c
 }

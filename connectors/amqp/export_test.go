@@ -84,6 +84,14 @@ func TestAnEnvelopeSurvivesAMQP(t *testing.T) {
 	}
 }
 
+func TestANullObjectIsOneThatJavaCanRead(t *testing.T) {
+	pieces := exportMessage(nil, &actors.Delivery{Msg: &message.Message{To: message.QueueNamed("q"), Kind: message.ObjectBody}}, at1000)
+	var got amqp.Message
+	if err := got.UnmarshalBinary(bytes.Join(pieces[:], nil)); err != nil || string(got.GetData()) != "\xac\xed\x00\x05p" {
+		t.Errorf("got %q, %v", got.GetData(), err)
+	}
+}
+
 func TestIDsKeepTheirType(t *testing.T) {
 	for encoded, want := range map[string]string{
 		"\xa1\x01a":               "ID:AMQP_NO_PREFIX:a",
