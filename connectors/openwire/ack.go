@@ -54,13 +54,14 @@ func (p *protocol) acknowledge(ack *codec.MessageAck) error {
 	return nil
 }
 
-// countRollback counts the deliveries that the client makes from its own buffer. The client reports a
-// rollback only of a message that it takes for redelivered: from the second on, unless it came as such.
+// countRollback counts the deliveries that the client makes from its own buffer. The first delivery is
+// counted apart from these, so the report of its rollback is passed over. An older client leaves that one out,
+// unless the message came as redelivered.
 func (c *consumer) countRollback(span actors.Span) {
 	entries := c.ledger.within(span)
 	for i := range entries {
-		if e := &entries[i]; e.cameRedelivered {
-			e.cameRedelivered = false
+		if e := &entries[i]; !e.rolledBack && (e.cameRedelivered || c.protocol.reportsFirstRollback) {
+			e.rolledBack = true
 		} else {
 			c.Redelivered(actors.One(e.tag))
 		}

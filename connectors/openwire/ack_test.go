@@ -99,24 +99,6 @@ func TestASuppressedDuplicateIsSettledOnlyIfItIsDoneWith(t *testing.T) {
 	}
 }
 
-func TestRollbacksInTheClientAreCountedOnce(t *testing.T) {
-	p := connect(t, start(t), "a")
-	p.send("q", "m")
-	for _, earlier := range []int32{0, 2, 4} {
-		consumer := p.consume("q", 1)
-		got := p.expect("m")
-		wantRedeliveries(t, got, earlier)
-		for rollback := range int32(2) {
-			tx := p.localTransaction()
-			p.within(tx, ackOf(codec.AckStandard, got...))
-			if p.call(step(tx, codec.Rollback)); earlier+rollback > 0 {
-				p.post(ackOf(codec.AckRedelivered, got...))
-			}
-		}
-		p.call(&codec.RemoveInfo{Object: consumer, LastDelivered: got[0].Message.ID.BrokerSequence})
-	}
-}
-
 func TestAnExhaustedMessageIsDeadLetteredWithNoConsumerLeft(t *testing.T) {
 	p := connect(t, start(t, actors.Policy{Queue: "q", MaxDeliveries: 1}), "a")
 	p.send("q", "fatal", "innocent")

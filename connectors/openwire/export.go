@@ -3,7 +3,6 @@ package openwire
 import (
 	"bytes"
 	"slices"
-	"strings"
 
 	"actormq/actors"
 	"actormq/connectors/openwire/codec"
@@ -97,11 +96,7 @@ func (e *exporter) fillContent(out *codec.Message, m *message.Message, dialect j
 
 // convert fills in content that has to be made. A large one is shared, and release will not keep it as scratch.
 func (e *exporter) convert(out *codec.Message, m *message.Message, dialect javadata.Dialect, appendTo func([]byte) ([]byte, error)) (err error) {
-	form := body.OpenWireForm
-	if dialect == javadata.PlainUTF8 {
-		form = body.OpenWireJavaForm
-	}
-	e.content, err = body.Shared(m, form, func() ([]byte, error) { return appendTo(e.content[:0]) })
+	e.content, err = body.Shared(m, body.OpenWireForm(dialect), func() ([]byte, error) { return appendTo(e.content[:0]) })
 	out.Content = e.content
 	return err
 }
@@ -113,9 +108,7 @@ func misread(m *message.Message) bool {
 		return false
 	}
 	items, err := body.Items(m)
-	return err == nil && slices.ContainsFunc(items, func(item message.Property) bool {
-		return item.Value.Kind == message.String && strings.ContainsFunc(item.Value.Text, func(r rune) bool { return r == 0 || r > 0xffff })
-	})
+	return err == nil && javadata.DependsOnDialect(items)
 }
 
 // shownProperties adds what JMS has no header for.

@@ -26,7 +26,8 @@ type entry struct {
 	producer                 codec.ID
 	sequence, brokerSequence int64
 	tag                      actors.Tag
-	cameRedelivered          bool // and its first rollback has yet to be reported
+	cameRedelivered          bool
+	rolledBack               bool // the rollback of its first delivery has been reported
 	cameAgain                bool // some consumer may have had it before
 	dropped                  bool // the client has let go of it, and counts it in no range
 	suppressed               bool // it did so as a duplicate, and the broker has yet to act on that

@@ -3,7 +3,6 @@ package openwire
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"actormq/actors"
@@ -46,10 +45,7 @@ func (p *protocol) negotiate(info *codec.WireFormatInfo) error {
 		return fmt.Errorf("WireFormatInfo: %w", err)
 	}
 	p.greeted, p.codec.Version = true, min(int(info.Version), codec.NewestVersion)
-	if provider, _ := options.Get("ProviderName"); provider.Text == "ActiveMQ" { // the Java client
-		version, _ := options.Get("ProviderVersion")
-		p.dialect, p.jakarta = javadata.PlainUTF8, strings.HasPrefix(version.Text, "6.0.") // later ones translate the names
-	}
+	p.habits = habitsOf(options)
 	agreed := func(name string, ours time.Duration) time.Duration {
 		theirs, _ := options.Get(name)
 		return time.Duration(max(0, min(theirs.Int, ours.Milliseconds()))) * time.Millisecond

@@ -13,7 +13,6 @@ import (
 	"actormq/actors"
 	"actormq/connectors/conn"
 	"actormq/connectors/openwire/codec"
-	"actormq/internal/base/body/javadata"
 	"actormq/internal/base/message"
 )
 
@@ -26,8 +25,7 @@ type protocol struct {
 	codec   codec.Codec
 	greeted bool // the peer's WireFormatInfo has come
 	refused bool // its login, so nothing more is read or said
-	jakarta bool // it knows JMS's exceptions only by their jakarta.jms names
-	dialect javadata.Dialect
+	habits
 
 	// Every dispatch takes the next number as its BrokerSequence. They start from the
 	// clock, so those of a client's earlier connections are below firstSequence.

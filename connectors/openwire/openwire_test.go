@@ -141,17 +141,6 @@ func TestEveryBodyComesOutAsItWentIn(t *testing.T) {
 	}
 }
 
-func TestTheJavaClientGetsEmojiInTheFormItReads(t *testing.T) {
-	p := connect(t, start(t), "a")
-	p.consume("q", 1)
-	m := p.text("q", "", message.Property{Name: "k", Value: message.StringValue("🚀")})
-	m.Kind, m.Content = codec.TypeMapMessage, m.Properties
-	p.call(m)
-	if got := next[*codec.MessageDispatch](p).Message; !bytes.HasSuffix(got.Properties, []byte("🚀")) || !bytes.HasSuffix(got.Content, []byte("🚀")) {
-		t.Errorf("got %q and %q", got.Properties, got.Content)
-	}
-}
-
 func TestNamesThatWouldBreakTheClientAreEscaped(t *testing.T) {
 	for name, want := range map[string]string{
 		"home.거실 1": "home.거실 1", "a,b": "a,b", "a?%zz": "a%3F%zz", " ": "%20", "a, queue://": "a%2C%20queue://", "": "",

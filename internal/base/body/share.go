@@ -7,6 +7,7 @@ import (
 	"unsafe"
 	"weak"
 
+	"actormq/internal/base/body/javadata"
 	"actormq/internal/base/message"
 )
 
@@ -16,10 +17,12 @@ type Form uint8
 // The forms.
 const (
 	plainForm Form = iota
-	OpenWireForm
-	OpenWireJavaForm // with strings as the Java client reads them
 	AMQPForm
+	firstOpenWireForm
 )
+
+// OpenWireForm is the form for OpenWire's clients of one dialect.
+func OpenWireForm(dialect javadata.Dialect) Form { return firstOpenWireForm + Form(dialect) }
 
 // SharedBytes is the size from which the result of a conversion is shared.
 const SharedBytes = 64 << 10

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
+	"strings"
 
 	"actormq/internal/base/message"
 )
@@ -115,30 +117,61 @@ func (r *valueReader) value(depth int) message.Value {
 	return message.Value{}
 }
 
-// Dialect is how a client reads the strings that stand directly in a primitive map.
-type Dialect bool
+// Dialect is how a client reads the strings of a primitive map.
+type Dialect uint8
 
-// The Java client writes those strings as modified UTF-8 but reads them as plain UTF-8.
+// The Java client writes every string as modified UTF-8 but reads some as plain UTF-8: which, depends on its release.
 // Writing what it reads is the only way to get an emoji to it.
 const (
-	ModifiedUTF8 Dialect = false
-	PlainUTF8    Dialect = true
+	ModifiedUTF8        Dialect = iota
+	PlainValues                 // those that stand directly in the map
+	PlainNamesAndValues         // those, and the names at every depth
+	plainNames                  // what PlainNamesAndValues is within a nested list or map
 )
+
+// nested is the dialect within a list or a map that is itself a value.
+func (d Dialect) nested() Dialect {
+	if d < PlainNamesAndValues {
+		return ModifiedUTF8
+	}
+	return plainNames
+}
+
+// DependsOnDialect reports whether a name or a string, at any depth, is not the same in plain and in modified UTF-8.
+func DependsOnDialect(items message.Properties) bool {
+	differs := func(text string) bool {
+		return strings.ContainsFunc(text, func(r rune) bool { return r == 0 || r > 0xffff })
+	}
+	return slices.ContainsFunc(items, func(item message.Property) bool {
+		return differs(item.Name) || item.Value.Kind == message.String && differs(item.Value.Text) || DependsOnDialect(item.Value.Items)
+	})
+}
 
 // AppendMap appends a primitive map.
 func AppendMap(b []byte, items message.Properties, dialect Dialect) []byte {
 	b = AppendInt32(b, int32(len(items)))
 	// Of a repeated name the first value counts here, and the last in a client's map.
 	for i := len(items) - 1; i >= 0; i-- {
-		b = appendValue(AppendShortText(b, items[i].Name), &items[i].Value, dialect)
+		b = appendValue(appendName(b, items[i].Name, dialect), &items[i].Value, dialect)
 	}
 	return b
 }
 
+func appendName(b []byte, name string, dialect Dialect) []byte {
+	if dialect < PlainNamesAndValues {
+		return AppendShortText(b, name)
+	}
+	return closeShortText(append(append(b, 0, 0), strings.ToValidUTF8(name, "\uFFFD")...), len(b)+2)
+}
+
 // AppendStream appends a run of values.
 func AppendStream(b []byte, items message.Properties) []byte {
+	return appendValues(b, items, ModifiedUTF8)
+}
+
+func appendValues(b []byte, items message.Properties, dialect Dialect) []byte {
 	for i := range items {
-		b = appendValue(b, &items[i].Value, ModifiedUTF8)
+		b = appendValue(b, &items[i].Value, dialect)
 	}
 	return b
 }
@@ -169,9 +202,9 @@ func appendValue(b []byte, v *message.Value, dialect Dialect) []byte {
 	case message.Bytes:
 		return append(AppendInt32(append(b, bytesTag), int32(len(v.Text))), v.Text...)
 	case message.List:
-		return AppendStream(AppendInt32(append(b, listTag), int32(len(v.Items))), v.Items)
+		return appendValues(AppendInt32(append(b, listTag), int32(len(v.Items))), v.Items, dialect.nested())
 	case message.Map:
-		return AppendMap(append(b, mapTag), v.Items, ModifiedUTF8)
+		return AppendMap(append(b, mapTag), v.Items, dialect.nested())
 	default:
 		return append(b, nullTag)
 	}
@@ -179,12 +212,13 @@ func appendValue(b []byte, v *message.Value, dialect Dialect) []byte {
 
 func appendString(b []byte, text string, dialect Dialect) []byte {
 	const shortBytes = math.MaxInt16 / 4 // where the Java client changes to the long form
+	plain := dialect == PlainValues || dialect == PlainNamesAndValues
 	switch short := len(text) < shortBytes; {
-	case short && dialect == PlainUTF8:
+	case short && plain:
 		return append(binary.BigEndian.AppendUint16(append(b, stringTag), uint16(len(text))), text...)
 	case short:
 		return AppendShortText(append(b, stringTag), text)
-	case dialect == PlainUTF8:
+	case plain:
 		return append(AppendInt32(append(b, longStringTag), int32(len(text))), text...)
 	default:
 		return AppendLongText(append(b, longStringTag), text)
