@@ -45,6 +45,7 @@ type User struct {
 	Role        config.Role       `json:"role,omitempty"`
 	Rules       []config.Rule     `json:"rules,omitempty"`
 	Roles       []config.RoleName `json:"roles,omitempty"`
+	Certificate config.Subject    `json:"certificate,omitempty"`
 }
 
 // Users is one page of a group's users.
@@ -59,7 +60,7 @@ func describeSettings(g *directory.Group) GroupSettings {
 }
 
 func describeUser(g *directory.Group, u *directory.User) User {
-	return User{g.Name, u.Name, u.Origin, u.Secret != config.Secret{}, u.Suspended, u.Role, u.Rules, u.Roles}
+	return User{g.Name, u.Name, u.Origin, u.Secret != config.Secret{}, u.Suspended, u.Role, u.Rules, u.Roles, u.Certificate}
 }
 
 // inGroup finds the group in the path.

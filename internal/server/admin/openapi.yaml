@@ -943,6 +943,7 @@ components:
         suspended: {type: boolean}
         role: {type: string, enum: [admin, read-only], description: Over its own group.}
         roles: {type: array, items: {type: string}, description: "Names among its group's `roles`."}
+        certificate: {type: string, description: "The subject that its client certificate must have, or `none`."}
         rules: {type: array, items: {$ref: "#/components/schemas/Rule"}}
     Rule:
       type: object

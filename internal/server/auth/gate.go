@@ -133,10 +133,12 @@ func (g *Gate) byCertificate(c conn.Credentials) *Login {
 		return nil
 	}
 	login := &Login{group: group, user: name, clientID: c.ClientID, proof: byCertificate}
-	if group.User(name) == nil {
+	if user := group.User(name); user == nil {
 		if login.proof = byUnlistedCertificate; !group.State().AllowUnlistedCertificates {
 			return nil
 		}
+	} else if !user.Certificate.Accepts(c.Peer.Certificate.Subject) {
+		return nil
 	}
 	return login
 }

@@ -115,10 +115,11 @@ func (s *Secret) check() error {
 // User is a login of one group. Without a secret it needs a client certificate. It is stored as JSON.
 type User struct {
 	Secret
-	Suspended bool       `json:"suspended,omitempty"`
-	Role      Role       `json:"role,omitempty"` // over the user's own group
-	Rules     []Rule     `json:"rules,omitempty"`
-	Roles     []RoleName `json:"roles,omitempty"` // among its group's
+	Suspended   bool       `json:"suspended,omitempty"`
+	Role        Role       `json:"role,omitempty"` // over the user's own group
+	Rules       []Rule     `json:"rules,omitempty"`
+	Roles       []RoleName `json:"roles,omitempty"` // among its group's
+	Certificate Subject    `json:"certificate,omitempty"`
 }
 
 // Admin is a login of the HTTP port alone.
