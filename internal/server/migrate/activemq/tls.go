@@ -1,0 +1,96 @@
+package activemq
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strconv"
+
+	"actormq/internal/server/config"
+)
+
+// Java's keystores are not read. The report gives the commands that turn one into a PEM file beside activemq.xml,
+// and its port stays closed until a later run finds that file.
+
+// brokerTLS returns the files for a connector that has these options.
+func (c *converter) brokerTLS(options *element) (*config.TLS, error) {
+	context := &element{}
+	for _, e := range c.beansOf(c.broker, "sslContext", "sslContext") {
+		context = e
+	}
+	need, want := options.attr("needClientAuth").as("tls.client_ca"), options.attr("wantClientAuth").as("tls.client_cert_optional")
+	needed := need.given() && need.flag(true)
+	files, err := c.convertKeystore(c.store(context, "keyStore"))
+	if needed || want.flag(false) {
+		authorities, trustErr := c.convertTruststore(c.store(context, "trustStore"))
+		files.ClientCA, files.ClientOptional = authorities, !needed
+		if err == nil {
+			err = trustErr
+		} else if trustErr != nil {
+			err = fmt.Errorf("%w; and %w", err, trustErr)
+		}
+	}
+	if revoked := context.attr("crlPath"); revoked.given() && files.ClientCA != "" {
+		revoked.notCarried("revocation lists are not read")
+		err = errors.New("its revoked certificates would be let in. Take crlPath out, convert again, and add their users as suspended")
+	}
+	if err != nil {
+		if !context.made {
+			context.notCarried("it is not in PEM form yet. Each connector that needs it says how to convert it")
+		}
+		return nil, err
+	}
+	context.carried("as the listeners' tls")
+	return &files, nil
+}
+
+// store returns the attribute that names a keystore or a truststore, or else Java's own property for it.
+func (c *converter) store(context *element, kind string) *attribute {
+	if a := context.attr(kind); a.given() {
+		return a
+	}
+	a := &attribute{name: kind, value: "${javax.net.ssl." + kind + "}"}
+	c.placeholders.expand(a)
+	return a
+}
+
+// pemFor returns where a store is, and where its PEM form is expected.
+func (c *converter) pemFor(store *attribute) (file, pem string, err error) {
+	if store.unknown != "" {
+		return "", "", fmt.Errorf("its %s cannot be carried: %s", store.name, store.unknown)
+	}
+	file, err = c.locate(store.value, c.folder)
+	return file, filepath.Join(absolute(c.folder), filepath.Base(file)+".pem"), err
+}
+
+func (c *converter) convertKeystore(store *attribute) (config.TLS, error) {
+	file, pem, err := c.pemFor(store)
+	if err != nil {
+		return config.TLS{}, err
+	}
+	content, err := readFile(pem)
+	if !exists(pem) {
+		p12 := strconv.Quote(pem + ".p12")
+		return config.TLS{}, fmt.Errorf("its keystore must be in PEM form. Run `keytool -importkeystore -srckeystore %q -destkeystore %s -deststoretype PKCS12` "+
+			"and `openssl pkcs12 -nodes -in %s -out %q`, then convert again", file, p12, p12, pem)
+	} else if err != nil {
+		return config.TLS{}, err
+	}
+	if _, err := tls.X509KeyPair(content, content); err != nil {
+		return config.TLS{}, fmt.Errorf("%s must hold a certificate and its key: %w", pem, err)
+	}
+	return config.TLS{Certificate: pem, Key: pem}, nil
+}
+
+func (c *converter) convertTruststore(store *attribute) (string, error) {
+	file, pem, err := c.pemFor(store)
+	if err != nil {
+		return "", err
+	}
+	if content, _ := readFile(pem); !x509.NewCertPool().AppendCertsFromPEM(content) {
+		return pem, fmt.Errorf("its truststore must be in PEM form. Run `keytool -list -rfc -keystore %q > %q`, then convert again", file, pem)
+	}
+	return pem, nil
+}
