@@ -106,7 +106,7 @@ func NewBroker(options Options) *Broker {
 		EagerActors: eagerActors,
 		Actors: state.Actors{
 			Topic: topic.New, Queue: queue.New, Session: session.New,
-			Scheduler: system.NewScheduler, Janitor: system.NewJanitor, Stats: system.NewStats,
+			Scheduler: system.NewScheduler, Janitor: system.NewJanitor, Stats: system.NewStats, Inquiries: system.NewInquiries,
 		},
 	}}
 	b.shared.Memory.Bound = options.MemoryBytes

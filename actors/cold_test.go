@@ -186,7 +186,11 @@ func TestALiteralSubscriptionOutdatesOnlyItsOwnTopicsRoutes(t *testing.T) {
 	p := w.anonymous()
 	first := p.read("topic://a")
 	routes := func() (set *state.Routes) {
-		w.group.state.Topics().Each(func(v state.View, _ message.Destination, topic *state.Topic) { set, _ = topic.LookUp(v) })
+		w.group.state.Topics().Each(func(v state.View, name message.Destination, topic *state.Topic) {
+			if name.Name == "a" {
+				set, _ = topic.LookUp(v)
+			}
+		})
 		return set
 	}
 	p.send("topic://a", "1", "2")

@@ -8,7 +8,6 @@ import (
 	"actormq/actors/internal/manage"
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
-	"actormq/actors/internal/session"
 	"actormq/actors/internal/state"
 	"actormq/internal/base/message"
 	"actormq/internal/base/selector"
@@ -19,14 +18,18 @@ import (
 
 // What an operator allows.
 type (
-	Settings  = policy.Settings
-	Quota     = policy.Quota
-	Outcome   = policy.Outcome
-	Policy    = policy.Policy
-	Action    = policy.Action
-	Access    = policy.Access
-	Revocable = policy.Revocable
-	UserList  = policy.UserList
+	Settings     = policy.Settings
+	Quota        = policy.Quota
+	Outcome      = policy.Outcome
+	Policy       = policy.Policy
+	Disposal     = policy.Disposal
+	Route        = policy.Route
+	VirtualTopic = policy.VirtualTopic
+	Subscriber   = policy.Subscriber
+	Action       = policy.Action
+	Access       = policy.Access
+	Revocable    = policy.Revocable
+	UserList     = policy.UserList
 )
 
 // Their values.
@@ -35,6 +38,8 @@ const (
 	Refuse                     = policy.Refuse
 	DropOldest                 = policy.DropOldest
 	DeadLetter                 = policy.DeadLetter
+	DeadLetterIt               = policy.DeadLetterIt
+	DropIt                     = policy.DropIt
 	Read                       = policy.Read
 	Write                      = policy.Write
 	Create                     = policy.Create
@@ -78,7 +83,7 @@ const (
 	NotNow             = client.NotNow
 	Skipped            = client.Skipped
 	AllSeen            = client.AllSeen
-	ConnectionAdvisory = session.ConnectionAdvisory
+	ConnectionAdvisory = state.ConnectionAdvisory
 	CrashedUnderLock   = state.CrashedUnderLock
 )
 

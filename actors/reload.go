@@ -88,7 +88,7 @@ func (b *Broker) newGroup(s *slot) (*Group, error) {
 	}
 	g := &Group{Name: s.name, ID: s.id, Traffic: s.traffic, broker: b, slot: s}
 	g.state = state.New(&b.shared, state.Config{
-		Name: s.name, ID: s.id, Handle: handle, Settings: s.settings, Traffic: s.traffic,
+		Name: s.name, ID: s.id, Instance: g.InstanceID(), Handle: handle, Settings: s.settings, Traffic: s.traffic,
 		Failed: func(f state.Failure) { b.failed(g, f) },
 	})
 	g.management = manage.New(g.state)

@@ -41,6 +41,7 @@ type Tail struct {
 // Rules are the settings that a Backlog obeys. They may be changed between steps.
 type Rules struct {
 	Paused        bool
+	Exclusive     bool              // every consumer counts as such
 	Shrink        uint              // how many times the bounds on windows and reads are halved, to save memory
 	MaxDeliveries int               // 0 for no limit
 	StaleThrough  uint64            // volatile messages up to this serial are from before a restart

@@ -4,7 +4,7 @@ import "slices"
 
 // exclusive returns the consumer that gets all messages, if there is one.
 func (b *Backlog) exclusive() *Consumer {
-	if i := slices.IndexFunc(b.consumers, func(c *Consumer) bool { return c.Exclusive && !c.Browser }); i >= 0 {
+	if i := slices.IndexFunc(b.consumers, func(c *Consumer) bool { return (c.Exclusive || b.Rules.Exclusive) && !c.Browser }); i >= 0 {
 		return b.consumers[i]
 	}
 	return nil

@@ -2,6 +2,7 @@ package amqp
 
 import (
 	"bytes"
+	"fmt"
 
 	"actormq/actors"
 	"actormq/internal/base/body/amqpdata"
@@ -67,7 +68,14 @@ func (p *producer) open(a *attach) (t terminus, err error) {
 	return t, err
 }
 
-func (p *producer) start() { p.writeFlow(false) }
+func (p *producer) id() string { return fmt.Sprint(p.channel, ":", p.handle) }
+
+func (p *producer) start() {
+	if !p.to.IsZero() {
+		p.client.AddProducer(p.id(), append([]message.Destination{p.to}, p.also...))
+	}
+	p.writeFlow(false)
+}
 
 func (p *producer) flow(f linkFlow) {
 	if f.echo {
@@ -78,6 +86,8 @@ func (p *producer) flow(f linkFlow) {
 func (p *producer) stop() {
 	if p.endArrival(); p.coordinates {
 		p.abandonTransactions()
+	} else if !p.to.IsZero() {
+		p.client.RemoveProducer(p.id())
 	}
 }
 

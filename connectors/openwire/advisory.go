@@ -10,9 +10,8 @@ import (
 )
 
 var (
-	connectionAdvisory = message.TopicNamed(actors.ConnectionAdvisory)
-	tempQueueAdvisory  = message.TopicNamed("ActiveMQ.Advisory.TempQueue")
-	tempTopicAdvisory  = message.TopicNamed("ActiveMQ.Advisory.TempTopic")
+	tempQueueAdvisory = message.TopicNamed("ActiveMQ.Advisory.TempQueue")
+	tempTopicAdvisory = message.TopicNamed("ActiveMQ.Advisory.TempTopic")
 )
 
 const (
@@ -82,20 +81,4 @@ func (p *protocol) adviseWatchers(to message.Destination, exists bool) {
 			Data: &codec.DestinationInfo{Destination: readable(to), Remove: !exists},
 		}})
 	}
-}
-
-// connectionEvent is the data structure that ActiveMQ gives a connection advisory.
-func connectionEvent(properties message.Properties) codec.Command {
-	text := func(name string) string {
-		value, _ := properties.Get(name)
-		return value.Text
-	}
-	id := codec.ID{Kind: codec.TypeConnectionID, Connection: text("connectionId")}
-	if id.Connection == "" { // only OpenWire has them
-		id.Connection = text("clientId")
-	}
-	if text("event") != "connected" {
-		return &codec.RemoveInfo{Object: id}
-	}
-	return &codec.ConnectionInfo{Connection: id, ClientID: text("clientId"), User: text("userName"), Address: "tcp://" + text("remoteAddress")}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -17,13 +18,15 @@ import (
 // consumer is a JMS consumer or browser.
 type consumer struct {
 	*actors.Consumer
-	protocol   *protocol
-	id         codec.ID
-	browser    bool
-	prefetch   int
-	ledger     ledger
-	duplicates duplicates
-	pull       *pull // the one not yet answered
+	protocol *protocol
+	id       codec.ID
+	browser  bool
+	prefetch int
+	// byPolicy, if not 0, replaces a prefetch of usual, which is the client's default.
+	byPolicy, usual int
+	ledger          ledger
+	duplicates      duplicates
+	pull            *pull // the one not yet answered
 
 	lastTimeoutMillis   int64 // of a pull
 	severalDestinations bool
@@ -44,10 +47,10 @@ func (p *protocol) addConsumer(info *codec.ConsumerInfo) error {
 	if err != nil {
 		return selectorError{err}
 	}
-	c := &consumer{protocol: p, id: info.Consumer, browser: info.Browser, prefetch: int(max(0, info.Prefetch))}
+	c := &consumer{protocol: p, id: info.Consumer, browser: info.Browser}
 	spec := actors.Subscription{
-		Name: info.SubscriptionName, Durable: info.SubscriptionName != "", Browse: info.Browser, Exclusive: info.Exclusive,
-		Priority: int(int8(info.Priority)), Retroactive: info.Retroactive, Prefetch: c.prefetch, Deliver: c.deliver,
+		ID: string(info.Consumer.Append(nil)), Name: info.SubscriptionName, Durable: info.SubscriptionName != "", Browse: info.Browser, Exclusive: info.Exclusive,
+		Priority: int(int8(info.Priority)), Retroactive: info.Retroactive, Deliver: c.deliver,
 	}
 	if c.browser {
 		spec.Ended = func(error) { c.sendNothing() }
@@ -57,6 +60,11 @@ func (p *protocol) addConsumer(info *codec.ConsumerInfo) error {
 	for _, from := range parts {
 		spec.Filters = append(spec.Filters, actors.Filter{To: from, Selector: condition, NoLocal: info.NoLocal, QoS: 1})
 	}
+	if !info.OptimizedAcknowledge { // that would wait for most of its own prefetch before it acknowledged any
+		c.byPolicy, c.usual = p.client.PolicyPrefetch(&spec), usualPrefetch(&spec)
+	}
+	c.prefetch = c.inForce(info.Prefetch)
+	spec.Prefetch = c.prefetch
 	if c.Consumer, err = p.client.Subscribe(spec); err == nil {
 		stored := !c.browser && (spec.Durable || slices.ContainsFunc(parts, message.Destination.IsQueue))
 		p.consumers[key], c.ledger = c, ledger{holds: c.Holds, firstSequence: p.firstSequence, stored: stored}
@@ -84,8 +92,27 @@ func (c *consumer) deliver(d *actors.Delivery) actors.Answer {
 func (c *consumer) sendNothing() { c.protocol.write(&codec.MessageDispatch{Consumer: c.id}) }
 
 func (c *consumer) setPrefetch(prefetch int32) {
-	c.prefetch = int(max(0, prefetch))
+	c.prefetch = c.inForce(prefetch)
 	c.SetPrefetch(c.prefetch)
+}
+
+// inForce returns the prefetch of a consumer that has asked for this one.
+func (c *consumer) inForce(asked int32) int {
+	if int(asked) == c.usual && c.byPolicy > 0 {
+		return c.byPolicy
+	}
+	return int(max(0, asked))
+}
+
+// usualPrefetch is what the Java client asks for, unless it is told otherwise.
+func usualPrefetch(spec *actors.Subscription) int {
+	switch {
+	case spec.Filters[0].To.IsQueue():
+		return 1000
+	case spec.Durable:
+		return 100
+	}
+	return math.MaxInt16
 }
 
 func (p *protocol) pull(request *codec.MessagePull) {
@@ -138,15 +165,21 @@ func (p *protocol) removeConsumer(key endpoint, lastDelivered int64) {
 
 // removeEndpoints does what the client leaves to the broker when it closes a session or a connection.
 func (p *protocol) removeEndpoints(chosen func(endpoint) bool, lastDelivered int64) {
-	maps.DeleteFunc(p.windowed, func(e endpoint, _ bool) bool { return chosen(e) })
+	for _, key := range keysOf(p.producers, chosen) {
+		p.removeProducer(key)
+	}
 	p.removeWatchers(chosen)
-	keys := slices.DeleteFunc(slices.Collect(maps.Keys(p.consumers)), func(e endpoint) bool { return !chosen(e) })
+	for _, key := range keysOf(p.consumers, chosen) {
+		p.removeConsumer(key, lastDelivered)
+	}
+}
+
+func keysOf[T any](all map[endpoint]T, chosen func(endpoint) bool) []endpoint {
+	keys := slices.DeleteFunc(slices.Collect(maps.Keys(all)), func(e endpoint) bool { return !chosen(e) })
 	slices.SortFunc(keys, func(a, b endpoint) int {
 		return cmp.Or(cmp.Compare(a.session, b.session), cmp.Compare(a.value, b.value))
 	})
-	for _, key := range keys {
-		p.removeConsumer(key, lastDelivered)
-	}
+	return keys
 }
 
 func (p *protocol) unsubscribe(info *codec.RemoveSubscriptionInfo) error {

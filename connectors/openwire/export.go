@@ -2,6 +2,7 @@ package openwire
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
 	"actormq/actors"
@@ -32,13 +33,9 @@ var messageTypes = [...]codec.Type{
 // fill describes a delivery. What it returns is valid until release.
 func (e *exporter) fill(d *actors.Delivery, id codec.MessageID, dialect javadata.Dialect) *codec.MessageDispatch {
 	m, h := d.Msg, d.Msg.Head()
-	e.dispatch = codec.MessageDispatch{Redeliveries: int32(d.Earlier), Message: codec.Message{
-		Kind: messageTypes[m.Kind], ID: id, To: readable(m.To), Original: readable(h.Original), ReplyTo: readable(h.ReplyTo),
-		GroupID: h.GroupID, GroupSequence: h.GroupSequence, FirstOfGroup: d.FirstOfGroup,
-		CorrelationID: h.CorrelationID, JMSType: h.Type, UserID: h.UserID,
-		Persistent: m.Persistent, Priority: m.Priority, Timestamp: m.Timestamp, Expires: m.Expires,
-	}}
+	e.dispatch = codec.MessageDispatch{Redeliveries: int32(d.Earlier), Message: headersOf(m, id)}
 	out := &e.dispatch.Message
+	out.FirstOfGroup, out.TimeIn, out.TimeOut = d.FirstOfGroup, cmp.Or(d.Arrived, d.Now), d.Now
 	if err := e.fillContent(out, m, dialect); err != nil { // malformed: the consumer gets the bytes as they came
 		out.Kind, out.Content = codec.TypeBytesMessage, m.Body
 	}
@@ -50,10 +47,19 @@ func (e *exporter) fill(d *actors.Delivery, id codec.MessageID, dialect javadata
 		r := pack.NewReader(rest)
 		out.Kind, out.Blob = codec.TypeBlobMessage, codec.Blob{URL: r.Text(), MimeType: r.Text()}
 	}
-	if m.To == connectionAdvisory {
-		out.Data = connectionEvent(h.Properties)
+	if m.IsAdvisory() {
+		out.Data = subjectOf(m, dialect)
 	}
 	return &e.dispatch
+}
+
+func headersOf(m *message.Message, id codec.MessageID) codec.Message {
+	h := m.Head()
+	return codec.Message{
+		Kind: messageTypes[m.Kind], ID: id, To: readable(m.To), Original: readable(h.Original), ReplyTo: readable(h.ReplyTo),
+		GroupID: h.GroupID, GroupSequence: h.GroupSequence, CorrelationID: h.CorrelationID, JMSType: h.Type, UserID: h.UserID,
+		Persistent: m.Persistent, Priority: m.Priority, Timestamp: m.Timestamp, Expires: m.Expires,
+	}
 }
 
 func (e *exporter) release() {

@@ -80,7 +80,7 @@ func (p *protocol) logIn(info *codec.ConnectionInfo) {
 		p.login = login{
 			client: client, id: info.Connection, clientID: info.ClientID, resends: info.FaultTolerant,
 			sendFailed: func(err error) { p.answerOrClose(codec.Header{}, err) },
-			consumers:  make(map[endpoint]*consumer), windowed: make(map[endpoint]bool), transactions: make(map[int64]*actors.Tx),
+			consumers:  make(map[endpoint]*consumer), producers: make(map[endpoint]producer), transactions: make(map[int64]*actors.Tx),
 		}
 		// A transaction manager takes connections with one broker id for one resource. Only those of one group are.
 		p.introduce(client.Group().InstanceID())
@@ -114,7 +114,7 @@ func (p *protocol) remove(info *codec.RemoveInfo) {
 	id := info.Object
 	switch id.Kind {
 	case codec.TypeProducerID:
-		delete(p.windowed, endpointOf(id))
+		p.removeProducer(endpointOf(id))
 	case codec.TypeConsumerID:
 		p.removeConsumer(endpointOf(id), info.LastDelivered)
 	case codec.TypeSessionID:

@@ -43,8 +43,8 @@ type login struct {
 	resends      bool // the client may send a message again after reconnecting
 	consumers    map[endpoint]*consumer
 	watchers     []*watcher
-	newWatcher   *watcher          // the one being told of what exists
-	windowed     map[endpoint]bool // the producers that need ProducerAcks
+	newWatcher   *watcher // the one being told of what exists
+	producers    map[endpoint]producer
 	transactions map[int64]*actors.Tx
 	sendFailed   func(error)
 	// acksIndividually says that one of its sessions has shown itself to be INDIVIDUAL_ACKNOWLEDGE.

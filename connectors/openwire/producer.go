@@ -14,8 +14,14 @@ import (
 	"actormq/internal/base/pack"
 )
 
-// maxWindowed bounds one connection's producers that have a window. The others take no memory.
-const maxWindowed = 65_536
+// producer is one that has a destination of its own, or a window. The others take no memory.
+type producer struct {
+	listed   bool // the core knows of it
+	windowed bool // it needs ProducerAcks
+}
+
+// maxProducers bounds those on one connection. Past it, only one with a window is refused.
+const maxProducers = 65_536
 
 // windowOverheadBytes is what the client charges to its window for a message, beside its content and properties.
 const windowOverheadBytes = 1024
@@ -36,13 +42,28 @@ func (p *protocol) addProducer(info *codec.ProducerInfo) error {
 			}
 		}
 	}
-	if info.WindowBytes > 0 {
-		if len(p.windowed) >= maxWindowed {
-			return fmt.Errorf("%w: a connection may have %d producers with a window", actors.ErrQuota, maxWindowed)
-		}
-		p.windowed[endpointOf(info.Producer)] = true
+	added := producer{listed: !info.To.IsZero(), windowed: info.WindowBytes > 0}
+	if full := len(p.producers) >= maxProducers; full && added.windowed {
+		return fmt.Errorf("%w: a connection with %d producers may have no more with a window", actors.ErrQuota, maxProducers)
+	} else if full || added == (producer{}) {
+		return nil
+	}
+	key := endpointOf(info.Producer)
+	if p.producers[key] = added; added.listed {
+		p.client.AddProducer(p.producerName(key), info.To.Parts())
 	}
 	return nil
+}
+
+func (p *protocol) removeProducer(key endpoint) {
+	if p.producers[key].listed {
+		p.client.RemoveProducer(p.producerName(key))
+	}
+	delete(p.producers, key)
+}
+
+func (p *protocol) producerName(key endpoint) string {
+	return string(codec.ID{Connection: p.id.Connection, Session: key.session, Value: key.value}.Append(nil))
 }
 
 var errLargeMessage = fmt.Errorf("%w: a message may have %d bytes", actors.ErrQuota, message.MaxBytes)
@@ -86,7 +107,7 @@ func (p *protocol) sendRequest(in *codec.Message, bytes int) actors.Send {
 	switch {
 	case header.ResponseRequired:
 		return actors.Send{Done: func(err error) { p.answerOrClose(header, err) }}
-	case p.windowed[endpointOf(in.ID.Producer)]:
+	case p.producers[endpointOf(in.ID.Producer)].windowed:
 		ack := &codec.ProducerAck{Producer: in.ID.Producer, Bytes: int32(windowOverheadBytes + bytes)}
 		return actors.Send{Done: func(err error) {
 			p.answerOrClose(header, err)

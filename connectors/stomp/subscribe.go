@@ -119,6 +119,7 @@ func (p *protocol) readSubscription(f *frame, destination string) (spec actors.S
 	default:
 		spec.Prefetch = topicPrefetch
 	}
+	spec.Prefetch = cmp.Or(p.client.PolicyPrefetch(&spec), spec.Prefetch)
 	err = errors.Join(f.readInt("activemq.prefetchSize", &spec.Prefetch), f.readInt("activemq.priority", &spec.Priority))
 	spec.Prefetch = max(spec.Prefetch, 1) // STOMP has no way to pull
 	return spec, err

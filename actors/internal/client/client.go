@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"actormq/actors/internal/errs"
-	"actormq/actors/internal/policy"
 	"actormq/actors/internal/queue"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/session"
@@ -80,7 +79,7 @@ func Connect(g *state.Group, ref *mail.Ref, wire Wire, login state.Login, done f
 	e := &c.endpoint
 	e.Init(g, ref, login, c)
 	if will := login.Will; will != nil {
-		err := policy.CheckSend(will.Msg.To, login.Access)
+		err := g.Settings().CheckSendToOne(will.Msg.To, login.Access)
 		if err != nil && (!errors.Is(err, errs.ErrDenied) || !g.Settings().DropDenied) {
 			return nil, fmt.Errorf("the will: %w", err)
 		}
@@ -101,6 +100,7 @@ func (c *Client) welcome(m *state.Welcome) {
 	}
 	if m.Err == nil {
 		c.phase = connected
+		c.endpoint.LoggedIn.Store(true)
 		if c.announced = session.Watched(c.group, c.Name()); c.announced {
 			c.announce("")
 		}
@@ -112,9 +112,7 @@ func (c *Client) welcome(m *state.Welcome) {
 
 // announce publishes the client's presence events; reason is empty for its coming.
 func (c *Client) announce(reason string) {
-	e := &c.endpoint
-	who := record.Presence{ClientID: e.Name, ConnectionID: e.Login.ConnectionID, User: e.Login.User, Address: e.Login.Address, Protocol: e.Login.Protocol}
-	c.enqueue(session.Events(who, &e.Producer, c.group.Now(), reason)...)
+	c.enqueue(session.Events(c.group, c.endpoint.Presence(), &c.endpoint.Producer, reason)...)
 }
 
 // Name is the client id or, without one, a name that is unique in this run.

@@ -28,11 +28,12 @@ type Consumer struct {
 	replay  *replay // nil if there is nothing to send
 
 	releases, ready, ended, closed bool
+	unsynced                       bool // what it is to get first may not be on disk yet
 }
 
 func newConsumer(client *Client, r *Subscription) *Consumer {
 	c := &Consumer{client: client, onDeliver: r.Deliver, onEnded: r.Ended, releases: r.Releases, spec: state.Subscription{
-		Filters: r.Filters, Name: r.Name, Session: r.Session, Global: r.Global, Durable: r.Durable, Shared: r.Shared,
+		Filters: r.Filters, Name: r.Name, ID: r.ID, Session: r.Session, Global: r.Global, Durable: r.Durable, Shared: r.Shared,
 		Browse: r.Browse, Exclusive: r.Exclusive, Retroactive: r.Retroactive, Priority: r.Priority, Prefetch: r.Prefetch,
 	}}
 	c.shared.Endpoint, c.shared.Owner, c.shared.Spec, c.credit.prefetch = &client.endpoint, c, &c.spec, clamp(r.Prefetch)
@@ -52,6 +53,9 @@ func (c *Consumer) takeUp(tx *state.Txn) {
 			c.credit.undrained++
 		}
 		l.touch()
+	}
+	if opening := c.shared.TakeOpening(tx); len(opening) > 0 {
+		c.beginWith(opening)
 	}
 	if c.replay == nil || !c.replay.reading {
 		c.replay = nil

@@ -31,6 +31,8 @@ type Delivery struct {
 	// Shared is the same for a message of an MQTT shared subscription: the subscription's number and the message's.
 	Shared       struct{ Subscription, Serial uint64 }
 	FirstOfGroup bool
+	// Arrived is when its queue took it, in epoch ms, and 0 if it comes straight from its topic. Now is when it leaves.
+	Arrived, Now int64
 	// For a topic message:
 	Retained bool     // it comes from the retained messages
 	QoS      uint8    // the lower of the message's and the filters'
@@ -150,7 +152,7 @@ func (cs *consumers) deliver() {
 // pump delivers what it can, and renews the consumer's credit.
 func (c *Consumer) pump(now int64) {
 	client, o := c.client, &c.outbox
-	if c.pumpReleased(now) && c.pumpDirect(now) {
+	if !c.unsynced && c.pumpReleased(now) && c.pumpDirect(now) {
 		for o.waiting.Len() > 0 && c.offer(o.waiting.First(), nil, now) {
 			c.passOver(o.waiting.First())
 			o.waiting.Pop()
@@ -160,6 +162,7 @@ func (c *Consumer) pump(now int64) {
 		client.round.delivered = 0
 		client.group.Traffic.MessagesOut.Add(sent)
 		client.endpoint.Delivered.Add(sent)
+		c.shared.Delivered.Add(sent)
 	}
 	c.shared.InFlight.Store(int32(c.unacked.len()))
 	if client.wire.Congested() && !c.hasNothing() {
@@ -195,7 +198,7 @@ func (c *Consumer) offer(w *waiting, kept *keptCopy, now int64) bool {
 		c.decline(w, backlog.Undeliverable)
 		return true
 	}
-	d := c.describe(w)
+	d := c.describe(w, now)
 	sharedHandshake := d.QoS == 2 && w.link != nil && w.link.Grant != nil
 	if sharedHandshake && c.shared.Subscriber.Queue != nil {
 		w.link.adopt(w.Entry)
@@ -224,9 +227,9 @@ func (c *Consumer) offer(w *waiting, kept *keptCopy, now int64) bool {
 	return true
 }
 
-func (c *Consumer) describe(w *waiting) *Delivery {
+func (c *Consumer) describe(w *waiting, now int64) *Delivery {
 	d, m, grant := &c.client.round.delivery, w.Msg, w.Grant
-	*d = Delivery{Msg: m, Tag: c.unacked.lastTag + 1, Earlier: w.Earlier(), Returned: w.Returned, FirstOfGroup: w.FirstOfGroup}
+	*d = Delivery{Msg: m, Tag: c.unacked.lastTag + 1, Earlier: w.Earlier(), Returned: w.Returned, FirstOfGroup: w.FirstOfGroup, Arrived: w.Arrived, Now: now}
 	if l := w.link; l != nil && l.Grant != nil {
 		grant, d.Shared.Subscription, d.Shared.Serial = l.Grant, l.Queue.ID, w.Pos.Serial()
 	} else if l != nil && l.Queue.Kind == record.SessionQueue {

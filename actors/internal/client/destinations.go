@@ -69,3 +69,14 @@ func (c *Client) DeleteQueue(name string) error {
 		return nil
 	})
 }
+
+// AddProducer notes a producer with a destination of its own, for protocols that announce those. That keeps
+// its queue from being idle, and is what advisories tell of. id is the client's name for it, unique on the connection.
+func (c *Client) AddProducer(id string, to []message.Destination) {
+	c.group.Update(nil, func(tx *state.Txn) { c.endpoint.AddProducer(tx, id, to) })
+}
+
+// RemoveProducer undoes AddProducer.
+func (c *Client) RemoveProducer(id string) {
+	c.group.Update(nil, func(tx *state.Txn) { c.endpoint.RemoveProducer(tx, id) })
+}

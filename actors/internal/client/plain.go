@@ -27,6 +27,18 @@ func (c *Consumer) takeCopies(copies []state.Copy) {
 	c.markReady()
 }
 
+// beginWith puts copies in line that are older than the subscriber. They wait for a sync, since their senders may still be waiting for it too.
+func (c *Consumer) beginWith(copies []state.Copy) {
+	c.outbox.direct.Push(copies)
+	c.unsynced = true
+	c.client.group.Barrier(func(err error) {
+		c.client.later(func() {
+			c.unsynced = err != nil
+			c.markReady()
+		})
+	})
+}
+
 // takeOverflow takes messages off the disk at once. They are delivered at most once,
 // and a subscriber that has stalled must hold nothing there that cannot be dropped.
 func (l *link) takeOverflow(entries []backlog.Entry) {

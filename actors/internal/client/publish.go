@@ -80,6 +80,7 @@ func (p *publisher) prepare(m *message.Message) state.Send {
 	c.endpoint.AssignID(m, c.clock())
 	p.sent++
 	p.nameSender(m)
+	c.group.Settings().LimitLifetime(m, c.clock())
 	return p.check(m)
 }
 
@@ -97,15 +98,22 @@ func (p *publisher) nameSender(m *message.Message) {
 func (p *publisher) check(m *message.Message) state.Send {
 	c, s := p.client, state.Send{Msg: m}
 	// Most clients send to one name again and again. Rights may change, so they are always asked.
-	access := c.endpoint.Login.Access
+	access, settings := c.endpoint.Login.Access, c.group.Settings()
 	if m.To != p.checked || m.To.IsZero() || !policy.Allows(access, policy.Write, m.To) {
-		if s.Err = policy.CheckSend(m.To, access); s.Err != nil {
+		if s.Err = settings.CheckSend(m.To, access); s.Err != nil {
+			return s
+		} else if !m.To.IsPattern() {
+			p.checked = m.To
+		} else if m.Retain && !m.To.IsQueue() {
+			s.Err = fmt.Errorf("%w: a message to the pattern %s cannot be retained", errs.ErrBadName, m.To)
 			return s
 		}
-		p.checked = m.To
 	}
 	if m.To == policy.SchedulerManagement {
 		s.Edit().Op, s.Err = system.JobRequest(c.group, m, access)
+	} else if settings.Statistics && system.IsInquiry(m) {
+		s.Withhold()
+		s.Edit().Op, s.Err = system.Inquiry(c.group, m, access)
 	} else if m.Headers != nil {
 		var plan *record.Schedule
 		if plan, s.Err = record.ScheduleOf(m, c.clock()); plan != nil {
@@ -117,7 +125,7 @@ func (p *publisher) check(m *message.Message) state.Send {
 
 // CheckSend says why the client could not send to a destination, for protocols that announce producers.
 func (p *publisher) CheckSend(to message.Destination) error {
-	return policy.CheckSend(to, p.client.endpoint.Login.Access)
+	return p.client.group.Settings().CheckSend(to, p.client.endpoint.Login.Access)
 }
 
 func (p *publisher) enqueue(sends ...state.Send) {

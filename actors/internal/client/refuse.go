@@ -6,6 +6,7 @@ import (
 	"actormq/actors/internal/state"
 	"actormq/actors/internal/trace"
 	"actormq/internal/base/message"
+	"actormq/internal/base/rare"
 )
 
 // What a client may do with a delivery other than consume it.
@@ -57,10 +58,17 @@ func (l *link) giveBack(r queue.Return) {
 	l.touch()
 }
 
-// Nack is a consumer's "this one failed": Reject, unless the queue's policy says to retry.
-func (c *Consumer) Nack(span Span, cause string) {
+// Nack is a consumer's "this one failed". It is Reject, but more policies retry it.
+func (c *Consumer) Nack(span Span, cause string) { c.refuse(span, cause, true) }
+
+// Reject dead-letters deliveries, with the client's cause, unless their queue's policy retries or drops them.
+func (c *Consumer) Reject(span Span, cause string) { c.refuse(span, cause, false) }
+
+func (c *Consumer) refuse(span Span, cause string, nack bool) {
 	c.each(span, func(d *delivered) {
-		if c.retries(d) {
+		if c.retries(d, nack) {
+			rare.RejectionRetried.Reach(c.client.group.Host)
+			d.repeats = 0 // a JMS client goes on counting from the number that it is given, and would never try again
 			c.giveBack(d, true, true)
 		} else {
 			c.remove(d, backlog.Rejected, cause)
@@ -68,16 +76,11 @@ func (c *Consumer) Nack(span Span, cause string) {
 	})
 }
 
-func (c *Consumer) retries(d *delivered) (retries bool) {
+func (c *Consumer) retries(d *delivered, nack bool) (retries bool) {
 	if d.link != nil {
-		c.client.group.View(func(v state.View) { retries = d.link.Queue.Policy(v).RetryOnNack })
+		c.client.group.View(func(v state.View) { retries = d.link.Queue.Policy(v).Retries(int(d.slot.Returns), nack) })
 	}
 	return retries
-}
-
-// Reject dead-letters deliveries, with the client's cause. Non-persistent ones are discarded.
-func (c *Consumer) Reject(span Span, cause string) {
-	c.each(span, func(d *delivered) { c.remove(d, backlog.Rejected, cause) })
 }
 
 // Expire treats deliveries as expired, because the client found them so.

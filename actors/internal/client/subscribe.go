@@ -2,6 +2,7 @@ package client
 
 import (
 	"fmt"
+	"slices"
 
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/policy"
@@ -14,6 +15,8 @@ import (
 type Subscription struct {
 	// Filters are the parts of a composite destination. MQTT starts with none, and uses Consumer.Add.
 	Filters []record.Filter
+	// ID is the client's own name for the consumer, if it has one of JMS's shape. Advisories show it.
+	ID string
 	// Session makes this the consumer of the client's MQTT session, stored or not. A client has one.
 	Session bool
 	// Name makes a topic subscription one that can be resumed, or joined. It is keyed with the client id
@@ -97,6 +100,21 @@ func (cs *consumers) checkSubscription(request *Subscription) error {
 		}
 	}
 	return nil
+}
+
+// PolicyPrefetch returns the prefetch that is to replace a client's default for this subscription, or 0.
+func (cs *consumers) PolicyPrefetch(request *Subscription) int {
+	settings, first := cs.client.group.Settings(), request.Filters[0].To
+	switch {
+	case request.Browse || len(settings.Policies) == 0:
+		return 0
+	case first.IsQueue():
+		return settings.ForQueue(first.Name).Prefetch
+	case request.Name != "":
+		name := policy.SubscriptionName(cs.client.endpoint.SubscriberID(), request.Name, request.Global)
+		return settings.ForSubscriber(name, slices.Values([]message.Destination{first})).Prefetch
+	}
+	return settings.ForTopic(first).Prefetch
 }
 
 // DeleteSubscription discards a named subscription that has no consumer. Use After to confirm it.

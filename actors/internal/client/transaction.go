@@ -79,7 +79,7 @@ func (tx *Tx) Ack(c *Consumer, span Span) {
 // Messages that will be dead-lettered count against the memory quota.
 func (tx *Tx) Nack(c *Consumer, span Span, cause string) {
 	tx.claim(c, span, func(d *delivered) *state.Nack {
-		nack := &state.Nack{Retry: c.retries(d), Cause: cause}
+		nack := &state.Nack{Retry: c.retries(d, true), Cause: cause}
 		if d.link != nil && !nack.Retry && tx.work.Stage(int64(d.slot.Size)) {
 			c.client.readBack(d.link.Queue, d.slot.Pos, func(m *message.Message, err error) { nack.Msg, nack.Retry = m, err != nil })
 		}

@@ -14,11 +14,12 @@ import (
 
 // Send publishes a message, and gives it its ID. At a limit it is refused rather than blocked.
 func (g Group) Send(ctx context.Context, sender string, m *message.Message) error {
-	if err := policy.CheckSend(m.To, nil); err != nil {
+	if err := g.state.Settings().CheckSendToOne(m.To, nil); err != nil {
 		return err
 	}
 	from := g.state.NewProducer(sender)
 	from.AssignID(m, g.state.Now())
+	g.state.Settings().LimitLifetime(m, g.state.Now())
 	plan, err := record.ScheduleOf(m, g.state.Now())
 	if err != nil {
 		return err
@@ -32,7 +33,7 @@ func (g Group) Send(ctx context.Context, sender string, m *message.Message) erro
 // CreateQueue makes a lasting queue.
 func (g Group) CreateQueue(ctx context.Context, name string) error {
 	to := message.QueueNamed(name)
-	if err := policy.CheckSend(to, nil); err != nil {
+	if err := g.state.Settings().CheckSendToOne(to, nil); err != nil {
 		return err
 	}
 	return g.update(ctx, func(tx *state.Txn) error {
@@ -46,7 +47,7 @@ func (g Group) CreateQueue(ctx context.Context, name string) error {
 
 // CreateTopic keeps a topic listed while nobody uses it.
 func (g Group) CreateTopic(ctx context.Context, name string) error {
-	if err := policy.CheckSend(message.TopicNamed(name), nil); err != nil {
+	if err := g.state.Settings().CheckSendToOne(message.TopicNamed(name), nil); err != nil {
 		return err
 	}
 	return g.update(ctx, func(tx *state.Txn) error { return tx.CreateTopic(name) })
@@ -84,7 +85,7 @@ func (g Group) CreateSubscription(ctx context.Context, clientID, name, topic, se
 	if f.Selector, err = selector.Parse(selectorText, selector.Options{}); err != nil {
 		return "", fmt.Errorf("%w: %w", errs.ErrInvalid, err)
 	}
-	address = "subscription://" + state.SubscriptionName(clientID, name, false)
+	address = "subscription://" + policy.SubscriptionName(clientID, name, false)
 	return address, g.update(ctx, func(tx *state.Txn) error { return tx.CreateSubscription(clientID, name, f) })
 }
 

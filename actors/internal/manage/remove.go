@@ -8,7 +8,6 @@ import (
 
 	"actormq/actors/backlog"
 	"actormq/actors/internal/errs"
-	"actormq/actors/internal/policy"
 	"actormq/actors/internal/queue"
 	"actormq/actors/internal/state"
 	"actormq/internal/base/message"
@@ -45,7 +44,7 @@ func (g Group) DeleteMessages(ctx context.Context, address, operator string, cho
 
 // Move takes chosen messages to a queue. Each leaves and arrives in one batch.
 func (g Group) Move(ctx context.Context, address, operator string, choice Choice, to message.Destination) (Result, error) {
-	if err := policy.CheckSend(to, nil); err != nil {
+	if err := g.state.Settings().CheckSendToOne(to, nil); err != nil {
 		return Result{}, err
 	}
 	if to.Kind != message.Queue || to == message.ParseDestination(address, message.Queue) {
@@ -60,20 +59,20 @@ func (g Group) Move(ctx context.Context, address, operator string, choice Choice
 // Retry sends chosen dead letters back to where they failed: a subscriber's, to that subscriber alone.
 // Each leaves and arrives in one batch.
 func (g Group) Retry(ctx context.Context, address, operator string, choice Choice) (Result, error) {
-	return g.run(ctx, address, choice, &pass{reason: backlog.Moved, cause: operator + " retried it", relabel: revive})
+	return g.run(ctx, address, choice, &pass{reason: backlog.Moved, cause: operator + " retried it", relabel: g.revive})
 }
 
 // revive makes a dead letter the message that it was, and names the subscriber that it was for, if any.
-func revive(m *message.Message) (subscriber string, err error) {
+func (g Group) revive(m *message.Message) (subscriber string, err error) {
 	head := m.Edit()
 	if _, dead := head.Properties.Get(message.FailureCause); !dead || head.Original.IsZero() {
 		return "", errors.New("it is not a dead letter")
 	}
 	failed, _ := head.Properties.Get(message.FailedSubscriber)
-	m.To, head.Original = head.Original, message.Destination{}
-	head.Properties.Delete(message.FailureCause, message.FailedSubscriber, message.OriginalExpiration)
+	m.To, m.Expires, head.Original = head.Original, 0, message.Destination{}
+	head.Properties.Delete(message.FailureCause, message.FailedSubscriber, message.OriginalExpiration, message.OriginalDeliveryMode)
 	if m.To.IsQueue() || failed.Text == "" {
-		return "", policy.CheckSend(m.To, nil)
+		return "", g.state.Settings().CheckSend(m.To, nil)
 	}
 	return failed.Text, nil
 }

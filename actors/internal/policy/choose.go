@@ -28,6 +28,9 @@ func (s *Settings) ForQueue(name string) *Policy {
 		}
 		return specificity(p.Queue)
 	})
+	if best.DeleteAfterIdle > 0 && s.declared[message.QueueNamed(name)] {
+		best = best.lasting()
+	}
 	if !best.Limited() || !s.TakesDeadLetters(name) || s.TakesDeadLetters(best.Queue) {
 		return best
 	}
@@ -37,9 +40,34 @@ func (s *Settings) ForQueue(name string) *Policy {
 	return &unlimited
 }
 
+// lasting returns the policy without what deletes an unused queue or subscriber.
+func (p *Policy) lasting() *Policy {
+	lasting := *p
+	lasting.AbandonAfter, lasting.DeleteAfterIdle = 0, 0
+	return &lasting
+}
+
+// ForTopic picks the policy of a topic itself, or of all that a pattern covers.
+func (s *Settings) ForTopic(topic message.Destination) *Policy {
+	return s.best(func(p *Policy) int {
+		if topic.Kind != message.Topic || !p.Covers(topic) {
+			return 0
+		}
+		return specificity(p.Topic)
+	})
+}
+
+// KeptLast is how many of its latest messages a topic keeps.
+func (s *Settings) KeptLast(topic message.Destination) int {
+	if !s.keepsLast || message.IsSystemTopic(topic.Name) {
+		return 0
+	}
+	return s.ForTopic(topic).KeepLast
+}
+
 // ForSubscriber picks the policy of a durable subscriber that has filters on these topics.
 func (s *Settings) ForSubscriber(name string, topics iter.Seq[message.Destination]) *Policy {
-	return s.best(func(p *Policy) int {
+	best := s.best(func(p *Policy) int {
 		switch start, open := strings.CutSuffix(p.Subscriber, "*"); {
 		case p.Subscriber == "":
 			return p.fitTopics(topics)
@@ -50,6 +78,10 @@ func (s *Settings) ForSubscriber(name string, topics iter.Seq[message.Destinatio
 		}
 		return 0
 	})
+	if best.AbandonAfter > 0 && s.declaredSubscribers[name] {
+		return best.lasting()
+	}
+	return best
 }
 
 // ForOverflow picks the limits on what waits on disk for a plain subscriber, which never holds a producer.

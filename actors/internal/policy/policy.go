@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"math"
 	"strings"
 	"time"
 
@@ -16,22 +17,51 @@ type Policy struct {
 	Subscriber string // a client id, or CLIENT:NAME; a last "*" stands for any ending
 
 	Prioritize bool // deliver higher priorities first
+	Exclusive  bool // one consumer at a time gets all
+	// Prefetch takes the place of a client's default; 0 leaves that.
+	Prefetch int
+	// KeepLast is how many of its latest messages a topic keeps for retroactive subscribers.
+	KeepLast int
+	// Retroactive makes all subscribers so, but for MQTT's.
+	Retroactive bool
+
 	// DeadLetterQueue replaces DefaultDeadLetterQueue. "{name}" stands for the message's destination.
 	DeadLetterQueue string
+	DeadLetterTTL   time.Duration // 0 for no end
+	// DeadLetterNonPersistent has non-persistent messages dead-lettered too.
+	DeadLetterNonPersistent bool
+	OnExpired, OnRejected   Disposal
+
 	// MaxDeliveries dead-letters a message that came back this many times; 0 for no limit.
 	MaxDeliveries int
-	// RetryOnNack makes a NACK a retry after RetryDelay, doubling up to RetryMaxDelay.
-	RetryOnNack   bool
-	RetryDelay    time.Duration
-	RetryMaxDelay time.Duration
+	// RetryOnNack makes a NACK a retry, and RetryOnReject any rejection, until the message has come back MaxRetries times.
+	RetryOnNack, RetryOnReject bool
+	MaxRetries                 int // 0 for no limit
+	// See Backoff.
+	RetryFirstDelay, RetryDelay, RetryMaxDelay time.Duration
+	RetryMultiplier                            float64
 
 	MaxBytes int64
 	MaxCount int64
 	MaxAge   time.Duration
 	WhenFull Outcome // at MaxBytes, MaxCount or MaxAge
+	// HoldTimeout replaces the group's, at those limits.
+	HoldTimeout time.Duration
 	// AbandonAfter deletes a durable subscriber that has been away this long; 0 for never.
 	AbandonAfter time.Duration
+	// DeleteAfterIdle deletes a queue that has had no message, consumer or producer for this long; 0 for never.
+	DeleteAfterIdle time.Duration
 }
+
+// Disposal is what becomes of a message that has failed.
+type Disposal uint8
+
+// The disposals.
+const (
+	AsUsual Disposal = iota
+	DeadLetterIt
+	DropIt
+)
 
 // Default is the policy of a queue that no other covers. It must not be changed.
 var Default = new(Policy)
@@ -50,12 +80,20 @@ func (p *Policy) DeadLetterQueueFor(origin message.Destination) string {
 	return strings.ReplaceAll(cmp.Or(p.DeadLetterQueue, DefaultDeadLetterQueue), "{name}", origin.Name)
 }
 
+// Retries reports whether a message that has come back so often, and is now refused, is to be delivered again.
+func (p *Policy) Retries(returns int, nack bool) bool {
+	return (p.RetryOnReject || nack && p.RetryOnNack) && (p.MaxRetries == 0 || returns < p.MaxRetries)
+}
+
 // Backoff is the wait before a message that has been delivered this often goes out again.
 func (p *Policy) Backoff(deliveries int) time.Duration {
+	if deliveries <= 1 && p.RetryFirstDelay != 0 {
+		return p.RetryFirstDelay
+	}
 	delay := cmp.Or(p.RetryDelay, DefaultRetryDelay)
 	ceiling := cmp.Or(p.RetryMaxDelay, max(delay, DefaultRetryMaxDelay))
-	for ; deliveries > 1 && delay < ceiling; deliveries-- {
-		delay *= 2
+	if grown := float64(delay) * math.Pow(cmp.Or(p.RetryMultiplier, 2), float64(max(deliveries-1, 0))); grown < float64(ceiling) {
+		return time.Duration(grown)
 	}
-	return min(delay, ceiling)
+	return ceiling
 }

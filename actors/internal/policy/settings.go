@@ -2,7 +2,12 @@
 // and the rights of a login. It holds no state.
 package policy
 
-import "time"
+import (
+	"slices"
+	"time"
+
+	"actormq/internal/base/message"
+)
 
 // Settings are what an operator chooses for one group. The zero value gives the defaults.
 type Settings struct {
@@ -10,6 +15,20 @@ type Settings struct {
 	Policies []Policy
 	// WhenFull is Hold or Refuse: what a send meets at the disk quota, or on a full disk.
 	WhenFull Outcome
+	// HoldTimeout refuses a send that has been blocked for room this long; 0 for never.
+	HoldTimeout time.Duration
+	// DefaultTTL is for messages whose sender gave no time to live, and MaxTTL bounds those that senders give.
+	DefaultTTL, MaxTTL time.Duration
+
+	Routes []Route
+	// VirtualTopics replace the usual one, unless they are nil.
+	VirtualTopics []VirtualTopic
+	// Destinations and Subscribers exist before any client asks for them.
+	Destinations []message.Destination
+	Subscribers  []Subscriber
+	// Statistics answers the requests that clients make of ActiveMQ's statistics plugin.
+	Statistics bool
+
 	// DuplicateWindow is how many duplicate ids are remembered; 0 for DefaultDuplicateWindow.
 	DuplicateWindow int
 	// SlowSubscriberBytes is how much may wait for one subscriber before its
@@ -20,6 +39,37 @@ type Settings struct {
 	DropDenied bool
 	// SetUserID has the broker name the sender's login in each message. What a client claims there is never passed on.
 	SetUserID bool
+
+	derived
+}
+
+// derived is what Compile works out, so that no send has to.
+type derived struct {
+	queueRoutes, topicRoutes message.Tree[int] // indexes of Routes
+	declared                 map[message.Destination]bool
+	targets                  map[message.Destination]bool // those that routes name outright
+	declaredSubscribers      map[string]bool
+	keepsLast                bool
+}
+
+// Compile returns the settings in the form that their methods need.
+func (s Settings) Compile() *Settings {
+	s.derived = derived{keepsLast: slices.ContainsFunc(s.Policies, func(p Policy) bool { return p.KeepLast > 0 })}
+	if s.VirtualTopics == nil {
+		s.VirtualTopics = usualVirtualTopics
+	}
+	s.indexRoutes()
+	s.indexDeclared()
+	return &s
+}
+
+// LimitLifetime gives a new message the time to live that the settings call for.
+func (s *Settings) LimitLifetime(m *message.Message, now int64) {
+	if m.Expires == 0 && s.DefaultTTL > 0 {
+		m.Expires = now + s.DefaultTTL.Milliseconds()
+	} else if m.Expires != 0 && s.MaxTTL > 0 {
+		m.Expires = min(m.Expires, now+s.MaxTTL.Milliseconds())
+	}
 }
 
 // Defaults for what Settings leave at zero.

@@ -14,7 +14,8 @@ const EntryOverheadBytes = 40
 // AppendEntry writes a message in a queue. A stub leaves all of it to its shared message; any other that has one, the body.
 // failure is nil unless it is a dead letter, and e.Msg is then the message as it was before.
 func AppendEntry(b []byte, e *backlog.Entry, failure *Failure) []byte {
-	b = append(b, version, pack.Flags(e.Volatile, e.Grant != nil, e.Saved != 0, e.Stub, failure != nil))
+	expires := failure != nil && failure.Expires != 0
+	b = append(b, version, pack.Flags(e.Volatile, e.Grant != nil, e.Saved != 0, e.Stub, failure != nil, expires))
 	b = pack.Int(pack.Uint(pack.Uint(b, uint64(e.Size)), e.Shared), e.Arrived)
 	if e.Saved != 0 {
 		b = pack.Uint(b, uint64(e.Saved))
@@ -27,6 +28,9 @@ func AppendEntry(b []byte, e *backlog.Entry, failure *Failure) []byte {
 	}
 	if failure != nil {
 		b = failure.append(b)
+	}
+	if expires {
+		b = pack.Int(b, failure.Expires)
 	}
 	switch {
 	case e.Stub:
@@ -49,8 +53,8 @@ type Entry struct {
 // ReadEntry undoes AppendEntry.
 func ReadEntry(pos backlog.Position, value []byte) Entry {
 	r, e := NewReader(value), backlog.Entry{Slot: backlog.Slot{Pos: pos}}
-	var hasGrant, hasSaved, hasFailure bool
-	r.Flags(&e.Volatile, &hasGrant, &hasSaved, &e.Stub, &hasFailure)
+	var hasGrant, hasSaved, hasFailure, expires bool
+	r.Flags(&e.Volatile, &hasGrant, &hasSaved, &e.Stub, &hasFailure, &expires)
 	if e.Size, e.Shared, e.Arrived = int32(r.Uint()), r.Uint(), r.Int(); hasSaved {
 		e.Saved = int32(r.Uint())
 	}
@@ -63,7 +67,9 @@ func ReadEntry(pos backlog.Position, value []byte) Entry {
 	}
 	var failure *Failure
 	if hasFailure {
-		failure = readFailure(r)
+		if failure = readFailure(r); expires {
+			failure.Expires = r.Int()
+		}
 	}
 	if !e.Stub {
 		e.Msg = message.Read(r)

@@ -20,18 +20,23 @@ type Failure struct {
 	Cause      string              // else the reason's
 	Subscriber string              // whose copy it was
 	Origin     message.Destination // else the message's destination
+	Expires    int64               // of the dead letter itself
 }
 
 // Letter returns the dead letter that m is in the queue q.
 func (f *Failure) Letter(m *message.Message, q *Identity) *message.Message {
 	letter := m.Clone()
 	head := letter.Edit()
-	letter.To, letter.Expires, letter.Retain = q.Destination(), 0, false
+	letter.To, letter.Expires, letter.Retain = q.Destination(), f.Expires, false
 	head.Original, head.Copy = cmp.Or(f.Origin, m.To), f.Copy
 	head.Properties.Delete(CrashProperty)
 	head.Properties.Set(message.FailureCause, message.StringValue(cmp.Or(f.Cause, Causes[f.Reason])))
 	if m.Expires != 0 {
 		head.Properties.Set(message.OriginalExpiration, message.LongValue(m.Expires))
+	}
+	if !m.Persistent { // what has been put aside must last
+		letter.Persistent = true
+		head.Properties.Set(message.OriginalDeliveryMode, message.StringValue("NON_PERSISTENT"))
 	}
 	if f.Subscriber != "" {
 		head.Properties.Set(message.FailedSubscriber, message.StringValue(f.Subscriber))

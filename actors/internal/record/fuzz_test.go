@@ -65,10 +65,10 @@ func formats() []format {
 		formatOf("fan-out", &FanOut{1, 2, "s", 3, 4, 5, 6, 7}),
 		formatOf("prepared", &Prepared{"x", "u", []*message.Message{m, m}, []Ack{{1, slot}}}),
 		entry("entry", backlog.Entry{Slot: backlog.Slot{Size: 70, Volatile: true}, Msg: m, Arrived: 4, Grant: &backlog.Grant{QoS: 1, Retained: true, IDs: []uint32{1, 2}}}, nil),
-		entry("dead stub", backlog.Entry{Slot: backlog.Slot{Shared: 6, Saved: 8, Stub: true}}, &Failure{backlog.Rejected, 1, "why", "s", to}),
+		entry("dead stub", backlog.Entry{Slot: backlog.Slot{Shared: 6, Saved: 8, Stub: true}}, &Failure{backlog.Rejected, 1, "why", "s", to, 9}),
 		rewriting("message", EncodeMessage(m), func(r *pack.Reader) []byte { return EncodeMessage(message.Read(r)) }),
 		rewriting("will", EncodeWill("c", &Will{m, 1, 2}), func(r *pack.Reader) []byte { return EncodeWill(ReadWill(r)) }),
-		rewriting("queue", EncodeQueue(&Identity{1, SessionQueue, "q"}, &Attributes{"u", true, true, 1, 2, m, 3}), func(r *pack.Reader) []byte {
+		rewriting("queue", EncodeQueue(&Identity{1, SessionQueue, "q"}, &Attributes{"u", true, true, 1, []string{"a > 1"}, 2, m, 3}), func(r *pack.Reader) []byte {
 			q, a := ReadQueue(1, r)
 			return EncodeQueue(&q, &a)
 		}),

@@ -78,6 +78,8 @@ type Attributes struct {
 	Paused   bool
 	Online   bool  // it had a consumer when this was written
 	LastSeen int64 // when it last had one, or was made
+	// Selectors are those that the consumers of a virtual topic's queue have had, if it remembers them.
+	Selectors []string
 	// For a session:
 	Expiry  time.Duration
 	Will    *message.Message // waiting for its delay
@@ -89,24 +91,35 @@ func (a *Attributes) BelongsTo(user string) bool { return a.User == "" || a.User
 
 // EncodeQueue returns a queue's own record.
 func EncodeQueue(q *Identity, a *Attributes) []byte {
-	b := append(start(), byte(q.Kind), pack.Flags(a.Paused, a.Online, a.Will != nil))
+	b := append(start(), byte(q.Kind), pack.Flags(a.Paused, a.Online, a.Will != nil, a.Selectors != nil))
 	b = pack.Int(pack.Int(pack.Text(pack.Text(b, q.Name), a.User), a.LastSeen), int64(a.Expiry))
 	if a.Will != nil {
 		b = a.Will.Append(pack.Int(b, a.WillDue))
+	}
+	if a.Selectors != nil {
+		b = pack.Uint(b, uint64(len(a.Selectors)))
+		for _, text := range a.Selectors {
+			b = pack.Text(b, text)
+		}
 	}
 	return b
 }
 
 // ReadQueue undoes EncodeQueue.
 func ReadQueue(id uint64, r *pack.Reader) (q Identity, a Attributes) {
-	var hasWill bool
+	var hasWill, hasSelectors bool
 	if q.ID, q.Kind = id, Kind(r.Byte()); q.Kind < NamedQueue || !q.Kind.Lasts() {
 		r.Fail()
 	}
-	r.Flags(&a.Paused, &a.Online, &hasWill)
+	r.Flags(&a.Paused, &a.Online, &hasWill, &hasSelectors)
 	q.Name, a.User, a.LastSeen, a.Expiry = r.Text(), r.Text(), r.Int(), time.Duration(r.Int())
 	if hasWill {
 		a.WillDue, a.Will = r.Int(), message.Read(r)
+	}
+	if hasSelectors {
+		for range r.Count() {
+			a.Selectors = append(a.Selectors, r.Text())
+		}
 	}
 	return q, a
 }

@@ -80,8 +80,8 @@ func (s *Schedule) beginRound(now int64) error {
 	return nil
 }
 
-// isResend tells a message that an operator sent again, and that waits only for its turn, from one that a client scheduled.
-func (s *Schedule) isResend() bool { return s.delay == 0 && s.repeat == 0 && s.cron == "" }
+// IsResend tells a message that an operator sent again, and that waits only for its turn, from one that a client scheduled.
+func (s *Schedule) IsResend() bool { return s.delay == 0 && s.repeat == 0 && s.cron == "" }
 
 // After returns the schedule that is left once it has fired, or nil.
 func (s Schedule) After(now int64) *Schedule {
@@ -146,12 +146,20 @@ func (j Job) To() message.Destination {
 	return j.Msg.To
 }
 
-// Message returns a copy that names its job, and is not scheduled again.
-func (j Job) Message() *message.Message {
+// Listed returns a copy that names its job.
+func (j Job) Listed() *message.Message {
 	m := j.Msg.Clone()
-	if !j.Schedule.isResend() {
-		m.Edit().Properties.Delete(scheduleProperties...)
+	if !j.Schedule.IsResend() {
 		m.Edit().Properties.Set(message.ScheduledJobID, message.StringValue(j.Msg.PublicID()))
+	}
+	return m
+}
+
+// Message is Listed without what would have it scheduled again.
+func (j Job) Message() *message.Message {
+	m := j.Listed()
+	if !j.Schedule.IsResend() {
+		m.Edit().Properties.Delete(scheduleProperties...)
 	}
 	return m
 }

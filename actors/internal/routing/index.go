@@ -57,16 +57,22 @@ func (x *Index[S]) Forget() { x.wide, x.surveyed, x.small = nil, nil, nil }
 func (x *Index[S]) CachedBytes() int64 { return x.wide.bytes() + x.surveyed.bytes() }
 
 func covers(filter, topic message.Destination) bool {
+	if topic.IsPattern() {
+		return filter.Kind == topic.Kind && message.Overlaps(filter.Name, topic.Name) && (!message.IsSystemTopic(filter.Name) || message.IsSystemTopic(topic.Name))
+	}
 	return filter == topic || filter.Kind == topic.Kind && !topic.IsTemporary() && message.Matches(filter.Name, topic.Name)
 }
 
 // LookUp returns a topic's subscribers.
 func (x *Index[S]) LookUp(to message.Destination) *Set[S] {
+	if to.IsPattern() {
+		return x.setOf(x.table.overlapping(to), to, &x.wide)
+	}
 	var few [8]FilterID
 	return x.setOf(x.table.covering(x.table.names.match(few[:0], to), to), to, &x.wide)
 }
 
-// Survey is LookUp for an operator.
+// Survey is LookUp for an operator, or for an advisory. It takes a wildcard in the name for a level like any other.
 func (x *Index[S]) Survey(to message.Destination) *Set[S] {
 	var few [8]FilterID
 	return x.setOf(x.table.covering(x.table.names.match(few[:0], to), to), to, &x.surveyed)
@@ -78,6 +84,16 @@ func (x *Index[S]) SurveyPatterns(to message.Destination) *Set[S] {
 	t := x.table
 	names := slices.DeleteFunc(t.names.matchPatterns(few[:0], to), func(id FilterID) bool { return t.Peek(id) == to })
 	return x.setOf(t.covering(names, to), to, &x.surveyed)
+}
+
+// overlapping returns the names that a send to a wildcard reaches. No hash leads to them, so it looks at all.
+func (t *Table) overlapping(pattern message.Destination) (names []FilterID) {
+	for id := FilterID(1); id < t.End(); id++ {
+		if t.Has(id) && t.Leads(id) && covers(t.Peek(id), pattern) {
+			names = append(names, id)
+		}
+	}
+	return names
 }
 
 // covering drops the names that only a collision of hashes has found.

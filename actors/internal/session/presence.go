@@ -9,10 +9,6 @@ import (
 	"actormq/internal/base/message"
 )
 
-// ConnectionAdvisory is the topic of ActiveMQ's connection advisories. Each has no body, and the
-// properties event (connected or disconnected), clientId, connectionId, userName, remoteAddress and protocol.
-const ConnectionAdvisory = "ActiveMQ.Advisory.Connection"
-
 // presenceTopic is $SYS/presence/CLIENT-ID, with the id as one level in every protocol.
 func presenceTopic(clientID string) message.Destination {
 	return message.TopicNamed("$SYS.presence." + message.SwapMQTT(levelEscapes.Replace(clientID)))
@@ -23,8 +19,11 @@ var levelEscapes = strings.NewReplacer("%", "%25", "/", "%2F", "+", "%2B", "#", 
 // Watched reports whether anyone would get a client's presence events. If not, they cost nothing.
 func Watched(g *state.Group, clientID string) (watched bool) {
 	topic := presenceTopic(clientID)
+	if topic.Check() == nil && g.Settings().HasRoute(topic) {
+		return true
+	}
 	g.View(func(v state.View) {
-		watched = topic.Check() == nil && len(v.Routes(topic).Routes)+len(v.Routes(message.TopicNamed(ConnectionAdvisory)).Routes) > 0
+		watched = topic.Check() == nil && len(v.Routes(topic).Routes)+len(v.Routes(message.TopicNamed(state.ConnectionAdvisory)).Routes) > 0
 	})
 	return watched
 }
@@ -33,8 +32,8 @@ func Watched(g *state.Group, clientID string) (watched bool) {
 //
 // A connection publishes its own events, as its first and last sends, and
 // a session admits one connection at a time, so a client id's events alternate.
-func Events(who record.Presence, from *state.Producer, now int64, reason string) []state.Send {
-	event := "connected"
+func Events(g *state.Group, who record.Presence, from *state.Producer, reason string) []state.Send {
+	event, now := "connected", g.Now()
 	if reason != "" {
 		event = "disconnected"
 	}
@@ -45,17 +44,9 @@ func Events(who record.Presence, from *state.Producer, now int64, reason string)
 		Reason string `json:"reason,omitempty"`
 	}{event, who, now, reason})
 	sys := &message.Message{To: presenceTopic(who.ClientID), Body: body, Kind: message.TextBody, Persistent: true, QoS: 1, Priority: message.DefaultPriority}
-	advisory := &message.Message{To: message.TopicNamed(ConnectionAdvisory), Kind: message.NoBody, Priority: message.DefaultPriority}
-	head := advisory.Edit()
-	head.Type = "Advisory"
-	head.Properties.Set("event", message.StringValue(event))
-	for i, name := range [...]string{"clientId", "connectionId", "userName", "remoteAddress", "protocol"} {
-		head.Properties.Set(name, message.StringValue(*who.Fields()[i]))
-	}
 	from.AssignID(sys, now)
-	from.AssignID(advisory, now)
 	return []state.Send{
 		{Msg: sys, Exempt: state.Overdraw, NoWait: true, Options: &state.Options{Op: state.Announce(sys, who, reason == "")}},
-		{Msg: advisory, Exempt: state.Overdraw, NoWait: true},
+		{Msg: g.ConnectionEvent(who, event), Exempt: state.Overdraw, NoWait: true},
 	}
 }

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"time"
 
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/policy"
 	"actormq/internal/base/message"
+	"actormq/internal/base/rare"
 	"actormq/persistence"
 )
 
@@ -22,14 +24,17 @@ var errNotYet = errors.New("the group is not ready for it yet")
 var errTxnFull = errors.New("the batch has enough work")
 
 // noRoom is a limit at which a producer is blocked.
-type noRoom struct{ error }
+type noRoom struct {
+	error
+	timeout time.Duration // after which it is refused; 0 for never
+}
 
 func (e noRoom) Unwrap() error { return e.error }
 
 // meets returns what a send meets at a limit with this outcome. It passes nil through.
-func meets(outcome policy.Outcome, err error) error {
+func meets(outcome policy.Outcome, timeout time.Duration, err error) error {
 	if err != nil && outcome == policy.Hold {
-		return noRoom{err}
+		return noRoom{err, timeout}
 	}
 	return err
 }
@@ -37,6 +42,19 @@ func meets(outcome policy.Outcome, err error) error {
 func blocks(err error) bool {
 	_, held := errors.AsType[noRoom](err)
 	return held
+}
+
+// holdOrRefuse turns what blocks a batch into a refusal, once it has waited for as long as that limit allows.
+func (b *Batch) holdOrRefuse(tx *Txn, err error) error {
+	limit, held := errors.AsType[noRoom](err)
+	if !held {
+		return err
+	}
+	if b.heldSince = cmp.Or(b.heldSince, tx.Now); limit.timeout == 0 || tx.Now-b.heldSince < limit.timeout.Milliseconds() {
+		return err
+	}
+	rare.HoldTimedOut.Reach(tx.g.Host)
+	return fmt.Errorf("%w, and no room was made within %s", limit.error, limit.timeout)
 }
 
 // Exemption is how far a send is spared the limits.
@@ -59,7 +77,8 @@ type admission struct {
 	behind *Txn  // if it is not the first unit of its Txn
 	step   int64 // the most work for one batch; other groups may change that at any time, so it is read once
 
-	sent          Amount
+	sent          Amount // for destinations
+	metered       Amount // by the producer, without the routes' copies
 	diskBytes     int64
 	sharedBytes   int64 // the part of that for messages that their copies refer to
 	overflowBytes int64 // for plain subscribers that are behind
@@ -98,14 +117,19 @@ func (a *admission) admit(unit []Send) error {
 		if g.duplicates.overtaken(s) {
 			return errRefusedBefore
 		}
-		if s.repeat = s.Denied == nil && s.Exempt != Promised && g.duplicates.has(s); s.repeat || s.Denied != nil {
+		if s.forwarding == forwarded {
+			s.repeat = unit[i-1].repeat
+		} else {
+			s.repeat = s.Denied == nil && s.Exempt != Promised && g.duplicates.has(s)
+		}
+		if s.repeat || s.Denied != nil {
 			continue
 		}
 		if err := a.measure(s, len(unit) > 1); err != nil {
 			return err
 		}
 	}
-	if first.bodyOf != nil {
+	if a.hasBody {
 		a.sharedBytes = int64(first.Msg.Size())
 	}
 	a.measureSteps()
@@ -120,13 +144,13 @@ func (a *admission) admit(unit []Send) error {
 			return err
 		}
 	}
-	metered := a.sent.Count > 0 && (a.from.endpoint != nil && first.Exempt == 0 || first.Metered)
-	if metered && !g.flow.rates.take(&g.Settings().Quota, a.now, a.sent.Count, a.sent.Bytes) {
+	metered := a.metered.Count > 0 && (a.from.endpoint != nil && first.Exempt == 0 || first.Metered)
+	if metered && !g.flow.rates.take(&g.Settings().Quota, a.now, a.metered.Count, a.metered.Bytes) {
 		return errTooFast
 	}
 	err := a.keepRoom(first)
 	if err != nil && metered {
-		g.flow.rates.giveBack(a.sent)
+		g.flow.rates.giveBack(a.metered)
 	}
 	return err
 }
@@ -150,9 +174,9 @@ func (a *admission) admitWhole(units []Send) bool {
 
 // keepRoom has the store set room aside for a large batch. It comes last, since that room is lost to all others for a while.
 func (a *admission) keepRoom(first *Send) error {
-	bytes, outcome := a.diskBytes, a.g.Settings().WhenFull
+	bytes, outcome, timeout := a.diskBytes, a.g.Settings().WhenFull, a.g.Settings().HoldTimeout
 	if first.Exempt == Promised {
-		outcome = policy.Hold
+		outcome, timeout = policy.Hold, 0
 	}
 	if first.Exempt == Promised || a.work > a.step {
 		bytes = min(bytes, a.sent.Bytes)
@@ -160,10 +184,10 @@ func (a *admission) keepRoom(first *Send) error {
 	if bytes < persistence.LargeBytes || (a.due || first.Exempt == Overdraw) && bytes < overdraftBytes {
 		return nil
 	}
-	return meets(outcome, a.g.limits.keepRoomOnDisk(bytes))
+	return meets(outcome, timeout, a.g.limits.keepRoomOnDisk(bytes))
 }
 
-var errTooFast error = noRoom{fmt.Errorf("%w: the group is sending faster than its quota allows", errs.ErrQuota)}
+var errTooFast error = noRoom{error: fmt.Errorf("%w: the group is sending faster than its quota allows", errs.ErrQuota)}
 
 // admitOp works on a copy, so that the admissions of sends without an Op stay off the heap.
 func (a *admission) admitOp(op Op) error {
@@ -189,6 +213,12 @@ func (a *admission) mayBegin(exempt Exemption) error {
 func (a *admission) measure(s *Send, several bool) error {
 	g, m := a.g, s.Msg
 	size := int64(m.Size())
+	if s.forwarding != forwarded {
+		a.metered = a.metered.Plus(1, size)
+	}
+	if !s.delivers() {
+		return nil
+	}
 	a.sent = a.sent.Plus(1, size)
 	if m.To.IsTemporary() && g.temporaries[m.To] == nil && s.Exempt != Promised {
 		return fmt.Errorf("%w: %s does not exist, or its connection has ended", errs.ErrNotFound, m.To)
@@ -207,7 +237,7 @@ func (a *admission) measure(s *Send, several bool) error {
 	q := View{g}.Destination(m.To)
 	switch {
 	case q == nil && m.To.Kind == message.Queue && s.Exempt != Promised:
-		if err := a.create(m.To, a.from.access()); err != nil {
+		if err := a.create(m.To, s.creator(a.from)); err != nil {
 			return err
 		}
 		a.diskBytes += costOfName(m.To.Name).disk
@@ -230,7 +260,7 @@ func (a *admission) enter(q *Queue, s *Send, size int64, tally bool) error {
 	if s.Exempt != 0 {
 		return nil
 	}
-	return meets(q.policy.WhenFull, a.g.limits.full(q, more))
+	return meets(q.policy.WhenFull, cmp.Or(q.policy.HoldTimeout, a.g.Settings().HoldTimeout), a.g.limits.full(q, more))
 }
 
 func (a *admission) measureFanOut(s *Send, several bool) error {
@@ -285,7 +315,7 @@ func (a *admission) measureFanOut(s *Send, several bool) error {
 		overflow += int64(size)
 	}
 	a.diskBytes, a.overflowBytes = a.diskBytes+own, a.overflowBytes+overflow
-	if !s.share && policy.IsVirtualTopic(m.To) {
+	if !s.share && g.Settings().IsVirtualTopic(m.To) {
 		for _, route := range r.Routes[:r.Stored] {
 			if q := g.queues[route.Rank]; q != nil { // only a named queue's copy grows, and none of those is cold
 				a.diskBytes += int64(q.GrowthOf(m))
@@ -375,7 +405,7 @@ func (a *admission) admitToDisk(first *Send) error {
 	if err != nil && a.due && (grows <= 0 || g.limits.littleToConsume()) {
 		err = g.limits.roomOnDisk(a.diskBytes - overdraftBytes)
 	}
-	return meets(settings.WhenFull, err)
+	return meets(settings.WhenFull, settings.HoldTimeout, err)
 }
 
 // makeRoom reports whether a send that does not fit should wait for space that is on its way back
@@ -393,9 +423,10 @@ func (l limits) makeRoom(s *Send, bytes int64) bool {
 	return l.g.disk.folded < s.afterLog
 }
 
-func (p *Producer) access() policy.Access {
-	if p.endpoint == nil {
+// creator returns whose rights it takes to make the send's destination. The broker's own are nil.
+func (s *Send) creator(from *Producer) policy.Access {
+	if from.endpoint == nil || s.forwarding == forwarded {
 		return nil
 	}
-	return p.endpoint.Login.Access
+	return from.endpoint.Login.Access
 }

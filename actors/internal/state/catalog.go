@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -26,6 +27,7 @@ type tables struct {
 	queues        map[uint64]*Queue // of every kind, but for those of cold sessions
 	loaded        slab.Array[bool]  // by row, whether its queue is among those: a walk asks a million times
 	named         map[string]*Queue // those of record.NamedQueue
+	wildcards     []*Queue          // those of them that clients have made by sending to a pattern
 	subscriptions map[string]*Queue // the durable and the shared ones
 	overflows     []*Queue
 	sessions      map[string]*Session // those that are not cold
@@ -65,6 +67,17 @@ func (v View) Destination(to message.Destination) *Queue {
 		return t.queue
 	}
 	return nil
+}
+
+// Matching lists the queues, or the topics in use, that a name or a pattern covers.
+func (v View) Matching(pattern message.Destination) []message.Destination {
+	if !pattern.IsPattern() {
+		if v.Destination(pattern) == nil && v.g.topics.byName[pattern] == nil {
+			return nil
+		}
+		return []message.Destination{pattern}
+	}
+	return slices.DeleteFunc(v.g.destinationsOf(familyOfKind[pattern.Kind]), func(to message.Destination) bool { return !message.Matches(pattern.Name, to.Name) })
 }
 
 // QueueAt finds a queue by what its String gives, or a named one by its bare name.

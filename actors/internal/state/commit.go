@@ -108,8 +108,8 @@ func (b *Batch) takeSends(tx *Txn) (taken int, _ progress) {
 		var err error
 		if run := b.sends[taken:][:g.runOf(b.sends[taken:], step)]; len(run) > 1 && a.admitWhole(run) {
 			unit, end = run, taken+len(run)
-		} else {
-			err = a.admit(unit)
+		} else if err = a.admit(unit); err != nil && !unit[0].NoWait {
+			err = b.holdOrRefuse(tx, err)
 		}
 		switch {
 		case errors.Is(err, errTxnFull):
@@ -157,10 +157,16 @@ func (s *Send) begin(tx *Txn, from *Producer) bool {
 	switch {
 	case s.Denied != nil:
 		tx.record("client://"+from.Name, m, backlog.Denied, s.Denied.Error(), "")
-	case s.repeat || !g.duplicates.note(tx, s):
+	case s.forwarding == forwarded && tx.repeated:
+		s.repeat = true
+	case s.forwarding != forwarded && (s.repeat || !g.duplicates.note(tx, s)):
 		rare.SendRepeated.Reach(tx.g.Host)
 		s.repeat, tx.needsBarrier = true, true
 		g.Trace.Send(tx.Now, m, from.Name, trace.Repeated, 0)
+	case s.forwarding == withheld:
+	case s.forwarding == discarded:
+		s.recordDiscarded(tx)
+		g.Trace.Send(tx.Now, m, from.Name, trace.Sent, 0)
 	case s.poison:
 		tx.record(m.To.String(), m, backlog.Poison, "", deadLetter(tx, nil, &backlog.Entry{Msg: m}, backlog.Poison, ""))
 		g.Trace.Send(tx.Now, m, from.Name, trace.Sent, 1)
@@ -173,11 +179,14 @@ func (s *Send) begin(tx *Txn, from *Producer) bool {
 	case m.To.Kind != message.Topic:
 	case m.Retain:
 		g.retained.set(tx, m)
-	case g.retained.replaying > 0:
-		g.retained.overtake(tx, m.To.Name, nil)
+	default:
+		if g.latest.keep(g, m, from.Name); g.retained.replaying > 0 {
+			g.retained.overtake(tx, m.To.Name, nil)
+		}
 	}
 	g.crashOn(m, GroupCrashProperty, CrashedUnderLock)
-	return s.Denied == nil && !s.repeat && !s.poison && s.Schedule == nil
+	tx.repeated = s.repeat
+	return s.Denied == nil && !s.repeat && !s.poison && s.Schedule == nil && s.delivers()
 }
 
 // makeCopies gives a message to its queue or to its topic's subscribers, and returns their number.
@@ -265,7 +274,7 @@ func refuse(tx *Txn, from *Producer, unit []Send, err error) {
 		if s.Err, s.routes = err, nil; s.Op != nil {
 			s.Op.refused(tx, err)
 		}
-		if s.Msg != nil {
+		if s.Msg != nil && s.forwarding != forwarded {
 			tx.g.Trace.Send(tx.Now, s.Msg, from.Name, trace.Refused, 0)
 			tx.g.duplicates.noteRefusal(tx, s)
 			if from.endpoint != nil && from.endpoint.Login.StopAtRefusal && s.Exempt == 0 {
@@ -290,7 +299,7 @@ func sizeFor(tx *Txn, sends []Send) {
 	const maxArena = 1 << 20
 	bytes, count := record.TotalsBytes, 0
 	for ; count < len(sends) && bytes < maxArena; count++ {
-		if s := &sends[count]; s.Msg != nil && !s.share && len(s.Msg.Body) < largeBytes {
+		if s := &sends[count]; s.delivers() && !s.share && len(s.Msg.Body) < largeBytes {
 			bytes += s.Msg.Size() + record.EntryOverheadBytes
 		}
 	}

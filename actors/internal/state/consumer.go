@@ -19,13 +19,16 @@ type Consumer struct {
 	Subscriber *Subscriber
 	Spec       *Subscription
 	InFlight   atomic.Int32 // unsettled deliveries at its last flush
+	Delivered  atomic.Int64
 	// Wide is set once it reads many queues, which then keep less at hand.
 	Wide atomic.Bool
 
+	number  uint64
 	links   []*Link
 	linkOf  map[*Queue]*Link   // the same, once there are many
 	replays fifo.Rare[*Replay] // in the order of sending; some may have ended
 	queues  *queueFilters      // nil unless it has asked for some
+	opening fifo.Rare[Copy]    // what a plain one is to get before all else
 }
 
 // queueFilters are a consumer's share of the group's subscriptions that no subscriber accounts for.
@@ -39,6 +42,7 @@ type queueFilters struct {
 type Subscription struct {
 	Filters []record.Filter
 	Name    string
+	ID      string
 	// These are as in the client's request.
 	Session, Global, Durable, Shared bool
 	Browse, Exclusive, Retroactive   bool
@@ -104,6 +108,7 @@ func (c *Consumer) Link(tx *Txn, q *Queue, f record.Filter) {
 		}
 		if !c.Spec.Browse {
 			q.join(tx)
+			q.consumersChanged(tx, l)
 		}
 	}
 	if f.Share != "" {
@@ -132,6 +137,7 @@ func (c *Consumer) Unlink(tx *Txn, links []*Link) {
 		l.closed = true
 		if delete(c.linkOf, l.Queue); !c.Spec.Browse {
 			l.Queue.part(tx)
+			l.Queue.consumersChanged(tx, nil)
 		}
 	}
 	c.links = slices.DeleteFunc(c.links, func(l *Link) bool { return l.closed })
@@ -140,7 +146,8 @@ func (c *Consumer) Unlink(tx *Txn, links []*Link) {
 // Finish takes a link that holds nothing any more off its queue, and reports whether the queue's actor has to be told.
 func (l *Link) Finish(tx *Txn) (tell bool) {
 	q := l.Queue
-	if q.links = without(q.links, l); !q.dormant() {
+	q.links = without(q.links, l)
+	if q.noteUse(tx); !q.dormant() {
 		return true
 	}
 	if progress := q.progress(tx.g); progress.Reserved != 0 { // what comes from now on has not gone out
@@ -173,6 +180,7 @@ func (l *Link) Adopt(tx *Txn, e backlog.Entry) {
 // Close takes a consumer without links out of the group. A durable subscription or a stored session stays.
 func (c *Consumer) Close(tx *Txn) {
 	g := tx.g
+	c.adviseAll(tx.View, false)
 	c.Endpoint.consumers = without(c.Endpoint.consumers, c)
 	if asked := c.queues; asked != nil {
 		g.subscribed -= asked.count

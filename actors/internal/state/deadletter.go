@@ -10,13 +10,21 @@ import (
 	"actormq/internal/base/rare"
 )
 
-// deadLetters reports whether a persistent message removed for this reason is kept as a dead letter.
-func (q *Queue) deadLetters(reason backlog.Reason) bool {
+// deadLetters reports whether a message removed for this reason is kept as a dead letter.
+func (q *Queue) deadLetters(m *message.Message, reason backlog.Reason) bool {
+	if !m.Persistent && (!q.policy.DeadLetterNonPersistent || q.Kind == record.TempQueue || message.IsSystemTopic(m.To.Name)) {
+		return false
+	}
 	switch reason {
-	case backlog.Exhausted, backlog.Poison, backlog.Rejected, backlog.Undeliverable:
+	case backlog.Poison, backlog.Undeliverable:
 		return true
-	case backlog.Expired: // MQTT's expiry is meant to discard
-		return q.Kind == record.NamedQueue || q.Kind == record.DurableQueue
+	case backlog.Exhausted, backlog.Rejected:
+		return q.policy.OnRejected != policy.DropIt
+	case backlog.Expired:
+		if q.policy.OnExpired != policy.AsUsual && q.Kind != record.TempQueue {
+			return q.policy.OnExpired == policy.DeadLetterIt
+		}
+		return q.Kind == record.NamedQueue || q.Kind == record.DurableQueue // MQTT's expiry is meant to discard
 	case backlog.OverLimit, backlog.TooOld:
 		return q.policy.WhenFull == policy.DeadLetter
 	case backlog.Denied:
@@ -47,6 +55,9 @@ func deadLetter(tx *Txn, from *Queue, e *backlog.Entry, reason backlog.Reason, c
 		rules = from.policy
 	}
 	_, isLetter := m.Head().Properties.Get(message.FailureCause)
+	if isLetter && from != nil && reason == backlog.Expired && tx.g.Settings().TakesDeadLetters(from.Name) {
+		return "" // its dead_letter_ttl is over
+	}
 	if isLetter && from != nil && (from.Name == rules.DeadLetterQueueFor(m.Head().Original) || from.Name == policy.DefaultDeadLetterQueue) {
 		if reason != backlog.Exhausted {
 			return ""
@@ -59,6 +70,9 @@ func deadLetter(tx *Txn, from *Queue, e *backlog.Entry, reason backlog.Reason, c
 	}
 	letter := sameAs(e)
 	letter.failure = &record.Failure{Reason: reason, Copy: tx.NumberCopy(), Cause: cause}
+	if rules.DeadLetterTTL > 0 {
+		letter.failure.Expires = tx.Now + rules.DeadLetterTTL.Milliseconds()
+	}
 	if from != nil && !from.Kind.IsDestination() {
 		letter.failure.Subscriber = from.String()
 	} else if earlier, _ := m.Head().Properties.Get(message.FailedSubscriber); e.Stub {
@@ -69,6 +83,7 @@ func deadLetter(tx *Txn, from *Queue, e *backlog.Entry, reason backlog.Reason, c
 	}
 	tx.g.limits.shorten(letter.failure)
 	tx.add(to, letter, nil)
+	tx.g.adviseFailure(deadLetterAdvisory, m)
 	return to.Name
 }
 

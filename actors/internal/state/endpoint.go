@@ -73,10 +73,12 @@ type Endpoint struct {
 	Session *Session
 
 	Sent, Delivered, Dropped atomic.Int64
-	closing, left            atomic.Bool
+	// LoggedIn is set by its connection, once that has been welcomed.
+	LoggedIn, closing, left atomic.Bool
 
 	consumers   []*Consumer
 	temporaries fifo.Rare[message.Destination]
+	producers   map[string][]message.Destination // by the client's ids
 	storedWill  *message.Message
 }
 
@@ -161,6 +163,7 @@ type Parting struct {
 func (tx *Txn) Leave(e *Endpoint, p *Parting) {
 	const keptDepartures = 4096
 	c := &tx.g.connections
+	e.removeProducers(tx)
 	for _, to := range e.temporaries.All() {
 		deleteTemporary(tx, to)
 	}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/routing"
 	"actormq/actors/internal/trace"
@@ -55,7 +54,7 @@ func (f *fanOut) runAt(step int64) (length uint64) {
 func (g *Group) runOf(sends []Send, step int64) (length int) {
 	first := &sends[0]
 	joins := func(s *Send) bool {
-		return s.Msg != nil && s.Msg.To == first.Msg.To && !s.Msg.Retain && s.Err == nil && s.Exempt == 0 && s.Metered == first.Metered && !s.poison &&
+		return s.delivers() && s.Msg.To == first.Msg.To && !s.Msg.Retain && s.Err == nil && s.Exempt == 0 && s.Metered == first.Metered && !s.poison &&
 			s.Denied == nil && s.Schedule == nil && s.Origin == ""
 	}
 	if int64(g.catalog.Len())*storedCopyWork <= step || first.Msg == nil || first.Msg.To.IsQueue() || !joins(first) {
@@ -63,7 +62,7 @@ func (g *Group) runOf(sends []Send, step int64) (length int) {
 	}
 	// A queue that is empty takes a unit of any size, so a run could carry it past its limit.
 	to := first.Msg.To
-	if routes := first.topic.lookUp(g, to); int64(routes.Stored)*storedCopyWork <= step || policy.IsVirtualTopic(to) || len(g.limitedIn(routes, to)) > 0 {
+	if routes := first.topic.lookUp(g, to); int64(routes.Stored)*storedCopyWork <= step || g.Settings().IsVirtualTopic(to) || len(g.limitedIn(routes, to)) > 0 {
 		return 0
 	}
 	for length < min(len(sends), maxRun) && joins(&sends[length]) && (length+1 == len(sends) || !sends[length+1].Joined) {

@@ -75,13 +75,27 @@ func (s *Subscriber) put(g *Group, spec record.Filter) (key []byte, f record.Sto
 		old := table.Get(id)
 		g.charge(s.costOf(&old.Filter), -1)
 		f.During = old.During
-	} else if g.subscribed++; g.flow.fanOut != nil {
-		f.During = g.flow.fanOut.Number
+	} else {
+		g.advisories.watch(spec.To, +1)
+		if g.subscribed++; g.flow.fanOut != nil {
+			f.During = g.flow.fanOut.Number
+		}
 	}
 	table.Put(s.list(g), s.rank, key, &f)
 	g.charge(s.costOf(&spec), +1)
 	g.invalidateRoutes(&spec)
 	return key, f, id == 0
+}
+
+// takeOut undoes put.
+func (s *Subscriber) takeOut(g *Group, id routing.FilterID) record.Filter {
+	f := g.catalog.Filters.Get(id).Filter
+	g.catalog.Filters.Remove(s.list(g), id)
+	g.subscribed--
+	g.charge(s.costOf(&f), -1)
+	g.invalidateRoutes(&f)
+	g.advisories.watch(f.To, -1)
+	return f
 }
 
 // set is put for a filter that a client asks for. It is stored if the subscriber has a queue.
@@ -134,11 +148,7 @@ func joinShare(tx *Txn, f *record.Filter) {
 // remove undoes set.
 func (s *Subscriber) remove(tx *Txn, id routing.FilterID) {
 	g := tx.g
-	f := g.catalog.Filters.Get(id).Filter
-	g.catalog.Filters.Remove(s.list(g), id)
-	g.subscribed--
-	g.charge(s.costOf(&f), -1)
-	g.invalidateRoutes(&f)
+	f := s.takeOut(g, id)
 	s.endReplayOf(tx, &f)
 	if shared := g.sharedBy(&f); shared != nil {
 		shared.part(tx)

@@ -16,6 +16,7 @@ import (
 	"actormq/actors/internal/trace"
 	"actormq/actors/mail"
 	"actormq/internal/base/host"
+	"actormq/internal/base/message"
 	"actormq/persistence"
 	"actormq/persistence/keys"
 )
@@ -52,13 +53,14 @@ type Actors struct {
 	Queue   func(*Group, *Queue) func() mail.Behavior
 	Session func(*Group, *Session) func() mail.Behavior
 	// These are given their own address.
-	Scheduler, Janitor, Stats func(*Group, *mail.Ref) func() mail.Behavior
+	Scheduler, Janitor, Stats, Inquiries func(*Group, *mail.Ref) func() mail.Behavior
 }
 
 // Config says which group to run.
 type Config struct {
 	Name     string
 	ID       persistence.GroupID
+	Instance string // what clients know it by as a broker
 	Handle   persistence.Handle
 	Settings policy.Settings
 	Traffic  *Traffic
@@ -78,6 +80,7 @@ type Traffic struct {
 type Group struct {
 	Name      string
 	ID        persistence.GroupID
+	Instance  string
 	Broker    *Broker
 	Log       *zap.Logger
 	Host      host.Host // its tasks fail the group if they panic, and its timers end with it
@@ -88,8 +91,8 @@ type Group struct {
 	Traffic   *Traffic
 	// System sends on the broker's own behalf.
 	System *Producer
-	// JobRequests counts the clients' requests that the scheduler has yet to finish.
-	JobRequests atomic.Int64
+	// These count the clients' requests that the scheduler, and the actor for inquiries, have yet to finish.
+	JobRequests, Inquiries atomic.Int64
 
 	handle   persistence.Handle
 	settings atomic.Pointer[policy.Settings]
@@ -103,7 +106,7 @@ type Group struct {
 
 // running is what runs for a group, and whether it still may.
 type running struct {
-	supervisor, scheduler, janitor, stats *mail.Ref
+	supervisor, scheduler, janitor, stats, inquiries *mail.Ref
 
 	tasks    tasks
 	onFailed func(Failure)
@@ -123,7 +126,11 @@ type locked struct {
 	xa          branches
 	limits      limits
 	flow        flow
-	views       int
+	latest      latest
+	advisories  advisories
+	// producers counts, for each destination, those that clients have announced.
+	producers map[message.Destination]int
+	views     int
 	// resumedHandshake is the time of the latest that a session was resumed with, perhaps by a clock that is ahead of this one.
 	resumedHandshake int64
 }
@@ -131,7 +138,7 @@ type locked struct {
 // New returns an empty group, for Load.
 func New(b *Broker, c Config) *Group {
 	g := &Group{
-		Name: c.Name, ID: c.ID, Broker: b, Log: b.Log.With(zap.String("group", c.Name)),
+		Name: c.Name, ID: c.ID, Instance: c.Instance, Broker: b, Log: b.Log.With(zap.String("group", c.Name)),
 		Selectors: routing.NewSelectors(b.Turns), Traffic: c.Traffic, handle: c.Handle,
 	}
 	g.tasks.Host, g.tasks.group, g.Host = b.Host, g, &g.tasks
@@ -143,6 +150,7 @@ func New(b *Broker, c Config) *Group {
 	g.setSettings(c.Settings)
 	g.supervisor = b.Supervisor.Child("group", "", c.Name, nil)
 	g.scheduler, g.janitor, g.stats = g.child("scheduler", b.Actors.Scheduler), g.child("janitor", b.Actors.Janitor), g.child("stats", b.Actors.Stats)
+	g.inquiries = g.child("inquiries", b.Actors.Inquiries)
 
 	g.makeTables()
 	g.limits.g, g.flow.g = g, g
@@ -216,7 +224,7 @@ func (g *Group) NewID() uint64 { return g.Broker.ids.Add(1) }
 func (g *Group) Settings() *policy.Settings { return g.settings.Load() }
 
 func (g *Group) setSettings(settings policy.Settings) {
-	g.settings.Store(&settings)
+	g.settings.Store(settings.Compile())
 	g.Memory.SetQuota(cmp.Or(settings.Quota.MemoryBytes, policy.DefaultMemoryBytes))
 }
 
@@ -224,13 +232,18 @@ func (g *Group) setSettings(settings policy.Settings) {
 func (tx *Txn) Configure(settings policy.Settings) {
 	g, before := tx.g, tx.g.Settings()
 	g.setSettings(settings)
+	g.wildcards = nil
 	for _, q := range sortedByID(g.queues) {
-		g.choosePolicy(q)
+		if g.choosePolicy(q); q.Kind == record.NamedQueue {
+			g.placeNamed(q)
+		}
 	}
-	if tx.freed = true; !slices.Equal(before.Policies, settings.Policies) {
+	if tx.freed = true; !slices.Equal(before.Policies, settings.Policies) || !before.DeclaresSameSubscribers(g.Settings()) {
 		g.limitedVersion++
 		g.deadlines.replanAll(tx, before)
 	}
+	g.latest.fit(g)
+	tx.makeDeclared()
 }
 
 // sortedByID lists a map's values in an order that is the same in every run.

@@ -26,6 +26,7 @@ func (g *Group) inherit() (l legacy) {
 		if c.Filters.Has(id) {
 			f := c.Filters.Get(id).Filter
 			g.charge(costOfFilter(&f), +1)
+			g.advisories.watch(f.To, +1)
 			if l.stats = l.stats || mayMatchStats(f.To); f.Share != "" {
 				l.members = append(l.members, f)
 			}

@@ -27,7 +27,7 @@ func (g *Group) limitedAmong(routes *Routes, topic message.Destination) iter.Seq
 
 // limitedIn returns the ids of those queues, for a set that has not been narrowed.
 func (g *Group) limitedIn(routes *Routes, topic message.Destination) []uint64 {
-	if routes.Stored == 0 || !policy.IsVirtualTopic(topic) && !g.limitsSubscribers() {
+	if routes.Stored == 0 || !g.Settings().IsVirtualTopic(topic) && !g.limitsSubscribers() {
 		return nil
 	}
 	known := &routes.Limited

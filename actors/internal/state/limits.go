@@ -132,17 +132,21 @@ func (n *newDestinations) add(g *Group, to message.Destination, access policy.Ac
 	if !policy.Allows(access, policy.Create, to) {
 		return fmt.Errorf("%w to create %s", errs.ErrDenied, to)
 	}
-	if n.all[to] {
+	settings := g.Settings()
+	if n.all[to] || settings.Names(to) {
 		return nil
+	}
+	if to.Kind == message.Queue && settings.IsPattern(to) && len(g.wildcards)+len(n.all) >= maxWildcardQueues {
+		return fmt.Errorf("%w: the group may have %d queues with a wildcard in their name", errs.ErrQuota, maxWildcardQueues)
 	}
 	if n.all == nil {
 		n.all = make(map[message.Destination]bool)
 	}
 	n.all[to], n.names = true, n.names.plus(costOfName(to.Name))
-	if quota := g.Settings().Quota.Destinations; quota > 0 && g.destinations()+len(n.all) > quota {
+	if quota := settings.Quota.Destinations; quota > 0 && g.destinations()+len(n.all) > quota {
 		return fmt.Errorf("%w: the group may have %d destinations", errs.ErrQuota, quota)
 	}
-	if _, virtual := policy.VirtualTopicOf(to.Name); virtual && to.Kind == message.Queue {
+	if _, virtual := settings.VirtualTopicOf(to); virtual != nil {
 		n.filters++
 	}
 	return cmp.Or(g.limits.maySubscribe(n.filters), g.Memory.RoomFor(n.names.memory))

@@ -127,6 +127,8 @@ func (l *loader) prepared(_ []byte, r *pack.Reader) {
 		s := Send{Msg: m}
 		if plan, _ := record.ScheduleOf(m, g.Now()); plan != nil { // it was checked when it was sent
 			s.Edit().Schedule = plan
+		} else if g.discardedByRoutes(s) { // the copies of any other are stored beside it
+			s.forwarding = discarded
 		}
 		b.sends, b.bytes = append(b.sends, s), b.bytes+s.bytes()
 	}
@@ -173,6 +175,7 @@ func (l *loader) start(tx *Txn) (wills []Send) {
 	}
 	g.disk.bytes += g.counters.ScheduledBytes + g.counters.SharedBytes
 	l.settle(tx)
+	tx.makeDeclared()
 	g.deadlines.wake(tx)
 	g.planUnloading()
 	for _, xid := range slices.Sorted(maps.Keys(g.xa.byXid)) {

@@ -3,23 +3,12 @@ package state
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/routing"
 )
-
-var clientEscapes = strings.NewReplacer("%", "%25", ":", "%3A", "$", "%24")
-
-// SubscriptionName keys a named subscription. No two pairs of client id and name come out the same.
-func SubscriptionName(clientID, name string, global bool) string {
-	if global {
-		return "$global/" + name
-	}
-	return clientEscapes.Replace(clientID) + ":" + name
-}
 
 // SubscriberID is what keys the connection's named subscriptions.
 func (e *Endpoint) SubscriberID() string { return cmp.Or(e.Login.ClientID, e.Login.Container) }
@@ -29,7 +18,7 @@ const WhyUserGone = "its user was deleted, and another took its name"
 
 func (c *Consumer) openNamed(tx *Txn) error {
 	g, login, spec := tx.g, &c.Endpoint.Login, c.Spec
-	name, kind := SubscriptionName(c.Endpoint.SubscriberID(), spec.Name, spec.Global), record.SharedQueue
+	name, kind := policy.SubscriptionName(c.Endpoint.SubscriberID(), spec.Name, spec.Global), record.SharedQueue
 	if spec.Durable {
 		kind = record.DurableQueue
 	}
@@ -63,9 +52,10 @@ func (c *Consumer) openNamed(tx *Txn) error {
 	q = tx.createQueue(kind, name, login.User)
 	q.Subscriber.client = c.Endpoint.Name
 	for _, f := range spec.Filters {
-		if q.Subscriber.set(tx, f); spec.Retroactive {
-			c.replay(tx, q.Subscriber, f)
+		if q.Subscriber.set(tx, f); !f.To.IsPattern() {
+			g.noteTopic(f.To)
 		}
+		c.catchUp(tx, q.Subscriber, f, spec.Retroactive)
 	}
 	c.Link(tx, q, record.Filter{})
 	return nil
@@ -108,20 +98,24 @@ func (s *Subscriber) hasExactly(g *Group, filters []record.Filter) bool {
 
 // Subscription returns the queue of one of the connection's named subscriptions, whoever owns it, or nil.
 func (e *Endpoint) Subscription(v View, name string, global bool) *Queue {
-	return v.g.subscriptions[SubscriptionName(e.SubscriberID(), name, global)]
+	return v.g.subscriptions[policy.SubscriptionName(e.SubscriberID(), name, global)]
 }
 
 // CreateSubscription makes the durable subscription that a client would.
 func (tx *Txn) CreateSubscription(clientID, name string, f record.Filter) error {
-	g, key := tx.g, SubscriptionName(clientID, name, false)
+	g, key := tx.g, policy.SubscriptionName(clientID, name, false)
 	if g.subscriptions[key] != nil {
 		return fmt.Errorf("the subscription's name is %w", errs.ErrInUse)
 	}
 	if err := cmp.Or(g.limits.maySubscribe(1), g.limits.roomForRecords(costOfName(key).plus(costOfFilter(&f)))); err != nil {
 		return err
 	}
+	tx.createSubscription(clientID, key, f)
+	return nil
+}
+
+func (tx *Txn) createSubscription(clientID, key string, f record.Filter) {
 	s := tx.createQueue(record.DurableQueue, key, "").Subscriber
 	s.client = clientID
 	s.set(tx, f)
-	return nil
 }

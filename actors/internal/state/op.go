@@ -40,6 +40,9 @@ func Notify(to *mail.Ref, letter mail.Letter) Op { return notify{envelope: envel
 // NotifyScheduler is Notify for the group's scheduler.
 func (g *Group) NotifyScheduler(letter mail.Letter) Op { return Notify(g.scheduler, letter) }
 
+// NotifyInquiries is Notify for the actor that answers requests for statistics.
+func (g *Group) NotifyInquiries(letter mail.Letter) Op { return Notify(g.inquiries, letter) }
+
 type notify struct {
 	noOp
 	envelope

@@ -34,6 +34,7 @@ type Send struct {
 	repeat     bool // it was stored before
 	share      bool // its copies are to be stubs
 	unretained bool // there is no room to retain it
+	forwarding forwarding
 }
 
 // Options is what few sends have.
@@ -86,6 +87,7 @@ type Batch struct {
 
 	sends     []Send
 	bytes     int64
+	heldSince int64  // when it, or the batch before it, was first found blocked; 0 if it has not been
 	next      int    // sends before this one are routed
 	version   uint64 // the oldest version of the index that a topic used
 	narrowed  int    // routes in the sets that were made for single sends
@@ -97,13 +99,20 @@ type Batch struct {
 // NewBatch returns an empty one, with room for some sends.
 func (p *Producer) NewBatch(room int) *Batch { return &Batch{From: p, sends: make([]Send, 0, room)} }
 
-// Add appends a send.
+// Add appends a send, and the copies that the routes make of it.
 func (b *Batch) Add(s Send) {
 	if s.Options == nil {
 		s.Options = &noOptions
 	}
+	copies := b.From.group.forward(&s)
+	if copies != nil {
+		shareWithCopies(&s, copies)
+	}
 	b.sends = append(b.sends, s)
 	b.count(&s)
+	for _, c := range copies {
+		b.Add(c)
+	}
 }
 
 func (b *Batch) count(s *Send) {
@@ -179,6 +188,9 @@ func (p *Producer) Launch(b *Batch) {
 	p.mu.Lock()
 	busy := p.routing
 	if p.routing = true; busy {
+		if p.Blocked() {
+			b.heldSince = p.group.Now()
+		}
 		p.line.Push(b)
 	}
 	p.mu.Unlock()
@@ -192,7 +204,7 @@ func (b *Batch) findTopics(g *Group) (visits bool) {
 	var last *Send
 	for i := range b.sends {
 		s := &b.sends[i]
-		if s.Msg == nil || s.Msg.To.IsQueue() || s.Schedule != nil || s.Err != nil || s.Denied != nil {
+		if !s.delivers() || s.Msg.To.IsQueue() || s.Schedule != nil || s.Err != nil || s.Denied != nil {
 			continue
 		}
 		if last == nil || last.Msg.To != s.Msg.To || g.Broker.DebugFaults {

@@ -36,6 +36,7 @@ type Queue struct {
 
 	lostAtRestart int64       // volatile messages of the last run, whose end is recorded when the totals are next stored
 	wokenAt       uint64      // the serial of the message that is starting its actor, if it was empty before that
+	usedAt        int64       // when a named one was last emptied, or left by a producer, or loaded
 	newExpiry     int64       // the soonest among messages added since the last sweep began
 	row           catalog.Row // 0 unless it is stored
 	touch         int32       // 1 + its index among the queues of the Txn being built
@@ -113,10 +114,8 @@ func (g *Group) register(q *Queue) {
 	switch q.Kind {
 	case record.NamedQueue:
 		q.Ref, g.named[q.Name] = actor("queue", "queues"), q
-		if topic, ok := policy.VirtualTopicOf(q.Name); ok {
-			q.Subscriber = &Subscriber{Queue: q, rank: q.ID}
-			q.Subscriber.put(g, record.Filter{To: topic})
-		}
+		q.usedAt = g.Now()
+		g.placeNamed(q)
 	case record.TempQueue:
 		q.Ref = actor("queue", "temp-queues")
 	case record.SessionQueue:
@@ -217,6 +216,9 @@ func (tx *Txn) namedQueue(name string) *Queue {
 		for _, p := range tx.g.queuePatterns.Match(nil, name) {
 			p.consumer.Endpoint.Mailbox.Send(&Offer{Consumer: p.consumer, Queue: q, Selector: p.filter.Selector})
 		}
+		if tx.g.adviseDestination(q.Destination(), true); tx.g.Settings().IsPattern(q.Destination()) {
+			tx.g.offerWildcard(q)
+		}
 	}
 	return q
 }
@@ -264,6 +266,8 @@ func (q *Queue) Delete(tx *Txn, why string) {
 	switch q.Kind {
 	case record.NamedQueue:
 		delete(g.named, q.Name)
+		g.wildcards = without(g.wildcards, q)
+		g.adviseDestination(q.Destination(), false)
 	case record.DurableQueue, record.SharedQueue:
 		delete(g.subscriptions, q.Name)
 	case record.SessionQueue:
@@ -287,6 +291,9 @@ func (q *Queue) Delete(tx *Txn, why string) {
 	}
 	tx.batch.Put(keys.Of(keys.Dead, q.ID), record.Present)
 	tx.afterCommit = append(tx.afterCommit, envelope{g.janitor, &Clear{Queue: q.ID}})
+	if q.Kind == record.NamedQueue && g.Settings().Declares(q.Destination()) {
+		tx.namedQueue(q.Name)
+	}
 }
 
 // join counts one more member.
@@ -313,12 +320,30 @@ func (q *Queue) part(tx *Txn) {
 	}
 }
 
+// noteUse starts anew the time after which an idle queue is deleted.
+func (q *Queue) noteUse(tx *Txn) {
+	if q.usedAt = tx.Now; q.policy.DeleteAfterIdle > 0 && len(q.links) == 0 && !q.deleted {
+		q.Ref.Send(&Review{})
+	}
+}
+
+// idleEndsAt is EndsAt for a named queue.
+func (q *Queue) idleEndsAt(g *Group) int64 {
+	if q.policy.DeleteAfterIdle == 0 || q.totals.Count > 0 || len(q.links) > 0 || q.awaitedMoves > 0 || g.producers[q.Destination()] > 0 {
+		return 0
+	}
+	return q.usedAt + q.policy.DeleteAfterIdle.Milliseconds()
+}
+
 // orphanGrace is how long a shared subscription waits for its members after a restart.
 const orphanGrace = 5 * time.Minute
 
 // EndsAt returns when a queue that nobody is using is to be deleted, or 0.
-func (q *Queue) EndsAt(View) (at int64) {
+func (q *Queue) EndsAt(v View) (at int64) {
 	a := &q.attributes
+	if q.Kind == record.NamedQueue {
+		return q.idleEndsAt(v.g)
+	}
 	if a.Online || q.Kind.IsDestination() || q.Kind == record.OverflowQueue {
 		return 0
 	}

@@ -63,9 +63,10 @@ func (q *Queue) Discard(tx *Txn, e *backlog.Entry, reason backlog.Reason, cause 
 	}
 	if reason == backlog.Expired {
 		q.totals.Expired++
+		tx.g.adviseFailure(expiredAdvisory, e.Msg)
 	}
 	movedTo := ""
-	if e.Msg.Persistent && q.deadLetters(reason) {
+	if q.deadLetters(e.Msg, reason) {
 		movedTo = deadLetter(tx, q, e, reason, cause)
 	}
 	if movedTo != "" {

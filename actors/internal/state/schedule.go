@@ -39,7 +39,11 @@ type Blockage struct {
 // FireJob sends m for a job, in one batch with the job's deletion and, unless rest is nil, its next turn.
 // Where a producer would be blocked, the job stays as it is.
 func FireJob(j record.Job, m *message.Message, rest *record.Schedule, blockage *Blockage) Send {
-	return Send{Msg: m, Resent: true, NoWait: true, Metered: rest != nil, Options: &Options{Op: &fireJob{j, m, rest, blockage}}}
+	s := Send{Msg: m, Resent: true, NoWait: true, Metered: rest != nil, Options: &Options{Op: &fireJob{j, m, rest, blockage}}}
+	if j.Schedule.IsResend() { // it has been through the routes before
+		s.forwarding = kept
+	}
+	return s
 }
 
 type fireJob struct {

@@ -16,6 +16,8 @@ const (
 	stubBytes = 48
 	// largeBytes make a message shared even with one copy, so that scans pass over it and readers share it.
 	largeBytes = 256 << 10
+	// sharedBodyBytes is the least body that the parts of one send store only once.
+	sharedBodyBytes = 1 << 10
 )
 
 // worthSharing reports whether a message of this size is better stored once than in each of its copies.
@@ -73,7 +75,7 @@ func (s *source) diskBytes() int64 {
 
 // ShareBody has the parts of a composite send store their body once, if that is worth it.
 func ShareBody(parts []Send) {
-	if m := parts[0].Msg; len(parts) > 1 && len(m.Body) >= 1<<10 {
+	if m := parts[0].Msg; len(parts) > 1 && len(m.Body) >= sharedBodyBytes {
 		body := &source{msg: m}
 		for i := range parts {
 			parts[i].Edit().bodyOf = body

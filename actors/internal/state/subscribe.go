@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"actormq/actors/backlog"
 	"actormq/actors/internal/errs"
-	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/routing"
 	"actormq/internal/base/message"
@@ -20,7 +20,7 @@ const maxFilters = 200_000
 func (e *Endpoint) CheckFilter(f record.Filter, shared bool) error {
 	// What a member may not read would be lost to the other members, unless the group says that it may be.
 	whole := (shared || f.Share != "") && !e.group.Settings().DropDenied
-	return policy.CheckRead(f.To, e.Login.Access, whole)
+	return e.group.Settings().CheckRead(f.To, e.Login.Access, whole)
 }
 
 // Open subscribes the consumer to all that its Spec asks for, or to nothing.
@@ -35,6 +35,8 @@ func (c *Consumer) Open(tx *Txn) (err error) {
 		err = c.openFilters(tx)
 	}
 	if err == nil {
+		c.number = tx.g.NewID()
+		c.adviseAll(tx.View, true)
 		e.consumers = append(e.consumers, c)
 	}
 	return err
@@ -67,11 +69,12 @@ func (c *Consumer) openFilters(tx *Txn) error {
 		switch {
 		case f.To.IsTemporary():
 			c.Link(tx, g.temporaries[f.To].queue, f)
-		case policy.IsQueuePattern(f.To):
+		case g.Settings().IsPattern(f.To):
 			c.openPattern(tx, f)
 		default:
 			c.Link(tx, tx.namedQueue(f.To.Name), f)
 		}
+		c.linkWildcards(tx, f)
 		cost := costOfFilter(&f).onlyInMemory()
 		g.charge(cost, +1)
 		g.subscribed++
@@ -92,7 +95,7 @@ func (c *Consumer) admitFilters(g *Group) error {
 			return fmt.Errorf("%w: %s belongs to another connection", errs.ErrBadName, f.To)
 		case c.Spec.Browse && !f.To.IsQueue():
 			return fmt.Errorf("%w: only a queue can be browsed", errs.ErrBadName)
-		case f.To.Kind == message.Queue && !policy.IsQueuePattern(f.To) && g.named[f.To.Name] == nil:
+		case f.To.Kind == message.Queue && !g.Settings().IsPattern(f.To) && g.named[f.To.Name] == nil:
 			if err := cmp.Or(fresh.add(g, f.To, c.Endpoint.Login.Access), g.limits.roomForRecords(fresh.names)); err != nil {
 				return err
 			}
@@ -145,10 +148,14 @@ func (c *Consumer) AddFilter(tx *Txn, f record.Filter, retained Retained) (err e
 		}
 		err = cmp.Or(g.limits.maySubscribe(filters), g.limits.roomForName(cost))
 	}
-	if err == nil {
-		c.addFilter(tx, f, retained == RetainedAlways || retained == RetainedIfNew && isNew)
+	if err != nil {
+		return err
 	}
-	return err
+	if isNew {
+		c.advise(g, f, true)
+	}
+	c.addFilter(tx, f, retained == RetainedAlways || retained == RetainedIfNew && isNew)
+	return nil
 }
 
 func (c *Consumer) addFilter(tx *Txn, spec record.Filter, retained bool) {
@@ -156,14 +163,52 @@ func (c *Consumer) addFilter(tx *Txn, spec record.Filter, retained bool) {
 		c.Subscriber = &Subscriber{plain: &plain{Consumer: c}, rank: routing.PlainRank | tx.g.NewID(), client: c.Endpoint.Name}
 		tx.g.index.AddPlain(c.Subscriber.rank, c.Subscriber)
 	}
+	if !spec.MQTT && spec.To.Kind == message.Topic && !spec.To.IsPattern() {
+		tx.g.noteTopic(spec.To) // so that advisories tell of it
+	}
 	c.Subscriber.set(tx, spec)
 	if shared := tx.g.sharedBy(&spec); shared != nil {
 		c.Link(tx, shared, spec)
 	}
-	if retained {
-		c.replay(tx, c.Subscriber, spec)
+	c.catchUp(tx, c.Subscriber, spec, retained)
+}
+
+// catchUp gives a new filter what came before it, as far as it, or a policy, asks for that.
+func (c *Consumer) catchUp(tx *Txn, s *Subscriber, f record.Filter, asked bool) {
+	if asked || !f.MQTT && tx.g.Settings().ForTopic(f.To).Retroactive {
+		c.replay(tx, s, f)
+	}
+	if f.MQTT || f.To.Kind != message.Topic {
+		return
+	}
+	for m := range tx.g.latest.recover(tx.g, s, f, asked) {
+		c.begin(tx, s, f, m)
+	}
+	if s.Queue == nil {
+		c.beginAdvisories(tx, f)
 	}
 }
+
+// begin gives a new filter one message that is older than it, and reports whether there may be room for more.
+func (c *Consumer) begin(tx *Txn, s *Subscriber, f record.Filter, m *message.Message) bool {
+	g, from, size := tx.g, &source{msg: m}, int64(m.Size())
+	switch {
+	case m.Expired(tx.Now) || routing.Hides(&f, m.To.Name) || !g.Selectors.Matches(f.Selector, m, 1):
+	case s.Queue == nil && s.tooSlow(g, from, false), s.Queue != nil && g.limits.roomForCopy(s.Queue, size, size) != nil:
+		s.drop(tx, m, backlog.OverLimit)
+		return false
+	case s.Queue != nil:
+		tx.add(s.Queue, from, routing.GrantOf(f))
+	default:
+		owed := Copy{m, routing.GrantOf(f)}
+		s.Owe(g, owed.Bytes())
+		c.opening.Push(owed)
+	}
+	return true
+}
+
+// TakeOpening returns the copies that have to go before any that a letter brings. They may not be on disk yet.
+func (c *Consumer) TakeOpening(*Txn) []Copy { return c.opening.Take() }
 
 // RemoveFilter undoes AddFilter, and reports whether there was such a filter.
 // shared is the link to its shared subscription, if any, for the caller to close.
@@ -174,6 +219,7 @@ func (c *Consumer) RemoveFilter(tx *Txn, like record.Filter) (shared *Link, foun
 		return nil, false
 	}
 	shared = c.linkTo(g.sharedBy(&like))
+	c.advise(g, like, false)
 	if s.remove(tx, id); s.Queue != nil && s.Queue.policy.Covers(like.To) {
 		g.choosePolicy(s.Queue)
 	}

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -44,6 +45,7 @@ func (e *Endpoint) CreateTemporary(tx *Txn, to message.Destination) error {
 	g.temporaries[to] = t
 	e.temporaries.Push(to)
 	g.connections.tellWatchers(to, true)
+	g.adviseDestination(to, true)
 	return nil
 }
 
@@ -66,6 +68,7 @@ func deleteTemporary(tx *Txn, to message.Destination) {
 	}
 	delete(g.temporaries, to)
 	g.connections.tellWatchers(to, false)
+	g.adviseDestination(to, false)
 }
 
 // WatchTemporaries has the connection told of those that come and go, or no longer. It returns those that exist.
@@ -75,7 +78,13 @@ func (e *Endpoint) WatchTemporaries(tx *Txn, watch bool) []message.Destination {
 		return nil
 	}
 	c.watchers = append(c.watchers, e)
-	return slices.SortedFunc(maps.Keys(tx.g.temporaries), func(a, b message.Destination) int { return strings.Compare(a.String(), b.String()) })
+	return sortedDestinations(tx.g.temporaries)
+}
+
+func sortedDestinations[T any](table map[message.Destination]T) []message.Destination {
+	return slices.SortedFunc(maps.Keys(table), func(a, b message.Destination) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), strings.Compare(a.Name, b.Name))
+	})
 }
 
 func (c *connections) tellWatchers(to message.Destination, exists bool) {

@@ -48,13 +48,14 @@ type Topic struct {
 	// Ref is nil until the topic has needed its actor.
 	Ref *mail.Ref
 
-	routes   *Routes // nil unless they are cached
-	patterns uint64  // as it was when they were looked up
+	routes  *Routes // nil unless they are cached
+	version uint64  // see versionIn, as it was when they were looked up
 
 	enqueued, dequeued int64
 	hasActor           bool // it is charged for one
 	active, used       bool // it is listed as such; it has had a message since the last sweep
 	created, forgotten bool
+	wildcard           bool // clients send to it although it is a pattern
 }
 
 // TopicCounts returns how many messages a topic has had, and how many copies were made of them.
@@ -89,10 +90,18 @@ func (g *Group) invalidateRoutes(f *record.Filter) {
 
 // cached returns the route set that the topic has, if that is up to date. The topic may be nil.
 func (t *Topic) cached(g *Group) *Routes {
-	if t == nil || t.patterns != g.topics.patterns {
+	if t == nil || t.version != t.versionIn(g) {
 		return nil
 	}
 	return t.routes
+}
+
+// versionIn rises whenever a filter with another name than the topic's may have changed its routes.
+func (t *Topic) versionIn(g *Group) uint64 {
+	if t.wildcard {
+		return g.RoutesVersion()
+	}
+	return g.topics.patterns
 }
 
 // lookUp returns the subscribers of a topic whose record may be nil.
@@ -112,7 +121,7 @@ func (t *Topic) cache(g *Group, routes *Routes) {
 	if t.routes != nil {
 		g.Memory.Add(memory.Cached, -t.routes.Bytes())
 	}
-	if t.routes, t.patterns = routes, g.topics.patterns; routes != nil {
+	if t.routes, t.version = routes, t.versionIn(g); routes != nil {
 		g.Memory.Add(memory.Cached, routes.Bytes())
 	}
 }
@@ -135,7 +144,10 @@ func (t *Topic) count(copies int) {
 func (g *Group) topic(to message.Destination) *Topic {
 	t := g.topics.byName[to]
 	if t == nil {
-		t = &Topic{To: to}
+		t = &Topic{To: to, wildcard: to.IsPattern()}
+		if to.Kind == message.Topic {
+			g.adviseDestination(to, true)
+		}
 		g.topics.byName[to] = t
 		g.Memory.Add(memory.Cached, topicBytes+int64(len(to.Name)))
 	}
@@ -145,17 +157,26 @@ func (g *Group) topic(to message.Destination) *Topic {
 // useTopic returns the record of a message's topic, and whether its actor is to route the message. While the
 // caches are full there is no new record and no new actor, and the message is routed as it is written.
 func (g *Group) useTopic(m *message.Message) (t *Topic, visit bool) {
-	if t = g.topics.byName[m.To]; t == nil {
+	if t = g.noteTopic(m.To); t == nil {
+		return nil, false
+	}
+	visit = g.asksFor(m, CrashProperty) || g.catalog.Filters.HasSelectors() && t.lookUp(g, m.To).HasSelectors() && t.cached(g) != nil
+	return t, visit && t.affordActor(g)
+}
+
+// noteTopic returns the record of a topic that is being used, or nil if there is no room for one.
+func (g *Group) noteTopic(to message.Destination) *Topic {
+	t := g.topics.byName[to]
+	if t == nil {
 		if len(g.topics.byName) >= maxTopics || !g.Memory.RoomToCache() {
-			return nil, false
+			return nil
 		}
-		t = g.topic(m.To)
+		t = g.topic(to)
 	}
 	if !t.used {
 		t.use(g)
 	}
-	visit = g.asksFor(m, CrashProperty) || g.catalog.Filters.HasSelectors() && t.lookUp(g, m.To).HasSelectors() && t.cached(g) != nil
-	return t, visit && t.affordActor(g)
+	return t
 }
 
 // use notes a topic's first message since the last sweep.
@@ -243,9 +264,13 @@ func (tx *Txn) CreateTopic(name string) error {
 	if err := g.limits.roomForRecords(costOfName(name)); err != nil {
 		return err
 	}
-	g.topic(to).created = true
-	tx.batch.Put(record.TopicKey(name), record.EncodeTopic(name))
+	tx.keepTopic(to)
 	return nil
+}
+
+func (tx *Txn) keepTopic(to message.Destination) {
+	tx.g.topic(to).created = true
+	tx.batch.Put(record.TopicKey(to.Name), record.EncodeTopic(to.Name))
 }
 
 // DeleteTopic forgets a topic's counts, and reports whether it had any.
@@ -254,6 +279,8 @@ func (tx *Txn) DeleteTopic(name string) bool {
 	if t != nil {
 		t.forget(tx.g)
 		tx.batch.Delete(record.TopicKey(name))
+		tx.g.latest.forget(tx.g, t.To)
+		tx.g.adviseDestination(t.To, false)
 	}
 	return t != nil
 }

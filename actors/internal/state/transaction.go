@@ -56,7 +56,12 @@ func (g *Group) NewTransaction(xid string) *Transaction { return &Transaction{Xi
 var errTxEnded = fmt.Errorf("%w: the transaction has ended", errs.ErrNotFound)
 
 // AddSends adds the parts of one send. An error also dooms the transaction.
-func (t *Transaction) AddSends(sends []Send, origin string, sequence uint64) error {
+func (t *Transaction) AddSends(parts []Send, origin string, sequence uint64) error {
+	var sends []Send
+	for _, s := range parts {
+		copies := t.group.forward(&s)
+		sends = append(append(sends, s), copies...)
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.ended {

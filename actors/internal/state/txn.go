@@ -33,6 +33,7 @@ type Txn struct {
 	then                     []func() // these run once it is submitted, under the lock
 
 	countersChanged bool
+	repeated        bool // the last message that it took had been stored before, and so had the routes' copies of that
 	needsBarrier    bool // its outcome rests on an earlier batch, which may not be synced yet
 	freed           bool // waiting producers may now be able to go on
 	drained         bool // the last connection has left
@@ -114,6 +115,7 @@ func (tx *Txn) touch(q *Queue) *touched {
 // seal adds the counts that the Txn has moved.
 func (tx *Txn) seal() {
 	g := tx.g
+	g.advisories.publish(tx)
 	for i := range tx.queues {
 		t := &tx.queues[i]
 		q := t.queue
@@ -121,6 +123,7 @@ func (tx *Txn) seal() {
 		if q.totals.Count == 0 {
 			q.forgetBytes(g) // any are left only if a damaged record hid its size
 			q.totals.NextExpiry, q.tooOld = 0, false
+			q.noteUse(tx)
 		}
 		if q.saveTotals(tx); t.added != nil {
 			t.decideOnWaking(tx)

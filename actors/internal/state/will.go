@@ -46,7 +46,7 @@ func (e *Endpoint) LeaveWill(tx *Txn, expiry time.Duration) (now *Send, later *r
 		delay = 0
 	}
 	m := e.willMessage(will, tx.Now+delay.Milliseconds())
-	if err := policy.CheckSend(m.To, e.Login.Access); err != nil {
+	if err := tx.g.Settings().CheckSendToOne(m.To, e.Login.Access); err != nil {
 		tx.record("client://"+e.Name, m, backlog.Denied, "its will: "+err.Error(), "")
 		return nil, nil
 	}

@@ -47,8 +47,12 @@ func (s *Send) storedBytes() int64 { return int64(s.Msg.Size()) + sendOverheadBy
 func (op prepareBranch) accepted(tx *Txn) {
 	stored := record.Prepared{Xid: op.xid, User: op.user}
 	for _, s := range op.sends {
-		stored.Sends = append(stored.Sends, s.Msg)
-		tx.expectAt(s.Msg.To)
+		if s.forwarding != withheld {
+			stored.Sends = append(stored.Sends, s.Msg)
+		}
+		if s.delivers() {
+			tx.expectAt(s.Msg.To)
+		}
 	}
 	for _, ack := range op.acks {
 		if ack.Queue != nil && !ack.Slot.Volatile {

@@ -40,14 +40,14 @@ func JobRequest(g *state.Group, m *message.Message, access policy.Access) (state
 	if g.JobRequests.Load() >= maxJobRequests {
 		return nil, fmt.Errorf("%w: the scheduler has %d requests waiting", errs.ErrQuota, maxJobRequests)
 	}
-	request, err := readJobRequest(m.Head(), access)
+	request, err := readJobRequest(g.Settings(), m.Head(), access)
 	if err != nil {
 		return nil, err
 	}
 	return g.NotifyScheduler(request), nil
 }
 
-func readJobRequest(head *message.Headers, access policy.Access) (*jobRequest, error) {
+func readJobRequest(settings *policy.Settings, head *message.Headers, access policy.Access) (*jobRequest, error) {
 	text := func(name string) string {
 		value, _ := head.Properties.Get(name)
 		return value.String()
@@ -65,7 +65,7 @@ func readJobRequest(head *message.Headers, access policy.Access) (*jobRequest, e
 	switch action := text("AMQ_SCHEDULER_ACTION"); {
 	case action == "BROWSE":
 		r.replyTo = head.ReplyTo
-		return r, policy.CheckSend(r.replyTo, r.access)
+		return r, settings.CheckSendToOne(r.replyTo, r.access)
 	case action == "REMOVE" && text(message.ScheduledJobID) != "":
 		r.jobID = text(message.ScheduledJobID)
 	case action != "REMOVEALL":
@@ -107,7 +107,7 @@ func (r *jobRequest) visit(job record.Job) []state.Send {
 	switch stored := job.Msg; {
 	case stored == nil:
 	case !r.replyTo.IsZero() && policy.Allows(r.access, policy.Read, stored.To):
-		m := job.Message()
+		m := job.Listed()
 		m.To, m.Persistent, m.Retain, m.Edit().Original = r.replyTo, false, false, stored.To
 		return []state.Send{{Msg: m, Resent: true, NoWait: true}}
 	case r.replyTo.IsZero() && policy.Allows(r.access, policy.Write, stored.To) && (r.jobID == "" || r.jobID == stored.PublicID()):

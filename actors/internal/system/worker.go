@@ -1,5 +1,5 @@
-// Package system has the actors that work for a group as a whole: the scheduler, the janitor, and the one that
-// publishes its statistics. Each owns its list of work, and its place in it.
+// Package system has the actors that work for a group as a whole: the scheduler, the janitor, the one that
+// publishes its statistics, and the one that answers inquiries for them. Each owns its list of work, and its place in it.
 package system
 
 import (

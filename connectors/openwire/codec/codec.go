@@ -29,6 +29,7 @@ type Codec struct {
 	// It may leave the content out of the buffer, to send it some other way.
 	AppendContent func(b, content []byte) []byte
 
+	nested  bool // it is within a message's data
 	reading bool
 	in      javadata.Reader
 	out     []byte

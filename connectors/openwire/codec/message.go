@@ -1,6 +1,8 @@
 package codec
 
 import (
+	"fmt"
+
 	"actormq/internal/base/message"
 )
 
@@ -29,6 +31,8 @@ type Message struct {
 	Properties    []byte  // a primitive map
 	Data          Command // what an advisory is about
 	Blob          Blob
+	// TimeIn and TimeOut are when the broker took it and passed it on.
+	TimeIn, TimeOut int64
 }
 
 // Type implements Command.
@@ -61,7 +65,8 @@ func (x *Message) fields(c *Codec) {
 	c.text(&x.UserID)
 	c.unused(2) // bridged, droppable
 	c.unusedIDs()
-	c.unused(8 + 8) // times in and out
+	c.int64(&x.TimeIn)
+	c.int64(&x.TimeOut)
 	if c.Version >= 10 {
 		c.bool(&x.FirstOfGroup)
 	}
@@ -81,19 +86,33 @@ func (x *Message) route(c *Codec, producer *ID) {
 // Blob says where a blob message's content is kept. The broker never goes there.
 type Blob struct{ URL, MimeType string }
 
-// data is a command within a message. Those that may stand there hold none themselves, so nesting ends.
+// data is a command within a message. A message may stand there too, but only one deep, so nesting ends.
 func (c *Codec) data(p *Command) {
 	var kind Type
 	if *p != nil {
 		kind = (*p).Type()
 	}
-	if !c.object(&kind, TypeBrokerInfo, TypeRemoveInfo) {
+	last := TypeBlobMessage
+	if c.nested {
+		last = TypeRemoveInfo
+	}
+	if !c.object(&kind, TypeBrokerInfo, last) {
 		return
 	}
-	if c.reading {
+	switch {
+	case !c.reading:
+	case kind >= TypeMessage:
+		*p = &Message{Kind: kind}
+	case kind <= TypeRemoveInfo:
 		*p = newCommand(kind)
+	default:
+		c.in.Fail(fmt.Errorf("a command of type %d within a message", kind))
+		return
 	}
+	outer := c.nested
+	c.nested = true
 	(*p).fields(c)
+	c.nested = outer
 }
 
 // MessageDispatch delivers a message. Without one, it ends a browse or answers a pull.

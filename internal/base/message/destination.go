@@ -82,7 +82,7 @@ func (d Destination) IsPattern() bool {
 
 // IsSystemTopic reports whether only the broker may send to the topic.
 func IsSystemTopic(name string) bool {
-	return name == "$SYS" || strings.HasPrefix(name, "$SYS.") || strings.HasPrefix(name, "ActiveMQ.Advisory.")
+	return name == "$SYS" || strings.HasPrefix(name, "$SYS.") || strings.HasPrefix(name, AdvisoryPrefix)
 }
 
 // MaxParts bounds the parts of a composite destination.

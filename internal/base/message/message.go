@@ -84,6 +84,7 @@ const (
 	STOMP
 	OpenWire
 	AMQP
+	Advisory // no connector's: the headers of the message that an advisory is about follow
 )
 
 // BodyKind is the JMS type of a body. The values are stored.
@@ -112,15 +113,16 @@ const (
 
 // Properties that the broker reads or sets.
 const (
-	DuplicateID        = "_AMQ_DUPL_ID"
-	ScheduledDelay     = "AMQ_SCHEDULED_DELAY"
-	ScheduledPeriod    = "AMQ_SCHEDULED_PERIOD"
-	ScheduledRepeat    = "AMQ_SCHEDULED_REPEAT"
-	ScheduledCron      = "AMQ_SCHEDULED_CRON"
-	ScheduledJobID     = "scheduledJobId"
-	FailureCause       = "dlqDeliveryFailureCause"
-	OriginalExpiration = "originalExpiration"
-	FailedSubscriber   = "dlqSubscriber" // the durable subscriber whose copy a dead letter was
+	DuplicateID          = "_AMQ_DUPL_ID"
+	ScheduledDelay       = "AMQ_SCHEDULED_DELAY"
+	ScheduledPeriod      = "AMQ_SCHEDULED_PERIOD"
+	ScheduledRepeat      = "AMQ_SCHEDULED_REPEAT"
+	ScheduledCron        = "AMQ_SCHEDULED_CRON"
+	ScheduledJobID       = "scheduledJobId"
+	FailureCause         = "dlqDeliveryFailureCause"
+	OriginalExpiration   = "originalExpiration"
+	OriginalDeliveryMode = "originalDeliveryMode"
+	FailedSubscriber     = "dlqSubscriber" // the durable subscriber whose copy a dead letter was
 )
 
 var noHeaders Headers

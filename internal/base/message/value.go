@@ -39,6 +39,9 @@ type Value struct {
 // StringValue makes a String.
 func StringValue(s string) Value { return Value{Kind: String, Text: s} }
 
+// IntValue returns a 32-bit integer.
+func IntValue(n int32) Value { return Value{Kind: Int, Int: int64(n)} }
+
 // LongValue makes a Long.
 func LongValue(n int64) Value { return Value{Kind: Long, Int: n} }
 

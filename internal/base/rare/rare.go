@@ -38,6 +38,9 @@ const (
 	DuplicateSuppressed
 	GroupReloaded
 	JournalTorn
+	SendForwarded
+	HoldTimedOut
+	RejectionRetried
 
 	// Only a cluster reaches the rest.
 	Campaigned
@@ -106,6 +109,9 @@ var descriptions = [count]string{
 	DuplicateSuppressed: "a failover client hides a repeat",
 	GroupReloaded:       "a group fails, and is loaded again",
 	JournalTorn:         "a start finds a torn write",
+	SendForwarded:       "a route makes a copy",
+	HoldTimedOut:        "a blocked send is refused after its timeout",
+	RejectionRetried:    "a rejected message is delivered again",
 
 	Campaigned:      "a replica campaigns",
 	Deposed:         "a leader's term ends",

@@ -7,6 +7,7 @@ package selector
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"actormq/internal/base/message"
@@ -69,6 +70,28 @@ func Parse(text string, options Options) (*Selector, error) {
 		text = convertPrefix + text
 	}
 	return &Selector{text, condition, p.scans}, nil
+}
+
+// AnyOf returns a selector that matches what one of these does, and with none nothing.
+// Its String tells it from any other, but is not for Parse.
+func AnyOf(selectors []*Selector) *Selector {
+	if slices.Contains(selectors, nil) {
+		return nil
+	}
+	parts := slices.SortedFunc(slices.Values(selectors), func(a, b *Selector) int { return strings.Compare(a.text, b.text) })
+	parts = slices.CompactFunc(parts, func(a, b *Selector) bool { return a.text == b.text })
+	union, texts := new(Selector), []string{"FALSE"}
+	for _, part := range parts {
+		union.scans, texts = union.scans+part.scans, append(texts, "("+part.text+")")
+	}
+	union.text = strings.Join(texts, " OR ")
+	union.condition = func(s subject) value {
+		if slices.ContainsFunc(parts, func(part *Selector) bool { return part.condition(s) == yes }) {
+			return yes
+		}
+		return no
+	}
+	return union
 }
 
 // Matches reports whether the condition is true of m. The first delivery has a deliveryCount of 1.
