@@ -8,7 +8,10 @@ import (
 	"time"
 
 	"actormq/actors/backlog"
+	"actormq/actors/internal/record"
+	"actormq/actors/internal/state"
 	"actormq/internal/base/message"
+	"actormq/internal/testkit/brokertest"
 	"actormq/persistence/keys"
 )
 
@@ -168,6 +171,28 @@ func TestAMovedMessageIsNotRouted(t *testing.T) {
 		d.check(err)
 		same(t, address, purged.Count, want)
 	}
+}
+
+func TestAScheduledMessageThatWasRefusedIsRoutedWhenItIsRetried(t *testing.T) {
+	d := newDesk(t, inMemory(), false)
+	settings := Settings{Routes: []Route{forwardOnly(route("in", "out"))}, Policies: []Policy{{Queue: "out", MaxCount: 1, WhenFull: Refuse}}}
+	d.Configure(settings)
+	d.fill(1, allTo("out"))
+	from, m := d.state.NewProducer("p"), text("in", "later")
+	from.AssignID(m, d.state.Now())
+	from.Post(state.Send{Msg: m, Options: &state.Options{Schedule: record.AtOnce(d.state.Now())}})
+	purged := func(address string) bool {
+		result, err := d.Purge(t.Context(), address, "op")
+		return err == nil && result.Count == 1
+	}
+	brokertest.Eventually(t, "it is dead-lettered", func() bool {
+		found, err := d.Browse(t.Context(), DefaultDeadLetterQueue, "", nil, 1)
+		return err == nil && len(found.Messages) == 1
+	})
+	same(t, "room was made", purged("out"), true)
+	_, err := d.Retry(t.Context(), DefaultDeadLetterQueue, "op", Choice{All: true})
+	d.check(err)
+	brokertest.Eventually(t, "it follows the route", func() bool { return purged("out") })
 }
 
 func TestTheCopiesOfALargeMessageShareItsBodyAndCountOnceAgainstTheRate(t *testing.T) {

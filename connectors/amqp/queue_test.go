@@ -212,7 +212,7 @@ func testRefusals(t *testing.T, b *brokertest.Broker) {
 	c := dial(t, b.AMQP, nil)
 	_, err := c.session.NewReceiver(c.ctx, "q", selecting("color ="))
 	refused(t, err, amqp.ErrCondInvalidField)
-	_, err = c.session.NewSender(c.ctx, "topic://a.*", nil)
+	_, err = c.session.NewSender(c.ctx, "topic://a.>.b", nil)
 	refused(t, err, amqp.ErrCondInvalidField)
 	_, err = c.session.NewReceiver(c.ctx, "", nil)
 	refused(t, err, amqp.ErrCondNotFound)

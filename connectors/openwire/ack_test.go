@@ -219,6 +219,9 @@ func TestConnectionAdvisoriesCarryTheirCommand(t *testing.T) {
 	info := watcher.consumerInfo("", 10)
 	info.From = message.TopicNamed(actors.ConnectionAdvisory)
 	watcher.call(info)
+	if own, _ := next[*codec.MessageDispatch](watcher).Message.Data.(*codec.ConnectionInfo); own == nil || own.ClientID != "watcher" {
+		t.Fatalf("the advisories begin with %+v, not with the connection that exists", own)
+	}
 	connect(t, address, "a").leave()
 	opened, _ := next[*codec.MessageDispatch](watcher).Message.Data.(*codec.ConnectionInfo)
 	closed, _ := next[*codec.MessageDispatch](watcher).Message.Data.(*codec.RemoveInfo)

@@ -46,7 +46,7 @@ func TestRefusalsAreJMSExceptionsAndKeepTheConnection(t *testing.T) {
 	p.refused("InvalidSelectorException invalid selector at character 4", badSelector)
 	p.refused("InvalidDestinationException", toGone)
 	p.refused("InvalidDestinationException", p.text(" , ", ""))
-	p.refused("InvalidDestinationException", &codec.ProducerInfo{To: message.QueueNamed("a,b.>")})
+	p.refused("InvalidDestinationException", &codec.ProducerInfo{To: message.QueueNamed("a,b.>.c")})
 	p.refused("InvalidDestinationException", &codec.RemoveSubscriptionInfo{Name: "none"})
 	p.refused("SecurityException", &codec.RemoveSubscriptionInfo{Name: "theirs", ClientID: "b"})
 	p.refused("SecurityException", p.text("topic://ActiveMQ.Advisory.TempQueue,q", ""))
@@ -220,6 +220,6 @@ func TestEachClientIsToldExceptionsThatItCanLoad(t *testing.T) {
 	for version, want := range map[string]string{"5.17.2": "javax.jms.", "6.0.1": "jakarta.jms."} {
 		p := dial(t, address).greet(message.Property{Name: "ProviderVersion", Value: message.StringValue(version)})
 		p.call(&codec.ConnectionInfo{Connection: p.id(codec.TypeConnectionID, 0)})
-		p.refused(want+"InvalidDestinationException", p.text("a.>", ""))
+		p.refused(want+"InvalidDestinationException", p.text("a.>.b", ""))
 	}
 }

@@ -167,7 +167,8 @@ var openWireMessages = exhibit{
 		for _, want := range c.everyJMSMessage() {
 			got := &c.next().Message
 			w.equal("the properties", byName(got.Properties), byName(want.Properties))
-			got.ID.BrokerSequence, got.FirstOfGroup, got.Properties = 0, false, want.Properties
+			w.equal("the broker's times are set", got.TimeIn > 0 && got.TimeOut >= got.TimeIn, true)
+			got.ID.BrokerSequence, got.FirstOfGroup, got.TimeIn, got.TimeOut, got.Properties = 0, false, 0, 0, want.Properties
 			w.equal("a message", got, want)
 		}
 	},

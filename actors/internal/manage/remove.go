@@ -71,7 +71,9 @@ func (g Group) revive(m *message.Message) (subscriber string, err error) {
 	failed, _ := head.Properties.Get(message.FailedSubscriber)
 	m.To, m.Expires, head.Original = head.Original, 0, message.Destination{}
 	head.Properties.Delete(message.FailureCause, message.FailedSubscriber, message.OriginalExpiration, message.OriginalDeliveryMode)
-	if m.To.IsQueue() || failed.Text == "" {
+	if failed.Text == state.Unrouted {
+		return failed.Text, g.state.Settings().CheckSend(m.To, nil)
+	} else if m.To.IsQueue() || failed.Text == "" {
 		return "", g.state.Settings().CheckSend(m.To, nil)
 	}
 	return failed.Text, nil

@@ -101,6 +101,9 @@ func (s Schedule) After(now int64) *Schedule {
 // Resend is the schedule of a message that an operator sends again, and that waits only for its turn.
 func Resend(now int64) *Schedule { return &Schedule{due: now} }
 
+// AtOnce is the schedule of a message that is due now, as if its sender had scheduled it.
+func AtOnce(now int64) *Schedule { return &Schedule{delay: 1, due: now} }
+
 // Due is when it next fires, in epoch ms.
 func (s *Schedule) Due() int64 { return s.due }
 

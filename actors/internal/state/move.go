@@ -19,10 +19,11 @@ type Removals struct {
 	ledger ledger
 }
 
-// move is a message on its way to a queue or, with none, to a topic.
+// move is a message on its way to a queue or, with none, through the scheduler.
 type move struct {
-	msg *message.Message
-	to  *Queue
+	msg      *message.Message
+	to       *Queue
+	unrouted bool
 }
 
 // PlanMove finds room for a message that is to become m: with the subscriber at this address or, without one,
@@ -48,7 +49,7 @@ func (r *Removals) PlanMove(tx *Txn, slot backlog.Slot, m *message.Message, subs
 		err = fmt.Errorf("it is in %s already", to)
 	case to != nil:
 		err = tx.g.limits.full(to, Amount{1, size})
-	default:
+	case subscriber != Unrouted:
 		err = r.planPublish(tx, m)
 	}
 	if err != nil {
@@ -57,7 +58,7 @@ func (r *Removals) PlanMove(tx *Txn, slot backlog.Slot, m *message.Message, subs
 	if r.moves == nil {
 		r.moves = make(map[backlog.Position]move)
 	}
-	r.moves[slot.Pos] = move{m, to}
+	r.moves[slot.Pos] = move{m, to, subscriber == Unrouted}
 	r.room.addMove(tx.g, grows, to, size)
 	return nil
 }
@@ -79,6 +80,8 @@ func (r *Removals) planPublish(tx *Txn, m *message.Message) error {
 // placeFor returns the queue that a moved message goes to, or nil for all subscribers of a topic.
 func placeFor(tx *Txn, to message.Destination, subscriber string) (*Queue, error) {
 	switch {
+	case subscriber == Unrouted:
+		return nil, nil
 	case subscriber != "":
 		// Any sender can write the property that named it, so it has to be a subscriber of that topic.
 		if q, _ := tx.QueueAt(subscriber); q != nil && q.Subscriber.grantFor(tx.g, to) != nil {
@@ -108,6 +111,9 @@ func (r *Removals) Remove(tx *Txn, e *backlog.Entry) bool {
 	switch x.Cause = r.Cause; {
 	case !moved:
 		q.totals.Dropped++
+	case next.unrouted:
+		x.MovedTo = next.msg.To.String()
+		tx.schedule(next.msg, record.AtOnce(tx.Now))
 	case next.to == nil:
 		x.MovedTo = next.msg.To.String()
 		tx.schedule(next.msg, record.Resend(tx.Now)) // which gives it a turn at admission, and at fan-out

@@ -80,9 +80,22 @@ func (op *fireJob) refused(tx *Txn, cause error) {
 	if m.To.IsTemporary() && tx.g.temporaries[m.To] == nil {
 		reason, why = backlog.Deleted, "the temporary destination is gone"
 	} else if op.rest == nil && m.Persistent { // the last copy is the one that was confirmed to its sender
-		movedTo = deadLetter(tx, nil, &backlog.Entry{Msg: m}, reason, why)
+		movedTo = deadLetter(tx, nil, &backlog.Entry{Msg: op.toDeadLetter(tx.g)}, reason, why)
 	}
 	tx.record(m.To.String(), m, reason, why, movedTo)
+}
+
+// Unrouted stands for the subscriber in a dead letter that has yet to follow its routes. A retry gives it back to the scheduler.
+const Unrouted = "scheduler"
+
+func (op *fireJob) toDeadLetter(g *Group) *message.Message {
+	s := Send{Msg: op.msg}
+	if op.job.Schedule.IsResend() || len(g.forward(&s)) == 0 && s.Err == nil {
+		return op.msg
+	}
+	m := op.msg.Clone()
+	m.Edit().Properties.Set(message.FailedSubscriber, message.StringValue(Unrouted))
+	return m
 }
 
 // DropJob deletes a job that a client has cancelled, or sets aside one that cannot be read.

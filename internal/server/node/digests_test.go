@@ -82,7 +82,9 @@ func TestNodesCompareEveryKeyOfTheCluster(t *testing.T) {
 		"allow_unlisted_certificates": "on", "quota": "{max_disk: 1GB}", "when_full": "refuse", "duplicate_window": "5",
 		"slow_subscriber_buffer": "1MB", "policies": "[{queue: q, max_count: 1}]", "rules": "[{queue: q, allow: [read]}]",
 		"anonymous_rules": "[{queue: q, allow: [read]}]", "on_denied": "drop", "set_user_id": "on", "users": "{u: {password: p}}",
-		"password_file": "passwords", "acl_file": "acl",
+		"password_file": "passwords", "acl_file": "acl", "broker_name": "b", "deny_by_default": "on", "roles": "{r: [{queue: q, allow: [read]}]}",
+		"anonymous_roles": "[r]\nroles: {r: []}", "hold_timeout": "1s", "routes": "[{queue: q, to: ['queue://r']}]", "virtual_topics": "[{topic: v.>}]",
+		"use_virtual_topics": "off", "destinations": "['queue://q']", "subscribers": "[{client_id: c, mqtt: t}]", "default_ttl": "1h", "max_ttl": "1h", "statistics": "on",
 	} {
 		pairs[key] = [2]string{usual, usual + key + ": " + value}
 	}
