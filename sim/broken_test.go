@@ -50,6 +50,7 @@ func TestTheCheckerCatchesABrokenBroker(t *testing.T) {
 		{"ignore max_destinations", "testdata/at-every-limit.yaml", without(func(g *config.Group) { g.Quota.Destinations = 0 }), "exceeded", "destinations"},
 		{"ignore max_message_rate", "testdata/at-every-limit.yaml", without(func(g *config.Group) { g.Quota.MessageRate = 0 }), "exceeded", "over its rate"},
 		{"ignore drop-oldest", "testdata/at-every-limit.yaml", without(func(g *config.Group) { g.Policies = nil }), "exceeded", "where its policy allows"},
+		{"ignore routes", "testdata/everything.yaml", without(func(g *config.Group) { g.Routes = nil }), "lost", "was confirmed and never reached"},
 		{"fail to list what was removed", "cdc-pipeline", unreadable(keys.Removal), "undrained", "could not say what it had"},
 		{"let anybody in", "testdata/everything.yaml", anyPassword, "leaked", "with a wrong password"},
 	} {

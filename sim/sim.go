@@ -5,6 +5,7 @@ package sim
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -85,6 +86,9 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 	result := &Result{Scenario: s.Name, Seed: options.Seed, Verdict: Pass, Played: s}
 	if options.Target == nil {
 		return result.simulate(ctx, options)
+	}
+	if s.HasRoutes() {
+		return nil, errors.New(`a scenario with "via" gives the broker routes, so it cannot run against a target`)
 	}
 	l := loop.Real(options.Seed)
 	remote := options.Target.open(l)

@@ -147,7 +147,7 @@ func (l *ledger) enterRemoval(x *history.Removal) {
 	if s := l.at(x.Group, x.Address, root); s != nil {
 		a := l.account(entry{s, root})
 		a.removals = append(a.removals, x)
-	} else if strings.HasPrefix(x.Address, "topic://") {
+	} else if beforeFanOut(root, x.Address) {
 		l.withheld[root] = append(l.withheld[root], x)
 	}
 	if s := l.at(x.Group, x.MovedTo, root); x.MovedTo != "" && s != nil {
@@ -155,9 +155,14 @@ func (l *ledger) enterRemoval(x *history.Removal) {
 		if a.movedIn++; a.movedIn == 1 {
 			l.moves = append(l.moves, entry{s, root})
 		}
-	} else if strings.HasPrefix(x.MovedTo, "topic://") {
+	} else if beforeFanOut(root, x.MovedTo) {
 		l.republished[root]++
 	}
+}
+
+// beforeFanOut reports whether an address is one from which the root's copies are yet to be made: a topic, or its route's source.
+func beforeFanOut(root *history.Copy, address string) bool {
+	return strings.HasPrefix(address, "topic://") || root.SentTo() != root.To && address == root.SentTo().Address()
 }
 
 // entries counts how often the broker may have put the root there.
@@ -199,4 +204,4 @@ func (l *ledger) settled(d *history.Delivery) bool {
 }
 
 // retried reports whether the client has refused it, to be given it again.
-func retried(d *history.Delivery) bool { return d.Rejected && d.Subscription.Policy.RetryOnNack }
+func retried(d *history.Delivery) bool { return d.Rejected && d.Subscription.Policy.Retries(0, true) }

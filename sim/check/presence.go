@@ -9,7 +9,7 @@ import (
 // presence judges, for each subscriber that can have missed none, that a client's events alternate and that the last is true.
 func (j *judge) presence() {
 	for _, s := range j.h.Subscriptions {
-		if s.To.IsPresence() && s.Durable && len(s.Gaps) == 0 && !j.trimmed[placeOf(s)] && !s.Policy.RetryOnNack {
+		if s.To.IsPresence() && s.Durable && len(s.Gaps) == 0 && !j.trimmed[placeOf(s)] && !s.Policy.Retries(0, true) {
 			j.presenceFor(s)
 		}
 	}

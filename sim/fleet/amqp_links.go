@@ -182,7 +182,7 @@ func (a *amqp) encode(sent *history.Copy) []byte {
 	})
 	describe(&w, amqpdata.Properties, func(w *amqpdata.Writer) {
 		w.Skip(2)
-		w.String(a.address(sent.To))
+		w.String(a.address(sent.SentTo()))
 		w.Skip(2)
 		w.String(strconv.Itoa(sent.Number))
 		w.Skip(2)

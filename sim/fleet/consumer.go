@@ -82,7 +82,7 @@ func (r *consumer) joinShare() {
 
 // keepsOrder reports whether it lets no message pass another, by returning one or by leaving one prepared.
 func (r *consumer) keepsOrder(s *history.Subscription) bool {
-	returns, prepares := r.spec.Reject > 0 && s.Policy.RetryOnNack, r.spec.Transaction > 0 && r.client.class.XA
+	returns, prepares := r.spec.Reject > 0 && s.Policy.Retries(0, true), r.spec.Transaction > 0 && r.client.class.XA
 	return !returns && !prepares
 }
 

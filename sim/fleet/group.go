@@ -191,8 +191,8 @@ func (g *group) grouped(to scenario.Destination) bool {
 
 // refuses reports whether it has a limit at which a send is refused, rather than blocked.
 func (g *group) refuses() bool {
-	return g.WhenFull == config.Refuse || g.Quota.Destinations > 0 || g.Quota.Memory > 0 || g.Quota.Disk > 0 ||
-		slices.ContainsFunc(g.Policies, func(p config.Policy) bool { return p.WhenFull == config.Refuse })
+	return g.WhenFull == config.Refuse || g.Quota.Destinations > 0 || g.Quota.Memory > 0 || g.Quota.Disk > 0 || g.HoldTimeout > 0 ||
+		slices.ContainsFunc(g.Policies, func(p config.Policy) bool { return p.WhenFull == config.Refuse || p.HoldTimeout > 0 })
 }
 
 // mayRemove reports whether any rule could take a message from those that it is owed to.

@@ -174,7 +174,7 @@ func (m *mqtt) publish(o *outgoing) {
 		}
 	}
 	header := wire.Header{ID: o.packetID, QoS: o.QoS, Dup: again, Retain: o.Retain}
-	m.send(wire.Publish.String(), wire.AppendPublishWith(m.fleet.frame, header, m.group.scoped(o.To), properties, m.fleet.bodyOf(sent)))
+	m.send(wire.Publish.String(), wire.AppendPublishWith(m.fleet.frame, header, m.group.scoped(sent.SentTo()), properties, m.fleet.bodyOf(sent)))
 }
 
 // freeID uses packet ids again as soon as it may, so a broker that remembers one too long is caught.

@@ -146,7 +146,7 @@ func (o *openWire) message(sent *history.Copy) *codec.Message {
 	m := sent.Message
 	out := &codec.Message{
 		Kind: codec.TypeBytesMessage, ID: codec.MessageID{Producer: o.id(codec.TypeProducerID, publisher), Sequence: int64(m.Serial)},
-		To: o.destination(sent.To), GroupID: o.groupOf(sent), CorrelationID: strconv.Itoa(sent.Number),
+		To: o.destination(sent.SentTo()), GroupID: o.groupOf(sent), CorrelationID: strconv.Itoa(sent.Number),
 		Persistent: m.QoS > 0, Priority: m.Priority, Content: o.fleet.bodyOf(sent),
 	}
 	if sent.Tx != nil { // a transaction that is made again is a new one

@@ -117,7 +117,7 @@ func (s *stomp) appendSubscribe(r *consumer) []byte {
 
 func (s *stomp) appendSend(sent *history.Copy) []byte {
 	m := sent.Message
-	frame := wire.AppendHeader(s.command("SEND"), "destination", s.destination(sent.To))
+	frame := wire.AppendHeader(s.command("SEND"), "destination", s.destination(sent.SentTo()))
 	frame = wire.AppendNumber(wire.AppendRaw(frame, "persistent", strconv.FormatBool(m.QoS > 0)), "priority", uint64(m.Priority))
 	frame = wire.AppendNumber(frame, "correlation-id", uint64(sent.Number))
 	if timestamp, expires := s.timesOf(sent); expires != 0 {

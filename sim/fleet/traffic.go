@@ -73,7 +73,7 @@ func (c *client) create(p *flow, to scenario.Destination) {
 // draw decides all of a message that the scenario leaves open.
 func (p *flow) draw(to scenario.Destination) *history.Message {
 	m := &history.Message{
-		To: to, Size: int(p.Size), Priority: message.DefaultPriority, Retain: p.Retain, Expiry: time.Duration(p.Expiry), Repeat: int(p.Repeat),
+		To: to, Via: p.Via, Size: int(p.Size), Priority: message.DefaultPriority, Retain: p.Retain, Expiry: time.Duration(p.Expiry), Repeat: int(p.Repeat),
 	}
 	if p.made++; p.Spread > 0 {
 		level := "/" + strconv.Itoa(p.made%int(p.Spread))

@@ -2,6 +2,7 @@ package history
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strconv"
 	"time"
@@ -18,6 +19,7 @@ type Message struct {
 	Producer *Client
 	Serial   int // among the producer's, from 1
 	To       scenario.Destination
+	Via      scenario.Destination // if a route takes it there
 	QoS      uint8
 	Size     int
 	Priority uint8
@@ -98,6 +100,9 @@ func NumberIn(body []byte) int {
 	}
 	return -1
 }
+
+// SentTo is the destination that its producer names.
+func (c *Copy) SentTo() scenario.Destination { return cmp.Or(c.own().Via, c.To) }
 
 // Expiry is its time to live. A forwarded copy has none, and is neither delayed nor retained.
 func (c *Copy) Expiry() time.Duration { return c.own().Expiry }

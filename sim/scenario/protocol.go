@@ -64,7 +64,7 @@ func (c *Class) features() (used []feature) {
 	add(c.XA, "XA", OpenWire)
 	add(c.DuplicateIDs, "duplicate ids", notMQTT3...)
 	for _, p := range c.Publish {
-		add(p.Queue != "", "queues", jms...)
+		add(p.SentTo().Queue != "", "queues", jms...)
 		add(p.Retain, "retained messages", MQTT, MQTT5, STOMP, OpenWire)
 		add(p.Expiry > 0, "message expiry", notMQTT3...)
 		add(len(p.Properties) > 0, "properties", notMQTT3...)

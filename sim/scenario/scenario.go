@@ -82,9 +82,10 @@ func (s *Scenario) NeedsSimulation() bool {
 type Group struct {
 	Name string `json:"name"`
 	// The simulated broker is given these. A real one is taken to have them.
-	Quota    config.Quota    `json:"quota"`
-	WhenFull config.Outcome  `json:"when_full"`
-	Policies []config.Policy `json:"policies"`
+	Quota       config.Quota    `json:"quota"`
+	WhenFull    config.Outcome  `json:"when_full"`
+	HoldTimeout config.Duration `json:"hold_timeout"`
+	Policies    []config.Policy `json:"policies"`
 	// User and Password are for a real broker.
 	User     string   `json:"user"`
 	Password string   `json:"password"`
@@ -95,7 +96,7 @@ type Group struct {
 
 // Settings returns the group as a broker's configuration would have it.
 func (g *Group) Settings() config.Group {
-	return config.Group{Quota: g.Quota, WhenFull: g.WhenFull, Policies: g.Policies}
+	return config.Group{Quota: g.Quota, WhenFull: g.WhenFull, HoldTimeout: g.HoldTimeout, Policies: g.Policies, Routes: g.Routes()}
 }
 
 // Classes returns the group's devices, and then its backends.
@@ -196,6 +197,9 @@ func (g *Group) checkClass(class *Class) error {
 	for i, p := range class.Publish {
 		if peer := p.Peer(); peer != "" && g.class(peer) == nil {
 			return config.At(refuse(p.key(), "{%s} is neither %s nor a device or backend of this group", peer, Self), "publish", position(i))
+		}
+		if err := g.checkRoute(&class.Publish[i]); err != nil {
+			return config.At(err, "publish", position(i), "via")
 		}
 	}
 	for i := range class.Subscribe {

@@ -16,6 +16,8 @@ import (
 // Publish is a flow of messages from each client of a class.
 type Publish struct {
 	Destination
+	// Via is where the client sends them instead. The broker has a route from there.
+	Via    Destination     `json:"via"`
 	QoS    *QoS            `json:"qos"`
 	Every  config.Duration `json:"every"` // on average
 	Burst  Count           `json:"burst"` // messages each time
@@ -69,7 +71,7 @@ func (p *Publish) Validate() error {
 	case *p.QoS == 0 && p.Transaction > 0:
 		return refuse("qos", "a transaction is confirmed, so it cannot be 0")
 	}
-	return cmp.Or(p.Destination.check(), p.Transacted.check(), p.checkProperties(), checkSeconds("expiry", p.Expiry))
+	return cmp.Or(p.Destination.check(), config.At(p.checkVia(), "via"), p.Transacted.check(), p.checkProperties(), checkSeconds("expiry", p.Expiry))
 }
 
 func (p *Publish) checkProperties() error {

@@ -3,6 +3,7 @@ package swarm
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"actormq/sim/scenario"
 )
@@ -33,11 +34,24 @@ func (g *group) publish(c *class, kind, name string) *entry {
 		p.set("transaction", oneOf(g.dice, "1", "3", "6")).setIf(g.chance(30), "rollback", "20%")
 		g.expectTransaction(c)
 	}
-	if c.modern() && g.often(poison) {
+	if c.modern() && (c.jms() || kind == "topic") && g.often(poison) {
 		c.set("keep_alive", "60s") // or it would send the message again before the last has crashed its topic often enough
 		c.add("publish", newEntry(kind, quoted(name))).set("every", millis(g.duration*c.count/2)).set("properties", "{ActorMQCrash: now}")
 	}
 	return p
+}
+
+// route may have the messages of an entry come by way of another name.
+func (g *group) route(c *class, p *entry, to string) {
+	if !g.often(routes) || strings.Contains(to, "{") {
+		return
+	}
+	kind := "topic"
+	// A scheduled message makes the queue that it names, which might take the last room.
+	if c.jms() && !g.fewDestinations && g.chance(50) {
+		kind = "queue"
+	}
+	p.set("via", newEntry(kind, "in"+number(g.flows)).flow())
 }
 
 func (g *group) expectTransaction(c *class) {
@@ -75,6 +89,7 @@ func (g *group) topicFlow() {
 		p.set("retain", "true").setIf(g.chance(30) && !g.on[diskQuota], "spread", "4")
 	} else {
 		g.schedule(producer, p)
+		g.route(producer, p, topic)
 	}
 	var readers []*class
 	for range g.between(1, 3) {
@@ -210,13 +225,24 @@ func (g *group) queueFlow() {
 	}
 	p := g.publish(producer, "queue", to).setIf(from == name+"/#" && g.chance(50), "spread", "4")
 	g.schedule(producer, p)
+	g.route(producer, p, to)
 	g.named += count
 	g.work(from, protocols)
 }
 
+// ingestFlow is devices whose topic feeds a queue.
+func (g *group) ingestFlow() {
+	name, devices := g.name("ingest"), g.class(mqtt)
+	g.publish(devices, "queue", name).set("via", newEntry("topic", "in"+number(g.flows)).flow())
+	g.named++
+	g.work(name, jms)
+}
+
 func (g *group) virtualFlow() {
 	topic, producer := scenario.VirtualTopics+g.name("v"), g.class(anything)
-	g.schedule(producer, g.publish(producer, "topic", topic))
+	p := g.publish(producer, "topic", topic)
+	g.schedule(producer, p)
+	g.route(producer, p, topic)
 	for _, app := range []string{"a", "b"}[:g.between(1, 2)] {
 		g.named, g.subscriptions = g.named+1, g.subscriptions+1
 		g.work("Consumer/"+app+"/"+topic, jms)

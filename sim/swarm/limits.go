@@ -27,7 +27,7 @@ func (g *group) quota() {
 		setIf(g.on[countQuotas] && g.chance(50), "max_connections", number(clients+g.IntN(2))).
 		setIf(g.on[countQuotas] && g.chance(50), "max_subscriptions", number(g.subscriptions+g.IntN(2)))
 	g.setIf(quota.fields != nil, "quota", quota.flow())
-	g.setIf(g.often(refusals), "when_full", "refuse")
+	g.setIf(g.often(refusals), "when_full", "refuse").setIf(g.often(refusals), "hold_timeout", oneOf(g.dice, "50ms", "1s"))
 }
 
 func (g *group) policies() {
@@ -42,7 +42,10 @@ func (g *group) policies() {
 			} else {
 				g.limit(p)
 			}
-			g.addPolicy(p)
+			// A virtual topic's queue collects nothing once it is gone, and under a quota another might take its place.
+			deletable := part.VirtualTopic().Topic == "" && !g.fewDestinations
+			g.addPolicy(p.setIf(g.on[policies] && deletable && g.chance(25), "delete_after_idle", "1s").
+				setIf(g.on[policies] && !g.on[selectors] && g.chance(15), "exclusive", "true"))
 		}
 	}
 	for _, filter := range g.topics {
@@ -73,7 +76,7 @@ func (g *group) addPolicy(p *entry) {
 		setIf((g.on[policies] || g.on[rejections]) && g.chance(30), "max_deliveries", oneOf(g.dice, "1", "2", "4")).
 		setIf((g.on[policies] || g.fewDestinations) && g.chance(40), "dead_letter_queue", quoted("DLQ.{name}"))
 	if g.on[rejections] && g.chance(40) {
-		p.set("retry_on_nack", "true").set("retry_delay", oneOf(g.dice, "10ms", "300ms")).set("retry_max_delay", "1s")
+		p.set(oneOf(g.dice, "retry_on_nack", "retry_on_reject"), "true").set("retry_delay", oneOf(g.dice, "10ms", "300ms")).set("retry_max_delay", "1s")
 	}
 	if len(p.fields) > 1 {
 		g.add("policies", p)

@@ -34,6 +34,7 @@ const (
 	selectors     feature = "selectors"
 	priorities    feature = "priorities"
 	virtualTopics feature = "virtual topics"
+	routes        feature = "routes"
 	schedules     feature = "schedules"
 	rejections    feature = "rejections"
 	poison        feature = "poison"
@@ -53,7 +54,7 @@ const (
 
 var features = []feature{
 	wills, retained, shared, presence, sessionExpiry, messageExpiry, severalQueues, selectors, priorities, virtualTopics, schedules, rejections,
-	poison, transactions, xa, failover, duplicateIDs, lateJoins, policies, operator, diskQuota, memoryQuota, countQuotas, rateQuota, refusals,
+	poison, transactions, xa, failover, duplicateIDs, lateJoins, policies, operator, diskQuota, memoryQuota, countQuotas, rateQuota, refusals, routes,
 }
 
 // dice is what all of one scenario is drawn with.

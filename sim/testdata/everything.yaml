@@ -49,6 +49,7 @@ groups:
         keep_alive: 2s
         publish:
           - {queue: work, every: 1s, burst: 3}
+          - {queue: work, via: {topic: orders}, every: 3s}
         subscribe:
           - {topic: "up/#", prefetch: 3, work: 0 to 10ms}
       - name: worker
