@@ -1,10 +1,9 @@
 package manage
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"strconv"
+	"time"
 
 	"actormq/actors/internal/client"
 	"actormq/actors/internal/errs"
@@ -13,161 +12,122 @@ import (
 	"actormq/actors/mail"
 )
 
-// Receiver is an operator's consumer: a client like any other, with an actor in place of a
-// connection's. It hands out one message at a time. Its methods are safe for concurrent use.
+// Receiver is a consumer for HTTP requests. It hands out one message at a time. Its methods are safe for concurrent use.
 type Receiver struct {
 	// Deliveries has the next message once the one before is acknowledged.
 	Deliveries <-chan client.Delivery
-	actor      *receiver
+
+	caller *caller
+	// These belong to the caller's actor.
+	consumer *client.Consumer
+	unasked  bool // it takes messages without a call of Next
+	left     int  // how many more of those; no limit if it starts at 0
 }
 
 // Receive starts to consume, under the supervisor of connections. count bounds the deliveries, unless it is 0.
 func (g Group) Receive(ctx context.Context, supervisor *mail.Ref, login state.Login, from record.Filter, count int) (*Receiver, error) {
-	a := &receiver{group: g, login: login, from: from, left: count, deliveries: make(chan client.Delivery, 1), ended: make(chan struct{})}
-	a.ref = supervisor.Child("receiver", "", "receiver-"+strconv.FormatUint(g.state.NewID(), 10), func() mail.Behavior { return a })
-	r := &Receiver{Deliveries: a.deliveries, actor: a}
-	err := g.await(ctx, func(done func(error)) {
-		a.subscribed = done
-		a.ref.Activate()
+	return g.subscribe(ctx, supervisor, login, &Receiver{unasked: true, left: count}, from)
+}
+
+// Pull is Receive for a consumer that takes a message only when Next asks for one.
+func (g Group) Pull(ctx context.Context, supervisor *mail.Ref, login state.Login, from ...record.Filter) (*Receiver, error) {
+	return g.subscribe(ctx, supervisor, login, new(Receiver), from...)
+}
+
+func (g Group) subscribe(ctx context.Context, supervisor *mail.Ref, login state.Login, r *Receiver, from ...record.Filter) (_ *Receiver, err error) {
+	if r.caller, err = g.logIn(ctx, supervisor, "receiver", login); err != nil {
+		return nil, err
+	}
+	deliveries := make(chan client.Delivery, 1)
+	r.Deliveries = deliveries
+	deliver := func(d *client.Delivery) client.Answer {
+		select {
+		case deliveries <- *d:
+			return client.Held
+		default: // the last one was acknowledged before it had been read
+			return client.NotNow
+		}
+	}
+	err = r.caller.do(ctx, func(done func(error)) {
+		var refusal error
+		if r.consumer, refusal = r.caller.client.Subscribe(client.Subscription{Filters: from, Deliver: deliver}); refusal == nil && r.unasked {
+			r.consumer.Allow(1)
+		}
+		done(refusal)
 	})
 	if err != nil {
-		r.Close()
+		r.Leave(ctx)
 		return nil, err
 	}
 	return r, nil
 }
 
+// Next asks for a message. Once the time is up it still looks at what is there, and returns nil if that is nothing.
+func (r *Receiver) Next(ctx context.Context, timeUp <-chan time.Time) (*client.Delivery, error) {
+	if d := r.delivered(); d != nil { // it came too late for the last call
+		return d, nil
+	}
+	r.caller.ref.Send(&call{work: func() {
+		if !r.caller.closed {
+			r.consumer.Allow(1)
+		}
+	}})
+	select {
+	case d := <-r.Deliveries:
+		return &d, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-r.Ended():
+	case <-timeUp:
+	}
+	if err := r.caller.do(ctx, func(done func(error)) { r.consumer.Drain(func() { done(nil) }) }); err != nil {
+		return nil, err
+	}
+	return r.delivered(), nil
+}
+
+func (r *Receiver) delivered() *client.Delivery {
+	select {
+	case d := <-r.Deliveries:
+		return &d
+	default:
+		return nil
+	}
+}
+
 // Ack settles a delivery, and returns once that is on disk.
 func (r *Receiver) Ack(ctx context.Context, tag client.Tag) error {
-	a := r.actor
-	return a.group.await(ctx, func(done func(error)) { a.ref.Send(&call{work: func() { a.ack(tag, done) }}) })
-}
-
-// Close returns a message that was not acknowledged to its place.
-func (r *Receiver) Close() {
-	r.actor.ref.Send(&call{work: func() { r.actor.Close(nil) }})
-}
-
-// Ended is closed when the receiver is, and Err then says why.
-func (r *Receiver) Ended() <-chan struct{} { return r.actor.ended }
-
-// Err is nil after a Close. It must not be called before Ended is closed.
-func (r *Receiver) Err() error { return r.actor.cause }
-
-// call runs work on a receiver's actor.
-type call struct {
-	mail.Stamp
-	work func()
-}
-
-// receiver is the actor. Every incarnation shares it: the successor of a failed one has only to close it.
-type receiver struct {
-	group      Group
-	login      state.Login
-	from       record.Filter
-	left       int // deliveries still to come; no limit if it starts at 0
-	ref        *mail.Ref
-	deliveries chan client.Delivery
-	ended      chan struct{}
-
-	client          *client.Client
-	consumer        *client.Consumer
-	subscribed      func(error) // who waits for the start
-	acked           func(error) // who waits for an acknowledgement
-	started, closed bool
-	cause           error
-}
-
-// Start implements mail.Behavior.
-func (a *receiver) Start() {
-	if a.started {
-		a.Close(errs.ErrInternal)
-		return
+	notHeld := fmt.Errorf("%w: the receiver holds no delivery %d", errs.ErrNotFound, tag)
+	select {
+	case <-r.Ended():
+		return notHeld
+	default:
 	}
-	var err error
-	a.started = true
-	if a.client, err = client.Connect(a.group.state, a.ref, a, a.login, a.subscribe); err != nil {
-		a.Close(err)
-	}
-}
-
-func (a *receiver) subscribe(_ client.Welcome, err error) {
-	if err == nil {
-		a.consumer, err = a.client.Subscribe(client.Subscription{Filters: []record.Filter{a.from}, Deliver: func(d *client.Delivery) client.Answer {
-			select {
-			case a.deliveries <- *d:
-				return client.Held
-			default: // the last one was acknowledged before it had been read
-				return client.NotNow
-			}
-		}})
-	}
-	if err != nil {
-		a.Close(err)
-		return
-	}
-	a.consumer.Allow(1)
-	answer(&a.subscribed, nil)
-}
-
-// answer calls back whoever is waiting, once.
-func answer(waiting *func(error), err error) {
-	if done := *waiting; done != nil {
-		*waiting = nil
-		done(err)
-	}
-}
-
-func (a *receiver) ack(tag client.Tag, done func(error)) {
-	if a.closed || a.acked != nil || !a.consumer.Holds(tag) {
-		done(fmt.Errorf("%w: the receiver holds no delivery %d", errs.ErrNotFound, tag))
-		return
-	}
-	a.acked = done
-	a.consumer.Ack(client.One(tag))
-	a.client.After(func() {
-		answer(&a.acked, nil)
-		if a.left--; a.left != 0 {
-			a.consumer.Allow(1)
-			a.ref.Send(&state.Nudge{}) // this may run at the end of a flush
+	c := r.caller
+	return c.do(ctx, func(done func(error)) {
+		if !r.consumer.Holds(tag) {
+			done(notHeld)
+			return
 		}
+		r.consumer.Ack(client.One(tag))
+		c.client.After(func() {
+			done(nil)
+			if r.left--; r.unasked && r.left != 0 {
+				r.consumer.Allow(1)
+				c.ref.Send(&state.Nudge{}) // this may run at the end of a flush
+			}
+		})
 	})
 }
 
-// Receive implements mail.Behavior.
-func (a *receiver) Receive(letter mail.Letter) {
-	if m, ok := letter.(*call); ok {
-		m.work()
-	} else if a.client != nil {
-		a.client.Receive(letter)
-	}
-}
+// Close returns a message that was not acknowledged to its place.
+func (r *Receiver) Close() { r.caller.hangUp(nil) }
 
-// Flush implements mail.Behavior.
-func (a *receiver) Flush() {
-	if a.client != nil {
-		a.client.Flush()
-	}
-	if a.closed && (a.client == nil || a.client.Gone()) {
-		a.ref.Passivate()
-	}
-}
+// Leave is Close, and waits until the receiver no longer counts against the quotas.
+func (r *Receiver) Leave(ctx context.Context) { r.caller.leave(ctx) }
 
-// Congested implements client.Wire.
-func (a *receiver) Congested() bool { return a.closed }
+// Ended is closed when the receiver is, and Err then says why.
+func (r *Receiver) Ended() <-chan struct{} { return r.caller.ended }
 
-// Close implements client.Wire.
-func (a *receiver) Close(cause error) {
-	if a.closed {
-		return
-	}
-	a.closed, a.cause = true, cause
-	close(a.ended)
-	for _, waiting := range []*func(error){&a.subscribed, &a.acked} {
-		answer(waiting, cmp.Or(cause, context.Canceled))
-	}
-	if a.client != nil {
-		a.client.Close(cause)
-		a.ref.Send(&state.Nudge{})
-	}
-}
+// Err is nil after a Close. It must not be called before Ended is closed.
+func (r *Receiver) Err() error { return r.caller.cause }
