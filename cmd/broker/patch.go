@@ -38,7 +38,7 @@ type patchFlags struct {
 
 func (f *patchFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.file, "file", "", "a YAML or JSON `file` of settings, with the configuration file's keys; flags win over it")
-	flags.StringArrayVar(&f.allow, "allow", nil, "a `rule` such as read,write:queue://orders.> or all:mqtt://devices/%u/#; the rules given replace all earlier ones")
+	flags.StringArrayVar(&f.allow, "allow", nil, "a `rule` such as read,write:queue://orders.>, all:mqtt://devices/%u/# or all:temporary; the rules given replace all earlier ones")
 	flags.StringArrayVar(&f.deny, "deny", nil, "a `rule` that denies, written as for --allow")
 	flags.BoolVar(&f.noRules, "no-rules", false, "remove the rules")
 }
@@ -71,15 +71,19 @@ func readPatch[T config.Group | config.User](f *patchFlags) (patch, error) {
 	return p, nil
 }
 
-// parseRule reads RIGHTS:KIND://PATTERN. The broker checks the rights and the pattern.
+// parseRule reads RIGHTS:KIND://PATTERN or RIGHTS:temporary. The broker checks the rights and the pattern.
 func parseRule(text string) (rule config.Rule, err error) {
 	rights, target, _ := strings.Cut(text, ":")
 	kind, pattern, _ := strings.Cut(target, "://")
 	field := map[string]*string{"queue": &rule.Queue, "topic": &rule.Topic, "mqtt": &rule.MQTT}[kind]
-	if field == nil || pattern == "" {
-		return rule, fmt.Errorf("%q is not a rule; write RIGHTS:queue://PATTERN, with topic or mqtt in place of queue if need be", text)
+	switch {
+	case target == "temporary":
+		rule.Temporary = true
+	case field == nil || pattern == "":
+		return rule, fmt.Errorf("%q is not a rule; write RIGHTS:queue://PATTERN, with topic or mqtt in place of queue if need be, or RIGHTS:temporary", text)
+	default:
+		*field = pattern
 	}
-	*field = pattern
 	for right := range strings.SplitSeq(rights, ",") {
 		rule.Allow = append(rule.Allow, config.Right(right))
 	}

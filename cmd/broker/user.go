@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"actormq/internal/base/printable"
 	"actormq/internal/server/admin"
 	"actormq/internal/server/admin/client"
 	"actormq/internal/server/config"
@@ -30,7 +31,7 @@ func userCommand() *cobra.Command {
 	u := users{addRemote(cmd)}
 	cmd.AddCommand(
 		u.editCommand("add", "Add a user", u.add),
-		u.editCommand("change", "Change a user's password, role or rules", func(login string, p patch) error {
+		u.editCommand("change", "Change a user's password, roles or rules", func(login string, p patch) error {
 			if len(p) == 0 {
 				return errNoChange
 			}
@@ -40,7 +41,7 @@ func userCommand() *cobra.Command {
 			Use: "list [GROUP]", Short: "List the users of one group, or of all", Args: cobra.MaximumNArgs(1),
 			RunE: func(_ *cobra.Command, groups []string) error { return u.list(groups) },
 		},
-		named("show GROUP:USER", "Show a user's role and rules", func(login string) error {
+		named("show GROUP:USER", "Show a user's roles and rules", func(login string) error {
 			return show(u.remote, client.Request{Path: u.path(login)}, describeAsYAML)
 		}),
 		named("suspend GROUP:USER", "Disconnect a user and refuse its logins", func(login string) error {
@@ -70,8 +71,23 @@ func (u users) path(login string) string {
 
 func (u users) send(method, path string, body patch, done string) error {
 	return show(u.remote, client.Request{Method: method, Path: path, Body: body}, func(p *page, user admin.User) {
+		u.warnOfRoles(user)
 		p.line("%s the user %s:%s", done, user.Group, user.Name)
 	})
+}
+
+// warnOfRoles names those that the user's group does not define. The change has been made, so a failure to ask is not the command's.
+func (u users) warnOfRoles(user admin.User) {
+	if len(user.Roles) == 0 {
+		return
+	}
+	group, err := ask[admin.GroupSettings](u.remote, client.Request{Path: groupPath(user.Group)})
+	if err != nil {
+		return
+	}
+	for _, warning := range (&config.User{Roles: user.Roles}).Warnings(group.Roles) {
+		u.cmd.PrintErrln("warning:", printable.Line(warning))
+	}
 }
 
 func (u users) add(login string, p patch) error {
@@ -103,6 +119,7 @@ func (u users) editCommand(verb, short string, send func(login string, p patch) 
 			return err
 		}
 		p.setFlag(cmd.Flag("role"))
+		p.setFlag(cmd.Flag("roles"))
 		p.setFlag(cmd.Flag("password-hash"))
 		if noPassword {
 			p["password_hash"] = nil
@@ -120,6 +137,7 @@ func (u users) editCommand(verb, short string, send func(login string, p patch) 
 	flags.String("password-hash", "", "the password's `hash`, as from mosquitto_passwd")
 	flags.BoolVar(&noPassword, "no-password", false, "the user logs in by client certificate alone")
 	flags.String("role", "", "its `role` over its group on the HTTP port: admin, read-only or none")
+	flags.String("roles", "", "the `names` of the group's roles whose rules it gets, with commas between them, or none")
 	shared.add(flags)
 	cmd.MarkFlagsMutuallyExclusive("password-stdin", "password-hash", "no-password")
 	return cmd
@@ -147,13 +165,18 @@ func (u users) list(groups []string) error {
 		return printJSON(u.remote, all)
 	}
 	p := newPage(u.cmd.OutOrStdout())
-	p.row("USER", "STATE", "LOGIN", "ROLE", "RULES", "FROM")
+	p.row("USER", "STATE", "LOGIN", "ROLE", "RULES", "FROM", "ROLES")
 	for _, user := range all.Items {
 		login := "certificate"
 		if user.HasPassword {
 			login = "password"
 		}
-		p.row(user.Group+":"+user.Name, activity(user.Suspended), login, cmp.Or(string(user.Role), "-"), strconv.Itoa(len(user.Rules)), string(user.Origin))
+		var roles []string
+		for _, role := range user.Roles {
+			roles = append(roles, string(role))
+		}
+		p.row(user.Group+":"+user.Name, activity(user.Suspended), login, cmp.Or(string(user.Role), "-"), strconv.Itoa(len(user.Rules)), string(user.Origin),
+			cmp.Or(strings.Join(roles, ","), "-"))
 	}
 	return p.flush()
 }

@@ -6,6 +6,7 @@ import (
 
 	"actormq/actors"
 	"actormq/internal/base/message"
+	"actormq/internal/server/config"
 )
 
 // expectRights takes lines such as "read queue://a yes". A bare name is an MQTT topic, and "some" is yes for a part.
@@ -52,6 +53,63 @@ users:
 	for _, clientID := range []string{"*", ">", "one.x"} {
 		expectRights(t, must(offer{clientID: clientID}.to(g)), "read queue://replies.one.x no", "write devices//t no", "read news yes")
 	}
+}
+
+const withRoles = `
+allow_anonymous: true
+roles:
+  producers: [{allow: [write, create], queue: orders.>}]
+  repliers: [{allow: all, temporary: true}, {allow: read, queue: "inbox.%u"}]
+  careful: [{deny: write, queue: orders.held}]
+  guests: [{allow: read, topic: news}]
+  empty: []
+anonymous_roles: [guests]
+users:
+  shop: {password: x, roles: [producers, repliers, careful], rules: [{allow: read, topic: prices}]}
+  unlisted: {password: x}
+  misspelt: {password: x, roles: [producer]}
+  hollow: {password: x, roles: [empty]}
+  viewer: {password: x, role: read-only, roles: [guests]}
+`
+
+func TestRolesWithAndWithoutDenyByDefault(t *testing.T) {
+	for setting, otherwise := range map[string]string{"true": "no", "false": "yes"} {
+		g := newGate(t, parse(t, withRoles+"deny_by_default: "+setting, ""), true)
+		as := func(user string) *Login { return must(offer{user: user, password: "x"}.to(g)) }
+		expectRights(t, as("shop"), "write queue://orders.eu yes", "read queue://orders.eu no", "write queue://orders.held no", "read prices yes",
+			"read queue://inbox.shop yes", "read news no", "create temp-queue://x yes", "write temp-topic://x yes")
+		expectRights(t, as("unlisted"), "read queue://orders.eu "+otherwise, "write news "+otherwise, "create temp-queue://x "+otherwise,
+			"read topic://ActiveMQ.Advisory.TempQueue yes", "read topic://ActiveMQ.Advisory.TempTopic yes")
+		for _, login := range []*Login{as("misspelt"), as("hollow")} {
+			expectRights(t, login, "write queue://orders.eu no", "read news no", "write temp-queue://x "+otherwise)
+		}
+		for _, login := range []*Login{as("viewer"), must(offer{}.to(g))} {
+			expectRights(t, login, "read news yes", "write news no", "read temp-queue://x "+otherwise)
+		}
+		vouched := rightsOf(as("shop").group.State(), subject{name: "outsider", roles: []config.RoleName{"guests"}})
+		for name, want := range map[string]bool{"news": true, "prices": false} {
+			if vouched.decide(actors.Read, message.TopicNamed(name), message.Overlaps, message.Matches) != want {
+				t.Errorf("a role from elsewhere: reading %s should be %t", name, want)
+			}
+		}
+	}
+}
+
+func TestChangesToRolesReachConnectedClients(t *testing.T) {
+	g := newGate(t, parse(t, "", ""), true)
+	must(g.directory.CreateGroup("acme", []byte(`{"roles": {"a": [{"allow": "read", "queue": "a"}], "b": [{"allow": "read", "queue": "b"}]}}`)))
+	must(g.directory.AddUser("acme", "u", []byte(`{"password": "x", "roles": "a,b"}`)))
+	login := must(offer{user: "acme:u", password: "x"}.to(g))
+	if _, err := g.directory.ChangeGroup("acme", []byte(`{"roles": {"a": [{"allow": "all", "queue": ">"}]}, "when_full": "?"}`)); err == nil {
+		t.Fatal("a bad patch was taken")
+	}
+	must(g.directory.ChangeGroup("acme", []byte(`{"roles": {"b": null}}`)))
+	expectRights(t, login, "read queue://a yes", "write queue://a no", "read queue://b no")
+	if roles := login.group.State().Roles; len(roles) != 1 {
+		t.Errorf("the roles are %v", roles)
+	}
+	must(g.directory.ChangeUser("acme", "u", []byte(`{"roles": ["b"]}`)))
+	expectRights(t, login, "read queue://a no")
 }
 
 func TestMosquittoACL(t *testing.T) {
