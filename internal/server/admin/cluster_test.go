@@ -115,6 +115,7 @@ func TestEveryNodeAnswersForTheCluster(t *testing.T) {
 		{"pages", func(t *testing.T, ns nodes) { pagesAreASingleNodes(t, ns, nodes{alone}.in(t)[0]) }},
 		{"summaries", summariesAreMerged}, {"tree", theTreeIsWhole}, {"monitoring", monitoringFindsTheLeader}, {"identity", identityIsPassedOn},
 		{"directory", anyNodeChangesTheDirectory}, {"streams", streamsPassThrough}, {"files", differingFilesRaiseAnAlarm},
+		{"rest", restPassesThrough},
 		{"rights", func(t *testing.T, ns nodes) { rightsAreASingleNodes(t, ns, nodes{alone}.in(t)[0]) }},
 	} {
 		t.Run(step.name, func(t *testing.T) { step.run(t, all.in(t)) })

@@ -59,6 +59,12 @@ var everyRoute = []routeTry{
 	{201, "POST /api/v1/messages", "", `{"to": "topic://r", "body": "x", "retain": true}`},
 	{200, "GET /api/v1/retained", "", ""},
 	{204, "DELETE /api/v1/retained", "topic=r", ""},
+	{200, "POST /api/message", "destination=r", "x"},
+	{204, "GET /api/message", "destination=r&readTimeout=0&oneShot=true", ""},
+	{400, "DELETE /api/message", "", ""},
+	{200, "POST /api/message/{name}", "", "x"},
+	{400, "GET /api/message/{name}", "readTimeout=soon", ""},
+	{204, "DELETE /api/message/{name}", "readTimeout=0&oneShot=true", ""},
 	{204, "DELETE /api/v1/topics", "name=r", ""},
 	{200, "GET /api/v1/clients", "", ""},
 	{404, "GET /api/v1/client", "name=none", ""},
@@ -77,6 +83,10 @@ var everyRoute = []routeTry{
 	{204, "DELETE /api/v1/groups/{group}/users/{user}", "", ""},
 	{204, "DELETE /api/v1/groups/{group}", "", ""},
 
+	{200, "GET /api/jolokia", "", ""},
+	{200, "GET /api/jolokia/{path}", "", ""},
+	{200, "POST /api/jolokia", "", `[{"type": "search", "mbean": "*:*"}]`},
+	{400, "POST /api/jolokia/{path}", "", "no JSON"},
 	{200, "GET /admin/xml/queues.jsp", "", ""},
 	{200, "GET /admin/xml/topics.jsp", "", ""},
 	{200, "GET /admin/xml/subscribers.jsp", "", ""},
@@ -126,7 +136,7 @@ func TestEveryRouteIsTriedOnACluster(t *testing.T) {
 // rightsAreASingleNodes wants the same status and the same refusal from each node as from a single one, for each kind of login.
 func rightsAreASingleNodes(t *testing.T, ns nodes, alone *broker) {
 	onlyAnAdminOfTheBrokerChangesACluster(t, ns, alone)
-	names := strings.NewReplacer("{group}", "r", "{user}", "r", "{receiver}", "r")
+	names := strings.NewReplacer("{group}", "r", "{user}", "r", "{receiver}", "r", "{name}", "r", "{path}", "version")
 	outcomes := func(b *broker) (all []string) {
 		for _, step := range everyRoute {
 			response := b.open(t.Context(), names.Replace(step.line)+"?group=a&"+step.params, step.body)

@@ -11,9 +11,6 @@ func foreignRoutes() []route {
 		{"GET /admin/xml/queues.jsp", readers, in(queuesXML)},
 		{"GET /admin/xml/topics.jsp", readers, in(topicsXML)},
 		{"GET /admin/xml/subscribers.jsp", readers, in(subscribersXML)},
-		{"GET /api/jolokia/{path...}", readers, jolokiaGet},
-		{"POST /api/jolokia", readers, jolokiaPost},
-		{"POST /api/jolokia/{path...}", readers, jolokiaPost},
 		// The command line is not served: it may hold a password.
 		{"GET /debug/pprof/", brokerAdmins, plain(pprof.Index)},
 		{"GET /debug/pprof/profile", brokerAdmins, plain(pprof.Profile)},

@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"strings"
 	"time"
 
 	"actormq/actors"
@@ -106,6 +107,9 @@ func (r *request) forward(node string) (err error) {
 		}
 	}
 	c := call{node: node, method: r.Method, target: r.URL.RequestURI(), body: r.kept, changes: r.changes}
+	if strings.HasPrefix(r.URL.Path, restPath) {
+		c.headers = restHeaders
+	}
 	if r.upload != nil {
 		c.upload = r.upload
 	}
@@ -118,6 +122,7 @@ func (r *request) forward(node string) (err error) {
 	}
 	defer response.Body.Close()
 	r.unlogged, r.kept = true, nil // the node that makes a change logs it
+	restoreSpellings(response.Header)
 	maps.Copy(r.w.Header(), response.Header)
 	r.w.Header().Del("Connection")
 	r.w.WriteHeader(response.StatusCode)

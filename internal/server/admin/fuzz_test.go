@@ -62,6 +62,7 @@ func FuzzJolokia(f *testing.F) {
 	f.Add(`{"type":"read","mbean":"`+bean+`","attribute":["Uptime","Slave"]}`, "read/"+bean+",service=Health/CurrentStatus")
 	f.Add(`[{"type":"version"},{"type":"exec"},{"type":"READ","mbean":"`+bean+`,destinationType=*,destinationName=a*b","attribute":"QueueSize"}]`,
 		"read/"+bean+",destinationType=Queue,destinationName=a!/b/Name,Paused")
+	f.Add(`{"type":"search","mbean":"*:destinationName=a?b,*"}`, "list/org.apache.activemq/type=Broker,brokerName=localhost/attr")
 	on := fuzzOn(f)
 	f.Fuzz(func(t *testing.T, body, path string) {
 		b := on(t)
@@ -82,5 +83,27 @@ func FuzzJolokia(f *testing.F) {
 				}
 			}
 		}
+	})
+}
+
+// FuzzREST holds that a form is refused with a reason, or else sent; and that the message is then in its queue, under the id that was given.
+func FuzzREST(f *testing.F) {
+	for _, seed := range []string{"body=a&JMSPriority=9&n=1&Set-Cookie=%0A", "JMSReplyTo=topic://r&JMSXGroupSeq=2", "body=%zz", `{"a":"b=c"}`, "a=1&a=2"} {
+		f.Add(seed)
+	}
+	on := fuzzOn(f)
+	f.Fuzz(func(t *testing.T, fields string) {
+		b := on(t)
+		response := must(http.DefaultTransport.RoundTrip(b.restRequest(t.Context(), "POST ?destination=queue://q", fields, form)))
+		defer response.Body.Close()
+		if response.StatusCode >= http.StatusInternalServerError {
+			t.Fatal(response.Status)
+		}
+		plain, _ := url.QueryUnescape(fields)
+		staysAway := strings.Contains(plain, "AMQ_") || strings.Contains(plain, "JMSTimeToLive") || strings.Contains(plain, "unsubscribe")
+		if response.StatusCode == http.StatusOK && !staysAway {
+			same(t, "the id", b.rest(200, "GET /q?type=queue&readTimeout=0", "").Get("id"), response.Header.Get("messageID"))
+		}
+		b.call("POST /api/v1/messages/purge?address=q", "")
 	})
 }

@@ -4,34 +4,45 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
-	"actormq/actors"
 	"actormq/internal/base/release"
-	"actormq/internal/server/address"
 )
 
-// This file answers Jolokia's reads of ActiveMQ's broker, health, queue and topic beans.
+// This file speaks the part of Jolokia's protocol that changes nothing: read, search, list and version.
 
+// The bounds of one request.
 const (
-	beanDomain = "org.apache.activemq"
-	noBean     = "javax.management.InstanceNotFoundException"
-	maxReads   = 1000 // in one request
+	maxReads       = 1000
+	maxAnswerBytes = 64 << 20
 )
 
-// jolokiaRead is a request, which its answer repeats.
-type jolokiaRead struct {
+func jolokiaRoutes() (routes []route) {
+	for _, path := range []string{"/api/jolokia", "/api/jolokia/{path...}"} {
+		routes = append(routes, route{"GET " + path, readers, jolokiaGet}, route{"POST " + path, readers, jolokiaPost})
+	}
+	return routes
+}
+
+// jolokiaRequest is repeated by its answer.
+type jolokiaRequest struct {
 	Type      string          `json:"type"`
 	Bean      string          `json:"mbean,omitempty"`
 	Attribute json.RawMessage `json:"attribute,omitempty"` // a name, or a list of them
+	Path      string          `json:"path,omitempty"`      // to a part of the value
+	Config    object          `json:"config,omitempty"`
 }
 
 // jolokiaAnswer goes with HTTP status 200 whatever its own is.
 type jolokiaAnswer struct {
-	Request   jolokiaRead     `json:"request"`
+	Request   jolokiaRequest  `json:"request"`
 	Value     json.RawMessage `json:"value,omitempty"`
 	ErrorType string          `json:"error_type,omitempty"`
 	Error     string          `json:"error,omitempty"`
@@ -39,25 +50,61 @@ type jolokiaAnswer struct {
 	Status    int             `json:"status"`
 }
 
-// bean is attributes by name.
-type bean map[string]json.RawMessage
+// javaError is a failure by the name that Jolokia's clients know it by.
+type javaError struct {
+	status      int
+	class, text string
+}
 
-func jsonOf[T string | int64 | bool | []string | bean | map[string]bean](value T) json.RawMessage {
+func (e javaError) Error() string { return e.class + " : " + e.text }
+
+func errNoBean(text string) javaError {
+	return javaError{http.StatusNotFound, "javax.management.InstanceNotFoundException", text}
+}
+
+func errNoAttribute(text string) error {
+	return javaError{http.StatusNotFound, "javax.management.AttributeNotFoundException", text}
+}
+
+// object is a JSON object.
+type object map[string]json.RawMessage
+
+func jsonOf[T string | int64 | bool | []string | []reference | object](value T) json.RawMessage {
 	data, _ := json.Marshal(value) // none of these types can fail
 	return data
 }
 
-func jolokiaGet(r *request) error {
-	// A "!" escapes the next character.
-	parts := strings.Split(strings.NewReplacer("!/", "\x00", "!!", "!", `!"`, `"`).Replace(r.PathValue("path")), "/")
-	parts = append(parts, "", "")
-	read := jolokiaRead{Type: cmp.Or(parts[0], "version"), Bean: strings.ReplaceAll(parts[1], "\x00", "/")}
-	if names := strings.Split(parts[2], ","); len(names) > 1 {
-		read.Attribute = jsonOf(names)
-	} else if parts[2] != "" {
-		read.Attribute = jsonOf(parts[2])
+// splitPath reads steps that are parted by "/", in which a "!" escapes the next character.
+func splitPath(path string) (steps []string) {
+	escaped := strings.NewReplacer("!/", "\x00", "!!", "!", `!"`, `"`).Replace(path)
+	for step := range strings.FieldsFuncSeq(escaped, func(r rune) bool { return r == '/' }) {
+		steps = append(steps, strings.ReplaceAll(step, "\x00", "/"))
 	}
-	return r.replyJolokia(read)
+	return steps
+}
+
+func jolokiaGet(r *request) error {
+	steps := splitPath(cmp.Or(r.PathValue("path"), r.param("p")))
+	next := func() (step string) {
+		if len(steps) > 0 {
+			step, steps = steps[0], steps[1:]
+		}
+		return step
+	}
+	q := jolokiaRequest{Type: cmp.Or(next(), "version")}
+	if !strings.EqualFold(q.Type, "list") {
+		q.Bean = next()
+		if names := strings.Split(next(), ","); len(names) > 1 {
+			q.Attribute = jsonOf(names)
+		} else if names[0] != "" {
+			q.Attribute = jsonOf(names[0])
+		}
+	}
+	for i, step := range steps {
+		steps[i] = strings.NewReplacer("!", "!!", "/", "!/").Replace(step)
+	}
+	q.Path = strings.Join(steps, "/")
+	return r.replyJolokia(q)
 }
 
 func jolokiaPost(r *request) error {
@@ -65,27 +112,30 @@ func jolokiaPost(r *request) error {
 	if err != nil {
 		return err
 	}
-	var one jolokiaRead
-	var many []jolokiaRead
+	var one jolokiaRequest
+	var many []jolokiaRequest
 	if !bytes.HasPrefix(bytes.TrimSpace(data), []byte("[")) && json.Unmarshal(data, &one) == nil {
 		return r.replyJolokia(one)
 	}
 	if json.Unmarshal(data, &many) != nil || len(many) > maxReads {
 		return failure(http.StatusBadRequest, "the body must be a Jolokia request, or a list of at most %d", maxReads)
 	}
-	answers := []jolokiaAnswer{}
-	for _, read := range many {
-		answer, err := r.jolokia(read)
+	answers, size := []jolokiaAnswer{}, 0
+	for _, q := range many {
+		answer, err := r.jolokia(q)
 		if err := cmp.Or(err, r.Context().Err()); err != nil {
 			return err
+		}
+		if size += len(answer.Value); size > maxAnswerBytes {
+			return failure(http.StatusBadRequest, "the answers would have more than %d bytes; ask for less at once", maxAnswerBytes)
 		}
 		answers = append(answers, answer)
 	}
 	return reply(r, http.StatusOK, answers)
 }
 
-func (r *request) replyJolokia(read jolokiaRead) error {
-	answer, err := r.jolokia(read)
+func (r *request) replyJolokia(q jolokiaRequest) error {
+	answer, err := r.jolokia(q)
 	if err != nil {
 		return err
 	}
@@ -93,192 +143,170 @@ func (r *request) replyJolokia(read jolokiaRead) error {
 }
 
 // jolokia fails only on a node that was wrongly taken for the group's leader.
-func (r *request) jolokia(read jolokiaRead) (jolokiaAnswer, error) {
-	answer := jolokiaAnswer{Request: read, Timestamp: time.Now().Unix(), Status: http.StatusOK}
-	fail := func(status int, kind, text string) (jolokiaAnswer, error) {
-		answer.Status, answer.ErrorType, answer.Error = status, kind, kind+" : "+text
-		return answer, nil
-	}
-	if strings.EqualFold(read.Type, "version") {
-		answer.Value = jsonOf(bean{"agent": jsonOf(release.Version), "protocol": jsonOf("7.2"), "info": jsonOf(bean{"product": jsonOf("ActorMQ")})})
-		return answer, nil
-	} else if !strings.EqualFold(read.Type, "read") {
-		return fail(http.StatusForbidden, "java.lang.SecurityException", "only reads are served; make changes through /api/v1")
-	}
-	var beans map[string]bean
-	var leaders *jolokiaAnswer
+func (r *request) jolokia(q jolokiaRequest) (jolokiaAnswer, error) {
+	answer := jolokiaAnswer{Request: q, Timestamp: time.Now().Unix(), Status: http.StatusOK}
 	err := r.wherever(func() (err error) {
-		beans, err = r.beans(read.Bean)
+		answer.Value, err = r.jolokiaValue(q)
 		return err
-	}, func(node string) (err error) {
-		leaders, err = fetch[*jolokiaAnswer](r, node, "/api/jolokia", read)
+	}, func(node string) error {
+		leaders, err := fetch[jolokiaAnswer](r, node, "/api/jolokia", q)
+		if err == nil {
+			answer = leaders
+		}
 		return err
 	})
+	var failed javaError
 	switch {
-	case leaders != nil:
-		return *leaders, nil
-	case statusOf(err) == http.StatusMisdirectedRequest:
+	case err == nil, statusOf(err) == http.StatusMisdirectedRequest:
 		return answer, err
+	case errors.As(err, &failed):
 	case statusOf(err) == http.StatusServiceUnavailable:
-		return fail(http.StatusServiceUnavailable, "java.lang.IllegalStateException", err.Error())
-	case err != nil:
-		return fail(http.StatusNotFound, noBean, read.Bean+" ("+err.Error()+")")
-	case len(beans) == 0:
-		return fail(http.StatusNotFound, noBean, read.Bean)
+		failed = javaError{http.StatusServiceUnavailable, "java.lang.IllegalStateException", err.Error()}
+	default:
+		failed = errNoBean(q.Bean + " (" + err.Error() + ")")
 	}
-	var single string
-	var names []string
-	if json.Unmarshal(read.Attribute, &single) == nil && single != "" {
-		names = []string{single}
-	} else if len(read.Attribute) > 0 && single == "" {
-		_ = json.Unmarshal(read.Attribute, &names) // anything but a list of names reads them all
-	}
-	pattern := strings.Contains(read.Bean, "*")
-	for name, all := range beans {
-		if beans[name] = all.only(names); !pattern && len(beans[name]) < len(names) {
-			return fail(http.StatusNotFound, "javax.management.AttributeNotFoundException", "No such attribute: "+strings.Join(names, ","))
-		}
-		if answer.Value = beans[name][single]; single == "" && !pattern {
-			answer.Value = jsonOf(beans[name])
-		}
-	}
-	if pattern {
-		answer.Value = jsonOf(beans)
-	}
+	answer.Status, answer.ErrorType, answer.Error = failed.status, failed.class, failed.Error()
 	return answer, nil
 }
 
-// only returns all attributes for no names.
-func (b bean) only(names []string) bean {
-	if len(names) == 0 {
-		return b
-	}
-	some := make(bean)
-	for _, name := range names {
-		if b[name] != nil {
-			some[name] = b[name]
+func (r *request) jolokiaValue(q jolokiaRequest) (json.RawMessage, error) {
+	kind, path := strings.ToLower(q.Type), splitPath(q.Path)
+	switch kind {
+	case "version":
+		info := object{"product": jsonOf("ActorMQ"), "version": jsonOf(release.Version)}
+		return jsonOf(object{"agent": jsonOf(release.Version), "protocol": jsonOf("7.2"), "config": jsonOf(object{}), "info": jsonOf(info)}), nil
+	case "list":
+		if q.Bean = beanDomain + ":*"; len(path) > 1 {
+			q.Bean = path[0] + ":" + path[1]
 		}
+	case "read", "search":
+	default:
+		return nil, javaError{http.StatusForbidden, "java.lang.SecurityException", "only reads are served; make changes through /api/v1"}
 	}
-	return some
-}
-
-// beanEscapes are those that ActiveMQ applies to a destination in a bean's name.
-var beanEscapes = strings.NewReplacer(":", "_", ",", "_", "'", "_", `"`, "_", "?", "&qe;", "=", "&amp;", "*", "&ast;")
-
-// beans returns those that a name or a pattern stands for, by name.
-// The broker's name picks the group of that name, if the operator sees one.
-func (r *request) beans(name string) (map[string]bean, error) {
-	domain, list, _ := strings.Cut(name, ":")
-	keys := make(map[string]string)
-	for pair := range strings.SplitSeq(list, ",") {
-		key, value, _ := strings.Cut(pair, "=")
-		keys[key] = value
+	wanted, err := parseObjectName(q.Bean)
+	if err != nil {
+		return nil, javaError{http.StatusBadRequest, "javax.management.MalformedObjectNameException", err.Error()}
 	}
-	if keys["brokerName"] == "*" {
-		keys["brokerName"] = "localhost"
-	}
-	g, err := r.groupNamed(keys["brokerName"])
-	if statusOf(err) == http.StatusNotFound {
-		g, err = r.group()
-	}
-	if statusOf(err) == http.StatusNotFound || domain != beanDomain || keys["type"] != "Broker" {
-		return nil, nil
-	} else if err != nil {
+	server, err := r.beanServer(wanted)
+	if err != nil {
 		return nil, err
 	}
-	broker := beanDomain + ":brokerName=" + keys["brokerName"]
+	beans, pattern, err := server.find(wanted)
 	switch {
-	case len(keys) == 2:
-		return map[string]bean{broker + ",type=Broker": r.brokerBean(g, keys["brokerName"])}, nil
-	case len(keys) == 3 && keys["service"] == "Health":
-		return map[string]bean{broker + ",service=Health,type=Broker": r.healthBean(g)}, nil
-	case len(keys) == 4:
-		return findDestinationBeans(g, broker, keys["destinationType"], keys["destinationName"])
-	}
-	return nil, nil
-}
-
-// findDestinationBeans takes the name as ActiveMQ would and, if that finds none, as an address.
-func findDestinationBeans(g *actors.Group, broker, kind, name string) (map[string]bean, error) {
-	if beans := destinationBeans(g, broker, kind, name); len(beans) > 0 {
-		return beans, nil
-	}
-	wanted := address.Kind(strings.ToLower(kind))
-	switch a := address.Parse(name, wanted); {
-	case a.Kind != wanted:
-		return nil, errWrongKind(a, wanted)
-	case a.Name != name:
-		return destinationBeans(g, broker, kind, a.Name), nil
-	default:
-		return nil, a.Check()
-	}
-}
-
-func destinationBeans(g *actors.Group, broker, kind, name string) map[string]bean {
-	beans := make(map[string]bean)
-	add := func(kind, name string, f actors.Figures, inFlight, expired int64) bean {
-		b := bean{
-			"Name": jsonOf(name), "QueueSize": jsonOf(f.Pending), "ConsumerCount": jsonOf(f.Consumers), "EnqueueCount": jsonOf(f.Enqueued),
-			"DequeueCount": jsonOf(f.Dequeued), "InFlightCount": jsonOf(inFlight), "ExpiredCount": jsonOf(expired),
-			"MemoryPercentUsage": jsonOf(int64(0)), // a backlog waits on the disk
+	case len(beans) > maxListedBeans:
+		return nil, javaError{http.StatusBadRequest, "java.lang.IllegalArgumentException", fmt.Sprintf("more than %d beans match; narrow the pattern", maxListedBeans)}
+	case kind == "search": // a name that looks like a slip finds nothing, like any other
+		return jsonOf(append([]string{}, slices.Sorted(maps.Keys(beans))...)), nil
+	case err != nil:
+		return nil, err
+	case len(beans) == 0:
+		return nil, errNoBean(q.Bean)
+	case kind == "list":
+		if len(path) > 1 && !pattern { // its keys may be in any order
+			_, path[1], _ = strings.Cut(slices.Collect(maps.Keys(beans))[0], ":")
 		}
-		beans[fmt.Sprintf("%s,destinationName=%s,destinationType=%s,type=Broker", broker, beanEscapes.Replace(name), kind)] = b
-		return b
+		depth, _ := strconv.Atoi(r.jolokiaOption(q, "maxDepth"))
+		value, err := descend(describeBeans(beans), path)
+		return truncate(value, depth), err
 	}
-	addQueue := func(b actors.BacklogInfo) {
-		add("Queue", b.Name, b.Figures, b.InFlight, b.Expired)["Paused"] = jsonOf(b.Paused)
+	value, err := readBeans(beans, pattern, q.Attribute, r.jolokiaOption(q, "ignoreErrors") == "true")
+	if err != nil {
+		return nil, err
 	}
-	if b, exists := g.QueueFigures(name); exists && kind == "Queue" {
-		addQueue(b)
-		return beans
+	return descend(value, path)
+}
+
+func (r *request) jolokiaOption(q jolokiaRequest, name string) string {
+	return cmp.Or(strings.Trim(string(q.Config[name]), `"`), r.param(name))
+}
+
+// readBeans gives a pattern's values by bean and attribute, and one bean's by attribute, or alone if only one was named.
+func readBeans(beans map[string]bean, pattern bool, attributes json.RawMessage, ignoreErrors bool) (json.RawMessage, error) {
+	var single string
+	var names []string
+	if json.Unmarshal(attributes, &single) == nil && single != "" {
+		names = []string{single}
+	} else {
+		_ = json.Unmarshal(attributes, &names) // anything but a list of names reads them all
 	}
-	start, end, wild := strings.Cut(name, "*")
-	search := func(text string) bool {
-		text = beanEscapes.Replace(text)
-		return text == name || wild && strings.HasPrefix(text, start) && strings.HasSuffix(text[len(start):], end)
-	}
-	if kind == "Queue" || kind == "*" {
-		for b := range g.Backlogs(actors.Queues, search) {
-			if b.Kind == "queue" && search(b.Name) {
-				addQueue(b)
-			}
+	all := object{}
+	for name, b := range beans {
+		values, missing := b.read(names)
+		switch {
+		case pattern && len(values) > 0:
+			all[name] = jsonOf(values)
+		case pattern:
+		case len(missing) > 0 && (single != "" || !ignoreErrors):
+			return nil, errNoAttribute("No such attribute: " + strings.Join(missing, ","))
+		case single != "":
+			return values[single], nil
+		default:
+			return jsonOf(values), nil
 		}
 	}
-	if kind == "Topic" || kind == "*" {
-		for t := range g.Topics(search) {
-			add("Topic", t.Name, t.Figures, 0, 0)
+	if len(all) == 0 {
+		return nil, errNoAttribute("No such attribute: " + strings.Join(names, ","))
+	}
+	return jsonOf(all), nil
+}
+
+// read returns all attributes for no names.
+func (b bean) read(names []string) (values object, missing []string) {
+	values = object{}
+	if len(names) == 0 {
+		names = slices.Collect(maps.Keys(b))
+	}
+	for _, name := range names {
+		if value := b[name]; value == nil {
+			missing = append(missing, name)
+		} else if values[name] == nil {
+			values[name] = value()
 		}
 	}
-	return beans
+	return values, missing
 }
 
-func (r *request) brokerBean(g *actors.Group, name string) bean {
-	var t actors.Totals
-	g.AddTotals(&t)
-	use, uptime := g.QuotaUse(), time.Since(r.server.started)
-	percent := func(u actors.Use) int64 { return 100 * u.Used / max(u.Limit, 1) }
-	storeLimit, storePercent := use.DiskBytes.Limit, int64(0)
-	if storeLimit > 0 {
-		storePercent = percent(use.DiskBytes)
+// describeBeans lists the beans' attributes with their types.
+func describeBeans(beans map[string]bean) json.RawMessage {
+	types := map[byte]string{'"': "java.lang.String", 't': "boolean", 'f': "boolean", '[': "[Ljavax.management.ObjectName;"}
+	domain := object{}
+	for name, b := range beans {
+		attributes := object{}
+		for key, value := range b {
+			attributes[key] = jsonOf(object{"type": jsonOf(cmp.Or(types[value()[0]], "long")), "rw": jsonOf(false), "desc": jsonOf(key)})
+		}
+		_, keys, _ := strings.Cut(name, ":")
+		domain[keys] = jsonOf(object{"attr": jsonOf(attributes), "desc": jsonOf(name)})
 	}
-	if store := r.store(); store != nil {
-		storeLimit, storePercent = cmp.Or(storeLimit, store.TotalBytes), max(storePercent, int64(100*store.Usage))
-	}
-	return bean{
-		"BrokerName": jsonOf(name), "BrokerId": jsonOf(g.InstanceID()), "BrokerVersion": jsonOf(release.Version),
-		"Uptime": jsonOf(Span(uptime)), "UptimeMillis": jsonOf(uptime.Milliseconds()), "Slave": jsonOf(false),
-		"MemoryLimit": jsonOf(use.MemoryBytes.Limit), "MemoryPercentUsage": jsonOf(percent(use.MemoryBytes)),
-		"StoreLimit": jsonOf(storeLimit), "StorePercentUsage": jsonOf(storePercent),
-		"TempLimit": jsonOf(int64(0)), "TempPercentUsage": jsonOf(int64(0)), // there is no such store
-		"TotalEnqueueCount": jsonOf(t.MessagesIn), "TotalDequeueCount": jsonOf(t.MessagesOut), "TotalMessageCount": jsonOf(t.Pending),
-		"TotalConsumerCount": jsonOf(t.Consumers), "TotalConnectionsCount": jsonOf(t.Logins), "CurrentConnectionsCount": jsonOf(t.Connections),
-	}
+	return jsonOf(object{beanDomain: jsonOf(domain)})
 }
 
-func (r *request) healthBean(g *actors.Group) bean {
-	status := "Good"
-	if alarms := r.server.survey([]*actors.Group{g}, nil, r.store(), time.Now()).Alarms; len(alarms) > 0 && alarms[0].Level == critical {
-		status = "Getting Worried {" + alarms[0].Text + "}"
+// descend follows a path of keys, and of positions in lists.
+func descend(value json.RawMessage, path []string) (json.RawMessage, error) {
+	for _, step := range path {
+		var keyed object
+		var listed []json.RawMessage
+		if i, err := strconv.Atoi(step); err == nil && json.Unmarshal(value, &listed) == nil && i >= 0 && i < len(listed) {
+			value = listed[i]
+		} else if json.Unmarshal(value, &keyed) == nil && keyed[step] != nil {
+			value = keyed[step]
+		} else {
+			return nil, errNoAttribute(fmt.Sprintf("the value has no part %.200q", step))
+		}
 	}
-	return bean{"CurrentStatus": jsonOf(status)}
+	return value, nil
+}
+
+// truncate puts 1 in place of each object that lies deeper than depth, unless that is 0.
+func truncate(value json.RawMessage, depth int) json.RawMessage {
+	var keyed object
+	if depth <= 0 || json.Unmarshal(value, &keyed) != nil {
+		return value
+	}
+	for key, inner := range keyed {
+		if keyed[key] = truncate(inner, depth-1); depth == 1 && inner[0] == '{' {
+			keyed[key] = jsonOf(int64(1))
+		}
+	}
+	return jsonOf(keyed)
 }

@@ -16,6 +16,7 @@ import (
 
 	"actormq/actors"
 	"actormq/internal/server/admin"
+	"actormq/internal/testkit/brokertest"
 )
 
 // metrics returns each series' value, by its name and the value of one label.
@@ -185,6 +186,73 @@ func TestJolokiaReads(t *testing.T) {
 	response := b.open(t.Context(), "GET /admin/queues.jsp", "")
 	defer response.Body.Close()
 	same(t, "the bookmark", response.Header.Get("Location"), "/#/queues")
+}
+
+func TestJolokiaFindsBeans(t *testing.T) {
+	b := start(t, "broker_name: prod-a")
+	b.send(to("orders.eu"), "1", "2")
+	b.send(to("what?"), "1")
+	b.expect(http.StatusCreated, "POST /api/v1/subscribers", `{"client_id": "app", "name": "s", "topic": "news"}`)
+	b.send(to("topic://news"), "1")
+	b.away("sleeper", "news")
+	worker := b.stomp("worker")
+	worker.say("SUBSCRIBE\nid:1\ndestination:/queue/orders.eu\nack:client-individual\nactivemq.prefetchSize:1")
+	worker.take("ACK")
+	b.await("orders.eu", 1, 1)
+	const (
+		domain  = "org.apache.activemq:"
+		named   = domain + "type=Broker,brokerName=prod-a"
+		orders  = domain + "brokerName=prod-a,destinationName=orders.eu,destinationType=Queue,type=Broker"
+		what    = domain + "brokerName=prod-a,destinationName=what\\u0026qe;,destinationType=Queue,type=Broker"
+		news    = domain + "brokerName=prod-a,destinationName=news,destinationType=Topic,type=Broker"
+		durable = domain + "brokerName=prod-a,clientId=app,consumerId=Durable(app_s),destinationName=news,destinationType=Topic,endpoint=Consumer,type=Broker"
+	)
+	for path, want := range map[string]string{
+		"search/" + domain + "type=Broker,brokerName=*":                          `["` + domain + `brokerName=prod-a,type=Broker"]`,
+		"search/*:destinationType=Queue,*":                                       `["` + orders + `","` + what + `"]`,
+		"search/org.*:destinationName=*e%3Fs,*":                                  `["` + durable + `","` + news + `"]`,
+		"search/" + domain + "destinationType=Queue":                             `[]`,
+		"search/" + domain + "brokerName=other*,*":                               `[]`,
+		"search/java.lang:*":                                                     `[]`,
+		"read/" + named + ",destinationName=o*.*u,*/DispatchCount":               `{"` + orders + `":{"DispatchCount":2}}`,
+		"read/" + domain + "*/PendingQueueSize":                                  `{"` + durable + `":{"PendingQueueSize":1}}`,
+		"read/" + named + "/Queues":                                              `[{"objectName":"` + orders + `"},{"objectName":"` + what + `"}]`,
+		"read/" + named + "/Topics/0/objectName":                                 `"` + news + `"`,
+		"read/" + named + "/InactiveDurableTopicSubscribers":                     `[{"objectName":"` + durable + `"}]`,
+		"read/" + named + "/DurableTopicSubscribers":                             `[]`,
+		"read/" + named + "/BrokerName,Colour?ignoreErrors=true":                 `{"BrokerName":"prod-a"}`,
+		"read/" + named + "/StoreLimit":                                          `536870912`,
+		"read/" + durable + "/Active":                                            `false`,
+		"read/" + named + ",destinationType=Queue,destinationName=what%3F/Name":  `"what?"`,
+		"read/" + named + ",destinationType=Queue,destinationName=what&qe;/Name": `"what?"`,
+		"list?maxDepth=1":                                                        `{"org.apache.activemq":1}`,
+		"list/org.apache.activemq/type=Broker,brokerName=prod-a/attr/Slave":      `{"desc":"Slave","rw":false,"type":"boolean"}`,
+		"version": `{"agent":`,
+	} {
+		contains(t, b.expect(http.StatusOK, "GET /api/jolokia/"+path, ""), `"value":`+want, `"status":200`)
+	}
+	for path, want := range map[string]string{
+		"search/nonsense": "MalformedObjectName", "read/java.lang:type=Memory": "InstanceNotFound", "read/" + named + ",*/Colour": "AttributeNotFound",
+		"read/" + named + "/Queues/7": "AttributeNotFound", "write/" + named + "/StoreLimit/1": "SecurityException",
+	} {
+		contains(t, b.expect(http.StatusOK, "GET /api/jolokia/"+path, ""), want)
+	}
+	contains(t, b.expect(http.StatusOK, "GET /api/v1/whoami", ""), `"broker_name":"prod-a"`)
+}
+
+func TestStorePercentUsageIsOfTheNearestLimit(t *testing.T) {
+	b := start(t, "groups: {small: {quota: {max_disk: 100KB}}}")
+	b.sendIn("small", "q", strings.Repeat("x", 60<<10))
+	read := func(name string) (use struct{ StoreLimit, StorePercentUsage int64 }) {
+		reply := b.expect(http.StatusOK, "GET /api/jolokia/read/org.apache.activemq:type=Broker,brokerName="+name, "")
+		_ = json.Unmarshal(decoded[struct{ Value json.RawMessage }](reply).Value, &use)
+		return use
+	}
+	same(t, "of the quota", fmt.Sprint(read("small")), "{102400 60}")
+	brokertest.Eventually(t, "it is of disk.max", func() bool {
+		use := read("localhost")
+		return use.StoreLimit == 512<<20 && use.StorePercentUsage == 100*b.Store.Stats().AllocatedBytes/use.StoreLimit
+	})
 }
 
 func TestDashboardRulesAndManualNameRealMetrics(t *testing.T) {

@@ -13,7 +13,7 @@ info:
     A name that looks like a slip is refused with the cause, unless it exists already: one with a space
     at either end, a comma, or an unknown or second prefix.
 
-    A read-only operator may use GET alone. An operator that is bound to a group sees no other.
+    A read-only operator may use GET alone, and not that of `/api/message`. An operator that is bound to a group sees no other.
     Every node of a cluster answers for all of it, except in `/metrics`, `/api/v1/cluster` and the probes.
     Later releases may add routes, fields and values of an enumeration.
 security: [{basic: []}]
@@ -668,6 +668,83 @@ paths:
                   complete: {type: boolean, description: "False if there were more than the limit, a group is not running, or the search of the store ran out of time."}
                   missing: {$ref: "#/components/schemas/Missing"}
         default: {$ref: "#/components/responses/Error"}
+  /api/message:
+    parameters:
+      - &restDestination {name: destination, in: query, description: "`queue://NAME`, `topic://NAME` or a bare name. It wins over the path.", schema: {type: string}}
+      - &restType {name: type, in: query, description: What a bare name is., schema: {type: string, enum: [queue, topic], default: topic}}
+      - &restClient {name: clientId, in: query, description: Names the client whose topic subscriptions outlast a request., schema: {type: string, maxLength: 256}}
+      - $ref: "#/components/parameters/group"
+    post: &restSend
+      summary: Send a message, as to ActiveMQ's REST servlet
+      description: |
+        It is open to admins, and to a group's users under their rules. Parameters may be in the query or in a form.
+        `JMSCorrelationID`, `JMSReplyTo`, `JMSType`, `JMSXGroupID` and `JMSXGroupSeq` set those headers, and any other becomes a string property.
+      parameters:
+        - {name: body, in: query, description: "Without it, the request's body is the message's.", schema: {type: string}}
+        - {name: JMSDeliveryMode, in: query, description: Any other value means not persistent., schema: {type: string, default: persistent}}
+        - {name: JMSPriority, in: query, schema: {type: integer, minimum: 0, maximum: 9, default: 5}}
+        - {name: JMSTimeToLive, in: query, description: In milliseconds., schema: {type: integer, minimum: 0}}
+        - {name: action, in: query, description: "With `clientId`, it ends that client's subscriptions and sends nothing.", schema: {type: string, enum: [unsubscribe]}}
+      requestBody:
+        content: {"*/*": {schema: {type: string, maxLength: 1048576}}}
+      responses:
+        "200":
+          description: "`Message sent`. A persistent message is on disk."
+          headers: {messageID: {schema: {type: string}}}
+          content: {text/plain: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Error"}
+    get: &restConsume
+      summary: Consume one message, as from ActiveMQ's REST servlet
+      description: The answer ends only when the acknowledgement is on disk. A browser must use DELETE.
+      parameters:
+        - {name: readTimeout, in: query, description: How many milliseconds to wait for a message., schema: {type: integer, maximum: 20000, default: 20000}}
+        - {name: oneShot, in: query, description: Ends a topic subscription with this request., schema: {type: boolean}}
+        - {name: xml, in: query, description: Labels the answer as XML., schema: {type: boolean}}
+        - {name: json, in: query, description: Labels the answer as JSON., schema: {type: boolean}}
+        - {name: selector, in: header, schema: {type: string}}
+      responses:
+        "200":
+          description: The message's body, with a header for each property.
+          headers: {id: {schema: {type: string}}, destination: {schema: {type: string}}}
+          content: {"*/*": {schema: {}}}
+        "204": {description: No message came in time.}
+        default: {$ref: "#/components/responses/Error"}
+    delete: *restConsume
+  /api/message/{name}:
+    parameters:
+      - {name: name, in: path, required: true, description: "The destination, in which `/` stands for `.`.", schema: {type: string}}
+      - *restDestination
+      - *restType
+      - *restClient
+      - $ref: "#/components/parameters/group"
+    post: *restSend
+    get: *restConsume
+    delete: *restConsume
+  /api/jolokia:
+    get: &jolokiaGet
+      summary: Jolokia's read, search, list or version, of ActiveMQ's beans
+      parameters:
+        - {name: p, in: query, description: Takes the place of the path., schema: {type: string}}
+        - $ref: "#/components/parameters/group"
+      responses: &jolokiaAnswers
+        "200":
+          description: Jolokia's answer, or a list of them for a list of requests. Each has a `status` of its own, and a `value` or an `error`.
+          content: {application/json: {schema: {oneOf: [{type: object, required: [request, status]}, {type: array, items: {type: object, required: [request, status]}}]}}}
+        default: {$ref: "#/components/responses/Error"}
+    post: &jolokiaPost
+      summary: The same by POST, which a read-only operator may use too
+      parameters:
+        - $ref: "#/components/parameters/group"
+      requestBody:
+        required: true
+        description: A request with `type` and any of `mbean`, `attribute`, `path` and `config`; or a list of up to 1,000.
+        content: {application/json: {schema: {oneOf: [{type: object}, {type: array, maxItems: 1000, items: {type: object}}]}}}
+      responses: *jolokiaAnswers
+  /api/jolokia/{path}:
+    parameters:
+      - {name: path, in: path, required: true, description: "Such as `read/BEAN/ATTRIBUTE` or `search/PATTERN`. A POST ignores it.", schema: {type: string}}
+    get: *jolokiaGet
+    post: *jolokiaPost
 
 components:
   securitySchemes:
@@ -734,6 +811,7 @@ components:
         group: {type: string, description: The only group that it sees; empty for the whole broker.}
         debug_faults: {type: boolean, description: It may crash actors.}
         node: {type: string, description: The node of a cluster that answers. Absent on a single node.}
+        broker_name: {type: string, description: Absent unless the configuration gives one.}
     Overview:
       type: object
       properties:

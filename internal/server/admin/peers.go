@@ -104,11 +104,12 @@ func (r *request) origin() origin {
 	return from
 }
 
-// call is a request to another node. It has none of the operator's headers.
+// call is a request to another node.
 type call struct {
 	node, method, target string
 	body                 []byte
 	changes              bool
+	headers              []string // the only ones of the operator's that go with it
 	// upload takes the place of body. It is not read unless the node's handler reads it.
 	upload io.Reader
 }
@@ -126,6 +127,9 @@ func (r *request) send(ctx context.Context, c call) (*http.Response, error) {
 	if c.upload != nil {
 		request.Body, request.GetBody, request.ContentLength = io.NopCloser(c.upload), nil, -1
 		request.Header.Set("Expect", "100-continue")
+	}
+	for _, name := range c.headers {
+		request.Header[name] = r.Header[name]
 	}
 	from, _ := json.Marshal(r.origin()) // strings always encode
 	request.Header.Set(originHeader, url.QueryEscape(string(from)))

@@ -86,5 +86,6 @@ func (s *Server) whoAmI(r *request) error {
 		Group       string      `json:"group"`
 		DebugFaults bool        `json:"debug_faults"`
 		Node        string      `json:"node,omitempty"`
-	}{o.Name, o.Role, o.MayChange(), o.Group, s.Broker.DebugFaults && o.MayChange() && o.Group == "", node})
+		BrokerName  string      `json:"broker_name,omitempty"`
+	}{o.Name, o.Role, o.MayChange(), o.Group, s.Broker.DebugFaults && o.MayChange() && o.Group == "", node, s.Broker.Name})
 }

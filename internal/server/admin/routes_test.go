@@ -25,8 +25,8 @@ func TestRoutesAreThoseOfTheOpenAPIFile(t *testing.T) {
 		}
 	}
 	s := &Server{Options: Options{Broker: &actors.Broker{Options: actors.Options{DebugFaults: true}}}}
-	for _, route := range s.routes() {
-		if i := slices.Index(described, route.pattern); i < 0 {
+	for _, route := range slices.Concat(s.routes(), s.restRoutes(), jolokiaRoutes()) {
+		if i := slices.Index(described, strings.Replace(route.pattern, "...}", "}", 1)); i < 0 {
 			t.Errorf("%s is not described", route.pattern)
 		} else {
 			described = slices.Delete(described, i, i+1)
@@ -34,7 +34,13 @@ func TestRoutesAreThoseOfTheOpenAPIFile(t *testing.T) {
 		if probe := strings.HasSuffix(route.pattern, "z"); (route.access == anyone) != probe {
 			t.Errorf("%s: the probes, and only they, need no login", route.pattern)
 		}
-		if !strings.HasPrefix(route.pattern, "GET ") && route.access < admins {
+		least := admins
+		if strings.Contains(route.pattern, " "+restPath) {
+			least = messengers
+		} else if strings.HasPrefix(route.pattern, "GET ") || strings.HasPrefix(route.pattern, "POST /api/jolokia") {
+			continue
+		}
+		if route.access < least {
 			t.Errorf("%s is open to a read-only operator", route.pattern)
 		}
 	}

@@ -26,11 +26,13 @@ import (
 
 // Options are the parts of the broker that a Server shows and changes.
 type Options struct {
-	Broker    *actors.Broker
-	Tree      *supervisor.Tree
-	Store     *datadir.Store
-	Directory *directory.Directory
-	Gate      *auth.Gate
+	Broker *actors.Broker
+	Tree   *supervisor.Tree
+	Store  *datadir.Store
+	// StoreLimit is disk.max, or 0.
+	StoreLimit int64
+	Directory  *directory.Directory
+	Gate       *auth.Gate
 	// Outages lists the groups that are not running.
 	Outages func() []actors.Outage
 	// Reload has this node read its configuration again. It returns the keys that need a restart.
@@ -51,10 +53,11 @@ type Server struct {
 	stop      context.CancelFunc
 	running   sync.WaitGroup
 
-	restoring chan struct{} // full while a group is restored
-	history   history
-	receivers receivers
-	peers     peers
+	restoring   chan struct{} // full while a group is restored
+	history     history
+	receivers   receivers
+	restClients restClients
+	peers       peers
 }
 
 // NewServer returns a server that listens nowhere yet.
@@ -100,6 +103,7 @@ func (s *Server) Start(options Options) {
 func (s *Server) Close() {
 	s.stop()
 	shutDown(s.http)
+	s.restClients.endAll()
 	s.running.Wait()
 }
 
@@ -117,6 +121,7 @@ type access uint8
 const (
 	anyone       access = iota // no login
 	readers                    // every operator
+	messengers                 // admins, and the groups' users under their rules
 	admins                     // those that may change what they see
 	brokerAdmins               // admins that are bound to no group
 )
@@ -130,7 +135,7 @@ type route struct {
 
 func (s *Server) router() http.Handler {
 	mux := http.NewServeMux()
-	for _, route := range append(s.routes(), foreignRoutes()...) {
+	for _, route := range slices.Concat(s.routes(), jolokiaRoutes(), s.restRoutes(), foreignRoutes()) {
 		mux.Handle(route.pattern, s.guard(route))
 	}
 	pages := console.Handler()
@@ -159,7 +164,8 @@ func otherMethods(mux *http.ServeMux, r *http.Request) []string {
 
 func (s *Server) guard(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, raw *http.Request) {
-		r := &request{Request: raw, w: w, server: s, arrived: time.Now(), changes: route.access >= admins && raw.Method != http.MethodGet}
+		r := &request{Request: raw, w: w, server: s, arrived: time.Now()}
+		r.changes = route.access == messengers || route.access >= admins && raw.Method != http.MethodGet
 		defer r.endUpload()
 		err := r.admit(route.access)
 		if err == nil {
@@ -179,14 +185,20 @@ func (r *request) admit(needed access) error {
 	}
 	var refusal *auth.Refusal
 	if r.passedOn() {
-		r.operator = r.server.Gate.Honour(r.origin().Operator)
+		pass := r.origin().Operator
+		if r.operator = r.server.Gate.Honour(pass); pass.IsUser && !r.operator.IsUser() { // one of the two directories is behind
+			return failure(http.StatusMisdirectedRequest, "it does not know this user")
+		}
+	} else if needed == messengers {
+		r.operator, refusal = r.server.Gate.Messenger(r.w, r.Request)
 	} else {
 		r.operator, refusal = r.server.Gate.Operator(r.w, r.Request)
 	}
 	switch operator := r.operator; {
 	case refusal != nil:
 		return failure(refusal.Status, "%s", refusal.Text)
-	case needed >= admins && !operator.MayChange():
+	case needed == messengers && operator.IsUser():
+	case needed >= messengers && !operator.MayChange():
 		return failure(http.StatusForbidden, "this login is read-only")
 	case needed == brokerAdmins && operator.Group != "":
 		return failure(http.StatusForbidden, "this needs an admin of the whole broker")

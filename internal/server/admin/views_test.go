@@ -186,12 +186,17 @@ func TestRolesAndGroupsApplyToEveryRoute(t *testing.T) {
 	const about = "?address=classified&name=classified&topic=classified&destination=classified&position=5-1&path=/groups/globex"
 	for _, line := range lines {
 		nobody.expect(http.StatusUnauthorized, line, "")
-		changes := !strings.HasPrefix(line, "GET ")
-		if changes {
-			viewer.expect(http.StatusForbidden, line+about+"&group=globex", `{"all": true}`)
+		changes, body, groups := !strings.HasPrefix(line, "GET "), `{"all": true}`, []string{"", "&group=globex"}
+		if strings.HasPrefix(line, "POST /api/jolokia") {
+			changes, body = false, `{"type": "search", "mbean": "*:brokerName=globex,*"}`
+		} else if strings.Contains(line, " /api/message") { // without a group it would make a topic in its own
+			changes, groups = true, groups[1:]
 		}
-		for _, group := range []string{"", "&group=globex"} {
-			if status, reply := acme.call(line+about+group, `{"all": true}`); status < 300 && (changes || strings.Contains(reply, "classified")) {
+		if changes {
+			viewer.expect(http.StatusForbidden, line+about+"&group=globex", body)
+		}
+		for _, group := range groups {
+			if status, reply := acme.call(line+about+group, body); status < 300 && (changes || strings.Contains(reply, "classified")) {
 				t.Errorf("%s%s reaches another group: %.300s", line, group, reply)
 			}
 		}

@@ -63,12 +63,23 @@ func (g *Gate) Admit(c conn.Credentials, done func(conn.Identity, error)) {
 }
 
 func (g *Gate) check(c conn.Credentials, done func(conn.Identity, error)) {
+	g.prove(c, func(login *Login, err error) {
+		if err != nil {
+			done(conn.Identity{}, err)
+		} else {
+			g.admit(login, c, done)
+		}
+	})
+}
+
+// prove finds out whose credentials they are.
+func (g *Gate) prove(c conn.Credentials, done func(*Login, error)) {
 	if login := g.withoutPassword(c); login != nil {
-		g.admit(login, c, done)
+		done(login, nil)
 		return
 	}
 	if c.User == "" {
-		done(conn.Identity{}, errNoLogin(c.Peer.Certificate))
+		done(nil, errNoLogin(c.Peer.Certificate))
 		return
 	}
 	groupName, name := config.SplitLogin(c.User, c.Peer.Group)
@@ -83,13 +94,13 @@ func (g *Gate) check(c conn.Credentials, done func(conn.Identity, error)) {
 	known := login.checker.Known()
 	g.verifier.verify(asker, login.checker, c.Password, func(err error) {
 		if err != nil {
-			done(conn.Identity{}, err)
+			done(nil, err)
 			return
 		}
 		if g.Cluster != nil && login.checker.Known() != known {
 			g.Cluster.Verified(login.group, name)
 		}
-		g.admit(login, c, done)
+		done(login, nil)
 	})
 }
 
@@ -144,8 +155,7 @@ func (g *Gate) byCertificate(c conn.Credentials) *Login {
 }
 
 func (g *Gate) admit(login *Login, c conn.Credentials, done func(conn.Identity, error)) {
-	login.current() // before the check, so that a user who is deleted after it has rules to keep
-	switch err := login.Revoked(); {
+	switch err := login.check(); {
 	case err != nil:
 		done(conn.Identity{}, err)
 	case g.Cluster == nil:

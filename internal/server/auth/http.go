@@ -3,6 +3,7 @@ package auth
 import (
 	"cmp"
 	"errors"
+	"mime"
 	"net/http"
 	"net/url"
 	"strings"
@@ -36,10 +37,28 @@ var (
 func (g *Gate) Operator(w http.ResponseWriter, r *http.Request) (Operator, *Refusal) {
 	operator, refusal := g.identify(r)
 	operator.gate = g
+	return operator, challenge(w, refusal)
+}
+
+// challenge asks for a login, if that is what a refusal calls for.
+func challenge(w http.ResponseWriter, refusal *Refusal) *Refusal {
 	if refusal != nil && refusal.Status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", `Basic realm="ActorMQ", charset="UTF-8"`)
 	}
-	return operator, refusal
+	return refusal
+}
+
+// awaitDirectory waits until a node of a cluster knows the users.
+func (g *Gate) awaitDirectory() *Refusal {
+	if g.Cluster == nil {
+		return nil
+	}
+	loaded := make(chan error, 1)
+	g.Cluster.AwaitDirectory(func(err error) { loaded <- err })
+	if err := <-loaded; err != nil {
+		return &Refusal{http.StatusServiceUnavailable, "this login cannot be checked yet: " + err.Error()}
+	}
+	return nil
 }
 
 func (g *Gate) identify(r *http.Request) (Operator, *Refusal) {
@@ -51,11 +70,9 @@ func (g *Gate) identify(r *http.Request) (Operator, *Refusal) {
 	if certified {
 		name = r.TLS.VerifiedChains[0][0].Subject.CommonName
 	}
-	if (offered || certified) && g.Cluster != nil && g.directory.Admin(name) == nil { // admins come from the node's own file
-		loaded := make(chan error, 1)
-		g.Cluster.AwaitDirectory(func(err error) { loaded <- err })
-		if err := <-loaded; err != nil {
-			return Operator{}, &Refusal{http.StatusServiceUnavailable, "this login cannot be checked yet: " + err.Error()}
+	if (offered || certified) && g.directory.Admin(name) == nil { // admins come from the node's own file
+		if refusal := g.awaitDirectory(); refusal != nil {
+			return Operator{}, refusal
 		}
 	}
 	if certified {
@@ -151,7 +168,10 @@ func crossSite(r *http.Request) bool {
 		return !reads || !followsLink
 	}
 	origin := r.Header.Get("Origin")
-	if origin == "" || reads && strings.HasPrefix(r.URL.Path, "/api/jolokia") { // KEDA sends any Origin that it is given
+	// KEDA's GET and Telegraf's POST carry any Origin that they are given. No page can post JSON without a preflight, and we grant none.
+	kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	postsJSON := r.Method == http.MethodPost && kind == "application/json"
+	if origin == "" || (reads || postsJSON) && strings.HasPrefix(r.URL.Path, "/api/jolokia") {
 		return false
 	}
 	page, err := url.Parse(origin)

@@ -42,6 +42,7 @@ func expectOperators(t *testing.T, g *Gate, outcomes map[request]string) {
 
 const (
 	post     = "POST http://localhost:8161/api/v1/groups"
+	jolokia  = "POST http://localhost:8161/api/jolokia/read"
 	root     = `admin of ""`
 	stranger = "192.0.2.9:9"
 )
@@ -56,12 +57,16 @@ func TestPortIsOpenOnlyToThisMachineUntilAnAdminExists(t *testing.T) {
 		{headers: "X-Forwarded-For=192.0.2.9"}:   "403",
 		{headers: "Origin=http://other.example"}: "403",
 		{headers: "Sec-Fetch-Site=same-site"}:    "403",
-		{headers: "Sec-Fetch-Site=cross-site Sec-Fetch-Mode=navigate Sec-Fetch-Dest=document"}:             root,
-		{line: post, headers: "Sec-Fetch-Site=cross-site Sec-Fetch-Mode=navigate Sec-Fetch-Dest=document"}: "403",
-		{line: post, headers: "Origin=http://localhost:8161"}:                                              root,
-		{line: post, headers: "Origin=http://localhost:3000"}:                                              "403",
-		{line: post, headers: "Origin=null"}:                                                               "403",
-		{line: "GET http://127.0.0.1:8161/api/jolokia/read/x", headers: "Origin=http://keda.example"}:      root,
+		{headers: "Sec-Fetch-Site=cross-site Sec-Fetch-Mode=navigate Sec-Fetch-Dest=document"}:                          root,
+		{line: post, headers: "Sec-Fetch-Site=cross-site Sec-Fetch-Mode=navigate Sec-Fetch-Dest=document"}:              "403",
+		{line: post, headers: "Origin=http://localhost:8161"}:                                                           root,
+		{line: post, headers: "Origin=http://localhost:3000"}:                                                           "403",
+		{line: post, headers: "Origin=null"}:                                                                            "403",
+		{line: jolokia, headers: "Origin=http://telegraf.example Content-Type=application/json"}:                        root,
+		{line: jolokia, headers: "Origin=http://other.example Content-Type=text/plain;application/json"}:                "403",
+		{line: jolokia, headers: "Origin=http://other.example Content-Type=application/json Sec-Fetch-Site=cross-site"}: "403",
+		{line: post, headers: "Origin=http://other.example Content-Type=application/json"}:                              "403",
+		{line: "GET http://127.0.0.1:8161/api/jolokia/read/x", headers: "Origin=http://keda.example"}:                   root,
 	})
 }
 

@@ -57,6 +57,12 @@ func (l *Login) Revoked() error {
 	return fmt.Errorf("%w: %s", actors.ErrDenied, why)
 }
 
+// check says why a login that has been proved may not enter.
+func (l *Login) check() error {
+	l.current() // first, so that a user who is deleted after the check has rules to keep
+	return l.Revoked()
+}
+
 // HasUser implements actors.UserList. A suspended user may come back, and a certificate may bear any name.
 func (l *Login) HasUser(name string) bool {
 	return l.group.User(name) != nil || l.group.State().AllowUnlistedCertificates

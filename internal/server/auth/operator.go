@@ -17,23 +17,27 @@ type Operator struct {
 
 	gate    *Gate
 	checker *password.Checker // of the password that it gave, if any
+	login   *Login            // of a group's user that only sends and consumes: see Gate.Messenger
 }
 
 // Pass is an Operator as the node that admitted it tells another.
 type Pass struct {
 	Name       string      `json:"name"`
-	Role       config.Role `json:"role"`
+	Role       config.Role `json:"role,omitempty"` // a user has none
 	Group      string      `json:"group"`
 	ByPassword bool        `json:"by_password"`
+	IsUser     bool        `json:"is_user,omitempty"`
 }
 
 // Pass holds no secret, and is worth something only on the cluster's own port.
-func (o Operator) Pass() Pass { return Pass{o.Name, o.Role, o.Group, o.checker != nil} }
+func (o Operator) Pass() Pass { return Pass{o.Name, o.Role, o.Group, o.checker != nil, o.IsUser()} }
 
 // Honour takes another node's word for an operator.
 func (g *Gate) Honour(p Pass) Operator {
 	o := Operator{Name: p.Name, Role: p.Role, Group: p.Group, gate: g}
-	if p.ByPassword {
+	if p.IsUser {
+		o.login = g.honourUser(p)
+	} else if p.ByPassword {
 		_, o.checker = g.account(p.Name)
 	}
 	return o

@@ -53,7 +53,10 @@ func (n *Node) openHTTP() error {
 
 // startAdmin opens the operator's API. A node of a cluster answers the others even if it has no HTTP port.
 func (n *Node) startAdmin() {
-	options := admin.Options{Broker: n.Broker, Tree: n.Tree, Store: n.Store, Directory: n.Directory, Gate: n.Gate, Outages: n.Broker.Outages, Reload: n.reread}
+	options := admin.Options{
+		Broker: n.Broker, Tree: n.Tree, Store: n.Store, StoreLimit: int64(n.config.Disk.Max),
+		Directory: n.Directory, Gate: n.Gate, Outages: n.Broker.Outages, Reload: n.reread,
+	}
 	if n.Mesh != nil {
 		n.declared.Store(declarationOf(n.config))
 		options.Cluster = &admin.Cluster{

@@ -54,7 +54,7 @@ function section() {
 
 function draw() {
   render(document.getElementById("app") ?? document.body, shell(section()));
-  document.title = [document.querySelector("h1 > span")?.textContent, "ActorMQ"].filter(Boolean).join(" · ");
+  document.title = [document.querySelector("h1 > span")?.textContent, operator.broker_name, "ActorMQ"].filter(Boolean).join(" · ");
 }
 
 function arrive() {

@@ -5,7 +5,7 @@
  * @typedef {{items: T[], total: number}} List
  */
 
-/** @typedef {{name: string, may_change: boolean, group: string, debug_faults: boolean, node?: string}} Operator */
+/** @typedef {{name: string, may_change: boolean, group: string, debug_faults: boolean, node?: string, broker_name?: string}} Operator */
 
 /**
  * @typedef {{

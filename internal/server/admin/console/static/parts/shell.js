@@ -57,7 +57,7 @@ export function shell(current) {
     h("button", { class: "skip", onclick: focusPage }, "Skip to the page"),
     h("aside", { class: "side" }, h("div", {},
       h("div", { class: "top" },
-        h("a", { class: "brand", href: href("") }, h("img", { src: "icon.svg", alt: "", width: 26, height: 26 }), "ActorMQ"),
+        h("a", { class: "brand", href: href("") }, h("img", { src: "icon.svg", alt: "", width: 26, height: 26 }), h("span", { class: "name" }, operator.broker_name ?? "ActorMQ")),
         h("button", { class: "quiet", "aria-expanded": menuOpen, onclick: toggleMenu }, scope() && `${scope()} · `, "Menu", icon("menu"))),
       h("div", { class: menuOpen ? "menu open" : "menu" },
         groupPicker(current),
