@@ -4,6 +4,7 @@ import (
 	"actormq/actors/backlog"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/state"
+	"actormq/internal/base/message"
 )
 
 // Totals sums up a group, or several.
@@ -112,4 +113,16 @@ func (g Group) QuotaUse() QuotaUse {
 		MessagesPerSecond: Use{Limit: quota.MessagesPerSecond},
 		BytesPerSecond:    Use{Limit: quota.BytesPerSecond},
 	}
+}
+
+// Producers counts those that JMS and AMQP clients have announced for a destination.
+func (g Group) Producers(to message.Destination) (count int64) {
+	g.state.View(func(v state.View) { count = int64(v.Producers(to)) })
+	return count
+}
+
+// AllProducers is the sum of Producers over the destinations.
+func (g Group) AllProducers() (count int64) {
+	g.state.View(func(v state.View) { count = int64(v.AllProducers()) })
+	return count
 }

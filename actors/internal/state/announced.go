@@ -83,3 +83,11 @@ func (e *Endpoint) removeProducers(tx *Txn) {
 
 // Producers is the number that clients have announced for a destination.
 func (v View) Producers(to message.Destination) int { return v.g.producers[to] }
+
+// AllProducers is the sum of Producers over the destinations.
+func (v View) AllProducers() (sum int) {
+	for _, count := range v.g.producers {
+		sum += count
+	}
+	return sum
+}

@@ -85,7 +85,7 @@ func (s beanServer) match(wanted objectName, queue string) map[string]bean {
 	beans, p := map[string]bean{}, wanted.pattern()
 	if b, exists := s.group.QueueFigures(queue); exists && !wanted.isPattern() {
 		if name := s.destination("Queue", b.Name); p.covers(name) {
-			return map[string]bean{name.String(): queueBean(b)}
+			return map[string]bean{name.String(): s.queueBean(b)}
 		}
 	}
 	health := s.broker.with("service", "Health")
@@ -129,7 +129,7 @@ func (s beanServer) queues(p namePattern, kind string) iter.Seq2[objectName, bea
 			return
 		}
 		for b := range s.group.Backlogs(actors.Queues, search) {
-			if (b.Kind == "queue") == (kind == "Queue") && search(b.Name) && !yield(s.destination(kind, b.Name), queueBean(b)) {
+			if (b.Kind == "queue") == (kind == "Queue") && search(b.Name) && !yield(s.destination(kind, b.Name), s.queueBean(b)) {
 				return
 			}
 		}
@@ -143,7 +143,7 @@ func (s beanServer) topics(p namePattern) iter.Seq2[objectName, bean] {
 			return
 		}
 		for t := range s.group.Topics(search) {
-			if !yield(s.destination("Topic", t.Name), destinationBean(t.Name, t.Figures, t.Dequeued, 0, 0)) {
+			if !yield(s.destination("Topic", t.Name), s.destinationBean(message.TopicNamed(t.Name), t.Figures, t.Dequeued, 0, 0)) {
 				return
 			}
 		}
@@ -176,17 +176,22 @@ func (s beanServer) subscriptions(p namePattern) iter.Seq2[objectName, bean] {
 	}
 }
 
-func destinationBean(name string, f actors.Figures, dispatched, inFlight, expired int64) bean {
+func (s beanServer) destinationBean(to message.Destination, f actors.Figures, dispatched, inFlight, expired int64) bean {
 	return bean{
-		"Name": attribute(name), "QueueSize": attribute(f.Pending), "ConsumerCount": attribute(f.Consumers),
+		"Name": attribute(to.Name), "QueueSize": attribute(f.Pending), "ConsumerCount": attribute(f.Consumers),
 		"EnqueueCount": attribute(f.Enqueued), "DequeueCount": attribute(f.Dequeued), "DispatchCount": attribute(dispatched),
 		"InFlightCount": attribute(inFlight), "ExpiredCount": attribute(expired),
+		"ProducerCount":      func() json.RawMessage { return jsonOf(s.group.Producers(to)) },
 		"MemoryPercentUsage": attribute(int64(0)), // a backlog waits on the disk
 	}
 }
 
-func queueBean(b actors.BacklogInfo) bean {
-	queue := destinationBean(b.Name, b.Figures, b.Acknowledged+b.InFlight, b.InFlight, b.Expired)
+func (s beanServer) queueBean(b actors.BacklogInfo) bean {
+	to := message.QueueNamed(b.Name)
+	if b.Kind != "queue" {
+		to.Kind = message.TempQueue
+	}
+	queue := s.destinationBean(to, b.Figures, b.Acknowledged+b.InFlight, b.InFlight, b.Expired)
 	queue["Paused"], queue["DLQ"] = attribute(b.Paused), attribute(b.DeadLetterQueue)
 	queue["StoreMessageSize"], queue["AverageMessageSize"] = attribute(b.Bytes), attribute(b.Bytes/max(b.Pending, 1))
 	return queue
@@ -249,6 +254,7 @@ func (s beanServer) brokerBean() bean {
 		"TotalDequeueCount":       total(func(t actors.Totals) int64 { return t.MessagesOut }),
 		"TotalMessageCount":       total(func(t actors.Totals) int64 { return t.Pending }),
 		"TotalConsumerCount":      total(func(t actors.Totals) int64 { return t.Consumers }),
+		"TotalProducerCount":      func() json.RawMessage { return jsonOf(g.AllProducers()) },
 		"TotalConnectionsCount":   total(func(t actors.Totals) int64 { return t.Logins }),
 		"CurrentConnectionsCount": total(func(t actors.Totals) int64 { return t.Connections }),
 		"TotalQueuesCount":        total(func(t actors.Totals) int64 { return t.Queues }),
