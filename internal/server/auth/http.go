@@ -2,6 +2,7 @@ package auth
 
 import (
 	"cmp"
+	"crypto/x509/pkix"
 	"errors"
 	"mime"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"actormq/connectors/conn"
 	"actormq/connectors/listen"
 	"actormq/internal/server/config"
+	"actormq/internal/server/directory"
 	"actormq/internal/server/password"
 )
 
@@ -76,7 +78,7 @@ func (g *Gate) identify(r *http.Request) (Operator, *Refusal) {
 		}
 	}
 	if certified {
-		if operator, checker := g.account(name); checker != nil {
+		if operator, checker := g.account(name); checker != nil && g.acceptsSubject(name, r.TLS.VerifiedChains[0][0].Subject) {
 			return operator.ifActive()
 		} else if !g.directory.Empty() {
 			return Operator{}, errNeedLogin
@@ -136,6 +138,25 @@ func (g *Gate) account(login string) (Operator, *password.Checker) {
 		operator.Role = ""
 	}
 	return operator, user.Checker
+}
+
+// acceptsSubject applies a user's demand on its certificate. An admin makes none.
+func (g *Gate) acceptsSubject(login string, shown pkix.Name) bool {
+	if g.directory.Admin(login) != nil {
+		return true
+	}
+	user := g.listedUser(login)
+	return user != nil && user.Certificate.Accepts(shown)
+}
+
+// listedUser returns nil unless USER or GROUP:USER is in the directory.
+func (g *Gate) listedUser(login string) *directory.User {
+	groupName, name := config.SplitLogin(login, "")
+	group, err := g.directory.Group(groupName)
+	if err != nil {
+		return nil
+	}
+	return group.User(name)
 }
 
 func (o Operator) ifActive() (Operator, *Refusal) {

@@ -103,16 +103,21 @@ groups:
     users:
       alice: {password: "p:q", role: read-only}
       device: {password: d}
+      typed: {password: t, role: admin, certificate: none}
+      pinned: {role: admin, certificate: "CN=acme:pinned, O=Acme"}
       former: {password: f, role: admin, suspended: true}
 `, ""), true), map[request]string{
-		{}:                        "401",
-		{login: "ops wrong"}:      "401",
-		{login: "nobody x"}:       "401",
-		{login: "watcher w"}:      `read-only of ""`,
-		{login: "acme own"}:       `admin of "acme"`,
-		{login: "acme:alice p:q"}: `read-only of "acme"`,
-		{login: "acme:device d"}:  "401",
-		{login: "acme:former f"}:  "401",
+		{}:                          "401",
+		{login: "ops wrong"}:        "401",
+		{login: "nobody x"}:         "401",
+		{login: "watcher w"}:        `read-only of ""`,
+		{login: "acme own"}:         `admin of "acme"`,
+		{login: "acme:alice p:q"}:   `read-only of "acme"`,
+		{login: "acme:device d"}:    "401",
+		{login: "acme:former f"}:    "401",
+		{login: "acme:typed t"}:     `admin of "acme"`,
+		{commonName: "acme:typed"}:  "401",
+		{commonName: "acme:pinned"}: "401",
 		{login: "ops a:b", from: stranger, line: "GET http://mq.example/"}:   root,
 		{login: "ops a:b", line: post, headers: "Sec-Fetch-Site=cross-site"}: "403",
 	})

@@ -67,17 +67,12 @@ func (g *Gate) userIn(r *http.Request) (c conn.Credentials, isUser bool, _ *Refu
 	} else if refusal := g.awaitDirectory(); refusal != nil {
 		return c, false, refusal
 	}
-	listed := func(login string) bool {
-		groupName, user := config.SplitLogin(login, "")
-		group, err := g.directory.Group(groupName)
-		return err == nil && group.User(user) != nil
-	}
-	if user, rest, ok := strings.Cut(secret, ":"); ok && listed(name+":"+user) { // as in identify
+	if user, rest, ok := strings.Cut(secret, ":"); ok && g.listedUser(name+":"+user) != nil { // as in identify
 		c.User, c.Password = name+":"+user, []byte(rest)
 		return c, true, nil
 	}
 	c.User, c.Password = name, []byte(secret)
-	return c, g.directory.Admin(name) == nil && listed(name), nil
+	return c, g.directory.Admin(name) == nil && g.listedUser(name) != nil, nil
 }
 
 // honourUser takes another node's word for a user. It returns nil if this node does not know it.
