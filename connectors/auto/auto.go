@@ -50,10 +50,13 @@ var openings = []opening{
 	{"openwire", 4, "\x01ActiveMQ"}, // WireFormatInfo, behind its size
 }
 
+const unexpectedProxy = "the client sent a PROXY header, and this listener does not expect one"
+
 // mistakes are the openings of clients that were given the wrong port.
 var mistakes = []struct{ bytes, explanation string }{
 	{"\x16\x03", "the client began a TLS handshake, and this listener does not expect one"},
-	{"PROXY ", "the client sent a PROXY header, and this listener does not expect one"},
+	{"PROXY ", unexpectedProxy},
+	{"\r\n\r\n\x00\r\nQUIT\n", unexpectedProxy}, // version 2, which starts like STOMP's heart-beats
 	{"GET ", "the client sent an HTTP request; WebSocket has a listener of its own"},
 }
 
@@ -62,14 +65,14 @@ const decidedBytes = 13
 
 // detect names the protocol that begins with data. It returns neither a name nor an error while more bytes may tell.
 func detect(data []byte) (protocol string, _ error) {
-	for _, o := range openings {
-		if len(data) > o.offset && bytes.HasPrefix(data[o.offset:], []byte(o.bytes)) {
-			return o.protocol, nil
-		}
-	}
 	for _, m := range mistakes {
 		if bytes.HasPrefix(data, []byte(m.bytes)) {
 			return "", errors.New(m.explanation)
+		}
+	}
+	for _, o := range openings {
+		if len(data) > o.offset && bytes.HasPrefix(data[o.offset:], []byte(o.bytes)) {
+			return o.protocol, nil
 		}
 	}
 	if len(data) < decidedBytes {

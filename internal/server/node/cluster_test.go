@@ -107,3 +107,20 @@ func TestOneReloadGivesEveryNodeANewSecret(t *testing.T) {
 	followers[1].Restart()
 	nodes.Settle()
 }
+
+func TestOnePortAndRolesThroughANodeThatDoesNotLead(t *testing.T) {
+	t.Parallel()
+	nodes := brokertest.StartCluster(t, brokertest.Config(t, "{broker_name: prod-a, auto: 127.0.0.1:0}"))
+	_, followers := nodes.Settle()
+	makeRoles(t, followers[0])
+	for _, b := range nodes { // two of them do not lead acme, whichever does
+		brokertest.Eventually(t, "the node knows the user", func() bool { return errorOf(mqtt.try(t, b, login{user: "acme:app"})) == nil })
+		for _, p := range protocols {
+			refused(t, useAuto(t, p, dialAuto(b, ""), login{user: "acme:app"}).send(topic("other"), "x"), denied...)
+		}
+	}
+	connected := must(mqtt.over(t, dialAuto(followers[1], ""), login{user: "acme:app"}))
+	command(t, followers[0], "user change acme:app --roles guests")
+	brokertest.Eventually(t, "it has lost its role", func() bool { return connected.send(topic("echo.a"), "x") != nil })
+	refused(t, connected.send(topic("echo.a"), "x"), denied...)
+}
