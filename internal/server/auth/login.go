@@ -85,7 +85,7 @@ func (l *Login) current() *rights {
 	if user := l.group.User(l.user); user == nil && last != nil && (l.proof == byPassword || l.proof == byCertificate) {
 		next = *last // to lose its user must not free a login of the user's rules
 	} else {
-		next = rightsOf(state, subject{name: l.user, clientID: l.clientID, user: user})
+		next = rightsOf(state, user, l.user, l.clientID)
 	}
 	next.state = state
 	l.rights.Store(&next)

@@ -34,22 +34,13 @@ var actionsOf = map[config.Right]uint8{
 	config.All:    1<<actors.Read | 1<<actors.Write | 1<<actors.Create,
 }
 
-// subject is whom rights are worked out for.
-type subject struct {
-	name     string // empty if it is anonymous
-	clientID string
-	user     *directory.User   // nil if none is listed
-	roles    []config.RoleName // from whoever vouched for the login, beside those that the directory gives it
-}
-
-// rightsOf gathers the rules for a client.
-func rightsOf(state *directory.State, who subject) rights {
-	user, name := who.user, who.name
-	shared, own, roles := state.Rules, []config.Rule(nil), who.roles
+// rightsOf gathers the rules for a client. The user is nil if none is listed, and the name empty if it is anonymous.
+func rightsOf(state *directory.State, user *directory.User, name, clientID string) rights {
+	shared, own, roles := state.Rules, []config.Rule(nil), []config.RoleName(nil)
 	if user != nil {
-		own, roles = user.Rules, slices.Concat(roles, user.Roles)
+		own, roles = user.Rules, user.Roles
 	} else if name == "" {
-		own, roles = state.AnonymousRules, slices.Concat(roles, state.AnonymousRoles)
+		own, roles = state.AnonymousRules, state.AnonymousRoles
 	}
 	if state.ACL != nil {
 		shared, own = slices.Concat(shared, state.ACL.Everyone), slices.Concat(own, state.ACL.ByUser[name])
@@ -66,7 +57,7 @@ func rightsOf(state *directory.State, who subject) rights {
 		r.listedOnly, r.barred = true, !slices.ContainsFunc(own, isAllow)
 	}
 	for _, rule := range slices.Concat(shared, own) {
-		pattern, exact := fillIn(rule, name, who.clientID)
+		pattern, exact := fillIn(rule, name, clientID)
 		g := grant{pattern: pattern}
 		for _, right := range slices.Concat(rule.Allow, rule.Deny) {
 			g.actions |= actionsOf[right]

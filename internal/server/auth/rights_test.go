@@ -6,7 +6,6 @@ import (
 
 	"actormq/actors"
 	"actormq/internal/base/message"
-	"actormq/internal/server/config"
 )
 
 // expectRights takes lines such as "read queue://a yes". A bare name is an MQTT topic, and "some" is yes for a part.
@@ -85,12 +84,6 @@ func TestRolesWithAndWithoutDenyByDefault(t *testing.T) {
 		}
 		for _, login := range []*Login{as("viewer"), must(offer{}.to(g))} {
 			expectRights(t, login, "read news yes", "write news no", "read temp-queue://x "+otherwise)
-		}
-		vouched := rightsOf(as("shop").group.State(), subject{name: "outsider", roles: []config.RoleName{"guests"}})
-		for name, want := range map[string]bool{"news": true, "prices": false} {
-			if vouched.decide(actors.Read, message.TopicNamed(name), message.Overlaps, message.Matches) != want {
-				t.Errorf("a role from elsewhere: reading %s should be %t", name, want)
-			}
 		}
 	}
 }
