@@ -76,6 +76,9 @@ func (c *converter) convertConnectors() {
 			found.notCarried("this port stays closed: %v", err)
 			return
 		}
+		if uri.unknown != "" {
+			c.Report.Add(uri.Place, migrate.NotCarried, subject+" uri", "one of its options is left out: "+uri.unknown)
+		}
 		conn.options.name = subject
 		opened = append(opened, conn)
 	}

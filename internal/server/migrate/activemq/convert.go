@@ -99,8 +99,8 @@ func (c *converter) convertBroker() {
 	written, _ := name.text("localhost")
 	if fit := unfitInName.ReplaceAllString(strings.TrimSpace(written), "_"); len(fit) > 255 || strings.Contains(written, ":") {
 		name.notCarried("a broker's name has at most 255 characters and no colon, so it has its usual one")
-	} else {
-		c.Config.BrokerName = config.BrokerName(fit)
+	} else if c.Config.BrokerName = config.BrokerName(fit); fit != written {
+		name.carried("as broker_name: %s, since ActiveMQ replaces those characters too", fit)
 	}
 	c.Config.SetUserID = b.attr("populateJMSXUserID").as("set_user_id").flag(false)
 

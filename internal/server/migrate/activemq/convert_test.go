@@ -38,6 +38,14 @@ func TestOnlyActiveMQsPortsAreOpened(t *testing.T) {
 		says("not carried: transportConnector novelty", `no transport "udp"`, "stays closed: ${port} has no value")
 }
 
+func TestAnOptionWithNoValueIsNamed(t *testing.T) {
+	convertXML(t, broker("", connectors("tcp://0.0.0.0:1?soTimeout=${wait}"))).listensFor("openwire on 0.0.0.0:1").says("not carried: transportConnector uri…${wait} has no value")
+}
+
+func TestABrokersNameIsSpelledAsActiveMQSpellsIt(t *testing.T) {
+	convertXML(t, broker(`brokerName="hall 7"`, "")).has("broker_name: hall_7").says("broker_name: hall_7, since")
+}
+
 func TestLimits(t *testing.T) {
 	usage := func(memory string) string {
 		return broker("", `<systemUsage><systemUsage sendFailIfNoSpace="true"><memoryUsage><memoryUsage limit="`+memory+`"/></memoryUsage>

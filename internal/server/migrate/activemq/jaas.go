@@ -131,12 +131,19 @@ func (c *converter) readUsers(m loginModule, optionPrefix string) (logins []logi
 	if err != nil {
 		return nil, err
 	}
-	memberOf := map[string][]string{}
+	memberOf, listed := map[string][]string{}, map[string]bool{}
+	for _, user := range users {
+		listed[user.key] = true
+	}
 	for _, group := range groups {
 		c.Report.Add(group.Place, migrate.Carried, fmt.Sprintf("group %q", group.key), "as its users' role, if it has any rights")
 		for member := range strings.SplitSeq(group.value, ",") {
 			memberOf[member] = append(memberOf[member], group.key)
-			if trimmed := strings.TrimSpace(member); trimmed != member && trimmed != "" {
+			switch trimmed := strings.TrimSpace(member); {
+			case trimmed == "" || listed[member]:
+			case !listed[trimmed]:
+				c.Report.Add(group.Place, migrate.NotNeeded, fmt.Sprintf("member %q", member), "no user has this name")
+			default:
 				c.Report.Add(group.Place, migrate.NotNeeded, fmt.Sprintf("member %q", member), "ActiveMQ keeps the space in this name, so "+trimmed+" is not in the group there either")
 			}
 		}

@@ -55,12 +55,26 @@ func TestTheDataGoesBesideActiveMQs(t *testing.T) {
 	stock := broker(`dataDirectory="${activemq.data}"`, `<persistenceAdapter><kahaDB directory="${activemq.data}/kahadb"/></persistenceAdapter>`)
 	r := convertXML(t, stock)
 	here, _ := os.Getwd()
-	r.has("data: " + here + "/data/actormq").says("broker migrate data " + here + "/data\n")
-	convertXML(t, stock, "ACTIVEMQ_DATA=/srv/mq").has("data: /srv/mq/actormq")
-	convertXML(t, stock, "-Dactivemq.base=/opt/mq").has("data: /opt/mq/data/actormq")
+	r.has("data: " + here + "/data-actormq").says("broker migrate data " + here + "/data --config")
+	convertXML(t, stock, "ACTIVEMQ_DATA=/srv/mq").has("data: /srv/mq-actormq")
+	convertXML(t, stock, "-Dactivemq.base=/opt/mq").has("data: /opt/mq/data-actormq")
 	if r := convertXML(t, broker(`dataDirectory="${data}"`, "")).says("${data} has no value; give it as -Ddata=VALUE"); r.loaded.Data != "./data" {
 		t.Errorf("the data is in %s", r.loaded.Data)
 	}
+}
+
+func TestTheReportNamesEveryFolderOfTheStore(t *testing.T) {
+	store := func(adapter string) string {
+		return broker(`dataDirectory="/d" schedulerDirectory="/jobs"`, "<persistenceAdapter>"+adapter+"</persistenceAdapter>")
+	}
+	convertXML(t, store(`<kahaDB directory="/nfs/k" indexDirectory="/fast">
+		<locker><shared-file-locker/></locker></kahaDB>`)).has("data: /d-actormq").
+		says("broker migrate data /nfs/k --index /fast --scheduler /jobs --config", "xml:2: not carried: locker")
+	convertXML(t, store(`<mKahaDB directory="/d/m"><filteredPersistenceAdapters>
+		<filteredKahaDB queue="a"><persistenceAdapter><kahaDB directory="/other"/></persistenceAdapter></filteredKahaDB>
+		<filteredKahaDB><persistenceAdapter><kahaDB/></persistenceAdapter></filteredKahaDB></filteredPersistenceAdapters></mKahaDB>`)).
+		says("broker migrate data /d /other --scheduler")
+	convertXML(t, store(`<jdbcPersistenceAdapter dataSource="#db"/>`)).says("not carried: jdbcPersistenceAdapter…reads only KahaDB")
 }
 
 func TestAnyEncoding(t *testing.T) {
@@ -107,7 +121,8 @@ func TestNoExternalEntityIsFollowed(t *testing.T) {
 
 func TestFilesThatAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                       "is not an XML document",
+		"":                                       "is empty",
+		"brokerName=a":                           "is not an XML document",
 		"<beans>\n<broker>\n</beans>":            "activemq.xml:3: this is not valid XML",
 		`<beans><user password="a&hush"/>`:       "activemq.xml:1: this is not valid XML",
 		"<beans/>":                               "has no <broker>",

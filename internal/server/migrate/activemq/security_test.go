@@ -73,11 +73,11 @@ func TestJAASStacks(t *testing.T) {
 			"activemq.xml":      beans(withPlugins(jaas + rights)),
 			"login.config":      "/* the\ndomains */ first { a.B required; }; // end\nd {\n" + modules + "\n};",
 			"users.properties":  "ann=old\nann=hush\\u00e9\nbob=hush\nsealed=ENC(abc)\na\\:b=hush",
-			"groups.properties": "staff=ann, bob",
+			"groups.properties": "staff=ann, bob,Ann",
 		}.convert(t).never("hush")
 	}
 	r := convert(properties+"required"+propertiesModule).admits("ann", "hushé", "staff", "user:ann", "*").admits("bob", "hush", "*").never("allow_anonymous").
-		says("login.config:4: carried", `users.properties:4: not carried: user "sealed"`, `users.properties:5: not carried: user "a:b"`, "bob is not in the group")
+		says("login.config:4: carried", `users.properties:4: not carried: user "sealed"`, `users.properties:5: not carried: user "a:b"`, "bob is not in the group", `member "Ann": no user has this name`)
 	if !r.group.Users["sealed"].Suspended {
 		t.Error("a user whose password is encrypted is not suspended")
 	}
@@ -109,7 +109,7 @@ func TestATLSPortStaysClosedUntilItsStoresAreConverted(t *testing.T) {
 	conf := files{
 		"activemq.xml": beans(broker("", `<sslContext><sslContext keyStore="file:/etc/keys/broker.ks" keyStorePassword="hush" trustStore="broker.ts"/></sslContext>
 			<plugins><jaasDualAuthenticationPlugin configuration="d" sslConfiguration="c"/></plugins>`+
-			connectors("ssl://0.0.0.0:1", "mqtt+nio+ssl://0.0.0.0:2?transport.needClientAuth=true", "stomp+ssl://0.0.0.0:3?${options}"))),
+			connectors("ssl://0.0.0.0:1", "mqtt+nio+ssl://0.0.0.0:2?needClientAuth=false&amp;transport.NeedClientAuth=true", "stomp+ssl://0.0.0.0:3?${options}"))),
 		"login.config": "d { org.apache.activemq.jaas.PropertiesLoginModule required" + propertiesModule + `};
 			c { org.apache.activemq.jaas.TextFileCertificateLoginModule required
 			org.apache.activemq.jaas.textfiledn.user="dns.properties" org.apache.activemq.jaas.textfiledn.group="groups.properties"; };`,

@@ -3,13 +3,15 @@ package activemq
 import (
 	"cmp"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"actormq/actors"
 	"actormq/internal/server/config"
+	"actormq/internal/server/migrate"
 )
 
-// convertStorage puts the data in a folder of its own inside ActiveMQ's: on the same volume, and apart from its files.
+// convertStorage puts the data beside ActiveMQ's. That folder stays as it is, for the import and for the way back.
 func (c *converter) convertStorage() {
 	directory := c.broker.attr("dataDirectory", "dataDirectoryFile")
 	data := c.dataFolder(directory)
@@ -21,8 +23,9 @@ func (c *converter) convertStorage() {
 		data = filepath.Dir(store)
 	}
 	if data != "" {
-		c.Config.Data = filepath.Join(data, "actormq")
-		directory.carried("as data: %s, apart from ActiveMQ's own files", c.Config.Data)
+		c.Config.Data = data + "-actormq"
+		c.Comments["data"] = "This is beside ActiveMQ's folder, and may not be inside it. If that one is a volume of its own, choose another."
+		directory.carried("as data: %s, beside ActiveMQ's folder", c.Config.Data)
 	} else if directory.given() {
 		directory.notCarried("%s. Until then the data is in ./data, or where --data says", cmp.Or(directory.unknown, "it is empty"))
 	}
@@ -49,11 +52,31 @@ func (c *converter) convertAdapter(adapter *element, data string) string {
 	}
 	store := c.dataFolder(adapter.peek("directory"))
 	from := cmp.Or(data, "DIR")
-	if store != "" && !strings.HasPrefix(store, from+string(filepath.Separator)) {
+	if store != "" && !isWithin(store, from) {
 		from = store
 	}
-	adapter.notNeeded("ActorMQ has its own store, which confirms nothing before its sync. To bring the messages, run broker migrate data %s", from)
+	folders := []string{from}
+	for e := range adapter.all() {
+		switch own := c.dataFolder(e.peek("directory")); {
+		case e.name == "locker":
+			c.Report.Add(e.Place, migrate.NotCarried, "locker", "no standby can share the data folder. A cluster takes the place of one")
+		case e.name == "kahaDB" && own != "" && !slices.ContainsFunc(folders, func(folder string) bool { return isWithin(own, folder) }):
+			folders = append(folders, own)
+		}
+	}
+	command := "broker migrate data " + strings.Join(folders, " ")
+	if index := c.dataFolder(adapter.peek("indexDirectory")); index != "" {
+		command += " --index " + index
+	}
+	if scheduler := c.dataFolder(c.broker.peek("schedulerDirectory", "schedulerDirectoryFile")); scheduler != "" {
+		command += " --scheduler " + scheduler
+	}
+	adapter.notNeeded("ActorMQ has its own store, which confirms nothing before its sync. To bring the messages, run %s --config FILE", command)
 	return store
+}
+
+func isWithin(path, folder string) bool {
+	return path == folder || strings.HasPrefix(path, folder+string(filepath.Separator))
 }
 
 func (c *converter) convertLimits() {

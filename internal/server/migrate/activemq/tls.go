@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"actormq/internal/server/config"
 )
@@ -20,10 +21,9 @@ func (c *converter) brokerTLS(options *element) (*config.TLS, error) {
 	for _, e := range c.beansOf(c.broker, "sslContext", "sslContext") {
 		context = e
 	}
-	need, want := options.attr("needClientAuth").as("tls.client_ca"), options.attr("wantClientAuth").as("tls.client_cert_optional")
-	needed := need.given() && need.flag(true)
+	needed, wanted := anyIsOn(options, "needClientAuth", "tls.client_ca"), anyIsOn(options, "wantClientAuth", "tls.client_cert_optional")
 	files, err := c.convertKeystore(c.store(context, "keyStore"))
-	if needed || want.flag(false) {
+	if needed || wanted {
 		authorities, trustErr := c.convertTruststore(c.store(context, "trustStore"))
 		files.ClientCA, files.ClientOptional = authorities, !needed
 		if err == nil {
@@ -44,6 +44,16 @@ func (c *converter) brokerTLS(options *element) (*config.TLS, error) {
 	}
 	context.carried("as the listeners' tls")
 	return &files, nil
+}
+
+// anyIsOn reads an option that a URI may give several times, and under several prefixes. One that cannot be read counts as on.
+func anyIsOn(options *element, name, key string) (on bool) {
+	for _, a := range options.attributes {
+		if strings.EqualFold(simpleName(a.name), name) && a.as(key).flag(true) {
+			on = true
+		}
+	}
+	return on
 }
 
 // store returns the attribute that names a keystore or a truststore, or else Java's own property for it.

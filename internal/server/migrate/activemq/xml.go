@@ -83,7 +83,9 @@ func parseXML(file, text string) (*element, error) {
 			parent.addText(string(token), at)
 		}
 	}
-	if len(open[0].children) != 1 {
+	if strings.TrimSpace(text) == "" {
+		return nil, fmt.Errorf("%s is empty", file)
+	} else if len(open[0].children) != 1 {
 		return nil, fmt.Errorf("%s is not an XML document: it has %d root elements", file, len(open[0].children))
 	}
 	return open[0].children[0], nil
