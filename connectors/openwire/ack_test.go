@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"actormq/actors"
 	"actormq/connectors/openwire/codec"
@@ -66,6 +67,21 @@ func TestADeadLetterNamesTheThrowable(t *testing.T) {
 	if cause, _ := must(readProperties(p.expect("m")[0].Message.Properties)).Get(message.FailureCause); cause.Text != "java.lang.Throwable: six tries" {
 		t.Errorf("got %q", cause.Text)
 	}
+}
+
+func TestARetryIsMarkedSoThatTheClientDeliversIt(t *testing.T) {
+	p := connect(t, start(t, actors.Policy{Queue: "q", RetryOnReject: true, MaxRetries: 2, RetryDelay: 2 * time.Millisecond}), "a")
+	p.send("q", "m")
+	p.consume("q", 1)
+	for i, want := range []int64{0, 2, 4} {
+		d := p.expect("m")[0]
+		if delay, _ := must(readProperties(d.Message.Properties)).Get(retryProperty); delay.Int != want {
+			t.Errorf("delivery %d has a delay of %d ms, want %d", i+1, delay.Int, want)
+		}
+		p.post(poisonOf(d, "no"))
+	}
+	p.consume("ActiveMQ.DLQ", 1)
+	p.expect("m")
 }
 
 func poisonOf(d *codec.MessageDispatch, cause string) *codec.MessageAck {

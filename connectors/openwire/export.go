@@ -127,6 +127,12 @@ func shownProperties(d *actors.Delivery) message.Properties {
 	if m.FromMQTT {
 		properties = append(properties, message.Property{Name: qosProperty, Value: message.Value{Kind: message.Int, Int: int64(m.QoS)}})
 	}
+	// Without this property, a client in a transaction rejects a retry unseen once the count is past its own maximumRedeliveries.
+	if d.RetryMillis != 0 {
+		properties = slices.Clone(properties)
+		properties.Delete(retryProperty)
+		properties = append(properties, message.Property{Name: retryProperty, Value: message.LongValue(d.RetryMillis)})
+	}
 	if d.Retained {
 		properties = append(properties, message.Property{Name: retainedProperty, Value: message.BoolValue(true)})
 	}

@@ -30,6 +30,7 @@ const windowOverheadBytes = 1024
 const (
 	retainProperty      = "ActiveMQ.Retain"
 	retainedProperty    = "ActiveMQ.Retained"
+	retryProperty       = "redeliveryDelay"
 	qosProperty         = "ActiveMQ.MQTT.QoS"
 	contentTypeProperty = "content-type"
 )

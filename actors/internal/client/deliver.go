@@ -25,6 +25,8 @@ type Delivery struct {
 	Earlier int
 	// Returned says that a consumer has had it and given it back, even if that did not count as a delivery.
 	Returned bool
+	// RetryMillis is the policy's wait before this delivery, if that counts as one of the broker's retries of a rejected message.
+	RetryMillis int64
 	// Serial is the message's number in the consumer's own stored session, and 0 for any other message.
 	// It is the same in every delivery, so a packet id derived from it survives a crash.
 	Serial uint64
@@ -234,6 +236,9 @@ func (c *Consumer) describe(w *waiting, now int64) *Delivery {
 		grant, d.Shared.Subscription, d.Shared.Serial = l.Grant, l.Queue.ID, w.Pos.Serial()
 	} else if l != nil && l.Queue.Kind == record.SessionQueue {
 		d.Serial = w.Pos.Serial()
+	}
+	if d.Earlier > 0 && w.link != nil && !c.spec.Browse {
+		d.RetryMillis = c.retryMillis(w.link, d.Earlier)
 	}
 	if grant != nil {
 		d.Retained, d.QoS, d.IDs = grant.Retained, min(m.QoS, grant.QoS), grant.IDs

@@ -83,6 +83,16 @@ func (c *Consumer) retries(d *delivered, nack bool) (retries bool) {
 	return retries
 }
 
+// retryMillis is Delivery.RetryMillis for a message that has been delivered this often.
+func (c *Consumer) retryMillis(l *link, earlier int) (millis int64) {
+	c.client.group.View(func(v state.View) {
+		if p := l.Queue.Policy(v); p.Retries(earlier-1, false) {
+			millis = max(p.Backoff(earlier).Milliseconds(), 1)
+		}
+	})
+	return millis
+}
+
 // Expire treats deliveries as expired, because the client found them so.
 func (c *Consumer) Expire(span Span) {
 	c.each(span, func(d *delivered) { c.remove(d, backlog.Expired, "") })
