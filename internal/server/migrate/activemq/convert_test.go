@@ -53,6 +53,7 @@ func TestLimits(t *testing.T) {
 			<plugins><timeStampingBrokerPlugin ttlCeiling="60000" zeroExpirationOverride="86400000"/></plugins>`)
 	}
 	convertXML(t, usage("1g")).has("when_full: refuse", "max_memory: 1 GiB", "max_disk: 10 GiB", "default_ttl: 1m", "max_ttl: 1m")
+	convertXML(t, withPlugins(`<timeStampingBrokerPlugin ttlCeiling="60000" zeroExpirationOverride="86400000" futureOnly="true"/>`)).has("default_ttl: 1m").never("max_ttl:")
 	convertXML(t, usage("20 mb")).never("max_memory:")
 	convertXML(t, usage("plenty")).says(`not carried: memoryUsage limit: "plenty" is not a size`)
 }

@@ -141,7 +141,7 @@ var knownSettings = map[string][]settings{
 	"compositeTopic":             {{"concurrentSend copyMessage", notNeeded("the copies are always written together")}},
 	"mirroredQueue":              {{"copyMessage", tuning}},
 	"discardingDLQBrokerPlugin":  {{"reportInterval dropTemporaryQueues dropTemporaryTopics", tuning}},
-	"timeStampingBrokerPlugin":   {{"processNetworkMessages", noNetworks}, {"futureOnly=false", notCarried("max_ttl also shortens a message's life")}},
+	"timeStampingBrokerPlugin":   {{"processNetworkMessages", noNetworks}},
 	"simpleAuthenticationPlugin": {{"anonymousUser anonymousGroup", notNeeded("a client without a login has no name")}},
 
 	"jaasAuthenticationPlugin":            {{"discoverLoginConfig", tuning}},

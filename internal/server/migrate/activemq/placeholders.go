@@ -82,8 +82,10 @@ func (p *placeholders) expand(a *attribute) {
 	switch entity := unexpandedEntity.FindStringSubmatch(a.value); {
 	case x.steps > maxSubstitutions:
 		a.unknown = "its properties refer to each other without end"
-	case len(x.missing) > 0:
-		a.unknown = fmt.Sprintf("${%s} has no value; give it as -D%s=VALUE", strings.Join(x.missing, "} and ${"), x.missing[0])
+	case len(x.missing) == 1:
+		a.unknown = fmt.Sprintf("${%s} has no value; give it as -D%[1]s=VALUE", x.missing[0])
+	case len(x.missing) > 1:
+		a.unknown = fmt.Sprintf("${%s} have no value; give each as -DNAME=VALUE", strings.Join(x.missing, "} and ${"))
 	case entity != nil:
 		a.unknown = fmt.Sprintf("the entity &%s; is not expanded; write its text in its place", entity[1])
 	case strings.Contains(written, "#{"), slices.ContainsFunc(p.foreignPrefixes, func(prefix string) bool { return strings.Contains(written, prefix) }):

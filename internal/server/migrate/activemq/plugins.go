@@ -41,8 +41,13 @@ func (c *converter) convertPlugins() {
 
 func (c *converter) convertTimeStamping(plugin *element) {
 	plugin.carried("as default_ttl and max_ttl. A message keeps its sender's timestamp")
-	c.Config.MaxTTL = plugin.attr("ttlCeiling").as("max_ttl").millis(0)
+	ceiling, futureOnly := plugin.attr("ttlCeiling").as("max_ttl"), plugin.attr("futureOnly")
+	c.Config.MaxTTL = ceiling.millis(0)
 	c.Config.DefaultTTL = min(plugin.attr("zeroExpirationOverride").as("default_ttl").millis(0), cmp.Or(c.Config.MaxTTL, forever))
+	if futureOnly.carried(""); futureOnly.flag(false) {
+		ceiling.notNeeded("with futureOnly, ActiveMQ shortens no message's life either")
+		c.Config.MaxTTL = 0
+	}
 }
 
 // unknownPlugin is for code that runs inside ActiveMQ, and may be what keeps someone out.
