@@ -113,10 +113,14 @@ final class MonitoringRows extends Compare {
 
         String bean = "org.apache.activemq:brokerName=prod-a,destinationName=polled,destinationType=Queue,type=Broker";
         both("Jolokia: search, a pattern, Queues, Telegraf's POST and StoreLimit",
-            "[[\"" + bean + "\"], {\"" + bean + "\":{\"QueueSize\":3}}, true, 200 3, " + (48 << 20) + "]", b -> {
+            "[[\"" + bean + "\"], {\"" + bean + "\":{\"QueueSize\":1}}, true, 200 4, " + (48 << 20) + "]", b -> {
                 Session admin = b.as("admin");
                 send(admin, queue("polled"), "a", "b", "c");
-                admin.createConsumer(queue("polled"));
+                MessageConsumer c = admin.createConsumer(queue("polled"));
+                expect(c, "a", "b", "c");
+                c.close(); // ActiveMQ's pattern would find a bean for the consumer too
+                send(admin, queue("polled"), "d");
+                admin.createConsumer(queue("elsewhere")); // which waits until the producer has gone too
                 eventually("DispatchCount is 3", () -> queueAttribute(b, "polled", "DispatchCount").asInt() == 3);
                 String pattern = "org.apache.activemq:destinationType=Queue,destinationName=polled,*";
                 JsonNode posted = b.jolokia("/read", """

@@ -53,10 +53,11 @@ final class PolicyRows extends Compare {
 
         both("processExpired off, and on", "[[], stale]", b -> {
             Session admin = b.as("admin");
+            MessageConsumer expired = admin.createConsumer(topic("ActiveMQ.Advisory.Expired.Queue.quotes.eur"));
             MessageProducer p = admin.createProducer(null);
             for (String name : List.of("quotes.eur", "rates.eur")) p.send(queue(name), message(admin, "stale"), PERSISTENT, 4, 1000);
             String kept = text(next(admin.createConsumer(queue("DLQ.rates.eur"))));
-            eventually("the quote has expired", () -> MonitoringRows.queueAttribute(b, "quotes.eur", "ExpiredCount").asInt() == 1);
+            next(expired);
             List<String> dead = new ArrayList<>(drain(admin, "ActiveMQ.DLQ"));
             dead.addAll(drain(admin, "DLQ.quotes.eur"));
             return List.of(dead, kept);
@@ -117,7 +118,7 @@ final class PolicyRows extends Compare {
                 m.writeBytes(noise(256 << 10));
                 long start = now();
                 try {
-                    send(admin, queue("fill"), m);
+                    send(admin, queue("reply.fill"), m); // its policy has no memoryLimit, at which ActiveMQ would stop first
                 } catch (JMSException e) {
                     return e.getClass().getSimpleName() + ", after 3 s: " + (now() - start >= 2900)
                         + ", nearly full: " + (MonitoringRows.brokerAttribute(b, "StorePercentUsage").asInt() >= 95);
