@@ -29,7 +29,11 @@ func habitsOf(options message.Properties) habits {
 	since := func(first ...int) bool { return slices.Compare(release[:], first) >= 0 }
 
 	h := habits{dialect: javadata.PlainValues, jakarta: since(6) && !since(6, 1), reportsFirstRollback: since(5, 17, 3)}
-	if since(6, 2, 7) || since(5, 19, 8) && !since(6) {
+	switch {
+	// Only the releases known to need this: any other throws on a plain emoji there.
+	case since(5, 19, 8) && !since(5, 19, 11), since(6, 2, 7) && !since(6, 2, 11), since(6, 3) && !since(6, 3, 3):
+		h.dialect = javadata.PlainNestedValues
+	case since(5, 19, 8) && !since(6), since(6, 2, 7):
 		h.dialect = javadata.PlainNamesAndValues
 	}
 	return h

@@ -111,14 +111,20 @@ final class MessageChecks extends Kit {
                 out.setString(text, text);
                 out.setStringProperty("short", text);
                 out.setStringProperty("long", text.repeat(5000));
-                out.setObjectProperty("list", List.of(text));
+                List<Object> nested = List.of(text, text.repeat(5000), Map.of(text, text));
+                out.setObjectProperty("list", nested);
                 out.setStringProperty("JMSXGroupID", text);
                 out.setJMSType(text);
                 send(s, q, out);
                 MapMessage in = as(MapMessage.class, next(s.createConsumer(q, "short LIKE '%" + EMOJI + "_'")));
-                same("with " + option, List.of(text, text, text.repeat(5000), List.of(text), text, text, q),
+                same("with " + option, List.of(text, text, text.repeat(5000), nested.toString(), text, text, q),
                     Arrays.asList(in.getString(text), in.getStringProperty("short"), in.getStringProperty("long"),
-                        in.getObjectProperty("list"), in.getStringProperty("JMSXGroupID"), in.getJMSType(), in.getJMSDestination()));
+                        in.getObjectProperty("list").toString(), // some releases leave UTF8Buffers in it
+                        in.getStringProperty("JMSXGroupID"), in.getJMSType(), in.getJMSDestination()));
+                StreamMessage stream = s.createStreamMessage();
+                stream.writeString(text);
+                send(s, t.queue("stream" + option.length()), stream);
+                same("in a stream", text, as(StreamMessage.class, next(s.createConsumer(t.queue("stream" + option.length())))).readString());
             }
         });
 

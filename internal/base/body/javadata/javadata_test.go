@@ -49,7 +49,7 @@ func TestEveryKindOfValueReadsBack(t *testing.T) {
 func TestWhichStringsArePlain(t *testing.T) {
 	inner := message.Properties{{Name: "🚀", Value: message.StringValue("🚀")}, {Name: "long", Value: message.StringValue("🚀" + strings.Repeat("-", 9000))}}
 	outer := message.Properties{inner[0], inner[1], {Name: "m", Value: message.Value{Kind: message.Map, Items: inner}}}
-	for dialect, want := range map[Dialect]int{ModifiedUTF8: 0, PlainValues: 2, PlainNamesAndValues: 4} {
+	for dialect, want := range map[Dialect]int{ModifiedUTF8: 0, PlainValues: 2, PlainNamesAndValues: 4, PlainNestedValues: 5} {
 		if got := bytes.Count(AppendMap(nil, outer, dialect), []byte("🚀")); got != want {
 			t.Errorf("dialect %v: %d plain strings", dialect, got)
 		}

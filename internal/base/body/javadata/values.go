@@ -120,21 +120,29 @@ func (r *valueReader) value(depth int) message.Value {
 // Dialect is how a client reads the strings of a primitive map.
 type Dialect uint8
 
+// The strings that a dialect may have as plain UTF-8.
+const (
+	plainNames       Dialect = 1 << iota // at every depth
+	plainShort                           // short values that stand directly in the map
+	plainLong                            // long ones
+	plainNestedShort                     // short values at every depth
+)
+
 // The Java client writes every string as modified UTF-8 but reads some as plain UTF-8: which, depends on its release.
 // Writing what it reads is the only way to get an emoji to it.
 const (
-	ModifiedUTF8        Dialect = iota
-	PlainValues                 // those that stand directly in the map
-	PlainNamesAndValues         // those, and the names at every depth
-	plainNames                  // what PlainNamesAndValues is within a nested list or map
+	ModifiedUTF8        Dialect = 0
+	PlainValues                 = plainShort | plainLong
+	PlainNamesAndValues         = PlainValues | plainNames
+	PlainNestedValues           = PlainNamesAndValues | plainNestedShort
 )
 
 // nested is the dialect within a list or a map that is itself a value.
 func (d Dialect) nested() Dialect {
-	if d < PlainNamesAndValues {
-		return ModifiedUTF8
+	if d&plainNestedShort != 0 {
+		return d &^ plainLong
 	}
-	return plainNames
+	return d & plainNames
 }
 
 // DependsOnDialect reports whether a name or a string, at any depth, is not the same in plain and in modified UTF-8.
@@ -158,7 +166,7 @@ func AppendMap(b []byte, items message.Properties, dialect Dialect) []byte {
 }
 
 func appendName(b []byte, name string, dialect Dialect) []byte {
-	if dialect < PlainNamesAndValues {
+	if dialect&plainNames == 0 {
 		return AppendShortText(b, name)
 	}
 	return closeShortText(append(append(b, 0, 0), strings.ToValidUTF8(name, "\uFFFD")...), len(b)+2)
@@ -212,13 +220,12 @@ func appendValue(b []byte, v *message.Value, dialect Dialect) []byte {
 
 func appendString(b []byte, text string, dialect Dialect) []byte {
 	const shortBytes = math.MaxInt16 / 4 // where the Java client changes to the long form
-	plain := dialect == PlainValues || dialect == PlainNamesAndValues
 	switch short := len(text) < shortBytes; {
-	case short && plain:
+	case short && dialect&plainShort != 0:
 		return append(binary.BigEndian.AppendUint16(append(b, stringTag), uint16(len(text))), text...)
 	case short:
 		return AppendShortText(append(b, stringTag), text)
-	case plain:
+	case dialect&plainLong != 0:
 		return append(AppendInt32(append(b, longStringTag), int32(len(text))), text...)
 	default:
 		return AppendLongText(append(b, longStringTag), text)
