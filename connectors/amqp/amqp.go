@@ -43,6 +43,7 @@ type connection struct {
 	identity   conn.Identity
 	phase      phase
 	challenged bool // it has been asked for its password
+	qpidJMS    bool // the peer names itself so
 	// frameBytes is the largest frame that the peer takes.
 	frameBytes int
 

@@ -146,14 +146,14 @@ func (c *connection) open(f *frame) error {
 	f.fields.Skip(1)
 	peerTimeout := time.Duration(f.fields.Uint(0)) * time.Millisecond
 	f.fields.Skip(3)
-	desired := f.fields.Next()
+	desired, properties := f.fields.Next(), f.fields.Next()
 	if err := malformed("open", &f.fields); err != nil {
 		return err
 	}
 	if frameBytes < minFrameBytes {
 		return fail(invalidField, "max-frame-size must be at least %d", minFrameBytes)
 	}
-	c.frameBytes = int(min(frameBytes, maxFrameBytes))
+	c.frameBytes, c.qpidJMS = int(min(frameBytes, maxFrameBytes)), properties.Get("product").Is("QpidJMS")
 
 	// Most libraries give all of a program's connections one container id, so it is exclusive only on request.
 	login := actors.Login{Container: container}

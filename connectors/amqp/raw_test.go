@@ -22,13 +22,16 @@ type raw struct {
 	sent     uint32 // deliveries
 }
 
-// described is a described list. Its fields are nil, bool, int (a uint), string, []byte, symbol or described.
+// described is a described list. Its fields are nil, bool, int (a uint), string, []byte, symbol, product or described.
 type described struct {
 	kind   amqpdata.Descriptor
 	fields []any
 }
 
 type symbol string
+
+// product is the properties of an open, which name the client's library.
+type product string
 
 func list(kind amqpdata.Descriptor, fields ...any) described { return described{kind, fields} }
 
@@ -44,6 +47,11 @@ func (d described) write(w *amqpdata.Writer) {
 			w.String(v)
 		case symbol:
 			w.Symbol(string(v))
+		case product:
+			properties := w.Map()
+			w.Symbol("product")
+			w.String(string(v))
+			w.Close(properties)
 		case []byte:
 			w.Binary(v)
 		case described:
@@ -86,8 +94,13 @@ func connectRaw(t testing.TB, address, header, answer string) *raw {
 // dialRaw opens a connection that takes frames of 512 bytes, and begins a session.
 func dialRaw(t testing.TB, address string, idleMillis int) *raw {
 	t.Helper()
+	return openRaw(t, address, list(amqpdata.Open, "raw", nil, 512, nil, idleMillis))
+}
+
+func openRaw(t testing.TB, address string, open described) *raw {
+	t.Helper()
 	r := connectRaw(t, address, amqpHeader, amqpHeader)
-	r.write(frameOf(list(amqpdata.Open, "raw", nil, 512, nil, idleMillis)), frameOf(list(amqpdata.Begin, nil, 0, wideOpen, wideOpen)))
+	r.write(frameOf(open), frameOf(list(amqpdata.Begin, nil, 0, wideOpen, wideOpen)))
 	r.expect(amqpdata.Open)
 	r.expect(amqpdata.Begin)
 	return r

@@ -99,10 +99,19 @@ func (p *producer) discharge(s send, fields *amqpdata.Items) error {
 			tx.finish(func() { answer(nil) })
 		case !p.closesFor(err):
 			tx.undo()
-			answer(fail(rolledBack, "the transaction was rolled back: %v", err))
+			answer(p.commitFailure(err))
 		}
 	})
 	return nil
+}
+
+// commitFailure reports a rollback. Qpid JMS takes the condition for that to mean "in doubt", and any other to mean a rollback.
+func (c *connection) commitFailure(cause error) error {
+	reported := rolledBack
+	if c.qpidJMS {
+		reported = conditionOf(cause)
+	}
+	return fail(reported, "the transaction was rolled back: %v", cause)
 }
 
 // abandonTransactions rolls back what a coordinator's link leaves open.

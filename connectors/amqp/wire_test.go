@@ -224,6 +224,14 @@ func testFailedCommit(t *testing.T, b *brokertest.Broker) {
 	c.send("full.refuse", "fills it")
 	same(t, "the commit", r.discharge(id, false).text(4, 0, 0), "amqp:transaction:rollback")
 	c.holds("failed.in", "taken")
+
+	for library, want := range map[product]string{"QpidJMS": "amqp:resource-limit-exceeded", "other": "amqp:transaction:rollback"} {
+		r = openRaw(t, b.AMQP, list(amqpdata.Open, "raw", nil, nil, nil, nil, nil, nil, nil, nil, library))
+		id = r.declare()
+		r.attachSender(0, target("full.refuse"))
+		r.transfer(0, list(amqpdata.TransactionalState, id), encode(t, durable("refused")))
+		same(t, "the commit of "+string(library), r.discharge(id, false).text(4, 0, 0), want)
+	}
 }
 
 func testBadMessages(t *testing.T, b *brokertest.Broker) {
