@@ -83,5 +83,12 @@ final class AdvisoryChecks extends Kit {
             String id = opened.getConnectionId().getValue();
             same("closed connection", opened.getConnectionId(), advisory(advisories, RemoveInfo.class, id).getObjectId());
         });
+
+        check("advisory-begins-with-what-exists", t -> {
+            session(t.identified(), AUTO_ACKNOWLEDGE).createProducer(t.queue("never-sent-to"));
+            ActiveMQConnection late = t.connect();
+            advisory(session(late, AUTO_ACKNOWLEDGE).createConsumer(new ActiveMQTopic("ActiveMQ.Advisory.Connection")), ConnectionInfo.class, t.name);
+            eventually("the producer's queue is listed", () -> late.getDestinationSource().getQueues().contains(t.queue("never-sent-to")));
+        });
     }
 }

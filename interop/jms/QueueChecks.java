@@ -134,6 +134,13 @@ final class QueueChecks extends Kit {
             t.holds(t.queue("eu.refunds"), List.of("other"));
         });
 
+        check("queue-send-to-a-wildcard", t -> {
+            Session s = t.auto();
+            send(s, t.queue("*"), "for one");
+            nothing("the pattern does not cover it", s.createConsumer(t.queue("eu.deep")));
+            same("JMSDestination", t.queue("*"), expect(s.createConsumer(t.queue("eu")), "for one").getJMSDestination());
+        });
+
         check("queue-consumer-priority", t -> {
             MessageConsumer low = t.auto().createConsumer(t.queue("q"));
             MessageConsumer high = t.auto().createConsumer(t.queue("q?consumer.priority=5"));

@@ -67,7 +67,7 @@ def core_stomp_bad_frames(t):
     frames = ["HELLO\n\n", "CONNECT\naccept-version:1.2\n\n", send + "a:\\t\n\n", send + "no colon\n\n", send + "a:b\n" * 1001 + "\n",
               send + "content-length:1\n\nab", send + "content-length:x\n\n", send + f"content-length:{101 << 20}\n\n",
               send + "priority:x\n\n", send + "expires:soon\n\n", send + "transaction:none\n\n", send + "AMQ_SCHEDULED_DELAY:x\n\n",
-              "SEND\ndestination:/queue/\n\n", "SEND\ndestination:/topic/a.*\n\n", "SEND\ndestination:/remote-temp-queue/gone\n\n",
+              "SEND\ndestination:/queue/\n\n", "SEND\ndestination:/remote-temp-queue/gone\n\n",
               subscribe + "ack:sometimes\n\n", subscribe + "activemq.prefetchSize:x\n\n", subscribe + "activemq.subscriptionName:d\n\n",
               subscribe.replace("receipt:bad\n", "") + "\n\0" + subscribe + "\n", "UNSUBSCRIBE\nid:none\n\n", "ACK\nid:none\n\n",
               "NACK\n\n", "BEGIN\n\n", "BEGIN\ntransaction:t\n\n\0BEGIN\ntransaction:t\n\n", "ABORT\ntransaction:none\n\n"]

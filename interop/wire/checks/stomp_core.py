@@ -234,6 +234,15 @@ def core_stomp_queue_wildcards(t):
     t.stomp().subscribe(f"{t.queue}.>").quiet()
 
 
+@check(why="ActiveMQ passes over a subscriber that came before the pattern's first use")
+def core_stomp_send_to_a_wildcard(t):
+    topic = f"/topic/{t.name}"
+    covered, other = t.stomp().subscribe(f"{topic}.eu"), t.stomp().subscribe(f"{topic}.eu.deep")
+    t.stomp().send(f"{topic}.*", "to all", PERSISTENT)
+    same([(m.headers["destination"], m.body) for m in covered.exactly(1)], [(f"{topic}.*", b"to all")], "messages")
+    other.quiet()
+
+
 @check(AMQ)
 def core_stomp_unsubscribe_returns_what_was_held(t):
     c = t.stomp().subscribe(t.queue, "client")
