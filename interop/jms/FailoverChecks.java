@@ -137,7 +137,10 @@ final class FailoverChecks extends Kit {
             eventually("the acknowledgement is lost", () -> line.swallowed.get() > 0);
             line.drop();
             send(out, t.queue("q"), "next");
-            expect(consumer, "next").acknowledge();
+            Message[] next = {null}; // While it is disconnected, the client itself answers a pull with nothing.
+            eventually("a message comes", () -> (next[0] = consumer.receive(WAIT_MS)) != null);
+            same("text", "next", text(next[0]));
+            next[0].acknowledge();
             c.close();
             t.holds(t.queue("q"), List.of());
             nothing("a processed message is no dead letter", deadLetters(out, done));

@@ -239,7 +239,9 @@ class Kit {
         same("object body", List.of("a", 1), as(ObjectMessage.class, next(c)).getObject());
         same("empty text", "", text(next(c)));
         same("null text", null, text(next(c)));
-        same("message without a body", "ActiveMQMessage", next(c).getClass().getSimpleName());
+        Message bare = next(c);
+        that(Stream.of(TextMessage.class, BytesMessage.class, MapMessage.class, StreamMessage.class, ObjectMessage.class)
+            .noneMatch(type -> type.isInstance(bare)), "a message without a body came as " + bare.getClass().getSimpleName());
     }
 
     static void delivery(int count, Message m) throws JMSException {
