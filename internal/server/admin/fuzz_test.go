@@ -94,7 +94,8 @@ func FuzzREST(f *testing.F) {
 	on := fuzzOn(f)
 	f.Fuzz(func(t *testing.T, fields string) {
 		b := on(t)
-		response := must(http.DefaultTransport.RoundTrip(b.restRequest(t.Context(), "POST ?destination=queue://q", fields, form)))
+		response, err := http.DefaultTransport.RoundTrip(b.restRequest(t.Context(), "POST ?destination=queue://q", fields, form))
+		same(t, "the request", err, nil)
 		defer response.Body.Close()
 		if response.StatusCode >= http.StatusInternalServerError {
 			t.Fatal(response.Status)

@@ -41,7 +41,8 @@ func (b *broker) restRequest(ctx context.Context, line, body string, headers ...
 // rest takes a method and what follows /api/message, and wants this status.
 func (b *broker) rest(status int, line, body string, headers ...string) answer {
 	b.Helper()
-	response := must(http.DefaultTransport.RoundTrip(b.restRequest(b.Context(), line, body, headers...)))
+	response, err := http.DefaultTransport.RoundTrip(b.restRequest(b.Context(), line, body, headers...))
+	same(b.T, line, err, nil)
 	defer response.Body.Close()
 	a := answer{response.Header, response.StatusCode, string(must(io.ReadAll(response.Body)))}
 	if a.status != status {
@@ -55,7 +56,8 @@ func (b *broker) spelt(line, body string) string {
 	p, wire := b.dial(config.HTTP), httptest.NewRecorder()
 	request := b.restRequest(b.Context(), line, body)
 	same(b.T, "the request", request.Write(p), nil)
-	response := must(http.ReadResponse(bufio.NewReader(io.TeeReader(p, wire)), request))
+	response, err := http.ReadResponse(bufio.NewReader(io.TeeReader(p, wire)), request)
+	same(b.T, line, err, nil)
 	defer response.Body.Close()
 	must(io.ReadAll(response.Body))
 	return wire.Body.String()
