@@ -18,16 +18,18 @@ final class SpringChecks extends Kit {
             that(jms().getConnectionFactory() instanceof JmsPoolConnectionFactory, "Boot should have made a pool");
             for (String text : numbers(0, 20)) jms().convertAndSend(t.queue("q"), text);
             same("browsed", numbers(0, 20), jms().browse(t.queue("q"), (session, browser) -> browse(browser)));
-            // Each receive has a consumer of its own, which prefetches the rest and gives it back.
-            for (String text : numbers(0, 19)) {
+            // Each receive has a consumer of its own, which prefetches the rest and gives it back. The client does not wait
+            // for a consumer's close, so on a pool the next one may compete with it, and no order is promised.
+            List<String> left = new ArrayList<>(numbers(0, 20));
+            while (left.size() > 1) {
                 Message m = jms().receive(t.queue("q"));
-                same("text", text, text(m));
+                that(left.remove(text(m)), text(m) + " came twice");
                 delivery(1, m);
             }
             JmsClient client = Application.bean(JmsClient.class);
             client.destination(t.queue("q")).send("selected", Map.of("size", 7));
             same("by selector", Optional.of("selected"), client.destination(t.queue("q")).receive("size = 7", String.class));
-            t.holds(t.queue("q"), List.of("19"));
+            t.holds(t.queue("q"), left);
         });
 
         check("spring-pooled-context", t -> {
