@@ -233,6 +233,8 @@ func enqueue(tx *Txn, from *source) *Queue {
 func (s *Subscriber) give(tx *Txn, from *source, grant *backlog.Grant, overdraw bool, room int) bool {
 	m := from.msg
 	switch {
+	case m.QueuesFed && s.Queue != nil && s.Queue.Kind == record.NamedQueue:
+		return false
 	case !m.Persistent && s.tooSlow(tx.g, from, overdraw):
 		s.drop(tx, m, backlog.Slow)
 		return false

@@ -28,7 +28,7 @@ func (g *Group) Load(warm *catalog.Catalog, farewell func(record.Presence) []Sen
 	}()
 	g.handle.OnFailure(g.writeFailed)
 	l := loader{g: g, warm: warm}
-	for _, step := range []func() error{func() error { return record.Migrate(g.handle) }, l.catalog, l.records, l.windows, g.flow.loadFanOut, l.referenceLog, l.handshakes} {
+	for _, step := range []func() error{l.prepare, l.catalog, l.records, l.windows, g.flow.loadFanOut, l.referenceLog, l.handshakes} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -57,6 +57,14 @@ type loader struct {
 	wills  []orphanedWill
 	dead   []uint64
 	legacy
+}
+
+// prepare refuses the records of an unfinished import, and converts those of an earlier format.
+func (l *loader) prepare() error {
+	if err := record.CheckImported(l.g.handle); err != nil {
+		return err
+	}
+	return record.Migrate(l.g.handle)
 }
 
 func (l *loader) catalog() error {

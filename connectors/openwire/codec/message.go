@@ -28,6 +28,7 @@ type Message struct {
 	Content       []byte
 	BareText      bool // for writing: Content is text without its length
 	Compressed    bool
+	Redeliveries  int32   // as ActiveMQ stores it; a client takes MessageDispatch's
 	Properties    []byte  // a primitive map
 	Data          Command // what an advisory is about
 	Blob          Blob
@@ -59,14 +60,19 @@ func (x *Message) fields(c *Codec) {
 	c.data(&x.Data)
 	c.id(new(ID)) // target consumer
 	c.bool(&x.Compressed)
-	c.unused(4) // redeliveries: the client takes MessageDispatch's
+	c.int32(&x.Redeliveries)
 	c.unusedIDs()
 	c.unused(8) // arrival
 	c.text(&x.UserID)
-	c.unused(2) // bridged, droppable
-	c.unusedIDs()
-	c.int64(&x.TimeIn)
-	c.int64(&x.TimeOut)
+	c.unused(1) // bridged
+	if c.Version >= 2 {
+		c.unused(1) // droppable
+	}
+	if c.Version >= 3 {
+		c.unusedIDs()
+		c.int64(&x.TimeIn)
+		c.int64(&x.TimeOut)
+	}
 	if c.Version >= 10 {
 		c.bool(&x.FirstOfGroup)
 	}

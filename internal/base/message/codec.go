@@ -7,7 +7,7 @@ const formatVersion = 1
 
 // Append appends the message in its stored form.
 func (m *Message) Append(b []byte) []byte {
-	b = append(b, formatVersion, pack.Flags(m.Persistent, m.Retain, m.FromMQTT, m.Headers != nil, m.Head().Copy != 0),
+	b = append(b, formatVersion, pack.Flags(m.Persistent, m.Retain, m.FromMQTT, m.Headers != nil, m.Head().Copy != 0, m.QueuesFed),
 		m.QoS, m.Priority, byte(m.Kind), byte(m.Encoding))
 	b = m.To.Append(m.ID.Pack(b))
 	b = pack.Int(pack.Int(b, m.Timestamp), m.Expires)
@@ -31,7 +31,7 @@ func Read(r *pack.Reader) *Message {
 	}
 	m := new(Message)
 	var hasHeaders, isCopy bool
-	r.Flags(&m.Persistent, &m.Retain, &m.FromMQTT, &hasHeaders, &isCopy)
+	r.Flags(&m.Persistent, &m.Retain, &m.FromMQTT, &hasHeaders, &isCopy, &m.QueuesFed)
 	m.QoS, m.Priority, m.Kind, m.Encoding = r.Byte(), r.Byte(), BodyKind(r.Byte()), Encoding(r.Byte())
 	m.ID, m.To = ReadID(r), ReadDestination(r)
 	m.Timestamp, m.Expires = r.Int(), r.Int()

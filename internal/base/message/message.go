@@ -35,6 +35,7 @@ type Message struct {
 	Retain     bool  // also keep it as the topic's retained message; an empty body clears that
 	QoS        uint8 // the most that an MQTT subscriber gets; other protocols send 1
 	FromMQTT   bool  // so other protocols show QoS as ActiveMQ.MQTT.QoS
+	QueuesFed  bool  // another broker has made the copies for its virtual topic's queues
 	Priority   uint8 // 0 to 9
 	Kind       BodyKind
 	Encoding   Encoding
@@ -143,10 +144,10 @@ func (m *Message) Edit() *Headers {
 	return m.Headers
 }
 
-// Clone returns a copy that may be edited. It shares the body.
+// Clone returns a copy that may be edited, and that has fed no queue yet. It shares the body.
 func (m *Message) Clone() *Message {
 	clone := *m
-	if m.Headers != nil {
+	if clone.QueuesFed = false; m.Headers != nil {
 		headers := *m.Headers
 		headers.Properties = append(Properties(nil), headers.Properties...)
 		clone.Headers = &headers

@@ -44,14 +44,19 @@ func Load(flags *pflag.FlagSet, getenv func(string) string) (*Config, error) {
 	return interpret(written, where)
 }
 
-// DataFolder is Load for a command that starts no node, and so needs neither its name nor its secret.
-func DataFolder(flags *pflag.FlagSet, getenv func(string) string) (string, error) {
+// LoadOffline is Load for a command that starts no node, and so needs neither its name nor its secret.
+func LoadOffline(flags *pflag.FlagSet, getenv func(string) string) (*Config, error) {
 	written, where, err := merge(flags, getenv)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	delete(written, "cluster")
-	c, err := interpret(written, where)
+	return interpret(written, where)
+}
+
+// DataFolder is LoadOffline for the data folder alone.
+func DataFolder(flags *pflag.FlagSet, getenv func(string) string) (string, error) {
+	c, err := LoadOffline(flags, getenv)
 	if err != nil {
 		return "", err
 	}

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"syscall"
@@ -10,6 +11,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"actormq/actors"
 	"actormq/internal/base/release"
 	"actormq/internal/server/cluster"
 	"actormq/internal/server/cluster/link"
@@ -47,6 +49,9 @@ func (n *Node) listenForPeers() error {
 func (n *Node) clusterOptions() (*cluster.Options, error) {
 	c := &n.config.Cluster
 	if c.On() {
+		if err := n.checkImports(); err != nil {
+			return nil, err
+		}
 		return &cluster.Options{
 			Node: c.Node, About: replicated.About{Version: release.Version, Format: datadir.Format, Zone: c.Zone},
 			Peers: c.Peers, Replicas: c.Replicas, Local: n.Store, Torn: n.Store.Torn(), Rejoins: n.Store.MarkedInCluster(), Fatal: n.fail,
@@ -58,6 +63,20 @@ func (n *Node) clusterOptions() (*cluster.Options, error) {
 		err = datadir.InCluster(n.config.Data)
 	}
 	return nil, err
+}
+
+// checkImports keeps a half-imported folder out of a cluster, in which the import could be neither finished nor undone.
+func (n *Node) checkImports() error {
+	if n.Store.MarkedInCluster() {
+		return nil
+	}
+	groups, _ := n.Store.Groups() // what cannot be read is for the cluster to report and mend
+	for _, id := range groups {
+		if err := actors.CheckImported(n.Store, id); errors.Is(err, actors.ErrHalfImported) {
+			return fmt.Errorf("the data folder %s cannot start a cluster: %w", n.config.Data, err)
+		}
+	}
+	return nil
 }
 
 // watchStore keeps the data folder and the cluster told of each other, until ctx ends.
