@@ -72,3 +72,7 @@ func TestAPreparedBranchCountsTheTopicsThatItWillRetainFor(t *testing.T) {
 }
 
 func TestOneFullDiskCostsAClusterNoPresenceEvent(t *testing.T) { sweepFile(t, "one-full-disk.yaml", 1) }
+
+func TestAFanOutInStepsStoresNoQoS0MessagePastTheQuota(t *testing.T) {
+	sweepFile(t, "wide-qos0-at-the-quota.yaml", 2)
+}

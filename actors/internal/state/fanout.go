@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -82,7 +83,8 @@ func beginFanOut(tx *Txn, unit []Send, a *admission) {
 	for i := range unit {
 		if s := &unit[i]; s.Msg != nil && s.begin(tx, from) {
 			tx.expectAt(s.Msg.To)
-			f.stored = f.stored || s.share
+			// Admission has asked for no room for a message that is not persistent.
+			f.stored = f.stored || s.share && cmp.Or(g.limits.overDiskQuota(a.sent.Bytes), g.limits.roomOnDisk(a.sent.Bytes)) == nil
 			f.messages, f.topics = append(f.messages, source{msg: s.Msg, share: s.share}), append(f.topics, s.topic)
 		}
 		unit[i].routes = nil
