@@ -26,6 +26,8 @@ type (
 	Route        = policy.Route
 	VirtualTopic = policy.VirtualTopic
 	Subscriber   = policy.Subscriber
+	Bridge       = policy.Bridge
+	BridgeTopic  = policy.BridgeTopic
 	Action       = policy.Action
 	Access       = policy.Access
 	Revocable    = policy.Revocable
@@ -47,6 +49,7 @@ const (
 	DefaultSlowSubscriberBytes = policy.DefaultSlowSubscriberBytes
 	DefaultMemoryBytes         = policy.DefaultMemoryBytes
 	DefaultDeadLetterQueue     = policy.DefaultDeadLetterQueue
+	BridgePrefix               = policy.BridgePrefix
 	DefaultRetryDelay          = policy.DefaultRetryDelay
 	DefaultRetryMaxDelay       = policy.DefaultRetryMaxDelay
 )

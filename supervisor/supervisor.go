@@ -29,8 +29,8 @@ const CrashedOnRequest = mail.CrashedOnRequest
 
 // Tree is the running actor system.
 type Tree struct {
-	// Groups and Connections are the two supervisors under the root.
-	Groups, Connections *mail.Ref
+	// These are the supervisors under the root. That of the bridges starts with the first of them.
+	Groups, Connections, Bridges *mail.Ref
 
 	root *mail.Ref
 	host host.Host
@@ -59,6 +59,7 @@ func (s *System) Start(h host.Host, log *zap.Logger) *Tree {
 		root: root, host: h, log: log,
 		Groups:      root.Child("supervisor", "", "groups", nil),
 		Connections: root.Child("supervisor", "", "connections", nil),
+		Bridges:     root.Child("supervisor", "", "bridges", nil),
 	}
 	s.actors.Root.Spawn(t.props(root, root.Incarnate(h)))
 	t.Groups.Activate()

@@ -120,6 +120,13 @@ groups:
         annotations:
           summary: A limit is holding back producers of group {{ $labels.group }}
 
+      - alert: ActorMQBridgeDown
+        expr: actormq_bridge_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Bridge {{ $labels.bridge }} of group {{ $labels.group }} is down; `broker bridges` says why
+
       - alert: ActorMQQueueHasNoConsumer
         expr: actormq_queue_pending_messages > 0 and actormq_queue_consumers == 0 and actormq_queue_dead_letter == 0 and actormq_queue_paused == 0
         for: 10m

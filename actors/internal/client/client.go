@@ -101,13 +101,18 @@ func (c *Client) welcome(m *state.Welcome) {
 	if m.Err == nil {
 		c.phase = connected
 		c.endpoint.LoggedIn.Store(true)
-		if c.announced = session.Watched(c.group, c.Name()); c.announced {
+		if c.announced = c.watched(); c.announced {
 			c.announce("")
 		}
 	}
 	greeted := c.greeted
 	c.greeted = nil
 	greeted(Welcome{m.Resumed, m.Handshakes}, m.Err)
+}
+
+// watched reports whether anyone would get its presence events.
+func (c *Client) watched() bool {
+	return c.endpoint.Login.Bridge == "" && session.Watched(c.group, c.Name())
 }
 
 // announce publishes the client's presence events; reason is empty for its coming.

@@ -8,7 +8,6 @@ import (
 
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/record"
-	"actormq/actors/internal/session"
 	"actormq/actors/internal/state"
 	"actormq/internal/base/host"
 )
@@ -48,7 +47,7 @@ func (c *Client) Close(cause error) {
 	if wasConnected && e.Login.Will != nil {
 		c.leaveWill()
 	}
-	if wasConnected && (c.announced || session.Watched(g, c.Name())) {
+	if wasConnected && (c.announced || c.watched()) {
 		c.announce(describeEnd(cause))
 	}
 	if sending && e.Login.Will == nil && (cause == nil || errors.Is(cause, io.EOF)) {

@@ -90,8 +90,12 @@ func (p *publisher) nameSender(m *message.Message) {
 		h.UserID = ""
 		h.Properties.Delete("JMSXUserID")
 	}
-	if user := p.client.endpoint.Login.User; user != "" && p.client.group.Settings().SetUserID {
-		m.Edit().UserID = user
+	e, settings := &p.client.endpoint, p.client.group.Settings()
+	if e.Login.User != "" && settings.SetUserID {
+		m.Edit().UserID = e.Login.User
+	}
+	if settings.KeepSender && m.Head().Sender.Client == "" { // one from another group keeps its own
+		m.Edit().Sender = message.Sender{Client: record.Clip(e.Name), User: e.Login.User}
 	}
 }
 

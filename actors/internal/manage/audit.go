@@ -115,7 +115,7 @@ func (a *audit) findLeftovers(g *state.Group) {
 	if counts.PreparedBranches == 0 {
 		a.compare("reserved bytes", 0, counts.ReservedBytes)
 	}
-	if counts.Connections > 0 {
+	if counts.Connections+counts.Bridges > 0 {
 		return
 	}
 	a.compare("XA branches that are open, with no connection", 0, int64(counts.Branches-counts.PreparedBranches))

@@ -41,6 +41,9 @@ func (s *Settings) indexDeclared() {
 	for i := range s.Subscribers {
 		s.declaredSubscribers = including(s.declaredSubscribers, s.Subscribers[i].QueueName())
 	}
+	for _, b := range s.Bridges {
+		s.declaredSubscribers = including(s.declaredSubscribers, BridgePrefix+b.Name)
+	}
 }
 
 func including[K comparable](set map[K]bool, key K) map[K]bool {

@@ -26,6 +26,7 @@ type Settings struct {
 	// Destinations and Subscribers exist before any client asks for them.
 	Destinations []message.Destination
 	Subscribers  []Subscriber
+	Bridges      []Bridge
 	// Statistics answers the requests that clients make of ActiveMQ's statistics plugin.
 	Statistics bool
 
@@ -39,6 +40,8 @@ type Settings struct {
 	DropDenied bool
 	// SetUserID has the broker name the sender's login in each message. What a client claims there is never passed on.
 	SetUserID bool
+	// KeepSender has each message remember the client that sent it, for the broker's own use.
+	KeepSender bool
 
 	derived
 }

@@ -80,6 +80,8 @@ type Attributes struct {
 	LastSeen int64 // when it last had one, or was made
 	// Selectors are those that the consumers of a virtual topic's queue have had, if it remembers them.
 	Selectors []string
+	// Memo is what a bridge remembers of the other side, in its own form.
+	Memo string
 	// For a session:
 	Expiry  time.Duration
 	Will    *message.Message // waiting for its delay
@@ -91,7 +93,7 @@ func (a *Attributes) BelongsTo(user string) bool { return a.User == "" || a.User
 
 // EncodeQueue returns a queue's own record.
 func EncodeQueue(q *Identity, a *Attributes) []byte {
-	b := append(start(), byte(q.Kind), pack.Flags(a.Paused, a.Online, a.Will != nil, a.Selectors != nil))
+	b := append(start(), byte(q.Kind), pack.Flags(a.Paused, a.Online, a.Will != nil, a.Selectors != nil, a.Memo != ""))
 	b = pack.Int(pack.Int(pack.Text(pack.Text(b, q.Name), a.User), a.LastSeen), int64(a.Expiry))
 	if a.Will != nil {
 		b = a.Will.Append(pack.Int(b, a.WillDue))
@@ -102,16 +104,19 @@ func EncodeQueue(q *Identity, a *Attributes) []byte {
 			b = pack.Text(b, text)
 		}
 	}
+	if a.Memo != "" {
+		b = pack.Text(b, a.Memo)
+	}
 	return b
 }
 
 // ReadQueue undoes EncodeQueue.
 func ReadQueue(id uint64, r *pack.Reader) (q Identity, a Attributes) {
-	var hasWill, hasSelectors bool
+	var hasWill, hasSelectors, hasMemo bool
 	if q.ID, q.Kind = id, Kind(r.Byte()); q.Kind < NamedQueue || !q.Kind.Lasts() {
 		r.Fail()
 	}
-	r.Flags(&a.Paused, &a.Online, &hasWill, &hasSelectors)
+	r.Flags(&a.Paused, &a.Online, &hasWill, &hasSelectors, &hasMemo)
 	q.Name, a.User, a.LastSeen, a.Expiry = r.Text(), r.Text(), r.Int(), time.Duration(r.Int())
 	if hasWill {
 		a.WillDue, a.Will = r.Int(), message.Read(r)
@@ -120,6 +125,9 @@ func ReadQueue(id uint64, r *pack.Reader) (q Identity, a Attributes) {
 		for range r.Count() {
 			a.Selectors = append(a.Selectors, r.Text())
 		}
+	}
+	if hasMemo {
+		a.Memo = r.Text()
 	}
 	return q, a
 }

@@ -29,6 +29,7 @@ type tables struct {
 	named         map[string]*Queue // those of record.NamedQueue
 	wildcards     []*Queue          // those of them that clients have made by sending to a pattern
 	subscriptions map[string]*Queue // the durable and the shared ones
+	bridges       map[string]*Queue // among those
 	overflows     []*Queue
 	sessions      map[string]*Session // those that are not cold
 	hasHandshakes bool                // some session may have one stored; if none has, a login need not look
@@ -44,6 +45,7 @@ type tables struct {
 
 func (t *tables) makeTables() {
 	t.index = routing.NewIndex[*Subscriber](&t.catalog.Filters)
+	t.bridges = make(map[string]*Queue)
 	t.queues, t.named, t.subscriptions = make(map[uint64]*Queue), make(map[string]*Queue), make(map[string]*Queue)
 	t.sessions, t.temporaries = make(map[string]*Session), make(map[message.Destination]*temporary)
 	t.deadlines.paused, t.idle.planned = true, true // no timer may run beside the load
@@ -105,6 +107,7 @@ func (v View) QueueAt(address string) (q *Queue, err error) {
 type Counts struct {
 	record.Counters
 	Connections, Destinations, Subscriptions int
+	Bridges                                  int // connected, and not among Connections
 	Queues, Topics, Retained                 int // the queues are those that last
 	LoadedSessions                           int
 	Views                                    int // how often Group.View has taken the lock
@@ -124,7 +127,7 @@ type Counts struct {
 func (v View) Counts() Counts {
 	g := v.g
 	counts := Counts{
-		Counters: g.counters, Connections: len(g.connections.endpoints), Destinations: g.destinations(), Subscriptions: g.subscribed,
+		Counters: g.counters, Connections: g.connections.clients(), Bridges: g.connections.bridges, Destinations: g.destinations(), Subscriptions: g.subscribed,
 		Queues: g.catalog.Len(), Topics: len(g.topics.byName), Retained: g.catalog.Retained.Len(), LoadedSessions: len(g.sessions), BlockedProducers: g.flow.blocked(),
 		DiskBytes: g.disk.bytes, RetainedBytes: g.catalog.Retained.Bytes(), NameBytes: g.disk.names, ReservedBytes: g.disk.reserved,
 		Branches: len(g.xa.byXid), RetainedReplays: g.retained.replaying, FanOutBytes: g.flow.writingWork, Views: g.views, Sessions: g.catalog.Sessions(),

@@ -23,6 +23,7 @@ func (tx *Txn) makeDeclared() {
 			tx.createSubscription(s.ClientID, s.QueueName(), record.Filter{To: s.Topic, Selector: s.Selector, QoS: s.QoS})
 		}
 	}
+	tx.declareBridges()
 }
 
 // declareSession leaves alone a client that is connected without a stored session, as it has asked to be.

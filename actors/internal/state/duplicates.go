@@ -83,6 +83,11 @@ func (d *duplicates) note(tx *Txn, s *Send) bool {
 	return true
 }
 
+// ForgetSend is for an origin that will send no more to a destination.
+func (tx *Txn) ForgetSend(to message.Destination, origin string) {
+	tx.g.duplicates.sends.forget(tx, record.FingerprintOf(to, origin))
+}
+
 // window remembers a number under each of the most recently used fingerprints.
 // Every change to it is stored in the batch of the message that caused it.
 type window struct {

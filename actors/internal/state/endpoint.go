@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -42,6 +43,9 @@ type Login struct {
 	// Replays says that after a reconnect the client repeats the begin and the sends of its open
 	// XA branches, but not their acknowledgements.
 	Replays bool
+	// Bridge names the bridge that the client is, or is an end of. Its named subscription is that of the policy.Bridge.
+	// It has no presence events, and max_connections does not count it.
+	Bridge string
 }
 
 // Forever is the expiry of a session that never ends by itself.
@@ -106,11 +110,14 @@ func (e *Endpoint) Consumers(View) []*Consumer { return e.consumers }
 // connections is who is connected to a group.
 type connections struct {
 	endpoints  map[uint64]*Endpoint
+	bridges    int         // among those
 	watchers   []*Endpoint // of temporary destinations
 	departures trace.Ring[Departure]
 	closing    error // why the group takes no more
 	onDrained  []func()
 }
+
+func (c *connections) clients() int { return len(c.endpoints) - c.bridges }
 
 // Enter lets a connection into the group. It is sent a Welcome once it has its client id, or has been refused it.
 func (tx *Txn) Enter(e *Endpoint) error {
@@ -122,10 +129,15 @@ func (tx *Txn) Enter(e *Endpoint) error {
 	if err := cmp.Or(c.closing, policy.Revoked(login.Access), g.Memory.RoomFor(names.memory), g.limits.overDiskQuotaBy(names.disk, overdraftBytes)); err != nil {
 		return err
 	}
+	if login.Bridge == "" && strings.HasPrefix(login.ClientID, policy.BridgePrefix) {
+		return fmt.Errorf("%w: client ids that begin with %s are the broker's own", errs.ErrDenied, policy.BridgePrefix)
+	}
 	// A device that replaces its own dead connection must get in even at the quota.
 	s := g.sessions[login.ClientID]
 	replaces := s != nil && (s.connections == 1 || s.connections == 2 && s.ownedBy(login.User) && login.Session != nil) // the second may be a rival
-	if quota := g.Settings().Quota.Connections; quota > 0 && len(c.endpoints) >= quota && !replaces {
+	if quota := g.Settings().Quota.Connections; login.Bridge != "" {
+		c.bridges++
+	} else if quota > 0 && c.clients() >= quota && !replaces {
 		return fmt.Errorf("%w: the group may have %d connections", errs.ErrQuota, quota)
 	}
 	c.endpoints[e.ID] = e
@@ -170,7 +182,9 @@ func (tx *Txn) Leave(e *Endpoint, p *Parting) {
 	if e.DeleteWill(tx); p.Listed {
 		*c.departures.Next(c.departures.CanGrow(keptDepartures)) = p.Departure
 	}
-	delete(c.endpoints, e.ID)
+	if delete(c.endpoints, e.ID); e.Login.Bridge != "" {
+		c.bridges--
+	}
 	tx.g.charge(e.names(), -1)
 	if e.left.Store(true); e.Session != nil {
 		e.Session.leave(tx, e, p)

@@ -129,6 +129,9 @@ func (g *Group) register(q *Queue) {
 		q.Ref, g.overflows = actor("subscription", "subscriptions"), append(g.overflows, q)
 	case record.DurableQueue, record.SharedQueue:
 		q.Ref, g.subscriptions[q.Name] = actor("subscription", "subscriptions"), q
+		if q.isBridges() {
+			g.bridges[q.Name] = q
+		}
 		for id := range g.catalog.Filters.Of(*q.Subscriber.list(g)) {
 			q.Subscriber.client = g.catalog.Filters.Get(id).Client
 		}
@@ -293,6 +296,8 @@ func (q *Queue) Delete(tx *Txn, why string) {
 	tx.afterCommit = append(tx.afterCommit, envelope{g.janitor, &Clear{Queue: q.ID}})
 	if q.Kind == record.NamedQueue && g.Settings().Declares(q.Destination()) {
 		tx.namedQueue(q.Name)
+	} else if q.isBridges() {
+		tx.bridgeDeleted(q)
 	}
 }
 

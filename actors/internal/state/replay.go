@@ -33,20 +33,29 @@ type Replay struct {
 // passedTopicBytes is the memory that an entry of passed takes, beside the name.
 const passedTopicBytes = 64
 
-// replay has the filter sent the retained messages, if there can be any. It takes the place of an earlier replay for the same name.
-func (c *Consumer) replay(tx *Txn, s *Subscriber, f record.Filter) {
+// beginReplay has the filter sent the retained messages, and returns nil if there can be none. It takes the place of an earlier replay for the same name.
+func (s *Subscriber) beginReplay(tx *Txn, f record.Filter) *Replay {
 	g := tx.g
 	if f.To.Kind != message.Topic || f.Share != "" || !g.retained.has(f.To.Name) && (g.retained.names.Len() == 0 || !f.To.IsPattern()) {
-		return
+		return nil
 	}
 	s.endReplayOf(tx, &f)
-	r := &Replay{Filter: Filter{f, s}, reader: c}
+	r := &Replay{Filter: Filter{f, s}}
 	if s.Queue != nil {
 		r.number = tx.number(&g.counters.Replays)
 		r.save(tx)
 	}
 	r.enter(g)
-	if c.replays.Len() > 2*len(s.replays) {
+	return r
+}
+
+// replay is beginReplay with the consumer as its reader.
+func (c *Consumer) replay(tx *Txn, s *Subscriber, f record.Filter) {
+	r := s.beginReplay(tx, f)
+	if r == nil {
+		return
+	}
+	if r.reader = c; c.replays.Len() > 2*len(s.replays) {
 		c.replays.Replace(slices.DeleteFunc(c.replays.All(), func(r *Replay) bool { return r.ended }))
 	}
 	c.replays.Push(r)

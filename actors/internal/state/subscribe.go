@@ -29,6 +29,8 @@ func (c *Consumer) Open(tx *Txn) (err error) {
 	switch q := e.Session.Queue(tx.View); {
 	case c.Spec.Session && q != nil:
 		c.resumeSession(tx, q)
+	case c.Spec.Name != "" && e.Login.Bridge != "":
+		err = c.openBridge(tx)
 	case c.Spec.Name != "":
 		err = c.openNamed(tx)
 	default:

@@ -160,6 +160,7 @@ const (
 // MessageAck covers the messages from First to Last, in the order that they were dispatched.
 type MessageAck struct {
 	Header
+	From        message.Destination // ActiveMQ finds the consumer by its kind
 	Transaction TransactionID
 	Consumer    ID
 	Kind        AckKind
@@ -173,7 +174,7 @@ func (*MessageAck) Type() Type { return TypeMessageAck }
 
 func (x *MessageAck) fields(c *Codec) {
 	x.Header.fields(c)
-	c.destination(new(message.Destination))
+	c.destination(&x.From)
 	c.transactionID(&x.Transaction)
 	c.id(&x.Consumer)
 	c.byte((*byte)(&x.Kind))

@@ -7,7 +7,7 @@ const formatVersion = 1
 
 // Append appends the message in its stored form.
 func (m *Message) Append(b []byte) []byte {
-	b = append(b, formatVersion, pack.Flags(m.Persistent, m.Retain, m.FromMQTT, m.Headers != nil, m.Head().Copy != 0, m.QueuesFed),
+	b = append(b, formatVersion, pack.Flags(m.Persistent, m.Retain, m.FromMQTT, m.Headers != nil, m.Head().Copy != 0, m.QueuesFed, m.Head().Sender.Client != ""),
 		m.QoS, m.Priority, byte(m.Kind), byte(m.Encoding))
 	b = m.To.Append(m.ID.Pack(b))
 	b = pack.Int(pack.Int(b, m.Timestamp), m.Expires)
@@ -20,6 +20,9 @@ func (m *Message) Append(b []byte) []byte {
 		if h.Copy != 0 {
 			b = pack.Uint(b, h.Copy)
 		}
+		if h.Sender.Client != "" {
+			b = pack.Text(pack.Text(b, h.Sender.Client), h.Sender.User)
+		}
 	}
 	return pack.Text(b, m.Body)
 }
@@ -30,8 +33,8 @@ func Read(r *pack.Reader) *Message {
 		r.Fail()
 	}
 	m := new(Message)
-	var hasHeaders, isCopy bool
-	r.Flags(&m.Persistent, &m.Retain, &m.FromMQTT, &hasHeaders, &isCopy, &m.QueuesFed)
+	var hasHeaders, isCopy, hasSender bool
+	r.Flags(&m.Persistent, &m.Retain, &m.FromMQTT, &hasHeaders, &isCopy, &m.QueuesFed, &hasSender)
 	m.QoS, m.Priority, m.Kind, m.Encoding = r.Byte(), r.Byte(), BodyKind(r.Byte()), Encoding(r.Byte())
 	m.ID, m.To = ReadID(r), ReadDestination(r)
 	m.Timestamp, m.Expires = r.Int(), r.Int()
@@ -44,6 +47,9 @@ func Read(r *pack.Reader) *Message {
 		h.Properties, h.Native = readProperties(r, 0), r.Bytes()
 		if isCopy {
 			h.Copy = r.Uint()
+		}
+		if hasSender {
+			h.Sender = Sender{r.Text(), r.Text()}
 		}
 	}
 	m.Body = r.Bytes()

@@ -55,12 +55,17 @@ type Headers struct {
 	Original Destination
 	// Copy is 0 for a message as it was sent. One that the broker stores anew, as a dead letter or in
 	// a move, keeps its ids and gets a number here that no other copy in its group has.
-	Copy       uint64
+	Copy uint64
+	// Sender is set only in a group that has a use for it. No client is shown it.
+	Sender     Sender
 	Properties Properties
 	// Native holds what only the sender's protocol can use, in that connector's own form.
 	// Its first byte is a Protocol.
 	Native []byte
 }
+
+// Sender is the client that sent a message.
+type Sender struct{ Client, User string }
 
 // BinaryIDPrefix starts the text that stands for a binary AMQP id in JMS. Hex digits follow.
 const BinaryIDPrefix = "ID:AMQP_BINARY:"
@@ -172,7 +177,7 @@ func (m *Message) Size() int {
 	size := fixed + len(m.To.Name) + len(m.Body)
 	if h := m.Headers; h != nil {
 		size += fixed + len(h.SenderID) + len(h.CorrelationID) + len(h.ReplyTo.Name) + len(h.Type) + len(h.ContentType) +
-			len(h.UserID) + len(h.GroupID) + len(h.Original.Name) + len(h.Native) + h.Properties.size()
+			len(h.UserID) + len(h.GroupID) + len(h.Original.Name) + len(h.Native) + len(h.Sender.Client) + len(h.Sender.User) + h.Properties.size()
 	}
 	return size
 }
@@ -182,7 +187,7 @@ func (m *Message) HeaderSize() int { return m.Size() - len(m.Body) }
 
 // Overhead is roughly the memory that the message takes beyond its Size.
 func (m *Message) Overhead() int {
-	const bare, headers = 160, 192
+	const bare, headers = 160, 224
 	if m.Headers == nil {
 		return bare
 	}

@@ -64,6 +64,9 @@ func (a Address) String() string {
 	return string(a.Kind) + "://" + a.Name
 }
 
+// InMQTT reports whether it was written in MQTT's spelling.
+func (a Address) InMQTT() bool { return a.asMQTT }
+
 // IsSubscriber reports whether the address is a durable subscription's or a stored session's.
 func (a Address) IsSubscriber() bool { return a.Kind == Subscription || a.Kind == Session }
 

@@ -56,7 +56,7 @@ type Users struct {
 
 func describeSettings(g *directory.Group) GroupSettings {
 	state := g.State()
-	return GroupSettings{g.Name, state.Origin, g.UserCount(), state.Group}
+	return GroupSettings{g.Name, state.Origin, g.UserCount(), state.Redacted()}
 }
 
 func describeUser(g *directory.Group, u *directory.User) User {

@@ -73,6 +73,7 @@ func (m *scrape) Collect(out chan<- prometheus.Metric) {
 	for _, g := range m.groups {
 		m.series("group", g.Name).add("group_up", upHelp, 1)
 		m.collectGroup(g)
+		m.collectBridges(g)
 	}
 	for _, outage := range m.outages {
 		m.series("group", outage.Group).add("group_up", upHelp, 0)

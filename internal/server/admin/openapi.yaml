@@ -454,6 +454,18 @@ paths:
       responses:
         "204": {description: It is deleted.}
         default: {$ref: "#/components/responses/Error"}
+  /api/v1/bridges:
+    get:
+      summary: Bridges, with their state, lag and last error
+      description: "`sort` takes name, group or pending."
+      parameters: *list
+      responses:
+        "200":
+          description: One page of bridges.
+          content:
+            application/json:
+              schema: {type: object, required: [items, total], properties: {total: {type: integer}, items: {type: array, items: {$ref: "#/components/schemas/Bridge"}}, missing: {$ref: "#/components/schemas/Missing"}}}
+        default: {$ref: "#/components/responses/Error"}
   /api/v1/topics:
     get:
       summary: Topics that were used lately, are subscribed to by name, have a retained message, or were created here
@@ -933,7 +945,7 @@ components:
       type: object
       properties:
         level: {type: string, enum: [info, warning, critical]}
-        kind: {type: string, enum: [disk, damage, group-down, quota, producers-held, backlog-growing, no-consumer, stuck-consumer, dead-letters, paused, slow-client, flapping-client, node-down, no-majority, shard-no-majority, node-behind, elections, few-nodes, mixed-versions, stale-peers, nodes-differ]}
+        kind: {type: string, enum: [disk, damage, group-down, quota, producers-held, bridge-down, backlog-growing, no-consumer, stuck-consumer, dead-letters, paused, slow-client, flapping-client, node-down, no-majority, shard-no-majority, node-behind, elections, few-nodes, mixed-versions, stale-peers, nodes-differ]}
         text: {type: string, description: A sentence for people.}
         group: {type: string}
         address: {type: string, description: "The queue or subscriber that it is about, if any."}
@@ -1001,6 +1013,16 @@ components:
         duplicate_window: {type: integer}
         slow_subscriber_buffer: {type: integer}
         policies: {type: array, items: {type: object, additionalProperties: true}}
+        hold_timeout: {type: string}
+        default_ttl: {type: string}
+        max_ttl: {type: string}
+        destinations: {type: array, items: {type: string}}
+        subscribers: {type: array, items: {type: object, additionalProperties: true}}
+        routes: {type: array, items: {type: object, additionalProperties: true}}
+        bridges: {type: array, items: {type: object, additionalProperties: true}, description: "Secrets are shown as `********`, which in a patch keeps them."}
+        virtual_topics: {type: array, items: {type: object, additionalProperties: true}}
+        use_virtual_topics: {type: boolean}
+        statistics: {type: boolean}
         rules: {type: array, items: {$ref: "#/components/schemas/Rule"}}
         anonymous_rules: {type: array, items: {$ref: "#/components/schemas/Rule"}}
         roles:
@@ -1069,6 +1091,29 @@ components:
         mqtt: {type: string, description: The filter as an MQTT client wrote it; empty for other protocols.}
         selector: {type: string}
         qos: {type: integer}
+    Bridge:
+      type: object
+      description: Its counts are since the node that runs it started it.
+      properties:
+        group: {type: string}
+        name: {type: string, description: "`GROUP/NAME` for what another group's bridge brings in from this one."}
+        url: {type: string}
+        kind: {type: string, enum: [mqtt, openwire, http, group]}
+        out: {type: array, items: {}, description: As in the configuration.}
+        in: {type: array, items: {}}
+        state: {type: string, enum: [connecting, up, down, stopped]}
+        since: {type: integer}
+        backlog: {type: string, description: The address of the subscriber in which its topics' messages wait.}
+        pending: {type: integer, description: "Waiting there and in its queues, or in flight."}
+        oldest: {type: integer, description: "When the oldest of those came, or 0."}
+        in_flight: {type: integer}
+        sent: {type: integer}
+        received: {type: integer}
+        refused: {type: integer, description: "Refused for good, by either side."}
+        returned: {type: integer, description: "Not passed on, since they had crossed it before."}
+        failures: {type: integer}
+        last_error: {type: string}
+        last_error_at: {type: integer}
     Topic:
       type: object
       properties:

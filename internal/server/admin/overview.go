@@ -149,6 +149,9 @@ func (s *Server) survey(groups []*actors.Group, outages []actors.Outage, store *
 			found.checkBacklog(&b, past.trends[backlogKey{b.Kind, b.Name}])
 		}
 		found.checkGroup(g.Name, past.quotaUse(g), o.Totals.HeldProducers-heldBefore)
+		for _, b := range s.Bridges.Statuses(g) {
+			found.checkBridge(&b)
+		}
 		for c := range g.RecentClients() {
 			found.checkClient(&c)
 		}

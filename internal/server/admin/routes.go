@@ -35,6 +35,7 @@ func (s *Server) routes() []route {
 		{"GET /api/v1/history", readers, showHistory},
 		{"GET /api/v1/disk", readers, showDisk},
 		{"GET /api/v1/groups", readers, groupList.serve},
+		{"GET /api/v1/bridges", readers, bridgeList.serve},
 		{"GET /api/v1/trace", readers, trace},
 
 		{"GET /api/v1/queues", readers, queueList.serve},

@@ -18,6 +18,7 @@ import (
 	"actormq/actors"
 	"actormq/internal/server/admin/console"
 	"actormq/internal/server/auth"
+	"actormq/internal/server/bridge"
 	"actormq/internal/server/directory"
 	"actormq/persistence"
 	"actormq/persistence/datadir"
@@ -33,6 +34,7 @@ type Options struct {
 	StoreLimit int64
 	Directory  *directory.Directory
 	Gate       *auth.Gate
+	Bridges    *bridge.Runner
 	// Outages lists the groups that are not running.
 	Outages func() []actors.Outage
 	// Reload has this node read its configuration again. It returns the keys that need a restart.

@@ -64,11 +64,20 @@ func Patch[T Group | User](target *T, object []byte) error {
 			return at("password", errors.New("it is empty; null removes a password"))
 		}
 	}
-	if group, ok := any(target).(*Group); ok { // its map may be shared with the settings that are in force
-		roles, _ := changes["roles"].(tree)
-		group.Roles = group.Roles.without(roles)
+	if group, ok := any(target).(*Group); ok {
+		return group.patch(changes)
 	}
 	return decode(changes, reflect.ValueOf(target).Elem())
+}
+
+func (g *Group) patch(changes tree) error {
+	before := *g
+	roles, _ := changes["roles"].(tree)
+	g.Roles = g.Roles.without(roles) // its map may be shared with the settings that are in force
+	if err := decode(changes, reflect.ValueOf(g).Elem()); err != nil {
+		return err
+	}
+	return g.keepSecrets(before)
 }
 
 // decode sets a value from a part of a tree, and then has it check itself.
@@ -91,7 +100,7 @@ func fill(from any, to reflect.Value) error {
 	keys, isTree := from.(tree)
 	list, isList := from.([]any)
 	switch {
-	case isScalar(to.Type()) && (to.Kind() != reflect.Map || !isTree && !isList): // a map may also be written out
+	case isScalar(to.Type()) && (!mayBeWrittenOut(to.Type()) || !isTree && !isList):
 		if isTree || isList {
 			return errors.New("expected a single value")
 		}
@@ -126,6 +135,11 @@ func isScalar(t reflect.Type) bool {
 		reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
 }
 
+// mayBeWrittenOut reports whether a type that reads itself from text also takes keys and values.
+func mayBeWrittenOut(t reflect.Type) bool {
+	return t.Kind() == reflect.Map || t.Kind() == reflect.Struct && len(fieldsOf(t)) > 0
+}
+
 func fillScalar(text string, to reflect.Value) (err error) {
 	switch to := to.Addr().Interface().(type) {
 	case encoding.TextUnmarshaler:
@@ -140,6 +154,8 @@ func fillScalar(text string, to reflect.Value) (err error) {
 		*to, err = parseSwitch(text)
 	case *string:
 		*to = text
+	case *Confidential:
+		*to = Confidential(text)
 	default:
 		panic(fmt.Sprintf("config: no way to read a %T", to))
 	}

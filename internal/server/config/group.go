@@ -35,6 +35,7 @@ type Group struct {
 	Destinations []Target     `json:"destinations,omitempty"`
 	Subscribers  []Subscriber `json:"subscribers,omitempty"`
 	Routes       []Route      `json:"routes,omitempty"`
+	Bridges      []Bridge     `json:"bridges,omitempty"`
 	// VirtualTopics replace the usual one, and with UseVirtualTopics false there are none.
 	VirtualTopics    []VirtualTopic `json:"virtual_topics,omitempty"`
 	UseVirtualTopics *bool          `json:"use_virtual_topics,omitempty"`
@@ -112,7 +113,7 @@ func (g *Group) check() error {
 	if g.MaxTTL != 0 && g.DefaultTTL > g.MaxTTL {
 		return at("default_ttl", errors.New("it is longer than max_ttl"))
 	}
-	return cmp.Or(g.checkDeclared(), g.checkVirtualTopics(), at("routes", checkLoops(g.Routes)))
+	return cmp.Or(g.checkDeclared(), g.checkVirtualTopics(), at("routes", checkLoops(g.Routes)), at("bridges", g.checkBridges()))
 }
 
 func (d *Declared) check() error {

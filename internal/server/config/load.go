@@ -213,14 +213,14 @@ func (c *Config) complete(where sources) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Groups)) {
 		group := c.Groups[name]
-		if err := group.readFiles(where, "groups", name); err != nil {
+		if err := cmp.Or(group.CheckAs(name), group.readFiles(where, "groups", name)); err != nil {
 			return at("groups", at(name, err))
 		}
 		c.Groups[name] = group
 	}
 	top := c.Declared
 	top.AllowAnonymous = false
-	if err := top.readFiles(where); err != nil {
+	if err := cmp.Or(top.CheckAs(DefaultGroup), top.readFiles(where)); err != nil {
 		return err
 	}
 	group, listed := c.Groups[DefaultGroup]
@@ -239,6 +239,11 @@ func (c *Config) complete(where sources) error {
 func (d *Declared) readFiles(where sources, path ...string) (err error) {
 	where.resolve(&d.PasswordFile, append(path, "password_file")...)
 	where.resolve(&d.ACLFile, append(path, "acl_file")...)
+	for i := range d.Bridges {
+		if err := d.Bridges[i].TLS.readFiles(where, append(path, "bridges", strconv.Itoa(i+1))...); err != nil {
+			return At(err, "bridges", strconv.Itoa(i+1), "tls")
+		}
+	}
 	if d.PasswordFile != "" {
 		if d.Users == nil {
 			d.Users = map[string]User{}

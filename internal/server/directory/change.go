@@ -27,6 +27,8 @@ func (d *Directory) CreateGroup(name string, object []byte) (*Group, error) {
 	var settings config.Group
 	if err := cmp.Or(config.CheckGroupName(name), config.Patch(&settings, object)); err != nil {
 		return nil, invalid(err)
+	} else if err := settings.CheckAs(name); err != nil {
+		return nil, invalid(err)
 	}
 	d.changing.Lock(d.host)
 	defer d.changing.Unlock()
@@ -51,6 +53,8 @@ func (d *Directory) ChangeGroup(name string, patch []byte) (*Group, error) {
 		settings = state.Group
 	}
 	if err := config.Patch(&settings, patch); err != nil {
+		return nil, invalid(err)
+	} else if err := settings.CheckAs(name); err != nil {
 		return nil, invalid(err)
 	}
 	switch state.Origin {
@@ -107,6 +111,7 @@ func (d *Directory) remove(g *Group) {
 	delete(d.groups, g.Name)
 	d.mu.Unlock()
 	d.retire(g)
+	d.publish(d.adding(nil, d.reversals.note(g.Name, g.State().Bridges, nil))...)
 }
 
 // retire stops a group for good, and starts to clear its messages.

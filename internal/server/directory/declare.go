@@ -117,11 +117,14 @@ func emptyGroup(id persistence.GroupID, name string) *Group {
 
 // publish puts the groups' records and declarations in force. A restored group takes over from the one that had its name.
 func (d *Directory) publish(groups ...*Group) {
+	groups = d.withSources(groups)
 	for _, g := range groups {
 		if old := d.groups[g.Name]; old != nil && old != g {
 			d.retire(old)
 		}
-		g.state.Store(g.merged())
+		state := g.merged()
+		state.reversed = d.reversals.outOf(g.Name)
+		g.state.Store(state)
 		if !g.isDefault() || g.UserCount() > 0 || g.declared != nil && g.declared.PasswordFile != "" {
 			d.hadLogins.Store(true)
 		}

@@ -74,6 +74,7 @@ type Directory struct {
 	deleted  []persistence.GroupID // those whose messages may not be cleared yet, in order
 	// restoring has the ids that backups are being written under.
 	restoring map[persistence.GroupID]bool
+	reversals reversals
 
 	mu     sync.RWMutex
 	groups map[string]*Group
@@ -106,6 +107,8 @@ type State struct {
 	config.Group
 	ACL    *config.ACL
 	Origin Origin
+
+	reversed []config.Bridge
 }
 
 // User is a user at one time.
@@ -139,7 +142,7 @@ func Open(h host.Host, store persistence.Store, file *config.Config, log *zap.Lo
 }
 
 func newDirectory(h host.Host, store persistence.Store, log *zap.Logger) *Directory {
-	return &Directory{host: h, store: store, log: log, groups: map[string]*Group{}, restoring: map[persistence.GroupID]bool{}, lastID: DefaultID}
+	return &Directory{host: h, store: store, log: log, groups: map[string]*Group{}, restoring: map[persistence.GroupID]bool{}, reversals: reversals{}, lastID: DefaultID}
 }
 
 // Watch tells the watcher of every group that exists, and of every change from now on.

@@ -10,6 +10,7 @@ import (
 	"actormq/connectors/conn"
 	"actormq/internal/base/host"
 	"actormq/internal/server/auth"
+	"actormq/internal/server/bridge"
 	"actormq/internal/server/cluster"
 	"actormq/internal/server/config"
 	"actormq/internal/server/directory"
@@ -25,6 +26,7 @@ type Core struct {
 	Gate      *auth.Gate
 	// Connections makes the actors of new sockets.
 	Connections *conn.Server
+	Bridges     *bridge.Runner
 	// Member is nil on a single node.
 	Member *cluster.Member
 
@@ -61,9 +63,6 @@ func (c *Core) Open(o CoreOptions) error {
 		return err
 	}
 	c.Gate = auth.NewGate(o.Host, c.Directory, c.running, o.Local)
-	c.Connections = &conn.Server{
-		Host: o.Host, Log: o.Log, Gate: c.Gate, BrokerName: c.Broker.Name, Supervisor: c.Tree.Connections, Relays: c.Member != nil,
-	}
 	if c.Member != nil {
 		c.Gate.Cluster = c.Member
 		c.Member.Start(cluster.Parts{
@@ -79,6 +78,8 @@ func (c *Core) makeBroker(o CoreOptions, store persistence.Store, within *actors
 		Name: string(o.Config.BrokerName),
 		Host: o.Host, Store: store, Log: o.Log, Supervisor: c.Tree.Groups, DebugFaults: o.Config.DebugFaults, MemoryBytes: o.MemoryBytes, Cluster: within,
 	})
+	c.Connections = &conn.Server{Host: o.Host, Log: o.Log, Gate: gate{c}, BrokerName: c.Broker.Name, Supervisor: c.Tree.Connections, Relays: within != nil}
+	c.makeBridges()
 }
 
 func (c *Core) openAlone(o CoreOptions) error {
@@ -115,7 +116,7 @@ func (c *Core) Stop(ctx context.Context) {
 	if c.Broker == nil {
 		return
 	}
-	if c.Member != nil {
+	if c.Bridges.Stop(); c.Member != nil {
 		c.Member.StopServing()
 		defer c.Member.Stop(ctx)
 	}

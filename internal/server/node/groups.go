@@ -24,11 +24,22 @@ func (c *Core) openGroups(store persistence.Store, file *config.Config) (err err
 	if err != nil {
 		return err
 	}
-	if _, err := c.Broker.OpenGroup(home.Name, home.ID, SettingsOf(home.State().Group)); err != nil {
+	if _, err := c.Broker.OpenGroup(home.Name, home.ID, SettingsOf(home.State().InForce())); err != nil {
 		return err
+	}
+	for _, g := range c.Directory.Groups() { // all of them before any bridge, which may lead to another
+		if g != home {
+			c.openGroup(g, SettingsOf(g.State().InForce()))
+		}
 	}
 	c.Directory.Watch(watcher{c})
 	return nil
+}
+
+func (c *Core) openGroup(g *directory.Group, settings actors.Settings) {
+	if _, err := c.Broker.OpenGroup(g.Name, g.ID, settings); err != nil && !errors.Is(err, persistence.ErrDeposed) {
+		c.log.Error("a group cannot start, and refuses its clients", zap.String("group", g.Name), zap.Error(err))
+	}
 }
 
 // running returns a group's actors, or nil.
@@ -43,17 +54,18 @@ func (c *Core) running(g *directory.Group) *actors.Group {
 type watcher struct{ *Core }
 
 func (w watcher) GroupChanged(g *directory.Group) {
-	settings := SettingsOf(g.State().Group)
+	chosen := g.State().InForce()
+	settings := SettingsOf(chosen)
 	if !w.Broker.Configure(g.Name, settings) {
-		if _, err := w.Broker.OpenGroup(g.Name, g.ID, settings); err != nil && !errors.Is(err, persistence.ErrDeposed) {
-			w.log.Error("a group cannot start, and refuses its clients", zap.String("group", g.Name), zap.Error(err))
-		}
+		w.openGroup(g, settings)
 	} else if running := w.running(g); running != nil {
 		running.EvictRevoked()
 	}
+	w.Bridges.Configure(g.Name, chosen.Bridges, chosen.Suspended)
 }
 
 func (w watcher) GroupDeleted(g *directory.Group) {
+	w.Bridges.Configure(g.Name, nil, true)
 	if running := w.running(g); running != nil {
 		ctx, cancel := context.WithCancel(context.Background())
 		defer cancel()

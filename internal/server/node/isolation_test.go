@@ -107,12 +107,13 @@ func TestNoRouteReachesAnotherGroup(t *testing.T) {
 		api.Paths[path] = map[string]yaml.Node{"get": {}}
 	}
 	aimed := url.Values{"address": {name}, "name": {name}, "id": {name}, "client": {name}, "topic": {name}, "destination": {name}, "position": {"1"}, "path": {"/groups/globex"}}.Encode()
+	aimed += "&readTimeout=0" // or /api/message would wait for one
 	fill := strings.NewReplacer("{group}", "globex", "{user}", "app", "{receiver}", "1")
 	for path, operations := range api.Paths {
 		delete(operations, "parameters")
 		for method := range operations {
 			method, path := strings.ToUpper(method), fill.Replace(path)
-			for _, query := range []string{"", "?group=globex", "?" + aimed, "?group=globex&" + aimed} {
+			for _, query := range []string{"?readTimeout=0", "?group=globex&readTimeout=0", "?" + aimed, "?group=globex&" + aimed} {
 				for _, body := range []string{`{"all": true}`, `{"name": "intruder"}`, `{"suspended": true}`, `{"all": true, "to": "intruder"}`, `{"to": "classified", "body": "intruder"}`} {
 					status, reply := call(t, b, "acme:boss", method, path+query, body)
 					if strings.Contains(reply, "topsecret") || strings.Contains(reply, "classified-user") || strings.Contains(reply, `"group":"globex"`) || status >= 500 {

@@ -7,6 +7,7 @@ import (
 	"actormq/connectors/mqtt"
 	"actormq/connectors/openwire"
 	"actormq/connectors/stomp"
+	"actormq/internal/server/bridge/link"
 	"actormq/internal/server/config"
 )
 
@@ -20,8 +21,11 @@ var protocols = map[config.Protocol]func(*conn.Conn) conn.Protocol{
 
 // connectorOf returns nil for a listener that has none.
 func connectorOf(protocol config.Protocol) func(*conn.Conn) conn.Protocol {
-	if protocol == config.Auto {
+	switch protocol {
+	case config.Auto:
 		return detectProtocol
+	case link.GroupProtocol:
+		return link.NewGroupEnd
 	}
 	return protocols[protocol]
 }

@@ -1,9 +1,11 @@
 package node
 
 import (
+	"slices"
 	"time"
 
 	"actormq/actors"
+	"actormq/internal/server/bridge"
 	"actormq/internal/server/config"
 )
 
@@ -39,6 +41,8 @@ func SettingsOf(g config.Group) actors.Settings {
 		VirtualTopics:       converted(g.VirtualTopicsInUse(), virtualTopicOf),
 		Destinations:        converted(g.Destinations, config.Target.Destination),
 		Subscribers:         converted(g.Subscribers, subscriberOf),
+		Bridges:             converted(g.Bridges, bridge.Declared),
+		KeepSender:          slices.ContainsFunc(g.Bridges, bridge.TellsSender),
 	}
 }
 

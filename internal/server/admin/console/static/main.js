@@ -5,6 +5,7 @@ import { reload, tick, visit } from "./lib/live.js";
 import { listOf } from "./lib/names.js";
 import * as route from "./lib/route.js";
 import { actorsPage } from "./pages/actors.js";
+import { bridgesPage } from "./pages/bridges.js";
 import { browsePage } from "./pages/browse.js";
 import { clientPage } from "./pages/client.js";
 import { clientsPage } from "./pages/clients.js";
@@ -33,6 +34,7 @@ const pages = new Map([
   ["clients", clientsPage],
   ["client", clientPage],
   ["retained", retainedPage],
+  ["bridges", bridgesPage],
   ["trace", tracePage],
   ["disk", diskPage],
   ["groups", groupsPage],

@@ -111,3 +111,23 @@
  */
 
 export {};
+
+/** @typedef {string | {pattern: string}} Flow */
+
+/**
+ * @typedef {object} Bridge
+ * @property {string} group
+ * @property {string} name
+ * @property {string} url
+ * @property {Flow[]} out
+ * @property {Flow[]} in
+ * @property {"connecting" | "up" | "down" | "stopped"} state
+ * @property {string} backlog
+ * @property {number} pending
+ * @property {number} oldest
+ * @property {number} sent
+ * @property {number} received
+ * @property {number} refused
+ * @property {string} last_error
+ * @property {number} last_error_at
+ */

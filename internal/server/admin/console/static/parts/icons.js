@@ -11,6 +11,7 @@ const ring = (x, y, r) => `M${x - r} ${y}a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0
 const paths = {
   overview: "M3 13h4l3-8 4 14 3-6h4",
   queues: "M4 7v10M9 7v10M14 7v10M18 9l3 3-3 3",
+  bridges: "M4 8h15M15 4l4 4-4 4M20 16H5M9 12l-4 4 4 4",
   topics: `${ring(5, 12, 2)}M7 12h13M7 11l12-6M7 13l12 6`,
   subscribers: "M4 13l2-8h12l2 8v6H4zM4 13h5l1 2h4l1-2h5",
   clients: "M9 3v5M15 3v5M6 8h12v3a6 6 0 0 1-12 0zM12 17v4",

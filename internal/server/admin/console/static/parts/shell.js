@@ -21,6 +21,7 @@ const sections = [
   ["subscribers", "Subscribers", "subscribers"],
   ["clients", "Clients", "clients"],
   ["retained", "Retained", "retained"],
+  ["bridges", "Bridges", "bridges"],
   ["trace", "Trace", "trace"],
   ["disk", "Disk", "disk"],
   ["groups", "Groups", "groups"],

@@ -1,0 +1,50 @@
+// The list of bridges.
+
+import * as api from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { age, ago, badge, detail, empty, figure, heading } from "../parts/blocks.js";
+import { placeLink } from "../parts/links.js";
+import { groupColumn, listing, loadList } from "../parts/listing.js";
+
+/** @import { Bridge, Flow } from "../lib/types.js" */
+
+/** @type {import("../lib/live.js").Page} */
+export const bridgesPage = () => async () => {
+  const list = await loadList(api.bridges, "name");
+  return () => [
+    heading({ title: "Bridges", about: "A bridge keeps each message until the other side has confirmed it." }),
+    listing({
+      noun: "bridges",
+      list,
+      columns: [
+        { title: "Name", kind: "main", sort: "name", cell: bridgeName },
+        groupColumn(),
+        { title: "State", kind: "text", cell: bridgeState },
+        { title: "Pending", kind: "number", sort: "pending", cell: (row) => placeLink({ group: row.group, address: row.backlog }, figure(row.pending, "strong")) },
+        { title: "Lag", kind: "number", cell: (row) => row.oldest > 0 && age(row.oldest) },
+        { title: "Sent", kind: "number", cell: (row) => figure(row.sent) },
+        { title: "Received", kind: "number", cell: (row) => figure(row.received) },
+        { title: "Refused", kind: "number", cell: (row) => figure(row.refused, "bad") },
+      ],
+      none: empty("bridges", "No bridges", "The broker's admin can add one under a group's bridges, to another broker, another group or an HTTP endpoint."),
+    }),
+  ];
+};
+
+/**
+ * @param {string} way
+ * @param {Flow[]} flows
+ */
+const flowText = (way, flows) => flows.length > 0 && `${way}: ${flows.map((flow) => (typeof flow === "string" ? flow : flow.pattern)).join(", ")}`;
+
+/** @param {Bridge} bridge */
+function bridgeName(bridge) {
+  return [
+    h("span", { class: "name" }, bridge.name),
+    detail(bridge.url, flowText("out", bridge.out), flowText("in", bridge.in)),
+    bridge.last_error && detail(["Last error, ", ago(bridge.last_error_at), `: ${bridge.last_error}`]),
+  ];
+}
+
+/** @param {Bridge} bridge */
+const bridgeState = ({ state }) => badge(state, state === "up" ? "good" : state === "down" ? "bad" : "plain");

@@ -1,0 +1,107 @@
+package link
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/eclipse/paho.golang/packets"
+
+	"actormq/internal/base/body"
+	"actormq/internal/base/message"
+)
+
+// groupProperty is the user property that stands for a message's group.
+const groupProperty = "JMSXGroupID"
+
+// exportPublish returns what an MQTT 5 subscriber of this broker would get. A header that MQTT cannot carry is left out.
+func exportPublish(m *message.Message, now time.Time) (*packets.Publish, error) {
+	topic, ok := topicOf(m.To)
+	if !ok {
+		return nil, errors.New("its name cannot be an MQTT topic")
+	}
+	h, properties := m.Head(), new(packets.Properties)
+	p := &packets.Publish{Topic: topic, Payload: body.Shown(m), Retain: m.Retain, Properties: properties}
+	if m.Persistent && m.QoS > 0 {
+		p.QoS = 1
+	}
+	if m.Kind == message.TextBody && utf8.Valid(p.Payload) {
+		properties.PayloadFormat = new(byte(1))
+	}
+	if m.Expires != 0 {
+		properties.MessageExpiry = new(uint32(min(max((m.Expires-now.UnixMilli()-1)/1000+1, 1), math.MaxUint32)))
+	}
+	if fitsString(h.ContentType) {
+		properties.ContentType = h.ContentType
+	}
+	if reply, ok := topicOf(h.ReplyTo); ok && h.ReplyTo.Kind == message.Topic {
+		properties.ResponseTopic = reply
+	}
+	if data := h.CorrelationData(); data != "" && len(data) <= math.MaxUint16 {
+		properties.CorrelationData = []byte(data)
+	}
+	add := func(name, value string) {
+		if fitsString(name) && fitsString(value) {
+			properties.User = append(properties.User, packets.User{Key: name, Value: value})
+		}
+	}
+	for i := range h.Properties {
+		add(h.Properties[i].Name, h.Properties[i].Value.String())
+	}
+	if _, listed := h.Properties.Get(groupProperty); h.GroupID != "" && !listed {
+		add(groupProperty, h.GroupID)
+	}
+	return p, nil
+}
+
+func topicOf(to message.Destination) (string, bool) {
+	return message.SwapMQTT(to.Name), to.Name != "" && fitsString(to.Name) && !strings.ContainsAny(to.Name, "*>")
+}
+
+func fitsString(s string) bool {
+	return len(s) <= math.MaxUint16 && utf8.ValidString(s) && strings.IndexByte(s, 0) < 0
+}
+
+// checkSize holds a packet to the remote broker's limit, if it has named one.
+func checkSize(p *packets.Publish, limit *uint32) error {
+	if limit == nil {
+		return nil
+	}
+	size, err := p.WriteTo(io.Discard)
+	if size > int64(*limit) {
+		return fmt.Errorf("its packet has %d bytes, and the remote broker takes %d", size, *limit)
+	}
+	return err
+}
+
+// importPublish undoes exportPublish.
+func importPublish(p *packets.Publish, now time.Time) *message.Message {
+	m := &message.Message{
+		To: message.TopicNamed(message.SwapMQTT(p.Topic)), Body: p.Payload, Priority: message.DefaultPriority,
+		Persistent: p.QoS > 0, Retain: p.Retain, QoS: p.QoS, FromMQTT: true,
+	}
+	properties := p.Properties
+	if properties == nil {
+		return m
+	}
+	if valueOr(properties.PayloadFormat, 0) == 1 && utf8.Valid(p.Payload) {
+		m.Kind = message.TextBody
+	}
+	if seconds := valueOr(properties.MessageExpiry, 0); seconds > 0 {
+		m.Expires = now.UnixMilli() + 1000*int64(seconds)
+	}
+	h := m.Edit()
+	if h.ContentType, h.CorrelationID = properties.ContentType, string(properties.CorrelationData); properties.ResponseTopic != "" {
+		h.ReplyTo = message.TopicNamed(message.SwapMQTT(properties.ResponseTopic))
+	}
+	for _, user := range properties.User {
+		if h.Properties = append(h.Properties, message.Property{Name: user.Key, Value: message.StringValue(user.Value)}); user.Key == groupProperty && h.GroupID == "" {
+			h.GroupID = user.Value
+		}
+	}
+	return m
+}
