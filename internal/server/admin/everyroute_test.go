@@ -53,6 +53,7 @@ var everyRoute = []routeTry{
 
 	{201, "POST /api/v1/topics", "", `{"name": "r"}`},
 	{200, "GET /api/v1/topics", "", ""},
+	{200, "GET /api/v1/bridges", "", ""},
 	{201, "POST /api/v1/subscribers", "", `{"client_id": "r", "name": "r", "topic": "r"}`},
 	{200, "GET /api/v1/subscribers", "", ""},
 	{204, "DELETE /api/v1/backlog", "address=subscription://r:r", ""},
