@@ -23,6 +23,7 @@ type Group struct {
 	AllowUnlistedCertificates bool `json:"allow_unlisted_certificates"`
 
 	Quota                Quota    `json:"quota"`
+	Limits               Limits   `json:"limits,omitzero"`
 	WhenFull             Outcome  `json:"when_full,omitempty"`
 	DuplicateWindow      int      `json:"duplicate_window,omitempty"`
 	SlowSubscriberBuffer Size     `json:"slow_subscriber_buffer,omitempty"`
@@ -99,15 +100,16 @@ const (
 	Refuse     Outcome = "refuse"
 	DropOldest Outcome = "drop-oldest"
 	DeadLetter Outcome = "dead-letter"
+	DropNewest Outcome = "drop-newest"
 )
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (o *Outcome) UnmarshalText(text []byte) error {
-	return OneOf(o, text, Hold, Refuse, DropOldest, DeadLetter)
+	return OneOf(o, text, Hold, Refuse, DropOldest, DeadLetter, DropNewest)
 }
 
 func (g *Group) check() error {
-	if g.WhenFull == DropOldest || g.WhenFull == DeadLetter {
+	if g.WhenFull == DropOldest || g.WhenFull == DeadLetter || g.WhenFull == DropNewest {
 		return at("when_full", errors.New("a group can hold or refuse; only a policy removes messages"))
 	}
 	if g.MaxTTL != 0 && g.DefaultTTL > g.MaxTTL {

@@ -12,11 +12,12 @@ type Policy struct {
 	Pattern
 	Subscriber string `json:"subscriber,omitempty"`
 
-	Prioritize  bool `json:"prioritize,omitempty"`
-	Prefetch    int  `json:"prefetch,omitempty"`
-	Exclusive   bool `json:"exclusive,omitempty"`
-	KeepLast    int  `json:"keep_last,omitempty"`
-	Retroactive bool `json:"retroactive,omitempty"`
+	Prioritize  bool     `json:"prioritize,omitempty"`
+	Prefetch    int      `json:"prefetch,omitempty"`
+	Exclusive   bool     `json:"exclusive,omitempty"`
+	StickBy     Affinity `json:"stick_by,omitempty"`
+	KeepLast    int      `json:"keep_last,omitempty"`
+	Retroactive bool     `json:"retroactive,omitempty"`
 
 	DeadLetterQueue         string   `json:"dead_letter_queue,omitempty"`
 	DeadLetterTTL           Duration `json:"dead_letter_ttl,omitempty"`
@@ -81,3 +82,15 @@ const (
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (d *Disposal) UnmarshalText(text []byte) error { return OneOf(d, text, DeadLetterIt, DropIt) }
+
+// Affinity is what keeps messages with one of several consumers.
+type Affinity string
+
+// The affinities.
+const (
+	ByTopic  Affinity = "topic"
+	BySender Affinity = "sender"
+)
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (a *Affinity) UnmarshalText(text []byte) error { return OneOf(a, text, ByTopic, BySender) }
