@@ -36,6 +36,8 @@ type converter struct {
 	broker   *element
 	policies policyMaps
 	security security
+	// forwardings are those that became routes.
+	forwardings []forwarding
 	// remembersSelectors is set by the plugin that keeps the selectors of virtual topics' consumers.
 	remembersSelectors bool
 }
@@ -61,6 +63,7 @@ func Convert(file string, options Options) (*migrate.Conversion, error) {
 	c.convertInterceptors()
 	c.convertDestinations()
 	c.convertPolicies()
+	c.noteUnrouted()
 	c.convertSecurity()
 	for _, root := range c.files {
 		c.account(root, nil)

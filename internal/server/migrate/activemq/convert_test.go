@@ -67,6 +67,20 @@ func TestCompositeDestinationsBecomeRoutes(t *testing.T) {
 	convertXML(t, broker(`useMirroredQueues="true"`, "")).has("{queue: '>', to: ['topic://VirtualTopic.Mirror.{name}']}").never("use_virtual_topics")
 }
 
+func TestRoutesThatMissTheBrokersOwnCopiesAreNamed(t *testing.T) {
+	const note = "for dead letters and the copies of a virtual topic"
+	from := func(queue string) result {
+		return convertXML(t, broker("", policyMap(`<policyEntry queue=">"><deadLetterStrategy><individualDeadLetterStrategy queuePrefix="DLQ."/></deadLetterStrategy></policyEntry>`)+
+			`<destinationInterceptors><virtualDestinationInterceptor><virtualDestinations><virtualTopic name="T.>"/><compositeQueue name="`+queue+`">
+			<forwardTo><topic physicalName="tap"/></forwardTo></compositeQueue></virtualDestinations></virtualDestinationInterceptor></destinationInterceptors>`))
+	}
+	for _, queue := range []string{"ActiveMQ.DLQ", "DLQ.orders.eu", "Consumer.a.T.news"} {
+		from(queue).says("xml:1: not carried: compositeQueue…" + note)
+	}
+	from("Consumer.a.other").never(note)
+	convertXML(t, broker(`useMirroredQueues="true"`, "")).says("not carried: useMirroredQueues, " + note)
+}
+
 func TestPoliciesHoldWhatBothMapsSay(t *testing.T) {
 	const forWork = "retry_on_reject: true, retry_first_delay: 5s, retry_delay: 10s, retry_multiplier: 1}"
 	convertXML(t, retried).has("{queue: '>', on_rejected: drop}", "{queue: '*.urgent', prioritize: true, on_rejected: drop}",

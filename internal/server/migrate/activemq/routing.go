@@ -1,8 +1,10 @@
 package activemq
 
 import (
+	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	"actormq/internal/base/message"
 	"actormq/internal/server/config"
@@ -28,7 +30,7 @@ func (c *converter) convertInterceptors() {
 			c.Config.VirtualTopics = []config.VirtualTopic{{Topic: message.UsualNaming.Topic}}
 		}
 		if mirrored.flag(false) {
-			c.Config.Routes = mirror(&element{})
+			wanted = append(wanted, forwarding{mirror(&element{}), &element{Place: mirrored.Place, name: "useMirroredQueues"}})
 		}
 	}
 	for _, e := range interceptors {
@@ -69,7 +71,7 @@ func (c *converter) addRoutes(wanted []forwarding) {
 		all = append(all, f.routes...)
 	}
 	if migrate.Check(config.Group{Routes: all}) == nil {
-		c.Config.Routes = all
+		c.Config.Routes, c.forwardings = all, wanted
 		return
 	}
 	for _, f := range wanted {
@@ -78,7 +80,34 @@ func (c *converter) addRoutes(wanted []forwarding) {
 			f.source.opened = false
 			f.source.notCarried("%v. Nothing is forwarded, and messages stay where they are sent", err)
 		} else {
-			c.Config.Routes = more
+			c.Config.Routes, c.forwardings = more, append(c.forwardings, f)
+		}
+	}
+}
+
+// noteUnrouted names the routes whose queues get messages from the broker itself. ActiveMQ forwards those too.
+func (c *converter) noteUnrouted() {
+	fed := []string{"ActiveMQ.DLQ"}
+	for _, p := range c.Config.Policies {
+		if before, _, each := strings.Cut(p.DeadLetterQueue, "{name}"); each && strings.HasSuffix(before, ".") {
+			fed = append(fed, before+">")
+		} else if p.DeadLetterQueue != "" {
+			fed = append(fed, strings.ReplaceAll(p.DeadLetterQueue, "{name}", "*"))
+		}
+	}
+	virtual := c.Config.VirtualTopics
+	if virtual == nil && c.Config.UseVirtualTopics == nil {
+		virtual = []config.VirtualTopic{{Topic: message.UsualNaming.Topic}}
+	}
+	for _, v := range virtual {
+		fed = append(fed, cmp.Or(v.Prefix, message.UsualNaming.Prefix)+v.Topic)
+	}
+	for _, f := range c.forwardings {
+		if slices.ContainsFunc(f.routes, func(r config.Route) bool {
+			return r.Queue != "" && slices.ContainsFunc(fed, func(pattern string) bool { return message.Overlaps(pattern, r.Queue) })
+		}) {
+			c.Report.Add(f.source.Place, migrate.NotCarried, f.source.subject()+", for dead letters and the copies of a virtual topic",
+				"routes do not apply to those, so they go to their own queue alone")
 		}
 	}
 }
