@@ -106,6 +106,7 @@ var knownSettings = map[string][]settings{
 			"blockedProducerWarningInterval reduceMemoryFootprint doOptimzeMessageStorage optimizeMessageStoreInFlightLimit queueBrowserPrefetch " +
 			"useTopicSubscriptionInflightStats sendDuplicateFromStoreToDLQ messageGroupMapFactory messageGroupMapFactoryType usePrefetchExtension", tuning},
 		{"maxPageSize maxBrowsePageSize maxExpirePageSize", notNeeded("selectors, browsers and expiry see the whole queue")},
+		{"advancedMessageStatisticsEnabled advancedNetworkStatisticsEnabled", noJMX},
 		{"expireMessagesPeriod", notNeeded("a message expires at its time")},
 		{"persistJMSRedelivered", notNeeded("after a crash, what may have been delivered is marked as redelivered")},
 		{"networkBridgeFilterFactory gcWithNetworkConsumers", noNetworks},

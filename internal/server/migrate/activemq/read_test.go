@@ -107,6 +107,10 @@ func TestImportsReferencesAndPlainBeans(t *testing.T) {
 		says("not carried: import…none is fetched", "not carried: import…gone.xml: no such file", "more.xml:3: not carried: beans…profile is not active")
 }
 
+func TestABlueprintIsReadAsSpringsBeansAre(t *testing.T) {
+	files{"activemq.xml": `<blueprint>` + withPlugins(simpleLogins) + `</blueprint>`}.convert(t).admits("ann", "hush").listensFor("openwire on 0.0.0.0:61616")
+}
+
 func TestNoExternalEntityIsFollowed(t *testing.T) {
 	const doctype = `<!DOCTYPE beans [<!ENTITY name "inner"> <!ENTITY outer SYSTEM "outer.txt"> <!ENTITY twice "&name;&name;">]>`
 	convert := func(inside string) result {
@@ -139,6 +143,7 @@ func TestFilesThatAreRefused(t *testing.T) {
 	}
 }
 
+// FuzzWhatIsConvertedLoads also demands that no line of the report holds what a terminal would act on.
 func FuzzWhatIsConvertedLoads(f *testing.F) {
 	for _, seed := range []string{withPlugins(simpleLogins + rights), routed, retried} {
 		f.Add(beans(seed))
@@ -147,6 +152,8 @@ func FuzzWhatIsConvertedLoads(f *testing.F) {
 		if conversion, err := Convert(files{"activemq.xml": text}.write(t), Options{Getenv: func(string) string { return "" }}); err == nil {
 			if _, err := conversion.YAML(); err != nil {
 				t.Fatal(err)
+			} else if report := conversion.Report.String(); strings.ContainsAny(report, "\x1b\r") {
+				t.Fatalf("%q", report)
 			}
 		}
 	})

@@ -2,6 +2,7 @@ package activemq
 
 import (
 	"os"
+	"strings"
 	"testing"
 
 	"actormq/internal/server/config"
@@ -147,4 +148,20 @@ func TestTheConsoleAndItsRealm(t *testing.T) {
 	if admins := r.loaded.Admins; len(admins) != 2 || admins["ops"].Role != config.RoleAdmin || admins["boss"].Role != config.RoleReadOnly || !admins["boss"].Hash.Matches([]byte("hush")) {
 		t.Errorf("the admins are wrong:\n%s", r.yaml)
 	}
+}
+
+func FuzzNoLoginConfigAdmitsEveryoneWithoutAGuestModule(f *testing.F) {
+	f.Add("d { org.apache.activemq.jaas.PropertiesLoginModule required"+propertiesModule+" a.B optional x='y'; };", "ann=ENC(a)\nb\\u00e9 : \\\n ENC(b)", "staff=ann, bob")
+	f.Fuzz(func(t *testing.T, domains, users, groups string) {
+		conf := files{"activemq.xml": beans(withPlugins(jaas + rights)), "login.config": domains, "users.properties": users, "groups.properties": groups}
+		conversion, err := Convert(conf.write(t), Options{Getenv: func(string) string { return "" }})
+		if err == nil {
+			_, err = conversion.YAML()
+		}
+		if err != nil {
+			t.Fatal(err)
+		} else if c := conversion.Config; len(c.Users) == 0 && !c.AllowAnonymous || c.AllowAnonymous && !strings.Contains(domains, "GuestLoginModule") {
+			t.Fatalf("no login is checked:\n%s", conversion.Report)
+		}
+	})
 }

@@ -24,7 +24,9 @@ func (c *converter) load(file string) error {
 		return err
 	}
 	normalize(root)
-	if root.name != "beans" {
+	if root.name == "blueprint" { // Karaf's form of the same
+		root.name = "beans"
+	} else if root.name != "beans" {
 		root = &element{Place: root.Place, name: "beans", children: []*element{root}}
 	}
 	c.files = append(c.files, root)
