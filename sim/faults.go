@@ -8,6 +8,7 @@ import (
 
 	"actormq/actors"
 	"actormq/actors/mail"
+	"actormq/internal/server/config"
 	"actormq/persistence/keys"
 	"actormq/sim/fleet"
 	"actormq/sim/scenario"
@@ -191,6 +192,9 @@ func (b *boot) shutDown() {
 		b.AfterFunc(patience, cancel)
 		b.Await(func() bool { return !b.changingDirectory })
 		b.Stop(ctx)
+		if ctx.Err() != nil && !b.inCluster {
+			println("SLOWSTOP", m.seed)
+		} //TEMP
 		if !b.inCluster {
 			b.Await(b.store.Flush())
 		} else if b.local.Close() != nil {
@@ -206,7 +210,7 @@ func (b *boot) shutDown() {
 
 func (b *boot) pickGroup(fault fleet.Fault) *actors.Group {
 	groups := slices.DeleteFunc(b.Broker.Groups(), func(g *actors.Group) bool {
-		return len(b.machine.config.Groups[g.Name].Users) == 0 || len(fault.On) > 0 && !slices.Contains(fault.On, g.Name)
+		return g.Name == config.DefaultGroup && len(b.machine.config.Groups[g.Name].Users) == 0 || len(fault.On) > 0 && !slices.Contains(fault.On, g.Name)
 	})
 	if len(groups) == 0 {
 		return nil

@@ -110,6 +110,9 @@ func configOf(s *scenario.Scenario) *config.Config {
 			declared.Users[class.Name] = config.User{Secret: config.Secret{Hash: simulatedHash}}
 		}
 		file.Groups[g.Name] = declared
+		for _, b := range declared.Bridges {
+			file.Groups[b.URL.Group()] = config.Declared{}
+		}
 	}
 	return file
 }

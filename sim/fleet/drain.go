@@ -101,7 +101,7 @@ func (f *Fleet) awaitsDelivery(audit *history.Audit) (awaits bool) {
 		groups[g.Name] = g
 	}
 	queueAt := func(group, address string) *history.Subscription {
-		if name, ok := strings.CutPrefix(address, "queue://"); ok {
+		if name, ok := strings.CutPrefix(address, "queue://"); ok && groups[group] != nil {
 			return groups[group].queue(message.SwapMQTT(name))
 		}
 		return nil
@@ -111,7 +111,8 @@ func (f *Fleet) awaitsDelivery(audit *history.Audit) (awaits bool) {
 	}
 	for _, stored := range audit.Waiting {
 		q := queueAt(stored.Group, stored.Address)
-		awaits = awaits || q == nil || q.Takes(stored.Copy.Message)
+		onItsWay := stored.Copy.SentTo() != stored.Copy.To && stored.Address == stored.Copy.SentTo().Address() // to a bridge
+		awaits = awaits || q == nil || onItsWay || q.Takes(stored.Copy.Message)
 	}
 	return awaits
 }

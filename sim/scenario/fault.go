@@ -169,7 +169,7 @@ func (k FaultKind) OfNetwork() bool { return slices.Contains(networkFaults, k) }
 func (k FaultKind) IsChange() bool { return slices.Contains(changes, k) }
 
 // ActorKinds are the actors that can be crashed.
-var ActorKinds = []string{"queue", "topic", "session", "subscription", "group", "connection", "scheduler", "janitor"}
+var ActorKinds = []string{"queue", "topic", "session", "subscription", "group", "connection", "scheduler", "janitor", "bridge", "bridge-connection"}
 
 // Write is something that the broker stores, in a moment too short for a fault to meet it by chance.
 type Write string

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"actormq/internal/base/message"
 	"actormq/internal/server/config"
@@ -31,7 +32,11 @@ func (g *Group) Routes() (routes []config.Route) {
 			if !p.isRouted() {
 				continue
 			}
-			route := config.Route{Pattern: config.Pattern{Queue: message.SwapMQTT(p.Via.Queue), MQTT: p.Via.Topic}, ForwardOnly: true}
+			from := p.Via
+			if p.Bridged {
+				from = from.behind(returnLevel)
+			}
+			route := config.Route{Pattern: config.Pattern{Queue: message.SwapMQTT(from.Queue), MQTT: from.Topic}, ForwardOnly: true}
 			for _, part := range p.Parts() {
 				route.To = append(route.To, config.Target(part.Address()))
 			}
@@ -41,6 +46,34 @@ func (g *Group) Routes() (routes []config.Route) {
 	return routes
 }
 
+// Bridged messages have the first of these levels before their name in the relay group, and the second once they are back.
+const relayLevel, returnLevel = "relayed", "returned"
+
+func (d Destination) behind(level string) Destination {
+	if d.Queue != "" {
+		return Destination{Queue: level + "/" + d.Queue}
+	}
+	return Destination{Topic: level + "/" + d.Topic}
+}
+
+// Bridges returns the one that takes its bridged messages to a group without clients and back, if it has any.
+func (g *Group) Bridges() []config.Bridge {
+	const longestWait = config.Duration(2 * time.Second)
+	b := config.Bridge{Name: "relay", URL: config.BridgeURL("group://" + g.Name + ".relay"), RetryMaxDelay: longestWait}
+	for _, c := range g.Classes() {
+		for _, p := range c.Publish {
+			if pattern := config.FlowPattern(p.Via.Address()); p.Bridged {
+				b.Out = append(b.Out, config.Flow{Pattern: pattern, RemotePrefix: relayLevel + "."})
+				b.In = append(b.In, config.Flow{Pattern: pattern, RemotePrefix: relayLevel + ".", LocalPrefix: returnLevel + "."})
+			}
+		}
+	}
+	if b.Out == nil {
+		return nil
+	}
+	return []config.Bridge{b}
+}
+
 // HasRoutes reports whether any of its groups has.
 func (s *Scenario) HasRoutes() bool {
 	return slices.ContainsFunc(s.Groups, func(g Group) bool { return g.Routes() != nil })
@@ -48,6 +81,8 @@ func (s *Scenario) HasRoutes() bool {
 
 func (p *Publish) checkVia() error {
 	switch {
+	case p.Bridged && (!p.isRouted() || p.Queue == "" || p.Expiry > 0):
+		return errors.New(`"bridged" needs it, and is for messages that go to a queue and do not expire`)
 	case !p.isRouted():
 		return nil
 	case !p.Via.IsOne() || strings.ContainsAny(p.Via.Name()+p.Name(), "{}") || p.Spread > 0:

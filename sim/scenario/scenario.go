@@ -96,7 +96,7 @@ type Group struct {
 
 // Settings returns the group as a broker's configuration would have it.
 func (g *Group) Settings() config.Group {
-	return config.Group{Quota: g.Quota, WhenFull: g.WhenFull, HoldTimeout: g.HoldTimeout, Policies: g.Policies, Routes: g.Routes()}
+	return config.Group{Quota: g.Quota, WhenFull: g.WhenFull, HoldTimeout: g.HoldTimeout, Policies: g.Policies, Routes: g.Routes(), Bridges: g.Bridges()}
 }
 
 // Classes returns the group's devices, and then its backends.

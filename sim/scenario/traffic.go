@@ -17,14 +17,16 @@ import (
 type Publish struct {
 	Destination
 	// Via is where the client sends them instead. The broker has a route from there.
-	Via    Destination     `json:"via"`
-	QoS    *QoS            `json:"qos"`
-	Every  config.Duration `json:"every"` // on average
-	Burst  Count           `json:"burst"` // messages each time
-	Size   config.Size     `json:"size"`
-	Spread Count           `json:"spread"` // over so many names, one level further down
-	Retain bool            `json:"retain"`
-	Expiry config.Duration `json:"expiry"`
+	Via Destination `json:"via"`
+	// Bridged has them cross a bridge to another group, and one back, before that route.
+	Bridged bool            `json:"bridged"`
+	QoS     *QoS            `json:"qos"`
+	Every   config.Duration `json:"every"` // on average
+	Burst   Count           `json:"burst"` // messages each time
+	Size    config.Size     `json:"size"`
+	Spread  Count           `json:"spread"` // over so many names, one level further down
+	Retain  bool            `json:"retain"`
+	Expiry  config.Duration `json:"expiry"`
 	// Each message gets one of the priorities, and one of each property's values.
 	Priority   []Priority          `json:"priority"`
 	Properties map[string][]string `json:"properties"`

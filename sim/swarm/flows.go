@@ -14,8 +14,18 @@ func (g *group) name(kind string) string {
 	return kind + number(g.flows)
 }
 
-// publish has a class send some dozens of messages there, with any features that its protocol has.
+// publish is flow, perhaps with some poison messages beside it.
 func (g *group) publish(c *class, kind, name string) *entry {
+	p := g.flow(c, kind, name)
+	if c.modern() && (c.jms() || kind == "topic") && g.often(poison) {
+		c.set("keep_alive", "60s") // or it would send the message again before the last has crashed its topic often enough
+		c.add("publish", newEntry(kind, quoted(name))).set("every", millis(g.duration*c.count/2)).set("properties", "{ActorMQCrash: now}")
+	}
+	return p
+}
+
+// flow has a class send some dozens of messages there, with any features that its protocol has.
+func (g *group) flow(c *class, kind, name string) *entry {
 	burst, qos := oneOf(g.dice, 1, 1, 2, 5, 12), oneOf(g.dice, 0, 1, 1, 1, 2, 2)
 	if g.flows == 1 { // so that the group can show that it works
 		qos = max(qos, 1)
@@ -33,10 +43,6 @@ func (g *group) publish(c *class, kind, name string) *entry {
 	if c.jms() && qos > 0 && (g.often(transactions) || g.often(xa)) {
 		p.set("transaction", oneOf(g.dice, "1", "3", "6")).setIf(g.chance(30), "rollback", "20%")
 		g.expectTransaction(c)
-	}
-	if c.modern() && (c.jms() || kind == "topic") && g.often(poison) {
-		c.set("keep_alive", "60s") // or it would send the message again before the last has crashed its topic often enough
-		c.add("publish", newEntry(kind, quoted(name))).set("every", millis(g.duration*c.count/2)).set("properties", "{ActorMQCrash: now}")
 	}
 	return p
 }
@@ -228,6 +234,20 @@ func (g *group) queueFlow() {
 	g.route(producer, p, to)
 	g.named += count
 	g.work(from, protocols)
+}
+
+// bridgeFlow is messages that reach a queue by way of another group.
+func (g *group) bridgeFlow() {
+	name, producer, kind := g.name("bridged"), g.class(anything), "topic"
+	// A policy for all queues would take messages from the one that the bridge reads, of which the checker knows nothing.
+	if producer.jms() && !g.fewDestinations && !g.on[policies] && g.chance(50) {
+		kind = "queue"
+	}
+	p := g.flow(producer, "queue", name).set("via", newEntry(kind, "in"+number(g.flows)).flow()).set("bridged", "true")
+	p.remove("expiry")
+	g.schedule(producer, p)
+	g.named, g.subscriptions = g.named+1, g.subscriptions+1
+	g.work(name, jms)
 }
 
 // ingestFlow is devices whose topic feeds a queue.

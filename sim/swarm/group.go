@@ -58,7 +58,7 @@ func (d *dice) group(name string) *entry {
 		wanted bool
 		add    func()
 	}{
-		{g.chance(25), g.commandFlow}, {g.chance(15), g.topicFlow}, {g.on[virtualTopics], g.virtualFlow}, {g.on[routes] && g.chance(50), g.ingestFlow},
+		{g.chance(25), g.commandFlow}, {g.chance(15), g.topicFlow}, {g.on[virtualTopics], g.virtualFlow}, {g.on[routes] && g.chance(50), g.ingestFlow}, {g.on[bridges], g.bridgeFlow},
 		{g.on[memoryQuota] && g.chance(40), g.wideFlow}, {g.on[memoryQuota] && g.chance(40), g.heavyFlow},
 		{g.on[retained] && roomy && g.chance(30), g.changingRetained}, {g.on[retained] && roomy && g.chance(12), g.manyRetained},
 		{roomy && !g.on[memoryQuota] && !g.on[rateQuota] && g.chance(3), g.largeFlow}, {g.on[wills], g.willFlow}, {g.on[presence], g.presenceFlow},

@@ -35,6 +35,7 @@ const (
 	priorities    feature = "priorities"
 	virtualTopics feature = "virtual topics"
 	routes        feature = "routes"
+	bridges       feature = "bridges"
 	schedules     feature = "schedules"
 	rejections    feature = "rejections"
 	poison        feature = "poison"
@@ -54,7 +55,7 @@ const (
 
 var features = []feature{
 	wills, retained, shared, presence, sessionExpiry, messageExpiry, severalQueues, selectors, priorities, virtualTopics, schedules, rejections,
-	poison, transactions, xa, failover, duplicateIDs, lateJoins, policies, operator, diskQuota, memoryQuota, countQuotas, rateQuota, refusals, routes,
+	poison, transactions, xa, failover, duplicateIDs, lateJoins, policies, operator, diskQuota, memoryQuota, countQuotas, rateQuota, refusals, routes, bridges,
 }
 
 // dice is what all of one scenario is drawn with.

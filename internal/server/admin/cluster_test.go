@@ -226,7 +226,9 @@ func monitoringFindsTheLeader(t *testing.T, ns nodes) {
 	}
 	served := leader.expect(http.StatusOK, "GET /metrics", "")
 	for _, name := range metricsInFiles(t) {
-		contains(t, served, "# TYPE "+name+" ")
+		if !strings.HasPrefix(name, "actormq_bridge_") { // it has none
+			contains(t, served, "# TYPE "+name+" ")
+		}
 	}
 }
 

@@ -255,10 +255,16 @@ func TestStorePercentUsageIsOfTheNearestLimit(t *testing.T) {
 	})
 }
 
+const bridgeToNowhere = "bridges: [{name: b, url: 'group://nowhere', out: ['topic://bridged']}]"
+
 func TestDashboardRulesAndManualNameRealMetrics(t *testing.T) {
-	b := start(t, "")
+	b := start(t, bridgeToNowhere)
 	b.away("sleeper", "t")
 	b.send(to("q"), "x")
+	brokertest.Eventually(t, "the bridge has failed", func() bool {
+		return strings.Contains(b.expect(http.StatusOK, "GET /api/v1/bridges", ""), `"state":"down"`)
+	})
+	contains(t, b.expect(http.StatusOK, "GET /api/v1/overview", ""), "Bridge b has been down", `the group \"nowhere\" does not exist`)
 	served := b.expect(http.StatusOK, "GET /metrics", "")
 	same(t, "the dashboard is JSON", json.Valid(must(os.ReadFile("../../../deploy/grafana/actormq.json"))), true)
 	for _, name := range metricsInFiles(t) {
