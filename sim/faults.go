@@ -194,7 +194,6 @@ func (b *boot) shutDown() {
 		b.Stop(ctx)
 		if ctx.Err() != nil && !b.inCluster {
 			println("SLOWSTOP", m.seed)
-		} //TEMP
 		if !b.inCluster {
 			b.Await(b.store.Flush())
 		} else if b.local.Close() != nil {

@@ -79,7 +79,7 @@ func (b *boot) leadsAny() bool {
 func (b *boot) join() {
 	m := b.machine
 	m.network.Join(m.number, b, b.Member)
-	b.Connections.Gate = watchedGate{b.Gate, m.site}
+	b.Connections.Gate = watchedGate{b.Connections.Gate, m.site}
 	b.auditDiskSoon()
 }
 

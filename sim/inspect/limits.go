@@ -8,6 +8,7 @@ import (
 
 	"actormq/actors"
 	"actormq/internal/base/message"
+	"actormq/internal/server/bridge/link"
 	"actormq/internal/server/config"
 	"actormq/internal/server/node"
 	"actormq/sim/history"
@@ -109,7 +110,7 @@ func (in *Inspector) checkQuotas(g *actors.Group, l *limits) {
 func clientsOnline(g *actors.Group) int64 {
 	names := make(map[string]bool)
 	for info := range g.Clients(nil) {
-		if info.Online {
+		if info.Online && info.Protocol != link.GroupProtocol { // a bridge does not count
 			names[info.Name] = true
 		}
 	}

@@ -90,8 +90,9 @@ func (g *group) topicFlow() {
 	name, producer := g.name("up"), g.class(anything)
 	topic := name + oneOf(g.dice, "/{id}", "/{id}", "/all")
 	p := g.publish(producer, "topic", topic)
-	// MQTT 3.1.1 cannot be told that there is no room for one more topic, and would send it for ever.
-	if producer.protocol != scenario.AMQP && g.often(retained) && (producer.modern() || !g.fewDestinations) {
+	// MQTT 3.1.1 cannot be told that there is no room for one more topic, and would send it for ever. STOMP needs a new connection for each refusal.
+	takesRefusals := producer.modern() && producer.protocol != scenario.STOMP
+	if producer.protocol != scenario.AMQP && g.often(retained) && (takesRefusals || !g.fewDestinations) {
 		p.set("retain", "true").setIf(g.chance(30) && !g.on[diskQuota], "spread", "4")
 	} else {
 		g.schedule(producer, p)

@@ -70,6 +70,8 @@ func (k marker) mark(m *message.Message, local, remote message.Destination) erro
 	} else if len(marks) >= maxMarks {
 		return errCircling
 	}
+	// A duplicate id has done its work. The next group would take a schedule's repeats, or a message that returns, for duplicates.
+	m.Edit().Properties.Delete(message.DuplicateID)
 	m.Edit().Properties.Set(marksProperty, message.StringValue(strings.Join(append(marks, own), ",")))
 	return nil
 }
