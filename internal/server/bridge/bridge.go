@@ -93,7 +93,8 @@ func (b *bridge) Flush() {
 	case b.current != nil || b.timer != nil:
 	case b.plan == nil:
 		b.ref.Retire()
-	case b.plan.suspended || !broker.IsOpen(b.group): // it is configured again when that ends
+	case b.plan.suspended || !broker.IsOpen(b.group): // it is configured again when that ends, perhaps otherwise
+		b.plan = planOf(b.plan.Bridge, true)
 		b.record.setState(Stopped, b.now())
 	case len(b.plan.in)+len(b.plan.out) == 0:
 		b.record.setState(Up, b.now())

@@ -69,6 +69,9 @@ var errNoLongerCarried = errors.New("no entry of the bridge's out covers it any 
 func (c *connection) deliver(from *actors.Consumer, d *actors.Delivery) actors.Answer {
 	m := d.Msg.Clone()
 	i := slices.IndexFunc(c.plan.out, func(o config.Mapping) bool { return covers(o.Local, m.To) })
+	if i < 0 && c.isOutdatedFor(m.To) {
+		return actors.NotNow
+	}
 	c.lastTag++
 	out, refusal := link.Outgoing{Tag: c.lastTag, Msg: m}, errNoLongerCarried
 	if i >= 0 {
@@ -89,6 +92,13 @@ func (c *connection) deliver(from *actors.Consumer, d *actors.Delivery) actors.A
 		c.gathered = append(c.gathered, out)
 	}
 	return actors.Held
+}
+
+// isOutdatedFor reports whether the bridge has just been given a topic, and this connection is about to be replaced.
+func (c *connection) isOutdatedFor(to message.Destination) bool {
+	return slices.ContainsFunc(c.group.Settings().Bridges, func(b actors.Bridge) bool {
+		return b.Name == c.plan.Name && slices.ContainsFunc(b.Topics, func(t actors.BridgeTopic) bool { return covers(t.Pattern, to) })
+	})
 }
 
 func covers(pattern, to message.Destination) bool {

@@ -15,6 +15,7 @@ import (
 	"actormq/actors"
 	"actormq/internal/base/message"
 	"actormq/internal/server/bridge"
+	"actormq/internal/server/node"
 )
 
 type post struct {
@@ -141,5 +142,23 @@ func TestPresenceEventsArePostedAndTheBridgeMakesNone(t *testing.T) {
 		if p.Get("ActorMQ-Topic") != "$SYS/presence/lamp" || p.Get("Content-Type") != "application/json" || !strings.Contains(p.body, event) {
 			t.Errorf("got %+v", p)
 		}
+	}
+}
+
+func TestAMessageForANewTopicWaitsUntilTheBridgeHasHeardOfIt(t *testing.T) {
+	t.Parallel()
+	e := serve(t, accepting)
+	const keys = "bridges: [{name: b, url: '%s', out: [%s]}]"
+	b := start(t, keys, e.URL, "'mqtt://old'")
+	b.awaitUp()
+	b.load(keys, e.URL, "'mqtt://old', 'mqtt://new'")
+	b.Broker.Configure(b.group, node.SettingsOf(b.config.Groups[b.group].Group)) // the first half of a reload
+	b.send("mqtt://new", "1")
+	b.until("the bridge has been offered it", func() bool {
+		return must(b.actors().Backlog("subscription://$bridge/b")).InFlight == 1 || len(b.browse(dead)) > 0
+	})
+	must(b.Reload(b.config))
+	if got := e.await(b, 1)[0].body; got != "1" || len(b.browse(dead)) > 0 {
+		t.Errorf("got %s, and %d dead letters", got, len(b.browse(dead)))
 	}
 }
