@@ -196,18 +196,20 @@ func (c *converter) sharedQueue(e *element) string {
 		name, _ := e.attr(a.name).as("dead_letter_queue").text("")
 		return message.ParseDestination(name, message.Queue).Name
 	}
-	for _, queue := range c.beans(e, "deadLetterQueue") {
-		all, err := named(queue)
-		switch {
-		case err != nil:
-			queue.notCarried("%v. Dead letters go to ActiveMQ.DLQ", err)
-			return ""
-		case len(all) > 1 || all[0].Kind != message.Queue:
-			queue.notCarried("dead letters go to one queue, %s", all[0].Name)
-		default:
-			queue.carried("")
-		}
-		return all[0].Name
+	queues := c.beans(e, "deadLetterQueue")
+	if len(queues) == 0 {
+		return ""
 	}
-	return ""
+	queue := queues[0]
+	all, err := named(queue)
+	switch {
+	case err != nil:
+		queue.notCarried("%v. Dead letters go to ActiveMQ.DLQ", err)
+		return ""
+	case len(all) > 1 || all[0].Kind != message.Queue:
+		queue.notCarried("dead letters go to one queue, %s", all[0].Name)
+	default:
+		queue.carried("")
+	}
+	return all[0].Name
 }
