@@ -170,10 +170,12 @@ func (s *scanner) batchAt(f *journalFile, offset int64) (records []byte, next in
 }
 
 func isRecords(b []byte) bool {
-	for ok := true; len(b) > 0; {
-		if _, b, ok = cutRecord(b); !ok {
+	for len(b) > 0 {
+		_, rest, ok := cutRecord(b)
+		if !ok {
 			return false
 		}
+		b = rest
 	}
 	return true
 }

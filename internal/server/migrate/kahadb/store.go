@@ -80,7 +80,6 @@ func readStore(j *journal, indexDir string, decided map[string]bool, findings *F
 	}
 	chosen := whole
 	if x != nil && (whole == nil || len(whole.findings.Damage) > 0 || whole.last < x.lastUpdate) {
-		whole, chosen = nil, nil // its memory is needed
 		if chosen = replayFrom(x, j); errors.Is(chosen.err, errBadIndex) {
 			indexErr, x, chosen = chosen.err, nil, replayAlone(j)
 		}
