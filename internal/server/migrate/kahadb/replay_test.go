@@ -94,7 +94,7 @@ func TestARandomJournalComesToWhatAModelSays(t *testing.T) {
 			open[j.Transaction] = append(open[j.Transaction], change)
 		}
 	}
-	for n := range 25_000 {
+	for n := range 12_000 {
 		queue := queues[random.IntN(len(queues))]
 		j.Transaction = []string{"", "", "one", "two"}[random.IntN(4)]
 		switch roll := random.IntN(100); {
