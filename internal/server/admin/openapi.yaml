@@ -1008,6 +1008,11 @@ components:
         suspended: {type: boolean}
         allow_anonymous: {type: boolean}
         allow_unlisted_certificates: {type: boolean}
+        jwt: {type: object, additionalProperties: true}
+        http_auth: {type: object, additionalProperties: true}
+        ldap: {type: object, additionalProperties: true}
+        require_tls: {type: boolean}
+        require_own_listener: {type: boolean}
         quota: {type: object, additionalProperties: {type: integer}, description: Sizes are in bytes.}
         when_full: {type: string, enum: [hold, refuse]}
         duplicate_window: {type: integer}

@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/net/http/httpguts"
-
 	"actormq/internal/base/message"
 )
 
@@ -114,12 +112,7 @@ func (b *Bridge) checkSigning() error {
 	if _, err := b.SigningKeys(); err != nil {
 		return at("secret", err)
 	}
-	for _, name := range slices.Sorted(maps.Keys(b.Headers)) {
-		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(string(b.Headers[name])) {
-			return At(errors.New("HTTP cannot carry this header"), "headers", name)
-		}
-	}
-	return nil
+	return checkHeaders(b.Headers)
 }
 
 // SigningKeys decodes the secrets that have Standard Webhooks' form. Any other is a key as it stands.

@@ -25,6 +25,7 @@ func (edit secretEditor) of(place string, secret Confidential) Confidential {
 
 // withSecrets returns a copy of the group in which each secret has been edited.
 func (g Group) withSecrets(edit secretEditor) Group {
+	g.editSecrets(edit)
 	g.Bridges = slices.Clone(g.Bridges)
 	for i := range g.Bridges {
 		g.Bridges[i].editSecrets(edit)

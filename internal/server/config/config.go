@@ -128,6 +128,9 @@ type TLS struct {
 	Key            string `json:"key"`
 	ClientCA       string `json:"client_ca"`
 	ClientOptional bool   `json:"client_cert_optional"`
+	// CRL holds the revocation lists of ClientCA's authorities.
+	CRL      string     `json:"crl"`
+	NameFrom NameSource `json:"name_from"`
 }
 
 // Address is host:port, or Off.
@@ -211,6 +214,10 @@ func (t *TLS) check() error {
 		return errors.New("it needs a cert and a key")
 	case t.ClientOptional && t.ClientCA == "":
 		return at("client_cert_optional", errors.New("it needs a client_ca"))
+	case t.CRL != "" && t.ClientCA == "":
+		return at("crl", errors.New("it needs a client_ca"))
+	case t.NameFrom != "" && t.ClientCA == "":
+		return at("name_from", errors.New("it needs a client_ca"))
 	}
 	return nil
 }

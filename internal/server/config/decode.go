@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"encoding"
 	"encoding/json"
 	"errors"
@@ -74,10 +75,14 @@ func (g *Group) patch(changes tree) error {
 	before := *g
 	roles, _ := changes["roles"].(tree)
 	g.Roles = g.Roles.without(roles) // its map may be shared with the settings that are in force
+	g.HTTPAuth.Headers = maps.Clone(g.HTTPAuth.Headers)
 	if err := decode(changes, reflect.ValueOf(g).Elem()); err != nil {
 		return err
 	}
-	return g.keepSecrets(before)
+	if err := g.keepSecrets(before); err != nil {
+		return err
+	}
+	return cmp.Or(at("jwt", g.JWT.check()), g.JWT.readKey())
 }
 
 // decode sets a value from a part of a tree, and then has it check itself.

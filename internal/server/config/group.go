@@ -21,6 +21,7 @@ type Group struct {
 	AllowAnonymous bool `json:"allow_anonymous"`
 	// AllowUnlistedCertificates lets a client certificate log in although no user has its name.
 	AllowUnlistedCertificates bool `json:"allow_unlisted_certificates"`
+	Logins
 
 	Quota                Quota    `json:"quota"`
 	Limits               Limits   `json:"limits,omitzero"`
@@ -139,16 +140,28 @@ func CheckGroupName(name string) error {
 
 // CheckUserName says why a user or an admin cannot have this name.
 func CheckUserName(name string) error {
-	unfit := func(r rune) bool { return r == ':' || !unicode.IsPrint(r) }
-	if strings.Trim(name, ".") == "" || len(name) > 256 || !utf8.ValidString(name) || strings.ContainsFunc(name, unfit) || name != strings.TrimSpace(name) {
+	if !IsPrintableName(name) || strings.Contains(name, ":") && !macAddress.MatchString(name) && !uriStart.MatchString(name) {
 		return fmt.Errorf(`%.80q cannot name a user: use 1 to 256 bytes of printable text without ":"`, name)
 	}
 	return nil
 }
 
+// Certificates bear these names, so they may have colons.
+var (
+	macAddress = regexp.MustCompile(`^[[:xdigit:]]{2}(:[[:xdigit:]]{2}){5}((:[[:xdigit:]]{2}){2})?$`)
+	uriStart   = regexp.MustCompile(`^([a-z][a-z0-9+.-]*://|urn:[a-z0-9-]+:)`)
+)
+
+// IsPrintableName reports whether a user that another system names can have this name. It may have colons.
+func IsPrintableName(name string) bool {
+	unfit := func(r rune) bool { return !unicode.IsPrint(r) }
+	return strings.Trim(name, ".") != "" && len(name) <= 256 && utf8.ValidString(name) && !strings.ContainsFunc(name, unfit) && name == strings.TrimSpace(name)
+}
+
 // SplitLogin reads GROUP:USER. A plain USER belongs to home, or to the default group if that is empty.
+// A MAC address is a plain USER.
 func SplitLogin(login, home string) (group, user string) {
-	if group, user, ok := strings.Cut(login, ":"); ok {
+	if group, user, ok := strings.Cut(login, ":"); ok && (len(group) != 2 || !macAddress.MatchString(login)) {
 		return group, user
 	}
 	return cmp.Or(home, DefaultGroup), login

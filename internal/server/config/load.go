@@ -199,7 +199,7 @@ func (c *Config) complete(where sources) error {
 	c.Data, c.LogLevel, c.LogFormat = cmp.Or(c.Data, "./data"), cmp.Or(c.LogLevel, "info"), cmp.Or(c.LogFormat, "text")
 	for i, l := range c.Listeners {
 		if l.TLS != nil {
-			for _, file := range []*string{&l.TLS.Certificate, &l.TLS.Key, &l.TLS.ClientCA} {
+			for _, file := range []*string{&l.TLS.Certificate, &l.TLS.Key, &l.TLS.ClientCA, &l.TLS.CRL} {
 				where.resolve(file, "listeners", strconv.Itoa(i+1))
 			}
 		}
@@ -239,6 +239,9 @@ func (c *Config) complete(where sources) error {
 func (d *Declared) readFiles(where sources, path ...string) (err error) {
 	where.resolve(&d.PasswordFile, append(path, "password_file")...)
 	where.resolve(&d.ACLFile, append(path, "acl_file")...)
+	if err := d.readLoginFiles(where, path...); err != nil {
+		return err
+	}
 	for i := range d.Bridges {
 		if err := d.Bridges[i].TLS.readFiles(where, append(path, "bridges", strconv.Itoa(i+1))...); err != nil {
 			return At(err, "bridges", strconv.Itoa(i+1), "tls")

@@ -189,7 +189,7 @@ func TestPatchChangesOnlyWhatItNamesAndSurvivesStorage(t *testing.T) {
 
 func TestEveryKeyIsDocumented(t *testing.T) {
 	var manual string
-	for _, page := range []string{"configuration.md", "security.md", "routing.md", "bridges.md"} {
+	for _, page := range []string{"configuration.md", "security.md", "routing.md", "bridges.md", "logins.md"} {
 		manual += string(must(os.ReadFile("../../../docs/" + page)))
 	}
 	var walk func(reflect.Type)

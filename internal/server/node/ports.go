@@ -32,7 +32,7 @@ func LoadPorts(cfg *config.Config) ([]Port, error) {
 		}
 		if l.TLS != nil {
 			var err error
-			if at.TLS, err = listen.LoadCertificates(listen.TLSFiles(*l.TLS)); err != nil {
+			if at.TLS, err = listen.LoadCertificates(tlsFiles(l.TLS)); err != nil {
 				return nil, fmt.Errorf("the %s listener on %s: %w", l.Protocol, l.Address, err)
 			}
 		}
