@@ -192,8 +192,6 @@ func (b *boot) shutDown() {
 		b.AfterFunc(patience, cancel)
 		b.Await(func() bool { return !b.changingDirectory })
 		b.Stop(ctx)
-		if ctx.Err() != nil && !b.inCluster {
-			println("SLOWSTOP", m.seed)
 		if !b.inCluster {
 			b.Await(b.store.Flush())
 		} else if b.local.Close() != nil {
