@@ -76,3 +76,7 @@ func TestOneFullDiskCostsAClusterNoPresenceEvent(t *testing.T) { sweepFile(t, "o
 func TestAFanOutInStepsStoresNoQoS0MessagePastTheQuota(t *testing.T) {
 	sweepFile(t, "wide-qos0-at-the-quota.yaml", 2)
 }
+
+func TestARepeatThatAFailoverClientHidesIsNotRetriedForEver(t *testing.T) {
+	sweepFile(t, "hidden-repeats-and-retries.yaml", 2)
+}

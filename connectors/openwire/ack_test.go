@@ -96,7 +96,7 @@ func TestASuppressedDuplicateIsSettledOnlyIfItIsDoneWith(t *testing.T) {
 		left []string
 	}{"automatic": {codec.AckStandard, nil}, "individual": {codec.AckIndividual, []string{"again"}}} {
 		t.Run(name, func(t *testing.T) {
-			address := start(t)
+			address := start(t, actors.Policy{Queue: "q", RetryOnReject: true})
 			old := connect(t, address, "a")
 			old.send("q", "again")
 			old.consume("q", 1)

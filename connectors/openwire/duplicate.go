@@ -27,11 +27,14 @@ type duplicates struct {
 	timer    host.Timer // set while some are held
 }
 
-// suppress takes a poison acknowledgement if it is of a message that did come again.
+// suppress takes a poison acknowledgement if it is of a message that the client has hidden. It would hide a retry too.
 func (c *consumer) suppress(ack *codec.MessageAck, span actors.Span) bool {
 	entries := c.ledger.within(span)
-	if !strings.HasPrefix(ack.Cause.Text, duplicateCause) || len(entries) != 1 || !entries[0].cameAgain {
+	if !strings.HasPrefix(ack.Cause.Text, duplicateCause) {
 		return false
+	} else if len(entries) != 1 || !entries[0].cameAgain {
+		c.RejectForGood(span, ack.Cause.String())
+		return true
 	}
 	rare.DuplicateSuppressed.Reach(c.protocol.conn.Host())
 	if c.prefetch == 0 { // the application is still waiting
@@ -45,7 +48,7 @@ func (c *consumer) suppress(ack *codec.MessageAck, span actors.Span) bool {
 	if c.Received(span); c.duplicates.timer == nil {
 		cause := ack.Cause.String()
 		c.duplicates.timer = c.protocol.conn.AfterFunc(duplicateWait, func() {
-			c.settleDuplicates(func(span actors.Span) { c.Reject(span, cause) })
+			c.settleDuplicates(func(span actors.Span) { c.RejectForGood(span, cause) })
 		})
 	}
 	return true

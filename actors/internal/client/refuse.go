@@ -64,6 +64,11 @@ func (c *Consumer) Nack(span Span, cause string) { c.refuse(span, cause, true) }
 // Reject dead-letters deliveries, with the client's cause, unless their queue's policy retries or drops them.
 func (c *Consumer) Reject(span Span, cause string) { c.refuse(span, cause, false) }
 
+// RejectForGood is Reject where another delivery would be of no use, so no policy retries it.
+func (c *Consumer) RejectForGood(span Span, cause string) {
+	c.each(span, func(d *delivered) { c.remove(d, backlog.Rejected, cause) })
+}
+
 func (c *Consumer) refuse(span Span, cause string, nack bool) {
 	c.each(span, func(d *delivered) {
 		if c.retries(d, nack) {
