@@ -145,6 +145,8 @@ func (l *mqttLink) read() error {
 		return l.published(p)
 	case *packets.Puback:
 		return l.acknowledged(p)
+	case *packets.Pubrel:
+		return l.receive(new(message.Message), l.frame(&packets.Pubcomp{PacketID: p.PacketID, Properties: new(packets.Properties)}))
 	case *packets.Suback:
 		if i := slices.IndexFunc(p.Reasons, isFailure); i >= 0 {
 			return refusal("a subscription", p.Reasons[i], p.Properties)
@@ -164,12 +166,17 @@ func (l *mqttLink) read() error {
 	return nil
 }
 
+// published takes QoS 2 as well, at least once. The bridge never asks for that, but may have taken over another's session.
 func (l *mqttLink) published(p *packets.Publish) error {
 	var reply frame
-	if p.QoS > 1 {
-		return errors.New("the remote broker sent a message at QoS 2, which the bridge has not asked for")
-	} else if p.QoS == 1 {
+	switch p.QoS {
+	case 0:
+	case 1:
 		reply = l.frame(&packets.Puback{PacketID: p.PacketID, Properties: new(packets.Properties)})
+	case 2:
+		reply = l.frame(&packets.Pubrec{PacketID: p.PacketID, Properties: new(packets.Properties)})
+	default:
+		return errors.New("the remote broker sent a message with no valid QoS")
 	}
 	return l.receive(importPublish(p, time.Now()), reply)
 }

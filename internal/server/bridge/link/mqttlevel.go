@@ -54,6 +54,10 @@ func (l level) downgrade(packet packets.Packet) packets3.ControlPacket {
 		}
 	case *packets.Puback:
 		return &packets3.PubackPacket{FixedHeader: header(packets3.Puback), MessageID: p.PacketID}
+	case *packets.Pubrec:
+		return &packets3.PubrecPacket{FixedHeader: header(packets3.Pubrec), MessageID: p.PacketID}
+	case *packets.Pubcomp:
+		return &packets3.PubcompPacket{FixedHeader: header(packets3.Pubcomp), MessageID: p.PacketID}
 	case *packets.Subscribe:
 		old := &packets3.SubscribePacket{FixedHeader: packets3.FixedHeader{MessageType: packets3.Subscribe, Qos: 1}, MessageID: p.PacketID}
 		for _, s := range p.Subscriptions {
@@ -119,6 +123,8 @@ func upgrade(old packets3.ControlPacket) (packets.Packet, error) {
 		return &packets.Publish{Topic: p.TopicName, Payload: p.Payload, PacketID: p.MessageID, QoS: p.Qos, Retain: p.Retain}, nil
 	case *packets3.PubackPacket:
 		return &packets.Puback{PacketID: p.MessageID}, nil
+	case *packets3.PubrelPacket:
+		return &packets.Pubrel{PacketID: p.MessageID}, nil
 	case *packets3.SubackPacket:
 		return &packets.Suback{PacketID: p.MessageID, Reasons: p.ReturnCodes}, nil
 	case *packets3.UnsubackPacket:

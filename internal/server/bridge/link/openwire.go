@@ -26,6 +26,7 @@ type openWireLink struct {
 	*stream
 	connection       string
 	decoder, encoder codec.Codec
+	dialect          javadata.Dialect
 	scratch          []byte
 	sequence         int64
 	awaited          int // answers, before the link is open
@@ -105,6 +106,7 @@ func (l *openWireLink) negotiate() error {
 	l.decoder.Version = min(int(info.Version), codec.NewestVersion)
 	l.encoder.Version, l.pingEvery = l.decoder.Version, l.pingEvery/2
 	options, err := javadata.ReadMap(info.Options)
+	l.dialect = openwire.DialectOf(options)
 	if theirs, _ := options.Get(inactivityOption); theirs.Int > 0 {
 		l.pingEvery = min(l.pingEvery, time.Duration(theirs.Int)*time.Millisecond/3)
 	}
@@ -214,7 +216,7 @@ func (l *openWireLink) send(w *bufio.Writer, o Outgoing) error {
 		return nil
 	}
 	l.sequence++
-	m := openwire.Export(o.Msg, codec.MessageID{Text: o.Msg.PublicID(), Producer: l.id(codec.TypeProducerID, 1), Sequence: l.sequence})
+	m := openwire.Export(o.Msg, codec.MessageID{Text: o.Msg.PublicID(), Producer: l.id(codec.TypeProducerID, 1), Sequence: l.sequence}, l.dialect)
 	if !m.Persistent {
 		l.Settled(o.Tag, nil) // before it leaves, so that it never leaves twice
 		return l.write(w, m)
