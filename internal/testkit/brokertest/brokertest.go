@@ -102,7 +102,7 @@ func StartIn(t testing.TB, data string, flags ...string) *Broker {
 func New(t testing.TB, data string, flags ...string) *Broker {
 	b := &Broker{Data: data, t: t, flags: flags, reserved: map[string]bool{}}
 	for _, address := range b.addresses() {
-		*address = reserveAddress(t)
+		*address = ReserveAddress(t)
 		b.reserved[*address] = true
 	}
 	t.Cleanup(func() {
@@ -205,12 +205,20 @@ func (b *Broker) Signal(signal os.Signal) {
 	}
 }
 
-// Freeze sends SIGSTOP, and waits until every thread has stopped: on a busy machine they may go on for a while. It needs Linux.
+// Freeze stops the broker, with its connections open.
 func (b *Broker) Freeze() {
 	b.t.Helper()
-	b.Signal(syscall.SIGSTOP)
-	Eventually(b.t, "the broker has stopped", func() bool {
-		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", b.PID()))
+	Freeze(b.t, b.cmd.Process)
+}
+
+// Freeze sends SIGSTOP, and waits until every thread has stopped: on a busy machine they may go on for a while. It needs Linux.
+func Freeze(t testing.TB, process *os.Process) {
+	t.Helper()
+	if err := process.Signal(syscall.SIGSTOP); err != nil {
+		t.Fatal(err)
+	}
+	Eventually(t, "the broker has stopped", func() bool {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", process.Pid))
 		return threads != nil && !slices.ContainsFunc(threads, func(path string) bool {
 			status, _ := os.ReadFile(path)
 			return !bytes.Contains(status, []byte("State:\tT"))

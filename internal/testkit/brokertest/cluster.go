@@ -20,7 +20,7 @@ func Peers(t testing.TB, nodes int) string {
 	t.Helper()
 	peers := make([]string, nodes)
 	for i := range peers {
-		peers[i] = fmt.Sprintf("n%d=%s", i, reserveAddress(t))
+		peers[i] = fmt.Sprintf("n%d=%s", i, ReserveAddress(t))
 	}
 	return strings.Join(peers, ",")
 }

@@ -13,9 +13,9 @@ const firstPort, ports = 10_000, 10_000
 
 var triedPorts atomic.Int64
 
-// reserveAddress returns a loopback address that stays free for TCP until the test ends.
+// ReserveAddress returns a loopback address that stays free for TCP until the test ends.
 // It holds the same port for UDP, which tells the tests in other processes that it is taken.
-func reserveAddress(t testing.TB) string {
+func ReserveAddress(t testing.TB) string {
 	t.Helper()
 	for range ports {
 		address := fmt.Sprint("127.0.0.1:", firstPort+(int64(os.Getpid())*997+triedPorts.Add(1))%ports)
