@@ -53,6 +53,7 @@ func groupCommand() *cobra.Command {
 		named("resume NAME", "End a group's suspension", func(name string) error {
 			return sendGroup(r, http.MethodPatch, groupPath(name), suspension(false), "resumed")
 		}),
+		importGroupCommand(r),
 		deleteGroupCommand(r),
 	)
 	return cmd

@@ -19,6 +19,7 @@ func (s *Server) directoryRoutes() []route {
 		{"GET /api/v1/groups/{group}", readers, atDirectory(inGroup(s.showGroup))},
 		{"PATCH /api/v1/groups/{group}", brokerAdmins, atDirectory(inGroup(s.changeGroup))},
 		{"DELETE /api/v1/groups/{group}", brokerAdmins, atDirectory(inGroup(s.deleteGroup))},
+		{importRoute, brokerAdmins, atDirectory(inGroup(s.importFiles))},
 		{"GET /api/v1/groups/{group}/users", readers, atDirectory(inGroup(s.listUsers))},
 		{"POST /api/v1/groups/{group}/users", admins, atDirectory(inGroup(s.addUser))},
 		{"GET /api/v1/groups/{group}/users/{user}", readers, atDirectory(inGroup(s.showUser))},
@@ -32,6 +33,8 @@ type GroupSettings struct {
 	Name      string           `json:"name"`
 	Origin    directory.Origin `json:"origin"`
 	UserCount int              `json:"user_count"`
+	// ACLRules counts those of its ACL file, if it has one.
+	ACLRules *int `json:"acl_rules,omitempty"`
 	config.Group
 }
 
@@ -56,7 +59,11 @@ type Users struct {
 
 func describeSettings(g *directory.Group) GroupSettings {
 	state := g.State()
-	return GroupSettings{g.Name, state.Origin, g.UserCount(), state.Redacted()}
+	settings := GroupSettings{Name: g.Name, Origin: state.Origin, UserCount: g.UserCount(), Group: state.Redacted()}
+	if state.ACL != nil {
+		settings.ACLRules = new(state.ACL.Len())
+	}
+	return settings
 }
 
 func describeUser(g *directory.Group, u *directory.User) User {
@@ -113,6 +120,21 @@ func (s *Server) changeGroup(r *request, g *directory.Group) error {
 		return err
 	}
 	return s.showGroup(r, g)
+}
+
+// importRoute takes a body of up to maxImportBytes.
+const importRoute, maxImportBytes = "POST /api/v1/groups/{group}/import", 32 << 20
+
+func (s *Server) importFiles(r *request, g *directory.Group) error {
+	files, err := decode[directory.Files](r, maxImportBytes)
+	if err != nil {
+		return err
+	}
+	imported, err := s.Directory.Import(g.Name, files)
+	if err != nil {
+		return err
+	}
+	return reply(r, http.StatusOK, imported)
 }
 
 func (s *Server) deleteGroup(r *request, g *directory.Group) error {

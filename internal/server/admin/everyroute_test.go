@@ -75,6 +75,7 @@ var everyRoute = []routeTry{
 	{200, "GET /api/v1/groups", "", ""},
 	{200, "PATCH /api/v1/groups/{group}", "", `{"quota": {"max_connections": 5}}`},
 	{200, "GET /api/v1/groups/{group}", "", ""},
+	{200, "POST /api/v1/groups/{group}/import", "", `{"acl": "topic read #"}`},
 	{201, "POST /api/v1/groups/{group}/users", "", `{"name": "r"}`},
 	{200, "GET /api/v1/groups/{group}/users", "", ""},
 	{200, "PATCH /api/v1/groups/{group}/users/{user}", "", `{"suspended": true}`},

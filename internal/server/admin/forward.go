@@ -98,8 +98,11 @@ func deposed(err error) bool {
 // forward has another node answer the request.
 func (r *request) forward(node string) (err error) {
 	limit := int64(maxRequestBytes)
-	if r.Pattern == sendRoute {
+	switch r.Pattern {
+	case sendRoute:
 		limit = maxSendBytes
+	case importRoute:
+		limit = maxImportBytes
 	}
 	if r.changes && r.upload == nil {
 		if r.kept, err = r.body(limit); err != nil {

@@ -342,6 +342,31 @@ paths:
                   users: {type: integer}
                   suspended: {type: boolean}
         default: {$ref: "#/components/responses/Error"}
+  /api/v1/groups/{group}/import:
+    post:
+      summary: Store a Mosquitto password file and ACL file for a group
+      description: Each replaces what was imported before, and one that is left out stays. All of it is stored, or none. The body may have 32 MiB.
+      parameters: *inGroup
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                passwords: {type: string, description: The text of a password file.}
+                acl: {type: string, description: The text of an ACL file. An empty one allows nothing.}
+                remove_acl: {type: boolean}
+      responses:
+        "200":
+          description: What has changed.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [users_added, users_changed, users_removed, acl_rules]
+                properties: {users_added: {type: integer}, users_changed: {type: integer}, users_removed: {type: integer}, acl_rules: {type: integer}}
+        default: {$ref: "#/components/responses/Error"}
   /api/v1/groups/{group}/users:
     get:
       summary: A group's users, by name
@@ -1005,6 +1030,7 @@ components:
         name: {type: string}
         origin: {type: string, enum: [api, file, removed], description: "Where it is defined; `removed` is a group that has left the file."}
         user_count: {type: integer}
+        acl_rules: {type: integer, description: "The rules in its ACL file, if it has one."}
         suspended: {type: boolean}
         allow_anonymous: {type: boolean}
         allow_unlisted_certificates: {type: boolean}

@@ -98,14 +98,14 @@ func FuzzMosquittoFiles(f *testing.F) {
 		write(t, file, string(text))
 		lines, _ := splitLines(file, text) // both readers report this error too
 		lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" })
-		if users := map[string]User{}; readPasswordFile(file, users) == nil {
+		if users := map[string]User{}; ReadPasswordFile(file, users) == nil {
 			for name, user := range users {
 				if len(users) != len(lines) || CheckUserName(name) != nil || user.Hash == "" {
 					t.Fatalf("%q gave the users %v", lines, users)
 				}
 			}
 		}
-		acl, err := readACLFile(file)
+		acl, err := ReadACLFile(file)
 		if err != nil {
 			return
 		}

@@ -251,12 +251,12 @@ func (d *Declared) readFiles(where sources, path ...string) (err error) {
 		if d.Users == nil {
 			d.Users = map[string]User{}
 		}
-		if err := readPasswordFile(d.PasswordFile, d.Users); err != nil {
+		if err := ReadPasswordFile(d.PasswordFile, d.Users); err != nil {
 			return at("password_file", err)
 		}
 	}
 	if d.ACLFile != "" {
-		d.ACL, err = readACLFile(d.ACLFile)
+		d.ACL, err = ReadACLFile(d.ACLFile)
 	}
 	return at("acl_file", err)
 }

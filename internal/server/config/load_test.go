@@ -217,12 +217,12 @@ func FuzzLoad(f *testing.F) {
 	file := filepath.Join(f.TempDir(), "file")
 	f.Fuzz(func(t *testing.T, text []byte) {
 		write(t, file, string(text))
-		_, asACL := readACLFile(file)
+		_, asACL := ReadACLFile(file)
 		read, asYAML := readYAML(file)
 		if asYAML == nil {
 			asYAML = read.sources.explain(decode(read.tree, reflect.ValueOf(new(Config)).Elem()))
 		}
-		for _, err := range []error{asACL, asYAML, readPasswordFile(file, map[string]User{})} {
+		for _, err := range []error{asACL, asYAML, ReadPasswordFile(file, map[string]User{})} {
 			if err != nil && (!strings.Contains(err.Error(), file) || strings.Contains(err.Error(), "\n")) {
 				t.Fatalf("not one line with the file's name: %q", err)
 			}

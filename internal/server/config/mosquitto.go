@@ -1,16 +1,30 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
 	"unicode"
 )
 
-// readPasswordFile adds the users of a Mosquitto password file. One that
+// ReadPasswordFile adds the users of a Mosquitto password file. One that
 // stands in users without a secret keeps its rules and gets the file's hash.
-func readPasswordFile(file string, users map[string]User) error {
-	return eachLine(file, func(line string) error {
+func ReadPasswordFile(file string, users map[string]User) error {
+	lines, err := ReadLines(file)
+	return cmp.Or(err, addPasswords(file, lines, users))
+}
+
+// ParsePasswords returns the users in the text of a password file.
+func ParsePasswords(text string) (map[string]User, error) {
+	const file = "the password file"
+	lines, err := splitLines(file, []byte(text))
+	users := map[string]User{}
+	return users, cmp.Or(err, addPasswords(file, lines, users))
+}
+
+func addPasswords(file string, lines []string, users map[string]User) error {
+	return eachLine(file, lines, func(line string) error {
 		name, hash, ok := strings.Cut(line, ":")
 		if !ok {
 			return errors.New("expected NAME:HASH")
@@ -46,10 +60,38 @@ var aclAccess = map[string]Rule{
 	"deny":      {Deny: []Right{All}},
 }
 
-func readACLFile(file string) (*ACL, error) {
+// Len counts its rules.
+func (a *ACL) Len() int {
+	count := len(a.Everyone)
+	for _, rules := range a.ByUser {
+		count += len(rules)
+	}
+	return count
+}
+
+// ReadACLFile reads one.
+func ReadACLFile(file string) (*ACL, error) {
+	lines, err := ReadLines(file)
+	if err != nil {
+		return nil, err
+	}
+	return parseACL(file, lines)
+}
+
+// ParseACL reads the text of an ACL file.
+func ParseACL(text string) (*ACL, error) {
+	const file = "the ACL file"
+	lines, err := splitLines(file, []byte(text))
+	if err != nil {
+		return nil, err
+	}
+	return parseACL(file, lines)
+}
+
+func parseACL(file string, lines []string) (*ACL, error) {
 	acl, user := &ACL{ByUser: map[string][]Rule{}}, ""
-	return acl, eachLine(file, func(line string) error {
-		keyword, rest := cutWord(line)
+	return acl, eachLine(file, lines, func(line string) error {
+		keyword, rest := CutWord(line)
 		if keyword = strings.ToLower(keyword); keyword == "user" {
 			if user = rest; user == "" {
 				return errors.New(`"user" needs a name`)
@@ -59,7 +101,7 @@ func readACLFile(file string) (*ACL, error) {
 		if keyword != "topic" && keyword != "pattern" {
 			return errors.New(`a line must start with "topic", "pattern" or "user"`)
 		}
-		access, filter := cutWord(rest)
+		access, filter := CutWord(rest)
 		if filter == "" {
 			access, filter = "readwrite", access
 		}
@@ -76,7 +118,8 @@ func readACLFile(file string) (*ACL, error) {
 	})
 }
 
-func cutWord(text string) (word, rest string) {
+// CutWord splits a line of one of Mosquitto's files after its first word.
+func CutWord(text string) (word, rest string) {
 	if i := strings.IndexFunc(text, unicode.IsSpace); i >= 0 {
 		return text[:i], strings.TrimSpace(text[i:])
 	}

@@ -14,7 +14,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-func readLines(file string) ([]string, error) {
+// ReadLines reads a text file however it was saved. Blank lines and comments come as "".
+func ReadLines(file string) ([]string, error) {
 	raw, err := os.ReadFile(file)
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, fmt.Errorf("cannot read %s: %w", file, failed.Err)
@@ -55,9 +56,8 @@ func splitLines(file string, raw []byte) ([]string, error) {
 
 const byteOrderMark = "\uFEFF"
 
-// eachLine calls visit with each line of a file that is not blank or a comment, trimmed.
-func eachLine(file string, visit func(line string) error) error {
-	lines, err := readLines(file)
+// eachLine calls visit with each of a file's lines that is not blank or a comment, trimmed.
+func eachLine(file string, lines []string, visit func(line string) error) error {
 	for i, line := range lines {
 		if line != "" {
 			if err := visit(strings.TrimSpace(line)); err != nil {
@@ -65,5 +65,5 @@ func eachLine(file string, visit func(line string) error) error {
 			}
 		}
 	}
-	return err
+	return nil
 }

@@ -28,7 +28,7 @@ type yamlReader struct {
 var lineStart = regexp.MustCompile(`^[-\pZ]*([\w.-]+:\pZ*)?`)
 
 func readYAML(file string) (layer, error) {
-	lines, err := readLines(file)
+	lines, err := ReadLines(file)
 	if err != nil {
 		return layer{}, err
 	}

@@ -169,7 +169,7 @@ func (d *Directory) ChangeUser(group, name string, patch []byte) (*User, error) 
 		}
 		declared, ok := g.declaredUser(name)
 		if !ok {
-			c.putUser(g, name, userRecord{User: hashed(user)})
+			c.putUser(g, name, userRecord{User: hashed(user), Imported: g.userRecords[name].Imported})
 			return nil
 		}
 		c.putUser(g, name, userRecord{Declared: true, User: config.User{Suspended: user.Suspended}})

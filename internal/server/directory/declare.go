@@ -143,6 +143,9 @@ func (d *Directory) publish(groups ...*Group) {
 
 func (g *Group) merged() *State {
 	state := &State{Group: g.record.Settings, Origin: FromAPI}
+	if g.record.ACL != nil {
+		state.ACL = g.record.ACL.rules
+	}
 	switch {
 	case g.declared == nil && g.record.Declared:
 		state.Origin, state.Suspended = Removed, true
@@ -151,7 +154,7 @@ func (g *Group) merged() *State {
 		state.Origin, state.Group, state.ACL = FromFile, g.declared.Group, g.declared.ACL
 		state.Suspended = state.Suspended || g.record.Settings.Suspended
 	default:
-		state.ACL = g.declared.ACL
+		state.ACL = cmp.Or(g.declared.ACL, state.ACL)
 		state.AllowAnonymous = state.AllowAnonymous || g.declared.AllowAnonymous
 	}
 	if state.ACL != nil { // whoever brings Mosquitto's file has clients that count on Mosquitto's ways

@@ -24,6 +24,7 @@ type groupRecord struct {
 	// Declared says that the settings are the file's; of those here only Suspended counts.
 	Declared bool         `json:"declared,omitempty"`
 	Settings config.Group `json:"settings,omitzero"`
+	ACL      *importedACL `json:"acl,omitempty"`
 	Deleted  bool         `json:"deleted,omitempty"`
 	Cleared  bool         `json:"cleared,omitempty"` // a deleted group's messages are gone too
 	// Restoring goes with Deleted while a backup is written under the id. So it is cleared if the restore never ends, but not before.
@@ -34,6 +35,8 @@ type userRecord struct {
 	// Declared says that the user is the file's, or none; of the fields here only Suspended counts.
 	Declared bool        `json:"declared,omitempty"`
 	User     config.User `json:"user"`
+	// Imported says that it is from a password file, and goes when one without it is imported.
+	Imported bool `json:"imported,omitempty"`
 }
 
 const idKeyBytes = 5

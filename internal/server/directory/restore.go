@@ -124,7 +124,7 @@ func (r *Restore) Finish() (*Group, error) {
 		return nil, conflict("group", r.name, "was made during the restore, and is left as it is")
 	}
 	g := emptyGroup(r.ID, r.name)
-	g.record, g.userRecords, g.declared = groupRecord{Name: r.name, Declared: r.record.Declared, Settings: r.record.Settings}, r.users, declaredIn(d.file, r.name)
+	g.record, g.userRecords, g.declared = groupRecord{Name: r.name, Declared: r.record.Declared, Settings: r.record.Settings, ACL: r.record.ACL}, r.users, declaredIn(d.file, r.name)
 	// A file's rules are not in the backup. The default group may have had an ACL file without being declared.
 	if (g.record.Declared || r.from == config.DefaultGroup && !g.isDefault()) && !g.hasRulesFromFile() {
 		g.record.Declared, g.record.Settings.Suspended = false, true
