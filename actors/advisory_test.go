@@ -137,6 +137,12 @@ func TestInquiriesAreAnsweredOnlyWhereTheGroupSaysSo(t *testing.T) {
 	w.settle()
 	same(t, "refused", errors.Is(limited.refused[0], ErrDenied), true)
 
+	limited, m = w.connect(Login{Access: mayNotCreate{}}), text("ActiveMQ.Statistics.Broker", "")
+	m.Edit().ReplyTo = to("new")
+	limited.post(m)
+	w.settle()
+	same(t, "refused a queue that it may not make", errors.Is(limited.refused[0], ErrDenied), true)
+
 	w.group.Configure(Settings{})
 	same(t, "answers", len(ask("Broker", "size")), 0)
 	w.has("ActiveMQ.Statistics.Broker", 1)

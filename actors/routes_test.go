@@ -326,3 +326,60 @@ func TestWhatIsDeclaredCollectsFromTheStartAndStays(t *testing.T) {
 		w.audit()
 	}
 }
+
+// onlyOrders may read one virtual topic's queues.
+type onlyOrders struct{}
+
+func (onlyOrders) Allows(_ Action, to message.Destination) bool {
+	return message.Overlaps("C.*.s.orders", to.Name)
+}
+
+func (onlyOrders) AllowsAll(_ Action, to message.Destination) bool {
+	return message.Matches("C.*.s.orders", to.Name)
+}
+
+func TestTheRightToOneVirtualTopicsQueueIsNotThatToAPatternOfThem(t *testing.T) {
+	v := virtual("s.>", "C.*.")
+	v.QueueRightsOnly = true
+	p := newWorld(t, 1, Settings{VirtualTopics: []VirtualTopic{v}}).connect(Login{Access: onlyOrders{}})
+	for name, allowed := range map[string]bool{"C.a.s.orders": true, "C.a.s.>": false, "C.a.s.*": false} {
+		_, err := p.Subscribe(Subscription{Filters: from(name)})
+		same(t, name, err == nil, allowed)
+	}
+}
+
+func TestARestartDoesNotChangeWhichOfABranchsSendsAreRepeats(t *testing.T) {
+	for _, r := range []Route{route("out", "copy"), forwardOnly(route("out", "copy"))} {
+		for _, sentBefore := range []bool{false, true} {
+			w := newWorld(t, 1, Settings{Routes: []Route{r}})
+			send := func() {
+				w.anonymous().post(text("out", "a", message.DuplicateID, "X"))
+				w.settle()
+			}
+			if sentBefore {
+				send()
+			}
+			m := w.manager()
+			tx, err := m.BeginBranch("x")
+			same(t, "beginning", err, nil)
+			same(t, "sending", tx.Publish(m.Client, Send{Msg: text("out", "a", message.DuplicateID, "X")}), nil)
+			same(t, "preparing", *m.ask("x", prepare), nil)
+			w.restart()
+			same(t, "committing", *w.manager().ask("x", commitPrepared), nil)
+			send()
+			w.has("copy", 1)
+			w.audit()
+		}
+	}
+}
+
+func TestAWillReachesItsTopicWhenThereIsNoRoomForItsRoutesQueue(t *testing.T) {
+	w := newWorld(t, 1, Settings{Routes: []Route{route("topic://gone.>", "in.{name}")}, Quota: Quota{Destinations: 1}})
+	p := w.anonymous()
+	p.send("taken", "x")
+	heard := p.read("topic://gone.>")
+	w.connect(Login{Will: &Will{Msg: text("topic://gone.a", "will")}}).Close(errors.New("lost"))
+	w.settle()
+	heard.expect("will")
+	same(t, "recorded", w.removed(backlog.OverLimit), int64(1))
+}

@@ -78,5 +78,5 @@ func TestAFanOutInStepsStoresNoQoS0MessagePastTheQuota(t *testing.T) {
 }
 
 func TestARepeatThatAFailoverClientHidesIsNotRetriedForEver(t *testing.T) {
-	sweepFile(t, "hidden-repeats-and-retries.yaml", 2)
+	sweepFile(t, "hidden-repeats-and-retries.yaml", 4)
 }

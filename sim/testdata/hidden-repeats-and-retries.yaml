@@ -1,17 +1,19 @@
 summary: A failover client hides repeats under a policy that retries what is rejected
 duration: 6s
-drain: 1m
+drain: 5m
 groups:
-  - policies: [{queue: work, retry_on_reject: true}]
+  - policies: [{mqtt: "news/#", retry_on_reject: true}]
     backends:
       - name: producer
         publish:
-          - {queue: work, every: 100ms}
-      - name: worker
+          - {topic: news/a, qos: 0, every: 300ms}
+      - name: reader
+        count: 60
         protocol: openwire
         failover: true
         keep_alive: 1s
         subscribe:
-          - {queue: work}
+          - {topic: "news/#"}
 faults:
-  - {kind: cut, on: worker, every: 500ms}
+  - {kind: cut, every: 3s}
+  - {kind: tunnel, every: 4s, for: 1ms to 3s}

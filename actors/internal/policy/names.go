@@ -59,6 +59,7 @@ func (s *Settings) CheckRead(from message.Destination, access Access, whole bool
 	}
 	// Through a virtual topic's queue, what it may not read would reach it by another name.
 	topic, virtual := s.VirtualTopicOf(from)
+	whole = whole || virtual != nil && virtual.QueueRightsOnly // a pattern in its name stands for all those topics
 	if !access.Allows(Read, from) || whole && !access.AllowsAll(Read, from) || virtual != nil && !virtual.QueueRightsOnly && !access.AllowsAll(Read, topic) {
 		return fmt.Errorf("%w to read %s", errs.ErrDenied, from)
 	}

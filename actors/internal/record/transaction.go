@@ -13,7 +13,9 @@ import (
 type Prepared struct {
 	Xid, User string
 	Sends     []*message.Message
-	Acks      []Ack
+	// Routed says, for each of those in turn, what the routes have made of it. It is empty if they made nothing of any.
+	Routed []byte
+	Acks   []Ack
 }
 
 // Ack is a message that a prepared branch has acknowledged.
@@ -35,6 +37,9 @@ func (p *Prepared) Encode() []byte {
 	for _, ack := range p.Acks {
 		b = appendSlot(pack.Uint(b, ack.Queue), ack.Slot)
 	}
+	if len(p.Routed) > 0 {
+		b = pack.Text(b, p.Routed)
+	}
 	return b
 }
 
@@ -46,6 +51,9 @@ func (p *Prepared) Read(r *pack.Reader) {
 	}
 	for range r.Count() {
 		p.Acks = append(p.Acks, Ack{r.Uint(), readSlot(r)})
+	}
+	if r.More() {
+		p.Routed = r.Bytes()
 	}
 }
 

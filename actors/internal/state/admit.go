@@ -85,6 +85,7 @@ type admission struct {
 	freedBytes    int64 // by what the unit removes
 	// work is the memory that its fan-out takes while it is written.
 	work           int64
+	scanned        int     // filters looked at, for sends to a wildcard
 	queues, leaves amounts // what enters and leaves the queues that have limits
 	fresh          newDestinations
 	awaitsRead     bool
@@ -219,6 +220,9 @@ func (a *admission) measure(s *Send, several bool) error {
 	if !s.delivers() {
 		return nil
 	}
+	if s.unplaced = a.lacksQueue(s); s.unplaced {
+		return nil
+	}
 	a.sent = a.sent.Plus(1, size)
 	if m.To.IsTemporary() && g.temporaries[m.To] == nil && s.Exempt != Promised {
 		return fmt.Errorf("%w: %s does not exist, or its connection has ended", errs.ErrNotFound, m.To)
@@ -245,6 +249,13 @@ func (a *admission) measure(s *Send, several bool) error {
 		return a.enter(q, s, size, several)
 	}
 	return nil
+}
+
+// lacksQueue reports whether a route's copy of a will or a presence event has no room for its queue. The rest goes without it.
+func (a *admission) lacksQueue(s *Send) bool {
+	to := s.Msg.To
+	return s.forwarding == forwarded && s.Exempt == Overdraw && to.Kind == message.Queue && a.g.named[to.Name] == nil &&
+		!a.fresh.tryAdd(a.g, to)
 }
 
 // enter holds one copy to its queue's limits. The copies are tallied if more may follow, or room may be set aside for them.
@@ -279,6 +290,9 @@ func (a *admission) measureFanOut(s *Send, several bool) error {
 	}
 	r := s.routes
 	if r == nil {
+		if err := a.scanFor(s); err != nil {
+			return err
+		}
 		if r = s.topic.lookUp(g, m.To); r.Wide() && !a.forLater && !a.mayFanOut(1) {
 			return errNotYet // before the selectors, which would only have to run again
 		}

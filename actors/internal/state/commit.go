@@ -111,7 +111,7 @@ func (b *Batch) takeSends(tx *Txn) (taken int, _ progress) {
 		} else if err = a.admit(unit); err != nil && !unit[0].NoWait {
 			err = b.holdOrRefuse(tx, err)
 		}
-		switch {
+		switch tx.scanned += a.scanned; {
 		case errors.Is(err, errTxnFull):
 			return taken, moreToWrite
 		case err == nil && a.work > step:
@@ -174,6 +174,8 @@ func (s *Send) begin(tx *Txn, from *Producer) bool {
 		tx.expectAt(m.To)
 		tx.schedule(m, s.Schedule)
 		g.Trace.Send(tx.Now, m, from.Name, trace.Scheduled, 1)
+	case s.unplaced:
+		tx.record(m.To.String(), m, backlog.OverLimit, "a route led there, and the group has no room for one more queue", "")
 	case s.unretained:
 		tx.record(m.To.String(), m, backlog.OverLimit, "a will was delivered, but the group has no room for one more retained topic", "")
 	case m.To.Kind != message.Topic:
@@ -186,7 +188,7 @@ func (s *Send) begin(tx *Txn, from *Producer) bool {
 	}
 	g.crashOn(m, GroupCrashProperty, CrashedUnderLock)
 	tx.repeated = s.repeat
-	return s.Denied == nil && !s.repeat && !s.poison && s.Schedule == nil && s.delivers()
+	return s.Denied == nil && !s.repeat && !s.poison && !s.unplaced && s.Schedule == nil && s.delivers()
 }
 
 // makeCopies gives a message to its queue or to its topic's subscribers, and returns their number.

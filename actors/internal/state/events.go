@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"hash/fnv"
 	"iter"
@@ -113,17 +114,39 @@ func (g *Group) consumerCounts() map[message.Destination]int {
 
 // Consumers yields each filter of those that are connected, but for filters on the broker's own topics.
 func (v View) Consumers() iter.Seq2[*Consumer, record.Filter] {
-	return func(yield func(*Consumer, record.Filter) bool) {
-		for _, e := range sortedByID(v.g.connections.endpoints) {
-			for _, c := range e.consumers {
-				for f := range c.Filters(v) {
-					if (f.To.Kind != message.Topic || !message.IsSystemTopic(f.To.Name)) && !yield(c, f) {
-						return
-					}
+	return v.consumersOf(func(message.Destination) bool { return true })
+}
+
+// consumersOf is Consumers for some destinations. It sorts only the connections that have one of those.
+func (v View) consumersOf(wanted func(message.Destination) bool) iter.Seq2[*Consumer, record.Filter] {
+	each := func(e *Endpoint, yield func(*Consumer, record.Filter) bool) bool {
+		for _, c := range e.consumers {
+			for f := range c.Filters(v) {
+				if (f.To.Kind != message.Topic || !message.IsSystemTopic(f.To.Name)) && wanted(f.To) && !yield(c, f) {
+					return false
 				}
 			}
 		}
+		return true
 	}
+	return func(yield func(*Consumer, record.Filter) bool) {
+		hasOne := func(e *Endpoint) bool { return !each(e, func(*Consumer, record.Filter) bool { return false }) }
+		for _, e := range v.g.endpointsWhere(hasOne) {
+			if !each(e, yield) {
+				return
+			}
+		}
+	}
+}
+
+func (g *Group) endpointsWhere(keep func(*Endpoint) bool) (some []*Endpoint) {
+	for _, e := range g.connections.endpoints {
+		if keep(e) {
+			some = append(some, e)
+		}
+	}
+	slices.SortFunc(some, func(a, b *Endpoint) int { return cmp.Compare(a.ID, b.ID) })
+	return some
 }
 
 func (c *Consumer) event(g *Group, f record.Filter, added bool) *message.Message {
@@ -143,16 +166,17 @@ func (c *Consumer) beginAdvisories(tx *Txn, f record.Filter) {
 		if !family.reachedBy(f.To) {
 			continue
 		}
-		for m := range tx.g.existing(family) {
-			if message.Matches(f.To.Name, m.To.Name) && !c.begin(tx, c.Subscriber, f, m) {
+		for m := range tx.g.existing(family, f.To.Name) {
+			if !c.begin(tx, c.Subscriber, f, m) {
 				return
 			}
 		}
 	}
 }
 
-// existing yields an advisory for each thing of a family that is there.
-func (g *Group) existing(f family) iter.Seq[*message.Message] {
+// existing yields an advisory for each thing of a family that is there, and that a filter which reaches the family matches.
+func (g *Group) existing(f family, filter string) iter.Seq[*message.Message] {
+	wanted := func(about message.Destination) bool { return message.Matches(filter, f.topic(about).Name) }
 	return func(yield func(*message.Message) bool) {
 		switch f {
 		case connectionAdvisory:
@@ -168,23 +192,23 @@ func (g *Group) existing(f family) iter.Seq[*message.Message] {
 				}
 			}
 		case consumerAdvisory:
-			for c, filter := range (View{g}).Consumers() {
-				if !yield(c.event(g, filter, true)) {
+			for c, its := range (View{g}).consumersOf(wanted) {
+				if !yield(c.event(g, its, true)) {
 					return
 				}
 			}
 		case producerAdvisory:
-			g.existingProducers(yield)
+			g.existingProducers(wanted, yield)
 		default:
 		}
 	}
 }
 
-func (g *Group) existingProducers(yield func(*message.Message) bool) {
-	for _, e := range sortedByID(g.connections.endpoints) {
+func (g *Group) existingProducers(wanted func(message.Destination) bool, yield func(*message.Message) bool) {
+	for _, e := range g.endpointsWhere(func(e *Endpoint) bool { return len(e.producers) > 0 }) {
 		for _, id := range slices.Sorted(maps.Keys(e.producers)) {
 			for _, to := range e.producers[id] {
-				if !yield(g.producerEvent(e, id, to, true)) {
+				if wanted(to) && !yield(g.producerEvent(e, id, to, true)) {
 					return
 				}
 			}

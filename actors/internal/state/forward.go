@@ -8,7 +8,7 @@ import (
 // A route's copies are sends of their own, joined to the one that they come from. So they are admitted
 // as one unit with it, written in its Txn, and pass through transactions and fan-outs as any sends do.
 
-// forwarding is what the routes have made of a send.
+// forwarding is what the routes have made of a send. The values are stored, with a prepared branch.
 type forwarding uint8
 
 const (
@@ -69,12 +69,6 @@ func shareWithCopies(s *Send, copies []Send) {
 	for i := 0; i < len(copies) && s.bodyOf != nil; i++ {
 		copies[i].Edit().bodyOf = s.bodyOf
 	}
-}
-
-// discardedByRoutes reports whether nobody would get the send's message.
-func (g *Group) discardedByRoutes(s Send) bool {
-	g.forward(&s)
-	return s.forwarding == discarded
 }
 
 func (s *Send) recordDiscarded(tx *Txn) {

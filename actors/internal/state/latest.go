@@ -3,9 +3,11 @@ package state
 import (
 	"container/list"
 	"iter"
+	"slices"
 
 	"actormq/actors/internal/fifo"
 	"actormq/actors/internal/memory"
+	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
 	"actormq/internal/base/message"
 )
@@ -85,6 +87,9 @@ func (l *latest) fit(g *Group) {
 // asked for them, those are only of the topics whose policy makes every subscriber retroactive.
 func (l *latest) recover(g *Group, s *Subscriber, f record.Filter, asked bool) iter.Seq[*message.Message] {
 	return func(yield func(*message.Message) bool) {
+		if !asked && !slices.ContainsFunc(g.Settings().Policies, func(p policy.Policy) bool { return p.Retroactive }) {
+			return
+		}
 		offer := func(e *list.Element) bool {
 			kept := e.Value.(*keptMessage)
 			to := kept.msg.To

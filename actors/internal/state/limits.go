@@ -151,3 +151,14 @@ func (n *newDestinations) add(g *Group, to message.Destination, access policy.Ac
 	}
 	return cmp.Or(g.limits.maySubscribe(n.filters), g.Memory.RoomFor(n.names.memory))
 }
+
+// tryAdd is add for the broker's own, that notes nothing if it fails.
+func (n *newDestinations) tryAdd(g *Group, to message.Destination) bool {
+	before := *n
+	if n.add(g, to, nil) == nil {
+		return true
+	}
+	delete(n.all, to)
+	n.names, n.filters = before.names, before.filters
+	return false
+}

@@ -131,12 +131,13 @@ func (l *loader) prepared(_ []byte, r *pack.Reader) {
 	var stored record.Prepared
 	stored.Read(r)
 	b := &branch{xid: stored.Xid, user: stored.User, state: branchPrepared}
-	for _, m := range stored.Sends {
+	for i, m := range stored.Sends {
 		s := Send{Msg: m}
+		if i < len(stored.Routed) {
+			s.forwarding = forwarding(stored.Routed[i])
+		}
 		if plan, _ := record.ScheduleOf(m, g.Now()); plan != nil { // it was checked when it was sent
 			s.Edit().Schedule = plan
-		} else if g.discardedByRoutes(s) { // the copies of any other are stored beside it
-			s.forwarding = discarded
 		}
 		b.sends, b.bytes = append(b.sends, s), b.bytes+s.bytes()
 	}

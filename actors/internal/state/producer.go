@@ -33,6 +33,7 @@ type Send struct {
 	poison     bool // it kept crashing its topic
 	repeat     bool // it was stored before
 	share      bool // its copies are to be stubs
+	unplaced   bool // it is a copy for whose queue there is no room
 	unretained bool // there is no room to retain it
 	forwarding forwarding
 }

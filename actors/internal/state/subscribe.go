@@ -184,7 +184,9 @@ func (c *Consumer) catchUp(tx *Txn, s *Subscriber, f record.Filter, asked bool) 
 		return
 	}
 	for m := range tx.g.latest.recover(tx.g, s, f, asked) {
-		c.begin(tx, s, f, m)
+		if !c.begin(tx, s, f, m) {
+			break
+		}
 	}
 	if s.Queue == nil {
 		c.beginAdvisories(tx, f)

@@ -160,7 +160,7 @@ func (g *Group) useTopic(m *message.Message) (t *Topic, visit bool) {
 	if t = g.noteTopic(m.To); t == nil {
 		return nil, false
 	}
-	visit = g.asksFor(m, CrashProperty) || g.catalog.Filters.HasSelectors() && t.lookUp(g, m.To).HasSelectors() && t.cached(g) != nil
+	visit = g.asksFor(m, CrashProperty) || g.catalog.Filters.HasSelectors() && !m.To.IsPattern() && t.lookUp(g, m.To).HasSelectors() && t.cached(g) != nil
 	return t, visit && t.affordActor(g)
 }
 

@@ -33,6 +33,7 @@ type Txn struct {
 	then                     []func() // these run once it is submitted, under the lock
 
 	countersChanged bool
+	scanned         int  // see admission
 	repeated        bool // the last message that it took had been stored before, and so had the routes' copies of that
 	needsBarrier    bool // its outcome rests on an earlier batch, which may not be synced yet
 	freed           bool // waiting producers may now be able to go on

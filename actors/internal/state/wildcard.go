@@ -1,6 +1,9 @@
 package state
 
 import (
+	"fmt"
+
+	"actormq/actors/internal/errs"
 	"actormq/actors/internal/record"
 	"actormq/internal/base/message"
 )
@@ -34,4 +37,24 @@ func (g *Group) offerWildcard(q *Queue) {
 
 func reaches(wildcard *Queue, f record.Filter) bool {
 	return f.To.Kind == message.Queue && message.Overlaps(wildcard.Name, f.To.Name)
+}
+
+// A send to a pattern of topics looks at every filter of the group, under the lock. These bound that for a Txn, and for one unit.
+const scannedInTxn, scannedInUnit = 1 << 16, 1 << 24
+
+var errScansTooMuch = fmt.Errorf("%w: too many sends to a wildcard at once, for a group with so many subscriptions", errs.ErrQuota)
+
+// scanFor counts what it will take to find a send's subscribers.
+func (a *admission) scanFor(s *Send) error {
+	if s.topic.cached(a.g) != nil || !s.Msg.To.IsPattern() {
+		return nil
+	}
+	before := a.scanned
+	switch a.scanned += a.g.catalog.Filters.Len(); {
+	case a.behind != nil && a.behind.scanned+a.scanned > scannedInTxn:
+		return errTxnFull
+	case before > scannedInUnit && s.Exempt != Promised:
+		return errScansTooMuch
+	}
+	return nil
 }

@@ -1,6 +1,8 @@
 package state
 
 import (
+	"slices"
+
 	"actormq/actors/internal/record"
 )
 
@@ -46,9 +48,10 @@ func (s *Send) storedBytes() int64 { return int64(s.Msg.Size()) + sendOverheadBy
 
 func (op prepareBranch) accepted(tx *Txn) {
 	stored := record.Prepared{Xid: op.xid, User: op.user}
+	routed := slices.ContainsFunc(op.sends, func(s Send) bool { return s.forwarding > kept })
 	for _, s := range op.sends {
-		if s.forwarding != withheld {
-			stored.Sends = append(stored.Sends, s.Msg)
+		if stored.Sends = append(stored.Sends, s.Msg); routed {
+			stored.Routed = append(stored.Routed, byte(s.forwarding))
 		}
 		if s.delivers() {
 			tx.expectAt(s.Msg.To)

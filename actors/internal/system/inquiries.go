@@ -47,12 +47,19 @@ func Inquiry(g *state.Group, m *message.Message, access policy.Access) (state.Op
 		return nil, fmt.Errorf("%w: %d requests for statistics are waiting", errs.ErrQuota, maxInquiries)
 	} else if err := g.Settings().CheckSendToOne(head.ReplyTo, access); err != nil {
 		return nil, err
+	} else if head.ReplyTo.Kind == message.Queue && !policy.Allows(access, policy.Create, head.ReplyTo) && !exists(g, head.ReplyTo) {
+		return nil, fmt.Errorf("%w to create %s", errs.ErrDenied, head.ReplyTo)
 	}
 	q := &inquiry{about: m.To, replyTo: head.ReplyTo, correlation: head.CorrelationID}
 	if _, q.endWithNull = head.Properties.Get(endWithNull); strings.Contains(m.To.Name, endWithNull) {
 		q.about.Name, q.endWithNull = strings.Replace(m.To.Name, endWithNull, "", 1), true
 	}
 	return g.NotifyInquiries(q), nil
+}
+
+func exists(g *state.Group, queue message.Destination) (found bool) {
+	g.View(func(v state.View) { found = v.Destination(queue) != nil })
+	return found
 }
 
 // inquiries is the actor that answers them, one at a time.
@@ -98,7 +105,7 @@ func (a *inquiries) Flush() {
 		m := &message.Message{To: q.replyTo, Kind: message.MapBody, Encoding: message.OpenWireData, Priority: message.DefaultPriority}
 		m.Body, m.Edit().Type, m.Edit().CorrelationID = javadata.AppendMap(nil, items, javadata.ModifiedUTF8), "Advisory", q.correlation
 		g.System.AssignID(m, g.Now())
-		sends = append(sends, state.Send{Msg: m, NoWait: true})
+		sends = append(sends, state.Send{Msg: m, NoWait: true, Metered: true})
 	}
 	g.System.Post(append(sends, state.Send{Done: a.await(func() {})})...)
 }

@@ -209,7 +209,8 @@ func (s *Server) restConsume(c *restCall) error {
 		return c.done(nil)
 	}
 	// The body leaves first and the answer ends last, so a whole answer means that the message is gone for good, and a client that has left costs none.
-	if c.writeMessage(sub.unanswered.Msg) != nil || c.Context().Err() != nil {
+	if c.writeMessage(sub.unanswered.Msg, sub.unanswered.Earlier) != nil || c.Context().Err() != nil {
+		sub.unanswered.Earlier++
 		panic(http.ErrAbortHandler)
 	}
 	tag := sub.unanswered.Tag

@@ -137,7 +137,9 @@ func TestRESTKeepsAMessageWhoseReaderHangsUp(t *testing.T) {
 	must(io.ReadFull(reader, make([]byte, 1000)))
 	same(t, "hanging up", reader.Close(), nil)
 	b.await("q", 1, 0)
-	same(t, "the next reader gets", len(b.rest(200, "GET /q?type=queue", "").body), size)
+	again := b.rest(200, "GET /q?type=queue", "")
+	same(t, "the next reader gets", len(again.body), size)
+	same(t, "it is flagged", again.Get("JMSRedelivered"), "true")
 	b.await("q", 0, 0)
 }
 

@@ -72,8 +72,11 @@ func (c *restCall) message(now time.Time) (*message.Message, error) {
 }
 
 // writeMessage sends all of the answer but its end. Whatever its type, a browser neither shows the body nor runs it.
-func (c *restCall) writeMessage(m *message.Message) error {
+func (c *restCall) writeMessage(m *message.Message, earlier int) error {
 	content, header := body.Shown(m), c.w.Header()
+	if earlier > 0 {
+		c.setHeader("JMSRedelivered", "true")
+	}
 	c.setMessageHeaders(m)
 	header.Set("Content-Type", c.contentType(m.Kind, content))
 	header.Set("Content-Disposition", "attachment")
@@ -110,7 +113,7 @@ var reservedHeader = regexp.MustCompile(`(?i)^(` +
 	`properties|property|proxy|public-key|referrer|report|reporting|sec|service-worker|set|speculation|strict|surrogate|timing|transfer|www|` +
 	`x-(accel|content|dns|frame|lighttpd|permitted|reproxy|xss))-.*|x-sendfile|last-modified|retry-after|` +
 	`age|allow|connection|date|destination|etag|expires|id|link|location|nel|p3p|pragma|refresh|server|te|trailer|upgrade|vary|via|` +
-	`JMSCorrelationID|JMSReplyTo|JMSType|JMSXGroupID|JMSXUserID)$`)
+	`JMSCorrelationID|JMSRedelivered|JMSReplyTo|JMSType|JMSXGroupID|JMSXUserID)$`)
 
 func (c *restCall) setMessageHeaders(m *message.Message) {
 	var count, size, omitted int
