@@ -31,6 +31,7 @@ type (
 	Action       = policy.Action
 	Access       = policy.Access
 	Revocable    = policy.Revocable
+	Expiring     = policy.Expiring
 	UserList     = policy.UserList
 )
 

@@ -167,6 +167,12 @@ func clientsCommand() *cobra.Command {
 		}
 		return show(r, client.Request{Path: "/client", Query: url.Values{"name": {*name}}}, func(p *page, c actors.ClientInfo) {
 			clientTable.print(p, admin.List[actors.ClientInfo]{Items: []actors.ClientInfo{c}})
+			if shown := c.Certificate; shown != nil {
+				p.line("its certificate has the serial %s, and expires at %s", shown.Serial, time.UnixMilli(shown.Expires).Format(time.RFC3339))
+			}
+			if c.LoginExpires != 0 {
+				p.line("its login expires at %s", time.UnixMilli(c.LoginExpires).Format(time.RFC3339))
+			}
 			p.row()
 			p.row("KIND", "ADDRESS", "PENDING", "IN-FLIGHT", "TAKES")
 			for _, s := range c.Subscriptions {

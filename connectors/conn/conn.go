@@ -193,7 +193,7 @@ func (c *Conn) Authenticate(user string, password []byte, clientID string, done 
 func (c *Conn) Join(identity Identity, login actors.Login, done func(*actors.Client, actors.Welcome, error)) {
 	peer := c.Peer()
 	login.Protocol, login.Transport, login.Address = c.name, peer.Transport, peer.Address
-	login.User, login.Access = identity.User, identity.Access
+	login.User, login.Access, login.Certificate = identity.User, identity.Access, peer.Certificate
 	if login.ClientID != c.clientID && identity.AccessAs != nil {
 		login.Access = identity.AccessAs(login.ClientID)
 	}
@@ -204,7 +204,7 @@ func (c *Conn) Join(identity Identity, login actors.Login, done func(*actors.Cli
 			return
 		}
 		c.loggedIn = true
-		c.timers.endLogin()
+		c.watchExpiry()
 		done(c.client, welcome, nil)
 	}
 	client, err := identity.Group.Connect(c.ref, (*wire)(c), login, finish)

@@ -2,6 +2,7 @@ package conn
 
 import (
 	"errors"
+	"fmt"
 
 	"actormq/actors"
 )
@@ -12,10 +13,16 @@ var ErrBadLogin = errors.New("bad user name or password")
 // ErrBusy says that too many logins are being checked; the client should try again.
 var ErrBusy = errors.New("too many logins at once; try again")
 
+// ErrLoginOutage says that the system which checks a group's logins has failed. It is an actors.ErrInternal, after which clients try again.
+var ErrLoginOutage = fmt.Errorf("%w: the login service is unavailable", actors.ErrInternal)
+
+// ErrCertificateRevoked is how a Socket ends whose client's certificate is on a revocation list.
+var ErrCertificateRevoked = fmt.Errorf("%w: the certificate is revoked", actors.ErrDenied)
+
 // Gate decides who a client is.
 type Gate interface {
 	// Admit never blocks. It calls done once, from any goroutine, perhaps before it returns.
-	// A refusal wraps ErrBadLogin, ErrBusy or actors.ErrDenied.
+	// A refusal wraps ErrBadLogin, ErrBusy, ErrLoginOutage or actors.ErrDenied.
 	Admit(credentials Credentials, done func(Identity, error))
 }
 

@@ -57,7 +57,7 @@ func (in *input) add(c *Conn, data []byte) {
 
 // finish notes that the socket has no more to report.
 func (in *input) finish(c *Conn, end error) {
-	if in.end, c.ended = end, true; !errors.Is(end, io.EOF) {
+	if in.end, c.ended = end, true; !errors.Is(end, io.EOF) && !errors.Is(end, ErrCertificateRevoked) {
 		in.end = fmt.Errorf("%w: %w", io.EOF, end)
 	}
 }
@@ -94,7 +94,7 @@ func (in *input) read(c *Conn) {
 	// A peer that has only shut its sending side still gets the replies to its sends.
 	switch {
 	case in.end == nil || in.blocked:
-	case c.relaying:
+	case c.relaying && !errors.Is(in.end, ErrCertificateRevoked):
 		c.protocol.(*relay).upstream.CloseWrite()
 	case !c.loggedIn || c.closed || c.client.Settled():
 		c.Close(in.end)

@@ -56,5 +56,6 @@ type Peer struct {
 	Transport   string            // tcp, tls, ws or wss
 	Group       string            // the listener's group, if it has one
 	Certificate *x509.Certificate // the client's, if it was verified
+	NameFrom    string            // the part of it that names the user: a config.NameSource
 	Via         string            // the node that accepted the connection, if that is another
 }

@@ -1,7 +1,6 @@
 package listen
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -36,14 +35,17 @@ func (l *limit) release() { l.open.Add(-1) }
 // counted is a TCP connection that holds a place under a limit until it is closed.
 type counted struct {
 	*net.TCPConn
-	limit  *limit
-	closed atomic.Bool
+	limit   *limit
+	closed  atomic.Bool
+	secured *underTLS // nil without TLS
 	idling
 }
 
 func (c *counted) Close() error {
 	if !c.closed.Swap(true) {
-		c.stopWatching()
+		if c.stopWatching(); c.secured != nil {
+			c.secured.certificates.forget(c.secured)
+		}
 		defer c.limit.release()
 	}
 	return c.TCPConn.Close()
@@ -52,10 +54,11 @@ func (c *counted) Close() error {
 // listener is an open Endpoint. Its Accept fails only once it is closed.
 type listener struct {
 	net.Listener
-	at      Endpoint
-	pollers *pollers
-	limit   *limit
-	log     *zap.Logger
+	at         Endpoint
+	pollers    *pollers
+	handshakes *handshakes
+	limit      *limit
+	log        *zap.Logger
 }
 
 // Accept returns the next client. Its PROXY header and TLS handshake are read on first use.
@@ -121,13 +124,14 @@ func (l *listener) trusts(peer net.Addr) bool {
 	})
 }
 
-func (l *listener) wrap(client net.Conn) net.Conn {
+func (l *listener) wrap(tcp *counted) net.Conn {
+	var client net.Conn = tcp
 	if l.at.Proxies != nil {
 		client = proxyproto.NewConn(client,
 			proxyproto.WithPolicy(proxyproto.REQUIRE), proxyproto.SetReadHeaderTimeout(greetingTime))
 	}
 	if l.at.TLS != nil {
-		client = tls.Server(client, l.at.TLS.front)
+		client = l.secure(client, tcp)
 	}
 	return client
 }
@@ -158,12 +162,7 @@ func handshake(client net.Conn) error {
 // peer describes a client whose handshake is over.
 func (l *listener) peer(client net.Conn) conn.Peer {
 	peer := conn.Peer{Address: client.RemoteAddr().String(), Transport: "tcp", Group: l.at.Group}
-	if secure, ok := client.(*tls.Conn); ok {
-		peer.Transport = "tls"
-		if chains := secure.ConnectionState().VerifiedChains; len(chains) > 0 {
-			peer.Certificate = chains[0][0]
-		}
-	}
+	certify(&peer, client)
 	return peer
 }
 

@@ -49,10 +49,11 @@ type Accept func(conn.Socket)
 
 // Server is a set of listeners that share one limit on connections.
 type Server struct {
-	log       *zap.Logger
-	clients   *limit
-	operators *limit
-	pollers   *pollers
+	log            *zap.Logger
+	clients        *limit
+	operators      *limit
+	pollers        *pollers
+	handshakeSlots chan struct{}
 
 	mu        sync.Mutex
 	listeners []io.Closer
@@ -80,10 +81,11 @@ func NewServer(maxConnections int, log *zap.Logger) (*Server, error) {
 		return zapcore.NewSamplerWithOptions(core, time.Second, 10, 0)
 	}))
 	return &Server{
-		log:       sampled,
-		clients:   &limit{most: int64(maxConnections)},
-		operators: &limit{most: int64(min(maxOperators, descriptors/16))},
-		pollers:   pollers,
+		log:            sampled,
+		clients:        &limit{most: int64(maxConnections)},
+		operators:      &limit{most: int64(min(maxOperators, descriptors/16))},
+		pollers:        pollers,
+		handshakeSlots: handshakeSlots(),
 	}, nil
 }
 
@@ -121,6 +123,7 @@ func (s *Server) open(at Endpoint, limit *limit) (*listener, error) {
 		return nil, fmt.Errorf("cannot listen for %s on %s: %w", at.Name, at.Address, err)
 	}
 	l := &listener{Listener: tcp, at: at, pollers: s.pollers, limit: limit, log: s.log.With(zap.String("listener", at.Name))}
+	l.handshakes = newHandshakes(s.handshakeSlots)
 	s.keep(l)
 	return l, nil
 }

@@ -114,6 +114,9 @@ func (s *streamSocket) Start(events conn.Events) {
 	defer s.mu.Unlock()
 	if s.events == nil {
 		s.events = events
+		if secured := s.stream.TCP().secured; secured != nil {
+			secured.socket.Store(s)
+		}
 		s.stream.TCP().watchFor(s)
 		host.Real{}.Go(s.read)
 	}
@@ -139,10 +142,14 @@ func (s *streamSocket) goIdle() bool {
 
 func (s *streamSocket) read() {
 	var err error
+	tcp := s.stream.TCP()
 	for size := smallChunk; err == nil; {
 		c := newChunk(size)
 		var n int
 		n, err = s.stream.ReadNow(c.bytes)
+		if revoked := tcp.revocation(); revoked != nil {
+			n, err = 0, revoked
+		}
 		if n > 0 && s.lend(c) {
 			s.events.Received(c.bytes[:n])
 		} else {

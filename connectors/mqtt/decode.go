@@ -55,6 +55,7 @@ type connect struct {
 	maxPacketBytes                         uint32
 	receiveMaximum, aliasMaximum           uint16
 	noProblemInfo                          bool
+	authMethod                             string
 }
 
 // Bits of a CONNECT's flags.
@@ -101,6 +102,9 @@ func decodeConnect(f frame) (c connect, err error) {
 	c.willDelaySeconds, c.sessionExpirySeconds = params.WillProperties.WillDelayInterval, props.SessionExpiryInterval
 	c.maxPacketBytes, c.receiveMaximum, c.aliasMaximum = props.MaximumPacketSize, props.ReceiveMaximum, props.TopicAliasMaximum
 	c.noProblemInfo = props.RequestProblemInfoFlag && props.RequestProblemInfo == 0
+	if c.authMethod = strings.Clone(props.AuthenticationMethod); len(props.AuthenticationData) > 0 {
+		c.password = bytes.Clone(props.AuthenticationData)
+	}
 	if c.clientID == "" && (c.level == v31 || c.level == v311 && !c.clean) {
 		return c, violation(packets.ErrClientIdentifierNotValid, "the client id is empty")
 	}
@@ -145,13 +149,7 @@ func checkConnect(r *fields, l level) (will properties, err error) {
 	if err := r.end(); err != nil {
 		return nil, err
 	}
-	if _, ok := block.find(packets.PropAuthenticationMethod); ok {
-		return nil, violation(packets.ErrBadAuthenticationMethod, "no authentication method is offered; use a password or a certificate")
-	}
-	if _, ok := block.find(packets.PropAuthenticationData); ok {
-		return nil, protocolError("authentication data comes without a method")
-	}
-	return will, nil
+	return will, checkAuthMethod(block)
 }
 
 // publish is a client's PUBLISH. Its slices point into the read buffer.

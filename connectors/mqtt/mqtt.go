@@ -88,6 +88,8 @@ func (p *protocol) handle(f frame) error {
 		return p.ping(f)
 	case packets.Disconnect:
 		return p.disconnect(f)
+	case packets.Auth:
+		return p.renew(f)
 	case packets.Reserved:
 		return malformed("packet type 0 is reserved")
 	default:
@@ -105,7 +107,7 @@ func (p *protocol) connect(f frame) error {
 		return err
 	}
 	p.out.setLimits(c.receiveMaximum, c.aliasMaximum)
-	login, assignedID := c.login(), ""
+	login, assignedID, authMethod := c.login(), "", c.authMethod
 	if login.ClientID == "" {
 		// The time keeps it apart from the ids of earlier runs, whose sessions may still be stored.
 		assignedID = "auto-" + strconv.FormatInt(p.conn.Now().UnixMicro(), 36) + "-" + strconv.FormatUint(p.conn.ID(), 36)
@@ -115,7 +117,7 @@ func (p *protocol) connect(f frame) error {
 	silenceLimit := time.Duration(c.keepAliveSeconds) * 1500 * time.Millisecond // MQTT-3.1.2-22
 	p.conn.Login(c.user, c.password, login, func(client *actors.Client, welcome actors.Welcome, err error) {
 		if err == nil {
-			err = p.welcome(client, welcome, assignedID)
+			err = p.welcome(client, welcome, assignedID, authMethod)
 		}
 		if err != nil {
 			p.conn.Close(err)
@@ -151,12 +153,12 @@ func sessionExpiry(seconds uint32) time.Duration {
 }
 
 // welcome sends CONNACK, and takes up the handshakes that a resumed session had not finished.
-func (p *protocol) welcome(client *actors.Client, welcome actors.Welcome, assignedID string) error {
+func (p *protocol) welcome(client *actors.Client, welcome actors.Welcome, assignedID, authMethod string) error {
 	p.client, p.stored = client, p.expires || welcome.SessionPresent
 	p.write((*packets.Packet).ConnackEncode, &packets.Packet{
 		FixedHeader:    packets.FixedHeader{Type: packets.Connack},
 		SessionPresent: welcome.SessionPresent && p.level != v31,
-		Properties:     packets.Properties{AssignedClientID: assignedID, TopicAliasMaximum: maxAliases, MaximumPacketSize: maxPacketBytes},
+		Properties:     packets.Properties{AssignedClientID: assignedID, TopicAliasMaximum: maxAliases, MaximumPacketSize: maxPacketBytes, AuthenticationMethod: authMethod},
 	})
 	if !welcome.SessionPresent {
 		return nil

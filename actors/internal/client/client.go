@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"actormq/actors/internal/errs"
+	"actormq/actors/internal/policy"
 	"actormq/actors/internal/queue"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/session"
@@ -233,3 +234,6 @@ func (c *Client) Flush() {
 		c.leave()
 	}
 }
+
+// Access returns its login's rights.
+func (c *Client) Access() policy.Access { return c.endpoint.Login.Access }

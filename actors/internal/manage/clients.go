@@ -19,28 +19,30 @@ const slowOwedBytes = 1 << 20
 
 // ClientInfo describes a client that is connected, has something stored, or left lately.
 type ClientInfo struct {
-	Group             string      `json:"group"`
-	Name              string      `json:"name"`
-	Online            bool        `json:"online"`
-	Protocol          string      `json:"protocol"`
-	Transport         string      `json:"transport"`
-	RemoteAddress     string      `json:"remote_address"`
-	User              string      `json:"user"`
-	Connected         int64       `json:"connected"`
-	LastSeen          int64       `json:"last_seen"`
-	Pending           int64       `json:"pending"`
-	BufferedBytes     int64       `json:"buffered_bytes"`
-	InFlight          int64       `json:"in_flight"`
-	Dropped           int64       `json:"dropped"`
-	Sent              int64       `json:"sent"`
-	Delivered         int64       `json:"delivered"`
-	SubscriptionCount int         `json:"subscription_count"`
-	Held              bool        `json:"held"`
-	Slow              bool        `json:"slow"`
-	Reconnects        int         `json:"reconnects"`
-	Flapping          bool        `json:"flapping"`
-	RivalAddress      string      `json:"rival_address"`
-	LastDisconnect    *Disconnect `json:"last_disconnect"`
+	Group             string           `json:"group"`
+	Name              string           `json:"name"`
+	Online            bool             `json:"online"`
+	Protocol          string           `json:"protocol"`
+	Transport         string           `json:"transport"`
+	RemoteAddress     string           `json:"remote_address"`
+	User              string           `json:"user"`
+	Connected         int64            `json:"connected"`
+	LastSeen          int64            `json:"last_seen"`
+	Pending           int64            `json:"pending"`
+	BufferedBytes     int64            `json:"buffered_bytes"`
+	InFlight          int64            `json:"in_flight"`
+	Dropped           int64            `json:"dropped"`
+	Sent              int64            `json:"sent"`
+	Delivered         int64            `json:"delivered"`
+	SubscriptionCount int              `json:"subscription_count"`
+	Held              bool             `json:"held"`
+	Slow              bool             `json:"slow"`
+	Reconnects        int              `json:"reconnects"`
+	Flapping          bool             `json:"flapping"`
+	RivalAddress      string           `json:"rival_address"`
+	LastDisconnect    *Disconnect      `json:"last_disconnect"`
+	LoginExpires      int64            `json:"login_expires,omitempty"`
+	Certificate       *CertificateInfo `json:"certificate,omitempty"`
 	// Only Group.ClientNamed fills in this.
 	Subscriptions []SubscriptionInfo `json:"subscriptions,omitzero"`
 
@@ -203,6 +205,7 @@ func (info *ClientInfo) addConnection(v state.View, e *state.Endpoint, now int64
 	login := &e.Login
 	info.endpoint, info.Online, info.Connected, info.LastSeen = e, true, e.Since, now
 	info.Protocol, info.Transport, info.RemoteAddress, info.User = login.Protocol, login.Transport, login.Address, login.User
+	info.addProof(login)
 	info.Sent, info.Delivered, info.Held = e.Sent.Load(), e.Delivered.Load(), e.Blocked()
 	info.Dropped += e.Dropped.Load()
 	for _, c := range e.Consumers(v) {

@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"time"
+
 	"actormq/internal/base/message"
 )
 
@@ -41,6 +43,13 @@ func Revoked(access Access) error {
 		return login.Revoked()
 	}
 	return nil
+}
+
+// Expiring is a Revocable that may be revoked by the clock.
+type Expiring interface {
+	Revocable
+	// Expires is zero for a login that does not.
+	Expires() time.Time
 }
 
 // UserList is an Access that knows the other users of its group.

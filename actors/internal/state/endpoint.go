@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"crypto/x509"
 	"fmt"
 	"math"
 	"strconv"
@@ -25,6 +26,8 @@ type Login struct {
 	Address   string
 	User      string
 	Access    policy.Access
+	// Certificate is the client's, if it has shown one.
+	Certificate *x509.Certificate
 	// ClientID is unique among the group's connections. It may be empty, except with Session.
 	ClientID string
 	// Container keys the named subscriptions of a client without a ClientID. Many connections may share one.
@@ -204,6 +207,15 @@ func (v View) Evict(cause func(*Login) error) (count int) {
 		}
 	}
 	return count
+}
+
+// Logins yields those of the connections, in no order.
+func (v View) Logins(yield func(*Login) bool) {
+	for _, e := range v.g.connections.endpoints {
+		if !yield(&e.Login) {
+			return
+		}
+	}
 }
 
 // Draining says why the group takes no more connections, or is nil.

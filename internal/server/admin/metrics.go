@@ -14,6 +14,7 @@ import (
 	"actormq/actors"
 	"actormq/internal/base/printable"
 	"actormq/internal/base/release"
+	"actormq/internal/server/directory"
 )
 
 // Clients choose names, so only so many of each group's get series of their own: those with the most pending.
@@ -35,7 +36,11 @@ func (s *Server) metrics(r *request) error {
 	if store != nil {
 		registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	}
-	registry.MustRegister(&scrape{server: s, groups: groups, outages: outages, store: store, descriptions: make(map[string]*prometheus.Desc)})
+	entries, err := r.entries()
+	if err != nil {
+		entries = nil // a node that has no directory yet has checked no login
+	}
+	registry.MustRegister(&scrape{server: s, entries: entries, groups: groups, outages: outages, store: store, descriptions: make(map[string]*prometheus.Desc)})
 	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(r.w, r.Request)
 	return nil
 }
@@ -43,6 +48,7 @@ func (s *Server) metrics(r *request) error {
 // scrape collects one request's metrics.
 type scrape struct {
 	server       *Server
+	entries      []*directory.Group
 	groups       []*actors.Group
 	outages      []actors.Outage
 	store        *StoreInfo
@@ -74,7 +80,9 @@ func (m *scrape) Collect(out chan<- prometheus.Metric) {
 		m.series("group", g.Name).add("group_up", upHelp, 1)
 		m.collectGroup(g)
 		m.collectBridges(g)
+		m.collectCertificates(g)
 	}
+	m.collectLoginServices()
 	for _, outage := range m.outages {
 		m.series("group", outage.Group).add("group_up", upHelp, 0)
 	}

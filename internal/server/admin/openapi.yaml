@@ -1179,6 +1179,15 @@ components:
         slow: {type: boolean}
         reconnects: {type: integer, description: Connections that ended in the last minute.}
         flapping: {type: boolean}
+        login_expires: {type: integer, description: "When its token ends; absent if its login does not."}
+        certificate:
+          type: object
+          description: The one that it has shown, while it is connected.
+          properties:
+            common_name: {type: string}
+            issuer: {type: string, description: The common name of its authority.}
+            serial: {type: string, description: In hexadecimal.}
+            expires: {type: integer}
         rival_address: {type: string, description: Of another connection that it lately took the client id from.}
         last_disconnect:
           type: object

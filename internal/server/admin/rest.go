@@ -188,6 +188,9 @@ func (s *Server) restConsume(c *restCall) error {
 	if err != nil {
 		return err
 	}
+	if ends := c.operator.Expires(); !ends.IsZero() {
+		wait = min(wait, time.Until(ends))
+	}
 	ctx, cancel := context.WithTimeout(c.Context(), wait+restTimeout)
 	defer cancel()
 	sub, err := s.restSubscribe(ctx, c, from)

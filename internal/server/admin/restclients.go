@@ -10,6 +10,7 @@ import (
 
 	"actormq/actors"
 	"actormq/internal/base/message"
+	"actormq/internal/server/auth"
 )
 
 // A queue keeps its messages between two requests to /api/message, but a topic does so only for a subscriber. So a
@@ -38,6 +39,7 @@ type restSubscription struct {
 	unanswered *actors.Delivery // what a request took, and could not pass on
 
 	owner    restSubscriber
+	operator auth.Operator // of its first request
 	from     message.Destination
 	selector string
 	onTrial  bool        // its cookie has yet to come back
@@ -83,7 +85,7 @@ func (c *restCall) subscriber() restSubscriber {
 // restSubscribe returns the subscription that the request continues, or a new one.
 func (s *Server) restSubscribe(ctx context.Context, c *restCall, from message.Destination) (*restSubscription, error) {
 	const maxNameBytes = 256
-	sub := &restSubscription{owner: c.subscriber(), from: from, selector: c.Header.Get("Selector")}
+	sub := &restSubscription{owner: c.subscriber(), operator: c.operator, from: from, selector: c.Header.Get("Selector")}
 	selector, err := actors.ParseSelector(sub.selector)
 	if err != nil {
 		return nil, err
@@ -141,6 +143,7 @@ func (cs *restClients) resume(wanted *restSubscription) (*restSubscription, erro
 	default:
 		sub.idle.Stop()
 		sub.idle, sub.onTrial = nil, false
+		sub.operator.Renew(wanted.operator)
 		return sub, nil
 	}
 }

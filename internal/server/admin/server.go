@@ -16,6 +16,7 @@ import (
 	"go.uber.org/zap"
 
 	"actormq/actors"
+	"actormq/connectors/listen"
 	"actormq/internal/server/admin/console"
 	"actormq/internal/server/auth"
 	"actormq/internal/server/bridge"
@@ -76,7 +77,7 @@ func (s *Server) newHTTPServer(handler http.HandlerFunc) *http.Server {
 	errorLog, _ := zap.NewStdLogAt(s.log, zap.DebugLevel) // it fails only for an unknown level
 	return &http.Server{
 		Handler: handler, ErrorLog: errorLog, BaseContext: func(net.Listener) context.Context { return s.closing },
-		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: idleTimeout,
+		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: idleTimeout, ConnContext: listen.WithConn,
 	}
 }
 

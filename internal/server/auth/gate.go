@@ -4,10 +4,11 @@ package auth
 import (
 	"bytes"
 	"cmp"
-	"crypto/x509"
 	"fmt"
 	"net"
 	"strings"
+
+	"go.uber.org/zap"
 
 	"actormq/actors"
 	"actormq/connectors/conn"
@@ -23,6 +24,9 @@ type Gate struct {
 	running   func(*directory.Group) *actors.Group
 	local     bool
 	verifier  *verifier
+	host      host.Host
+	// Log is told why a login service fails.
+	Log *zap.Logger
 	// Cluster is nil on a single node.
 	Cluster Cluster
 }
@@ -40,7 +44,7 @@ type Cluster interface {
 // NewGate returns a gate that admits clients to the actors that running finds, if it finds any.
 // Local says that only this machine can reach the broker, which is then open while the directory is empty.
 func NewGate(h host.Host, d *directory.Directory, running func(*directory.Group) *actors.Group, local bool) *Gate {
-	return &Gate{directory: d, running: running, local: local, verifier: newVerifier(h)}
+	return &Gate{directory: d, running: running, local: local, verifier: newVerifier(h), host: h, Log: zap.NewNop()}
 }
 
 // nobody stands in for a user that does not exist, so that neither the answer nor its delay says who does.
@@ -75,21 +79,25 @@ func (g *Gate) check(c conn.Credentials, done func(conn.Identity, error)) {
 // prove finds out whose credentials they are.
 func (g *Gate) prove(c conn.Credentials, done func(*Login, error)) {
 	if login := g.withoutPassword(c); login != nil {
+		login.way = wayOf(c.Peer, login.group)
 		done(login, nil)
-		return
-	}
-	if c.User == "" {
-		done(nil, errNoLogin(c.Peer.Certificate))
 		return
 	}
 	groupName, name := config.SplitLogin(c.User, c.Peer.Group)
 	login := &Login{user: name, clientID: c.ClientID, proof: byPassword, checker: nobody}
 	asker := asker{host: hostOf(c.Peer.Address)}
 	if login.group, _ = g.directory.Group(groupName); login.group != nil {
+		if login.way = wayOf(c.Peer, login.group); g.proveElsewhere(login, c, done) {
+			return
+		}
 		asker.group = groupName
 		if user := login.group.User(name); user != nil {
 			asker.user, login.checker = name, user.Checker
 		}
+	}
+	if c.User == "" {
+		done(nil, errNoLogin(c.Peer))
+		return
 	}
 	known := login.checker.Known()
 	g.verifier.verify(asker, login.checker, c.Password, func(err error) {
@@ -104,9 +112,9 @@ func (g *Gate) prove(c conn.Credentials, done func(*Login, error)) {
 	})
 }
 
-func errNoLogin(certificate *x509.Certificate) error {
-	if certificate != nil {
-		return fmt.Errorf("%w: the certificate of %.100q names no user of this listener", actors.ErrDenied, certificate.Subject.CommonName)
+func errNoLogin(peer conn.Peer) error {
+	if peer.Certificate != nil {
+		return fmt.Errorf("%w: the certificate of %.100q names no user of this listener", actors.ErrDenied, cmp.Or(CertificateLogin(peer), peer.Certificate.Subject.CommonName))
 	}
 	return fmt.Errorf("%w: a login is needed", actors.ErrDenied)
 }
@@ -126,19 +134,35 @@ func (g *Gate) withoutPassword(c conn.Credentials) *Login {
 	switch anonymous := home.State().AllowAnonymous; {
 	case g.local && g.directory.Empty():
 		login.proof = byOpenDoor
-	case anonymous && c.User == "":
+	case anonymous && c.User == "" && !offersToken(home, c.Password):
 	// Many clients always send some name. It is ignored while there is no user that it could mean.
-	case anonymous && home.UserCount() == 0 && (g.directory.Empty() || !strings.Contains(c.User, ":")):
+	case anonymous && home.UserCount() == 0 && !home.State().External() && (g.directory.Empty() || !strings.Contains(c.User, ":")):
 	default:
 		return nil
 	}
 	return login
 }
 
-// byCertificate reads the common name as a login. A listener with a group trusts its
+// CertificateLogin returns the USER or GROUP:USER that a peer's certificate names, or "".
+func CertificateLogin(peer conn.Peer) string {
+	switch c, from := peer.Certificate, config.NameSource(peer.NameFrom); {
+	case c == nil:
+	case from == "" || from == config.CommonName:
+		return c.Subject.CommonName
+	case from == config.DNSName && len(c.DNSNames) > 0:
+		return c.DNSNames[0]
+	case from == config.EmailName && len(c.EmailAddresses) > 0:
+		return c.EmailAddresses[0]
+	case from == config.URIName && len(c.URIs) > 0: // whose scheme is no group
+		return cmp.Or(peer.Group, config.DefaultGroup) + ":" + c.URIs[0].String()
+	}
+	return ""
+}
+
+// byCertificate reads the certificate's name as a login. A listener with a group trusts its
 // authority for that group alone: it may be the group's own, and could sign any name.
 func (g *Gate) byCertificate(c conn.Credentials) *Login {
-	groupName, name := config.SplitLogin(c.Peer.Certificate.Subject.CommonName, c.Peer.Group)
+	groupName, name := config.SplitLogin(CertificateLogin(c.Peer), c.Peer.Group)
 	group, err := g.directory.Group(groupName)
 	if err != nil || c.Peer.Group != "" && groupName != c.Peer.Group || config.CheckUserName(name) != nil {
 		return nil

@@ -68,9 +68,10 @@ func (g *Gate) identify(r *http.Request) (Operator, *Refusal) {
 		return Operator{}, errCrossSite
 	}
 	name, secret, offered := r.BasicAuth()
-	certified := !offered && r.TLS != nil && len(r.TLS.VerifiedChains) > 0
+	peer := peerOf(r)
+	certified := !offered && peer.Certificate != nil
 	if certified {
-		name = r.TLS.VerifiedChains[0][0].Subject.CommonName
+		name = CertificateLogin(peer)
 	}
 	if (offered || certified) && g.directory.Admin(name) == nil { // admins come from the node's own file
 		if refusal := g.awaitDirectory(); refusal != nil {
@@ -78,7 +79,7 @@ func (g *Gate) identify(r *http.Request) (Operator, *Refusal) {
 		}
 	}
 	if certified {
-		if operator, checker := g.account(name); checker != nil && g.acceptsSubject(name, r.TLS.VerifiedChains[0][0].Subject) {
+		if operator, checker := g.account(name); checker != nil && g.acceptsSubject(name, peer.Certificate.Subject) {
 			return operator.ifActive()
 		} else if !g.directory.Empty() {
 			return Operator{}, errNeedLogin
@@ -116,6 +117,16 @@ func (g *Gate) identify(r *http.Request) (Operator, *Refusal) {
 	}
 	operator.checker = checker
 	return operator.ifActive()
+}
+
+func peerOf(r *http.Request) conn.Peer {
+	peer := conn.Peer{Address: r.RemoteAddr, Transport: "tcp"}
+	if r.TLS != nil {
+		if peer.Transport = "tls"; len(r.TLS.VerifiedChains) > 0 {
+			peer.Certificate, peer.NameFrom = r.TLS.VerifiedChains[0][0], listen.NameFrom(r.Context())
+		}
+	}
+	return peer
 }
 
 // account finds an admin, or a user with a role. The checker is nil

@@ -4,9 +4,11 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"time"
 
 	"actormq/actors"
 	"actormq/connectors/conn"
+	"actormq/internal/server/auth/external"
 	"actormq/internal/server/config"
 )
 
@@ -37,6 +39,12 @@ func (g *Gate) Messenger(w http.ResponseWriter, r *http.Request) (Operator, *Ref
 	switch err := <-verdict; {
 	case errors.Is(err, conn.ErrBusy):
 		return Operator{}, errBusy
+	case errors.Is(err, conn.ErrLoginOutage):
+		return Operator{}, &Refusal{http.StatusServiceUnavailable, err.Error()}
+	case errors.Is(err, conn.ErrBadLogin):
+		return Operator{}, challenge(w, &Refusal{http.StatusUnauthorized, err.Error()})
+	case err != nil && credentials.Peer.Certificate == nil && len(credentials.Password) > 0:
+		return Operator{}, &Refusal{http.StatusForbidden, err.Error()}
 	case err != nil:
 		return Operator{}, challenge(w, errBadLogin)
 	}
@@ -55,24 +63,48 @@ func mayBeFromAPage(r *http.Request) bool {
 	return strings.HasPrefix(r.UserAgent(), "Mozilla/") && !strings.Contains(r.UserAgent(), "PowerShell/")
 }
 
-// userIn returns a request's credentials if they name a user that some group lists.
+// userIn returns a request's credentials if they name a user that some group lists, or that another system may vouch for.
 func (g *Gate) userIn(r *http.Request) (c conn.Credentials, isUser bool, _ *Refusal) {
 	name, secret, offered := r.BasicAuth()
-	if c.Peer.Address = r.RemoteAddr; !offered && r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
-		c.Peer.Certificate = r.TLS.VerifiedChains[0][0]
-		name = c.Peer.Certificate.Subject.CommonName
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		name, secret = config.SplitLogin(token, "")
+		if offered = external.IsToken([]byte(secret)); offered {
+			name += ":"
+		} else {
+			name, secret = "", ""
+		}
 	}
-	if name == "" {
+	if c.Protocol, c.Peer = "http", peerOf(r); offered {
+		c.Peer.Certificate = nil
+	} else {
+		name = CertificateLogin(c.Peer)
+	}
+	if name == "" && secret == "" {
 		return c, false, nil
 	} else if refusal := g.awaitDirectory(); refusal != nil {
 		return c, false, refusal
 	}
-	if user, rest, ok := strings.Cut(secret, ":"); ok && g.listedUser(name+":"+user) != nil { // as in identify
-		c.User, c.Password = name+":"+user, []byte(rest)
-		return c, true, nil
-	}
 	c.User, c.Password = name, []byte(secret)
-	return c, g.directory.Admin(name) == nil && g.listedUser(name) != nil, nil
+	user, rest, inGroup := strings.Cut(secret, ":") // as in identify
+	switch {
+	case inGroup && g.listedUser(name+":"+user) != nil:
+		c.User, c.Password = name+":"+user, []byte(rest)
+	case g.directory.Admin(name) != nil:
+		return c, false, nil
+	case g.listedUser(name) != nil, offered && strings.HasSuffix(name, ":"):
+	case inGroup && g.takesUnlisted(name):
+		c.User, c.Password = name+":"+user, []byte(rest)
+	case g.takesUnlisted(name) && external.IsToken(c.Password):
+		c.User += ":"
+	default:
+		return c, offered && g.takesUnlisted(config.DefaultGroup), nil
+	}
+	return c, true, nil
+}
+
+func (g *Gate) takesUnlisted(name string) bool {
+	group, err := g.directory.Group(name)
+	return err == nil && group.State().External()
 }
 
 // honourUser takes another node's word for a user. It returns nil if this node does not know it.
@@ -81,15 +113,34 @@ func (g *Gate) honourUser(p Pass) *Login {
 	if err != nil {
 		return nil
 	}
-	_, name := config.SplitLogin(p.Name, "")
-	login := &Login{group: group, user: name, proof: byCertificate}
-	if user := group.User(name); user == nil {
+	name := strings.TrimPrefix(p.Name, p.Group+":")
+	login := &Login{group: group, user: name, proof: byCertificate, way: way{secure: p.Secure}}
+	switch user := group.User(name); {
+	case p.Grant != nil:
+		login.proof, login.gate = byService, g
+		login.grant.Store(p.Grant)
+	case user == nil:
 		return nil
-	} else if p.ByPassword {
+	case p.ByPassword:
 		login.proof, login.checker = byPassword, user.Checker
 	}
 	login.current()
 	return login
+}
+
+// Expires is when its login ends; zero if it does not.
+func (o Operator) Expires() time.Time {
+	if o.login == nil {
+		return time.Time{}
+	}
+	return o.login.Expires()
+}
+
+// Renew gives what an earlier request has left running the rights and the expiry of the same user's latest.
+func (o Operator) Renew(latest Operator) {
+	if o.login != nil && latest.login != nil && o.login.grant.Load() != nil && latest.login.grant.Load() != nil {
+		o.login.grant.Store(latest.login.grant.Load())
+	}
 }
 
 // IsUser reports whether it was admitted by Messenger as a group's user.

@@ -5,6 +5,7 @@ import (
 
 	"actormq/actors"
 	"actormq/internal/base/message"
+	"actormq/internal/server/auth/external"
 	"actormq/internal/server/config"
 	"actormq/internal/server/password"
 )
@@ -27,10 +28,19 @@ type Pass struct {
 	Group      string      `json:"group"`
 	ByPassword bool        `json:"by_password"`
 	IsUser     bool        `json:"is_user,omitempty"`
+	// These are a user's.
+	Secure bool            `json:"secure,omitempty"`
+	Grant  *external.Grant `json:"grant,omitempty"`
 }
 
 // Pass holds no secret, and is worth something only on the cluster's own port.
-func (o Operator) Pass() Pass { return Pass{o.Name, o.Role, o.Group, o.checker != nil, o.IsUser()} }
+func (o Operator) Pass() Pass {
+	p := Pass{Name: o.Name, Role: o.Role, Group: o.Group, ByPassword: o.checker != nil, IsUser: o.IsUser()}
+	if p.IsUser {
+		p.Secure, p.Grant = o.login.way.secure, o.login.grant.Load()
+	}
+	return p
+}
 
 // Honour takes another node's word for an operator.
 func (g *Gate) Honour(p Pass) Operator {

@@ -6,6 +6,7 @@ import (
 
 	"actormq/actors"
 	"actormq/internal/base/message"
+	"actormq/internal/server/auth/external"
 	"actormq/internal/server/config"
 	"actormq/internal/server/directory"
 )
@@ -13,6 +14,7 @@ import (
 // rights are the rules that apply to one login, with its names filled in.
 type rights struct {
 	state       *directory.State // what they were worked out from
+	grant       *external.Grant  // and this, if not nil
 	allow, deny []grant
 	// listedOnly refuses what no rule allows. Without it, only what a rule denies is refused.
 	listedOnly bool
@@ -68,6 +70,13 @@ func rightsOf(state *directory.State, user *directory.User, name, clientID strin
 			r.allow = append(r.allow, g)
 		}
 	}
+	return r
+}
+
+// rightsOfUnlisted is rightsOf for a user that another system vouches for. Where rights come by role, to hold none allows nothing.
+func rightsOfUnlisted(state *directory.State, given *external.Grant, clientID string) rights {
+	r := rightsOf(state, &directory.User{User: config.User{Rules: given.Rules, Roles: given.Roles}}, given.User, clientID)
+	r.listedOnly = r.listedOnly || given.Limited || len(state.Roles) > 0
 	return r
 }
 

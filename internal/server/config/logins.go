@@ -30,9 +30,9 @@ func (l *Logins) External() bool { return l.JWT.On() || l.HTTPAuth.URL != "" || 
 
 // Calls bounds what the broker asks of a login service. Zero leaves a figure as usual.
 type Calls struct {
-	Timeout  Duration `json:"timeout,omitempty"`
-	CacheFor Duration `json:"cache_for,omitempty"`
-	MaxCalls int      `json:"max_calls,omitempty"` // at once
+	Timeout  Duration  `json:"timeout,omitempty"`
+	CacheFor *Duration `json:"cache_for,omitempty"`
+	MaxCalls int       `json:"max_calls,omitempty"` // at once
 }
 
 // A call has to end within the time that a client has to log in.

@@ -10,7 +10,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
+	"actormq/internal/base/crl"
 	"actormq/internal/server/address"
 	"actormq/internal/server/password"
 )
@@ -42,7 +44,7 @@ func (c *Config) review(written tree, where sources) {
 	found.inCluster(&c.Cluster)
 	for _, l := range c.Listeners {
 		if l.TLS != nil {
-			found.add(doubtAuthorities(l.TLS.ClientCA), "listeners")
+			found.inTLS(l.TLS)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Groups)) {
@@ -131,12 +133,32 @@ func (d *doubts) inGroup(g *Group, path ...string) {
 	for i, s := range g.Subscribers {
 		d.inPattern(s.Pattern, append(path, "subscribers", strconv.Itoa(i+1))...)
 	}
+	d.inJWT(&g.JWT, append(path, "jwt")...)
 	d.inRules(g.Rules, append(path, "rules")...)
 	d.inRules(g.AnonymousRules, append(path, "anonymous_rules")...)
 	for _, name := range slices.Sorted(maps.Keys(g.Roles)) {
 		d.inRules(g.Roles[name], append(path, "roles", name)...)
 	}
 	d.inRoleNames(g.AnonymousRoles, g.Roles, append(path, "anonymous_roles")...)
+}
+
+// inTLS leaves a file that cannot be read to whoever loads it.
+func (d *doubts) inTLS(t *TLS) {
+	if t.CRL != t.ClientCA {
+		d.add(doubtAuthorities(t.ClientCA), "listeners")
+	}
+	if lists, err := crl.Read(t.CRL, t.ClientCA, time.Now()); err == nil {
+		for _, doubt := range lists.Doubts {
+			d.add(doubt, "listeners")
+		}
+	}
+}
+
+func (d *doubts) inJWT(j *JWT, path ...string) {
+	const leastSecretBytes = 32 // RFC 7518, 3.2
+	if key, _ := j.SecretKey(); len(key) > 0 && len(key) < leastSecretBytes {
+		d.add(fmt.Errorf("whoever holds one token can try guesses at a short secret; use %d random bytes or more", leastSecretBytes), append(path, "secret")...)
+	}
 }
 
 func (d *doubts) inDeclared(declared *Declared, path ...string) {
@@ -196,7 +218,7 @@ func doubtAuthorities(file string) error {
 	content, _ := os.ReadFile(file)
 	for block, rest := pem.Decode(content); block != nil; block, rest = pem.Decode(rest) {
 		if block.Type == "X509 CRL" {
-			return fmt.Errorf("the client_ca %s holds a revocation list, which is not read: the certificates on it can still log in. To bar one, add its user as suspended", file)
+			return fmt.Errorf("the client_ca %s holds a revocation list, which is not read there: the certificates on it can still log in. Name the file as crl too", file)
 		}
 	}
 	return nil

@@ -125,7 +125,7 @@ func (d *Directory) publish(groups ...*Group) {
 		state := g.merged()
 		state.reversed = d.reversals.outOf(g.Name)
 		g.state.Store(state)
-		if !g.isDefault() || g.UserCount() > 0 || g.declared != nil && g.declared.PasswordFile != "" {
+		if !g.isDefault() || g.UserCount() > 0 || state.External() || g.declared != nil && g.declared.PasswordFile != "" {
 			d.hadLogins.Store(true)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"actormq/internal/base/host"
+	"actormq/internal/server/auth/external"
 	"actormq/internal/server/config"
 	"actormq/internal/server/password"
 	"actormq/persistence"
@@ -90,6 +91,8 @@ type Directory struct {
 type Group struct {
 	ID   persistence.GroupID
 	Name string
+	// Services hold the keys and answers of the systems that vouch for its unlisted users.
+	Services external.Services
 
 	state atomic.Pointer[State]
 	mu    sync.RWMutex
@@ -180,7 +183,7 @@ func (d *Directory) Groups() []*Group {
 	return slices.SortedFunc(maps.Values(d.groups), func(a, b *Group) int { return cmp.Compare(a.Name, b.Name) })
 }
 
-// Empty reports whether there has been no user, password file or group, but the default one, since Open.
+// Empty reports whether there has been no user, password file, login service or group, but the default one, since Open.
 // To delete the last user, or to reload a file that was cut short, does not open the broker to all.
 func (d *Directory) Empty() bool { return !d.hadLogins.Load() }
 

@@ -6,5 +6,7 @@ import (
 )
 
 func tlsFiles(t *config.TLS) listen.TLSFiles {
-	return listen.TLSFiles{Certificate: t.Certificate, Key: t.Key, ClientCA: t.ClientCA, ClientOptional: t.ClientOptional}
+	return listen.TLSFiles{
+		Certificate: t.Certificate, Key: t.Key, ClientCA: t.ClientCA, ClientOptional: t.ClientOptional, CRL: t.CRL, NameFrom: string(t.NameFrom),
+	}
 }

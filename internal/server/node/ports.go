@@ -70,7 +70,7 @@ func (p Port) exposesMessages() bool { return p.Protocol != config.HTTP && p.rem
 
 // CheckExposure says why a broker that has no users may not open these ports. home is its default group.
 func CheckExposure(ports []Port, home config.Group) error {
-	if i := slices.IndexFunc(ports, Port.exposesMessages); i >= 0 && !home.AllowAnonymous && !home.AllowUnlistedCertificates {
+	if i := slices.IndexFunc(ports, Port.exposesMessages); i >= 0 && !home.AllowAnonymous && !home.AllowUnlistedCertificates && !home.External() {
 		return fmt.Errorf("%s can be reached from other machines and there are no users: "+
 			"declare one in the configuration file, or pass --allow-anonymous to let anyone in", ports[i])
 	}

@@ -9,6 +9,7 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"math/big"
 	"net"
 	"os"
 	"path/filepath"
@@ -26,7 +27,7 @@ type Pair struct {
 func Authority(t testing.TB) Pair {
 	return sign(t, nil, &x509.Certificate{
 		Subject: pkix.Name{CommonName: "test authority"},
-		IsCA:    true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
+		IsCA:    true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
 	})
 }
 
@@ -44,6 +45,20 @@ func (p Pair) Issue(t testing.TB, commonName string) Pair {
 // IssueByName returns a pair that has this common name, and names no host.
 func (p Pair) IssueByName(t testing.TB, commonName string) Pair {
 	return sign(t, &p, &x509.Certificate{Subject: pkix.Name{CommonName: commonName}, KeyUsage: x509.KeyUsageDigitalSignature})
+}
+
+// Revoke returns a revocation list of these certificates, in PEM.
+func (p Pair) Revoke(t testing.TB, revoked ...Pair) []byte {
+	t.Helper()
+	list := &x509.RevocationList{Number: big.NewInt(1), ThisUpdate: time.Now(), NextUpdate: time.Now().Add(time.Hour)}
+	for _, pair := range revoked {
+		list.RevokedCertificateEntries = append(list.RevokedCertificateEntries, x509.RevocationListEntry{SerialNumber: pair.Leaf.SerialNumber, RevocationTime: time.Now()})
+	}
+	der, err := x509.CreateRevocationList(rand.Reader, list, p.Leaf, p.PrivateKey.(*ecdsa.PrivateKey))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return pem.EncodeToMemory(&pem.Block{Type: "X509 CRL", Bytes: der})
 }
 
 // Client returns the settings of a client that trusts this authority and shows the given certificates.

@@ -30,6 +30,8 @@ func (c *converter) convertAuthorization() {
 		for _, m := range c.beans(plugin, "map") {
 			if m.name == "authorizationMap" {
 				c.convertAuthorizationMap(m)
+			} else if strings.Contains(m.name, "LDAP") {
+				m.notCarried("rights are not read from LDAP" + closed + ", each named after a group that the key ldap finds")
 			} else {
 				m.notCarried("only the entries of an authorizationMap can be read" + closed)
 			}

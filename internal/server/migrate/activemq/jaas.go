@@ -107,6 +107,10 @@ func (c *converter) readModule(m loginModule, byCertificate bool) (read module, 
 	case m.class == jaas+"TextFileCertificateLoginModule" && byCertificate:
 		logins, err = c.readUsers(m, jaas+"textfiledn.")
 		logins = c.byCommonName(logins)
+	case m.class == jaas+"LDAPLoginModule":
+		c.Report.Add(m.Place, migrate.NotCarried, m.class, "Its users cannot log in until you write the key ldap: connectionURL is its url, userBase its user_base, "+
+			"userSearchMatching its user_filter, roleBase its group_base and roleSearchMatching its group_filter")
+		return read, nil
 	default:
 		err = errors.New("ActorMQ runs no Java, and cannot ask this module")
 	}

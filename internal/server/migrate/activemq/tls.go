@@ -8,7 +8,9 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
+	"actormq/internal/base/crl"
 	"actormq/internal/server/config"
 )
 
@@ -33,8 +35,9 @@ func (c *converter) brokerTLS(options *element) (*config.TLS, error) {
 		}
 	}
 	if revoked := context.attr("crlPath"); revoked.given() && files.ClientCA != "" {
-		revoked.notCarried("revocation lists are not read")
-		err = errors.New("its revoked certificates would be let in. Take crlPath out, convert again, and add their users as suspended")
+		if files.CRL = c.convertCRL(revoked, files.ClientCA, err == nil); files.CRL == "" && err == nil {
+			err = errors.New("its revoked certificates would be let in. Mend crlPath and convert again, or write the listener with tls.crl")
+		}
 	}
 	if err != nil {
 		if !context.made {
@@ -44,6 +47,19 @@ func (c *converter) brokerTLS(options *element) (*config.TLS, error) {
 	}
 	context.carried("as the listeners' tls")
 	return &files, nil
+}
+
+// convertCRL returns the file of revocation lists, or "". It is read only once the authorities can be.
+func (c *converter) convertCRL(path *attribute, authorities string, ready bool) string {
+	file, _, err := c.pemFor(path)
+	if err == nil && ready {
+		_, err = crl.Read(file, authorities, time.Time{})
+	}
+	if err != nil {
+		path.notCarried("%v. It belongs under the listener's tls.crl", err)
+		return ""
+	}
+	return absolute(file)
 }
 
 // anyIsOn reads an option that a URI may give several times, and under several prefixes. One that cannot be read counts as on.

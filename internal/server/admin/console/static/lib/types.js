@@ -61,7 +61,8 @@
  *   group: string, name: string, online: boolean, protocol: string, transport: string, remote_address: string,
  *   user: string, connected: number, last_seen: number, pending: number, buffered_bytes: number, in_flight: number,
  *   dropped: number, sent: number, delivered: number, subscription_count: number, held: boolean, slow: boolean,
- *   reconnects: number, flapping: boolean, rival_address: string,
+ *   reconnects: number, flapping: boolean, rival_address: string, login_expires?: number,
+ *   certificate?: {common_name: string, issuer: string, serial: string, expires: number},
  *   last_disconnect: {at: number, reason: string, remote_address: string} | null, subscriptions?: Subscription[],
  * }} Client
  * @typedef {{kind: string, address: string, filters?: Filter[], pending: number, in_flight: number, prefetch: number}} Subscription

@@ -83,6 +83,11 @@ function subscriptions({ group, subscriptions: rows }) {
 /** @param {number} at */
 const when = (at) => at > 0 && [moment(new Date(at)), h("span", { class: "muted" }, " · ", ago(at))];
 
+/** @param {number | undefined} millis */
+function date(millis) {
+  return millis ? new Date(millis).toLocaleString() : "";
+}
+
 /** @param {Client} client */
 function connection(client) {
   return card("Connection", false, facts([
@@ -91,6 +96,9 @@ function connection(client) {
     ["Protocol", [client.protocol, client.transport].filter(Boolean).map(protocolName).join(" over ")],
     ["Address", client.remote_address],
     ["Connected", when(client.connected)],
+    ["Login expires", date(client.login_expires)],
+    ["Certificate serial", client.certificate?.serial ?? ""],
+    ["Certificate expires", date(client.certificate?.expires)],
     ["Last seen", !client.online && when(client.last_seen)],
   ]));
 }
