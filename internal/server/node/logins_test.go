@@ -116,12 +116,12 @@ func TestTokenSettingsChangeWhileRunning(t *testing.T) {
 			t.Fatal(reply)
 		}
 	}
-	connect := func(user string) *client { return stomp.connect(t, b, login{password: token(user, nil)}) }
+	connect := func(user string) *client { return stomp.connect(t, b, login{user: "any", password: token(user, nil)}) }
 	change("default", `{"jwt": {"secret": "`+tokenSecret+`", "audience": "acme"}}`)
 	refused(t, errorOf(stomp.try(t, b, login{})), denied...) // the broker is no longer open
 	ann, bob := connect("ann"), connect("bob")
 	change("default", `{"allow_anonymous": true, "jwt": {"secret": "********", "leeway": "1s"}}`)
-	refused(t, errorOf(stomp.try(t, b, login{password: token("ann", nil) + "AAAA"})), badLogin...)
+	refused(t, errorOf(stomp.try(t, b, login{user: "any", password: token("ann", nil) + "AAAA"})), badLogin...)
 	command(t, b, "user add ann --password-stdin")
 	ann.expectClosed(t)
 	ok(t, bob.send(topic("t"), "still here"))
