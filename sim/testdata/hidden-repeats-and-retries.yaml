@@ -7,6 +7,7 @@ groups:
       - name: producer
         publish:
           - {topic: news/a, qos: 0, every: 300ms}
+          - {topic: elsewhere, every: 1s}
       - name: reader
         count: 60
         protocol: openwire

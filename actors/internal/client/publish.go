@@ -113,7 +113,9 @@ func (p *publisher) check(m *message.Message) state.Send {
 			return s
 		}
 	}
-	if m.To == policy.SchedulerManagement {
+	if c.endpoint.Login.Bridge != "" && (m.To == policy.SchedulerManagement || settings.Statistics && system.IsInquiry(m)) {
+		s.Err = fmt.Errorf("%w: a bridge carries no requests to the broker itself", errs.ErrDenied)
+	} else if m.To == policy.SchedulerManagement {
 		s.Edit().Op, s.Err = system.JobRequest(c.group, m, access)
 	} else if settings.Statistics && system.IsInquiry(m) {
 		s.Withhold()

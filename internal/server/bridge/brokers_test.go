@@ -302,3 +302,41 @@ func TestTLSAndALoginAreUsedAndThePasswordIsNeverShown(t *testing.T) {
 		}
 	})
 }
+
+func TestWhatWaitsOnTheOtherSideForAnEntryThatIsGoneIsDeadLettered(t *testing.T) {
+	t.Parallel()
+	far := start(t, "")
+	line := lineTo(t, far.address(config.MQTT))
+	near := start(t, overMQTT5.bridge(line.Addr(), "in: ['mqtt://old']"))
+	near.awaitUp()
+	line.set(true)
+	far.send("mqtt://old", "left behind")
+	near.reload(overMQTT5.bridge(far.address(config.MQTT), "in: ['mqtt://new']"))
+	if cause := causeOf(near.holds(dead, "left behind")[0]); !strings.Contains(cause, "covers it any more") {
+		t.Errorf("the cause is %q", cause)
+	}
+}
+
+func TestATopicAtWhichABrokerMayHangUpIsDeadLetteredWhateverThePolicy(t *testing.T) {
+	t.Parallel()
+	far := start(t, watchAll)
+	near := start(t, "policies: [{subscriber: '*', retry_on_reject: true}]\n"+overMQTT5.bridge(far.address(config.MQTT), "out: ['mqtt://#']"))
+	near.send("mqtt://a\tb", "1")
+	near.send("mqtt://a", "2")
+	near.holds(dead, "1")
+	far.holds(everything, "2")
+}
+
+func TestARaisedQoSReachesAResumedSession(t *testing.T) {
+	t.Parallel()
+	far := start(t, "")
+	near := start(t, watchAll+overMQTT3.bridge(far.address(config.MQTT), "in: [{pattern: 'mqtt://t', qos: 0}]"))
+	near.awaitUp()
+	near.reload(watchAll + overMQTT3.bridge(far.address(config.MQTT), "in: ['mqtt://t']"))
+	far.until("it has subscribed again", func() bool {
+		for info := range far.actors().Backlogs(actors.Subscribers, nil) {
+			return info.ListFilters()[0].QoS == 1
+		}
+		return false
+	})
+}

@@ -46,8 +46,8 @@ type connection struct {
 // memo is what a bridge stores of its remote side.
 type memo struct {
 	// ID sets it apart from the bridges of the same name on other brokers.
-	ID         string   `json:"id"`
-	Subscribed []string `json:"subscribed,omitempty"`
+	ID         string           `json:"id"`
+	Subscribed map[string]uint8 `json:"subscribed,omitempty"` // with their QoS
 	// Strays may have been subscribed to, by a link that did not open.
 	Strays []string `json:"strays,omitempty"`
 }
@@ -124,8 +124,10 @@ func (c *connection) opened(o link.Opening) {
 			}
 		})
 	})
-	c.memo.Subscribed = link.Subscriptions(c.plan.in)
-	c.memo.Strays = c.memo.Subscribed
+	c.memo.Subscribed, c.memo.Strays = map[string]uint8{}, link.Subscriptions(c.plan.in)
+	for _, m := range c.plan.in {
+		c.memo.Subscribed[m.Remote.Name] = m.QoS
+	}
 	c.closeOn(c.remember(func() { c.closeOn(c.consume(o)) }))
 }
 
@@ -187,7 +189,7 @@ func (c *connection) Receive(letter mail.Letter) {
 	case *call:
 		m.work()
 	case *settled:
-		c.settle(m.tag, m.refusal)
+		c.answered(m.tag, m.refusal)
 	case *received:
 		c.publish(m.msg, m.receipt)
 	default:
@@ -245,7 +247,9 @@ func (c *connection) Close(cause error) {
 	if c.cause != nil {
 		return
 	}
-	c.cause, c.gathered, c.inFlight = cause, nil, nil
+	c.cause = cause
+	c.settleUnanswered()
+	c.gathered, c.inFlight = nil, nil
 	if c.calm != nil {
 		c.calm.Stop()
 	}

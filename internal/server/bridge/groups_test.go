@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"actormq/actors"
+	"actormq/internal/base/message"
 	"actormq/internal/server/bridge"
 	"actormq/internal/server/config"
 	"actormq/supervisor"
@@ -111,4 +112,15 @@ func TestABridgeThatIsRemovedAtAnyMomentLeavesNoActorBehind(t *testing.T) {
 		_ = node.Draw(&tree)
 		return node.ChildCount == 0
 	})
+}
+
+func TestAnotherGroupCannotCommandTheSchedulerThroughABridge(t *testing.T) {
+	t.Parallel()
+	b := start(t, "groups: {from: {bridges: [{name: b, url: 'group://to', out: [{pattern: 'topic://>', local_prefix: x.}]}]}, to: {}}")
+	m := text("topic://x.ActiveMQ.Scheduler.Management", "request")
+	m.Edit().Properties.Set("AMQ_SCHEDULER_ACTION", message.StringValue("REMOVEALL"))
+	b.in("from").publish(m)
+	if cause := causeOf(b.in("from").holds(dead, "request")[0]); !strings.Contains(cause, "no requests to the broker") {
+		t.Errorf("the cause is %q", cause)
+	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"actormq/actors"
 	"actormq/internal/base/message"
+	"actormq/internal/base/pack"
 	"actormq/internal/server/bridge/link"
 	"actormq/internal/server/config"
 )
@@ -18,9 +19,14 @@ type fingerprint [sha256.Size]byte
 func fingerprintOf(m *message.Message) fingerprint {
 	hash := sha256.New()
 	_, _ = hash.Write(m.To.Append(nil))
+	for _, p := range m.Head().Properties {
+		_, _ = hash.Write(pack.Text(pack.Text(nil, p.Name), p.Value.String()))
+	}
 	_, _ = hash.Write(m.Body)
 	return fingerprint(hash.Sum(nil))
 }
+
+var errNoLongerWanted = errors.New("no entry of the bridge's in covers it any more")
 
 // publish gives the group a message that has come in, and confirms it once it is on disk.
 func (c *connection) publish(m *message.Message, receipt link.Receipt) {
@@ -28,14 +34,14 @@ func (c *connection) publish(m *message.Message, receipt link.Receipt) {
 		return
 	}
 	confirm := func() { c.receipts = append(c.receipts, receipt) }
-	i := slices.IndexFunc(c.plan.in, func(in config.Mapping) bool { return covers(in.Remote, m.To) })
-	if i < 0 { // it is from a subscription that the bridge has given up
-		c.client.After(confirm)
-		return
+	refusal := errNoLongerWanted
+	if i := slices.IndexFunc(c.plan.in, func(in config.Mapping) bool { return covers(in.Remote, m.To) }); i >= 0 {
+		remote := m.To
+		m.To = c.plan.in[i].ToLocal(remote)
+		refusal = c.marks.mark(m, m.To, remote)
+	} else if m.To.IsZero() { // the link could not read it, and its receipt says so
+		refusal = errors.New("a message could not be read")
 	}
-	remote := m.To
-	m.To = c.plan.in[i].ToLocal(remote)
-	refusal := c.marks.mark(m, m.To, remote)
 	if errors.Is(refusal, errReturned) {
 		c.bridge.record.returned.Add(1)
 		c.client.After(confirm)
@@ -44,7 +50,7 @@ func (c *connection) publish(m *message.Message, receipt link.Receipt) {
 	if refusal == nil {
 		refusal = c.foresee(m)
 	}
-	sent := *m // the broker may change it
+	sent := m.Clone() // the broker may change it
 	if refusal != nil {
 		c.bridge.record.noteRefusal(refusal, c.bridge.now())
 		if !m.Persistent {
@@ -55,8 +61,8 @@ func (c *connection) publish(m *message.Message, receipt link.Receipt) {
 	}
 	c.client.Publish(actors.Send{Msg: m, Done: func(err error) {
 		if err != nil { // all that follows it is refused too, and comes again
-			if link.RefusedForGood(err) {
-				c.doubts.incoming, c.doubts.refusal = fingerprintOf(&sent), err
+			if link.RefusedForGood(err) && sent.Persistent {
+				c.doubts.incoming, c.doubts.refusal = fingerprintOf(sent), err
 			}
 			c.Close(fmt.Errorf("the group refused a message: %w", err))
 			return

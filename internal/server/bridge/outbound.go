@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"actormq/actors"
@@ -77,8 +78,8 @@ func (c *connection) deliver(from *actors.Consumer, d *actors.Delivery) actors.A
 	if i >= 0 {
 		mapping, local := &c.plan.out[i], m.To
 		m.To, out.InMQTT = mapping.ToRemote(local), mapping.InMQTT
-		if m.Retain = d.Retain; !local.IsQueue() && c.plan.kind == config.ToMQTT {
-			m.QoS = d.QoS
+		if m.Retain = d.Retain; c.plan.kind == config.ToMQTT {
+			m.QoS = mapping.QoS
 		}
 		if refusal = c.marks.mark(m, local, m.To); errors.Is(refusal, errReturned) {
 			c.bridge.record.returned.Add(1)
@@ -105,18 +106,38 @@ func covers(pattern, to message.Destination) bool {
 	return pattern.Kind == to.Kind && message.Matches(pattern.Name, to.Name)
 }
 
+// answered takes the link's word on a message.
+func (c *connection) answered(tag uint64, refusal error) {
+	if f, known := c.inFlight[tag]; known && c.awaitsAnswer(f) {
+		c.proved()
+	}
+	c.settle(tag, refusal)
+}
+
+// awaitsAnswer is false for a message that the link settles as it leaves.
+func (c *connection) awaitsAnswer(f flight) bool {
+	return f.Msg.Persistent || c.plan.kind == config.ToHTTP
+}
+
+// settleUnanswered keeps those from being sent again, when the link has yet to report that they have left.
+func (c *connection) settleUnanswered() {
+	for _, tag := range slices.Sorted(maps.Keys(c.inFlight)) {
+		gathered := slices.ContainsFunc(c.gathered, func(o link.Outgoing) bool { return o.Tag == tag })
+		if !gathered && !c.awaitsAnswer(c.inFlight[tag]) {
+			c.settle(tag, nil)
+		}
+	}
+}
+
 func (c *connection) settle(tag uint64, refusal error) {
 	f, known := c.inFlight[tag]
 	if !known {
 		return
 	}
 	delete(c.inFlight, tag)
-	if c.bytes -= f.Msg.Size(); f.Msg.Persistent || c.plan.kind == config.ToHTTP { // else the remote side has not answered for it
-		c.proved()
-	}
-	if refusal != nil {
+	if c.bytes -= f.Msg.Size(); refusal != nil {
 		c.bridge.record.noteRefusal(refusal, c.bridge.now())
-		f.consumer.Reject(actors.One(f.delivery), fmt.Sprintf("the bridge %s could not send it: %s", c.plan.Name, describe(refusal)))
+		f.consumer.RejectForGood(actors.One(f.delivery), fmt.Sprintf("the bridge %s could not send it: %s", c.plan.Name, describe(refusal)))
 		return
 	}
 	c.bridge.record.sent.Add(1)
@@ -133,7 +154,8 @@ func (c *connection) forgetSettled() {
 	}
 }
 
-// maxHangUps in a row over one message count as its refusal. Before MQTT 5, a broker has no other way to say no.
+// maxHangUps in a row over one message count as its refusal. Before MQTT 5 a broker has no other way to say no, and any may at a frame that it will not read.
+// That proves nothing of the link, so the waits stay long, and a broker that hangs up over everything drains no backlog quickly.
 const maxHangUps = 5
 
 // doubts are about messages that may be why a connection ended.

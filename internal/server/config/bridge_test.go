@@ -24,6 +24,7 @@ func TestAMistakenBridgeIsRefusedWithoutShowingItsSecrets(t *testing.T) {
 		to + `"out": ["mqtt://a"], "remote_prefix": "site"`: "whole levels",
 		to + `"out": ["mqtt://a"], "tls": {"ca": "x"}`:      "tls: a bridge to mqtt://",
 		to + `"out": ["mqtt://a"], "password": "********"`:  "there is none",
+		to + `"out": ["queue://a.>", "queue://a.b"]`:        "out.2: it overlaps",
 		to + `"in": ["queue://a"]`:                          "has no queues",
 		to + `"in": ["mqtt://$SYS/#"]`:                      "give a local_prefix",
 		to + `"user": "u"`:                                  "needs out, in or both",

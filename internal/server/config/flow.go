@@ -127,6 +127,8 @@ func (b *Bridge) checkFlows() error {
 		err := m.check(kind, b.Out[i], "out")
 		if err == nil && kind != ToHTTP && kind != ToMQTT && isSystem(m.Remote) {
 			err = errors.New("only a broker itself sends to such a topic; give a remote_prefix")
+		} else if m.Local.IsQueue() && overlapsAny(m.Local, out[:i], func(m Mapping) message.Destination { return m.Local }) {
+			err = errors.New("it overlaps an earlier entry, and two readers of one queue would not keep its order")
 		}
 		if err != nil {
 			return At(err, "out", strconv.Itoa(i+1))

@@ -68,9 +68,10 @@ type Options struct {
 	Group  string // the bridge's own
 	Bridge *config.Bridge
 	// In is what to subscribe to. An earlier link had Subscribed, and may have had any of Strays, as Subscriptions names them.
-	In                 []config.Mapping
-	Subscribed, Strays []string
-	ClientID           string
+	In         []config.Mapping
+	Subscribed map[string]uint8
+	Strays     []string
+	ClientID   string
 	// Serve gives a socket to this broker's connector for bridges.
 	Serve func(conn.Socket)
 }

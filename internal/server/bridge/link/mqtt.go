@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"sync"
 	"time"
 
@@ -22,6 +21,7 @@ type mqttLink struct {
 	*stream
 	level   level
 	limits  packets.Properties // of the CONNACK
+	asked   []byte             // the QoS of each filter in the SUBSCRIBE
 	awaited int                // answers, before the link is open
 
 	flights sync.Mutex
@@ -41,6 +41,8 @@ func openMQTT(o Options) Link {
 	l := &mqttLink{stream: newStream(o), tags: make(map[uint16]uint64)}
 	return l.start(l)
 }
+
+var errOnlyQoS0 = errors.New("the remote broker offers only QoS 0, at which nothing is confirmed; to accept that, give the bridge's entries qos: 0")
 
 var errVersion = errors.New("the remote broker does not speak this version of MQTT")
 
@@ -65,7 +67,7 @@ func (l *mqttLink) logIn() (*packets.Connack, error) {
 	b := l.Bridge
 	connect := &packets.Connect{
 		ClientID: l.ClientID, CleanStart: len(l.In) == 0, KeepAlive: uint16(min(math.Ceil(l.timeout().Seconds()), math.MaxUint16)),
-		UsernameFlag: b.User != "", Username: b.User, PasswordFlag: b.Password != "", Password: []byte(b.Password),
+		UsernameFlag: b.User != "" || b.Password != "" && l.level != level5, Username: b.User, PasswordFlag: b.Password != "", Password: []byte(b.Password),
 		Properties: &packets.Properties{ReceiveMaximum: new(uint16(maxUnstored))},
 	}
 	if !connect.CleanStart {
@@ -93,7 +95,8 @@ func (l *mqttLink) logIn() (*packets.Connack, error) {
 func (l *mqttLink) subscribe(resumed bool) {
 	subscribe := &packets.Subscribe{PacketID: 1, Properties: new(packets.Properties)}
 	for _, m := range l.In {
-		if l.level == level5 || !resumed || !slices.Contains(l.Subscribed, m.Remote.Name) {
+		if qos, known := l.Subscribed[m.Remote.Name]; l.level == level5 || !resumed || !known || qos != m.QoS {
+			l.asked = append(l.asked, m.QoS)
 			const retainedIfNew = 1
 			subscribe.Subscriptions = append(subscribe.Subscriptions, packets.SubOptions{
 				Topic: message.SwapMQTT(m.Remote.Name), QoS: m.QoS, NoLocal: true, RetainAsPublished: true, RetainHandling: retainedIfNew,
@@ -148,14 +151,18 @@ func (l *mqttLink) read() error {
 	case *packets.Pubrel:
 		return l.receive(new(message.Message), l.frame(&packets.Pubcomp{PacketID: p.PacketID, Properties: new(packets.Properties)}))
 	case *packets.Suback:
-		if i := slices.IndexFunc(p.Reasons, isFailure); i >= 0 {
-			return refusal("a subscription", p.Reasons[i], p.Properties)
+		for i, code := range p.Reasons[:min(len(p.Reasons), len(l.asked))] {
+			if isFailure(code) {
+				return refusal("a subscription", code, p.Properties)
+			} else if code < l.asked[i] {
+				return errOnlyQoS0
+			}
 		}
 		l.answered()
 	case *packets.Unsuback:
 		l.answered()
 	case *packets.Disconnect:
-		if err = refusal("to go on", p.ReasonCode, p.Properties); refusesForGood(p.ReasonCode) {
+		if err = refusal("to go on", p.ReasonCode, p.Properties); refusesForGood(p.ReasonCode) || p.ReasonCode == packets.DisconnectMalformedPacket || p.ReasonCode == packets.DisconnectProtocolError {
 			err = fmt.Errorf("%w: %w", ErrHungUp, err)
 		}
 		return err
@@ -201,7 +208,10 @@ func (l *mqttLink) acknowledged(p *packets.Puback) error {
 func (l *mqttLink) send(w *bufio.Writer, o Outgoing) error {
 	p, err := exportPublish(o.Msg, time.Now())
 	if err == nil {
-		p.QoS, p.Retain = min(p.QoS, valueOr(l.limits.MaximumQOS, 1)), p.Retain && valueOr(l.limits.RetainAvailable, 1) == 1
+		if p.QoS > valueOr(l.limits.MaximumQOS, 1) {
+			return errOnlyQoS0
+		}
+		p.Retain = p.Retain && valueOr(l.limits.RetainAvailable, 1) == 1
 		err = checkSize(p, l.limits.MaximumPacketSize)
 	}
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"math"
 	"strings"
 	"time"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/eclipse/paho.golang/packets"
@@ -62,8 +63,10 @@ func topicOf(to message.Destination) (string, bool) {
 	return message.SwapMQTT(to.Name), to.Name != "" && fitsString(to.Name) && !strings.ContainsAny(to.Name, "*>")
 }
 
+// fitsString is false also for the control characters and non-characters at which a receiver may hang up (MQTT 5, 1.5.4).
 func fitsString(s string) bool {
-	return len(s) <= math.MaxUint16 && utf8.ValidString(s) && strings.IndexByte(s, 0) < 0
+	return len(s) <= math.MaxUint16 && utf8.ValidString(s) &&
+		!strings.ContainsFunc(s, func(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Noncharacter_Code_Point, r) })
 }
 
 // checkSize holds a packet to the remote broker's limit, if it has named one.

@@ -55,7 +55,7 @@ func openWebhook(o Options) Link {
 		defer transport.CloseIdleConnections()
 		// A redirect would have the broker call an address that its admin did not name.
 		w.client = &http.Client{Transport: transport, Timeout: o.timeout(), CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-		window := webhookWindow * len(w.lanes)
+		window := min(webhookWindow*len(w.lanes), maxLanes)
 		var working sync.WaitGroup
 		for i := range w.lanes {
 			w.lanes[i] = make(chan Outgoing, window)
