@@ -69,7 +69,7 @@ linters:
             - {pkg: actormq/persistence, desc: a protocol reaches the store only through the actors}
         core-leaves:
           list-mode: lax
-          files: ["${config-path}/actors/internal/{catalog,errs,fifo,memory,policy,record,routing,slab,trace}/**", "!$test"]
+          files: ["${config-path}/actors/internal/{catalog,errs,fifo,memory,policy,record,refusal,routing,slab,trace}/**", "!$test"]
           deny:
             - {pkg: actormq/actors/internal/state, desc: the state is built from the leaves}
             - {pkg: actormq/actors/mail, desc: a leaf is no actor}

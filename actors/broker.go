@@ -16,6 +16,7 @@ import (
 	"go.uber.org/zap"
 
 	"actormq/actors/internal/queue"
+	"actormq/actors/internal/refusal"
 	"actormq/actors/internal/routing"
 	"actormq/actors/internal/session"
 	"actormq/actors/internal/state"
@@ -71,6 +72,7 @@ type Broker struct {
 	shared   state.Broker
 	numbered sync.Once // shared.Run, with the node
 	standbys standbys
+	strays   refusal.History
 
 	mu     sync.Mutex
 	groups map[string]*slot

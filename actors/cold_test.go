@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"actormq/actors/backlog"
+	"actormq/actors/internal/record"
 	"actormq/actors/internal/state"
 	"actormq/internal/base/message"
 	"actormq/persistence"
@@ -46,7 +47,7 @@ func TestAColdSessionKeepsItsFiltersAndItsMessages(t *testing.T) {
 		client, err := w.group.ClientNamed("d1")
 		same(t, "looking it up", err, nil)
 		same(t, "what operators see", fmt.Sprint(client.Pending, client.SubscriptionCount, len(client.Subscriptions[0].Filters)), "3 3 3")
-		same(t, "it knows how it left", client.LastDisconnect != nil && client.LastDisconnect.Reason == state.Disconnected, w.runs&0xff == 1)
+		same(t, "it knows how it left", client.LastDisconnect != nil && client.LastDisconnect.Reason == record.Disconnected, true)
 		same(t, "sessions that looking has loaded", w.counts().LoadedSessions, 0)
 		w.restart()
 	}

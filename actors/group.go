@@ -92,5 +92,5 @@ func (g *Group) update(build func(*state.Txn)) {
 
 // farewell announces a client that was connected when the group last ran.
 func (g *Group) farewell(who record.Presence) []state.Send {
-	return session.Events(g.state, who, g.state.System, "the broker stopped")
+	return session.Events(g.state, who, g.state.System, record.BrokerStopped)
 }

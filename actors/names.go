@@ -3,11 +3,13 @@ package actors
 import (
 	"time"
 
+	"actormq/actors/backlog"
 	"actormq/actors/internal/client"
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/manage"
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
+	"actormq/actors/internal/refusal"
 	"actormq/actors/internal/state"
 	"actormq/internal/base/message"
 	"actormq/internal/base/selector"
@@ -20,6 +22,8 @@ import (
 type (
 	Settings     = policy.Settings
 	Quota        = policy.Quota
+	Limits       = policy.Limits
+	Affinity     = backlog.Affinity
 	Outcome      = policy.Outcome
 	Policy       = policy.Policy
 	Disposal     = policy.Disposal
@@ -41,6 +45,9 @@ const (
 	Refuse                     = policy.Refuse
 	DropOldest                 = policy.DropOldest
 	DeadLetter                 = policy.DeadLetter
+	DropNewest                 = policy.DropNewest
+	ByTopic                    = backlog.ByTopic
+	BySender                   = backlog.BySender
 	DeadLetterIt               = policy.DeadLetterIt
 	DropIt                     = policy.DropIt
 	Read                       = policy.Read
@@ -72,6 +79,9 @@ type (
 	Answer         = client.Answer
 	Tag            = client.Tag
 	Span           = client.Span
+	Refusal        = refusal.Refusal
+	Request        = refusal.Request
+	RefusalKind    = refusal.Kind
 	Traffic        = state.Traffic
 )
 
@@ -79,6 +89,10 @@ type (
 const (
 	Forever            = state.Forever
 	MaxDestinations    = client.MaxDestinations
+	NoKeepAlive        = state.NoKeepAlive
+	LoggingIn          = refusal.Login
+	Sending            = refusal.Send
+	Subscribing        = refusal.Subscribe
 	RetainedAlways     = state.RetainedAlways
 	RetainedIfNew      = state.RetainedIfNew
 	RetainedNever      = state.RetainedNever
@@ -90,6 +104,12 @@ const (
 	ConnectionAdvisory = state.ConnectionAdvisory
 	CrashedUnderLock   = state.CrashedUnderLock
 )
+
+// ReasonFor returns the word under which a refusal for this cause is counted.
+func ReasonFor(cause error) string { return refusal.ReasonFor(cause) }
+
+// IsReported reports whether an error has been through Client.Refused, and so is in the log.
+func IsReported(err error) bool { return client.IsReported(err) }
 
 // One is the span of one delivery.
 func One(tag Tag) Span { return client.One(tag) }
@@ -164,18 +184,21 @@ func StoredMessage(stored persistence.Entry) *message.Message { return record.Me
 
 // The causes of a refusal or of a closed connection. Every error of this package wraps one.
 var (
-	ErrInvalid       = errs.ErrInvalid
-	ErrBadSelector   = errs.ErrBadSelector
-	ErrBadName       = errs.ErrBadName
-	ErrNotFound      = errs.ErrNotFound
-	ErrInUse         = errs.ErrInUse
-	ErrClientIDInUse = errs.ErrClientIDInUse
-	ErrDenied        = errs.ErrDenied
-	ErrQuota         = errs.ErrQuota
-	ErrTakenOver     = errs.ErrTakenOver
-	ErrEvicted       = errs.ErrEvicted
-	ErrShutdown      = errs.ErrShutdown
-	ErrInternal      = errs.ErrInternal
+	ErrInvalid         = errs.ErrInvalid
+	ErrBadSelector     = errs.ErrBadSelector
+	ErrBadName         = errs.ErrBadName
+	ErrNotFound        = errs.ErrNotFound
+	ErrInUse           = errs.ErrInUse
+	ErrClientIDInUse   = errs.ErrClientIDInUse
+	ErrDenied          = errs.ErrDenied
+	ErrQuota           = errs.ErrQuota
+	ErrTakenOver       = errs.ErrTakenOver
+	ErrEvicted         = errs.ErrEvicted
+	ErrShutdown        = errs.ErrShutdown
+	ErrInternal        = errs.ErrInternal
+	ErrMessageTooLarge = errs.ErrMessageTooLarge
+	// ErrKeepAlive is an ErrInvalid.
+	ErrKeepAlive = errs.ErrKeepAlive
 	// ErrGroupMoved is an ErrInternal.
 	ErrGroupMoved = errs.ErrGroupMoved
 )

@@ -48,6 +48,8 @@ func TestOutcomesAtALimit(t *testing.T) {
 	}{
 		{Policy{MaxCount: 2, WhenFull: Refuse}, "a b", "", 2},
 		{Policy{MaxCount: 2, WhenFull: DropOldest}, "c d", "", 0},
+		{Policy{MaxCount: 2, WhenFull: DropNewest}, "a b", "", 0},
+		{Policy{MaxAge: 3 * time.Second, WhenFull: DropNewest}, "a b", "", 0},
 		{Policy{MaxBytes: 110, WhenFull: DeadLetter}, "c d", "a b", 0},
 		{Policy{MaxAge: 3500 * time.Millisecond, WhenFull: DropOldest}, "d", "", 0},
 		{Policy{MaxAge: 3 * time.Second, WhenFull: Refuse}, "a b", "", 2},

@@ -41,7 +41,8 @@ type Tail struct {
 // Rules are the settings that a Backlog obeys. They may be changed between steps.
 type Rules struct {
 	Paused        bool
-	Exclusive     bool              // every consumer counts as such
+	Exclusive     bool // every consumer counts as such
+	StickBy       Affinity
 	Shrink        uint              // how many times the bounds on windows and reads are halved, to save memory
 	MaxDeliveries int               // 0 for no limit
 	StaleThrough  uint64            // volatile messages up to this serial are from before a restart
@@ -85,6 +86,7 @@ type Handover struct {
 type lease struct {
 	holder  *Consumer // nil if it is in a transaction or delayed
 	delayed bool
+	bucket  uint32
 }
 
 // Backlog is the state of one queue. It is not safe for concurrent use.

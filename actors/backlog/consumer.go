@@ -56,6 +56,7 @@ func (b *Backlog) Attach(c *Consumer) {
 	i := slices.IndexFunc(b.views, func(v *view) bool { return !v.browsing && sameFilter(v.filter, c.Filter) })
 	if i >= 0 && !c.Browser {
 		c.view = b.views[i]
+		b.rebalance(c.view)
 	} else {
 		c.view = &view{filter: c.Filter, browsing: c.Browser, until: b.tail.Serial}
 		b.addLanes(c.view)
@@ -85,13 +86,19 @@ func (c *Consumer) ResumeBrowse(pos Position) {
 }
 
 // Hold records that a message went out before this Backlog was made, to holder or,
-// if that is nil, into a transaction. group is its GroupKey.
-func (b *Backlog) Hold(holder *Consumer, pos Position, group uint64) {
-	b.leases[pos] = lease{holder: holder}
-	b.withdraw(pos)
-	if holder != nil && group != 0 {
-		b.groups.assign(group, holder)
+// if that is nil, into a transaction. bond is as from Entry.Bond.
+func (b *Backlog) Hold(holder *Consumer, pos Position, bond uint64) {
+	held := lease{holder: holder}
+	switch {
+	case holder == nil || bond == 0:
+	case bond > buckets:
+		b.groups.assign(bond, holder)
+	default:
+		held.bucket = uint32(bond)
+		holder.view.stick(held.bucket, holder)
 	}
+	b.leases[pos] = held
+	b.withdraw(pos)
 }
 
 // Close gives a consumer nothing more. Messages that it never saw go back uncounted. Those in keep are
@@ -124,6 +131,7 @@ func (b *Backlog) Detach(c *Consumer) {
 		b.views = slices.DeleteFunc(b.views, func(v *view) bool { return v == c.view })
 	}
 	maps.DeleteFunc(b.groups, func(_ uint64, owner *Consumer) bool { return owner == c })
+	maps.DeleteFunc(c.view.sticky, func(_ uint32, owner *Consumer) bool { return owner == c })
 	b.Close(c, nil)
 }
 

@@ -89,10 +89,17 @@ func (b *Backlog) serve(v *view, exclusive *Consumer, now int64) bool {
 	head := e.Msg.Head()
 	c, group := v.consumers[turn], GroupKey(head.GroupID)
 	var owner *Consumer
-	if group != 0 && exclusive == nil && declined.by == nil {
-		if owner = b.groups.owner(group); owner == nil {
-			e.FirstOfGroup = true
-		} else if c = owner; owner.view != v || !owner.hasCredit() {
+	switch {
+	case exclusive != nil || declined.by != nil:
+	case group != 0:
+		owner = b.groups.owner(group)
+		e.FirstOfGroup = owner == nil
+	case b.Rules.StickBy != NoAffinity:
+		e.Bucket = b.Rules.StickBy.bucketOf(e.Msg)
+		owner = v.sticky[e.Bucket]
+	}
+	if owner != nil {
+		if c = owner; owner.view != v || !owner.hasCredit() {
 			l.blocked++
 			return true
 		}
@@ -105,11 +112,13 @@ func (b *Backlog) serve(v *view, exclusive *Consumer, now int64) bool {
 	}
 	if e.FirstOfGroup {
 		b.groups.assign(group, c)
+	} else if e.Bucket != 0 && owner == nil {
+		v.stick(e.Bucket, c)
 	}
 	if group != 0 && head.GroupSequence < 0 {
 		delete(b.groups, group)
 	}
-	b.leases[e.Pos] = lease{holder: c}
+	b.leases[e.Pos] = lease{holder: c, bucket: e.Bucket}
 	b.withdraw(e.Pos)
 	if b.reading != nil {
 		b.reading.forget(e.Pos)

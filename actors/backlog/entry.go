@@ -48,6 +48,8 @@ type Entry struct {
 	Suspect bool
 	// FirstOfGroup says that its message group is new to the consumer.
 	FirstOfGroup bool
+	// Bucket stands for its topic or its sender, if it was handed out by Rules.StickBy.
+	Bucket uint32
 }
 
 // Footprint is roughly the memory that the entry keeps in use.

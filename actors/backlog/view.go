@@ -19,9 +19,10 @@ type Filter interface {
 type view struct {
 	filter    Filter // nil matches all
 	consumers []*Consumer
-	turn      int     // the consumer to ask first
-	ranked    bool    // some consumer has had a priority
-	lanes     []*lane // by number
+	turn      int                  // the consumer to ask first
+	ranked    bool                 // some consumer has had a priority
+	lanes     []*lane              // by number
+	sticky    map[uint32]*Consumer // who has each bucket
 	// A browsing view has one consumer, takes nothing away, and ends at the serial until.
 	browsing bool
 	until    uint64

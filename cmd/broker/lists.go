@@ -15,7 +15,7 @@ import (
 )
 
 func init() {
-	commands = append(commands, queuesCommand, topicsCommand, subscribersCommand, clientsCommand, diskCommand)
+	commands = append(commands, queuesCommand, topicsCommand, subscribersCommand, clientsCommand, refusalsCommand, diskCommand)
 }
 
 // table says how a command shows one of the API's lists.
@@ -113,9 +113,9 @@ func queuesCommand() *cobra.Command {
 func topicsCommand() *cobra.Command {
 	cmd, _ := table[actors.TopicInfo]{
 		use: "topics [SEARCH]", short: "List topics", path: "/topics", sorts: "name group pending consumers enqueued dequeued",
-		head: "GROUP TOPIC" + figuresHead + "RETAINED",
+		head: "GROUP TOPIC" + figuresHead + "RETAINED MQTT",
 		row: func(t *actors.TopicInfo) []string {
-			return withFigures(t.Group, t.Name, t.Figures, cmp.Or(note(t.Retained, "yes"), "no"))
+			return withFigures(t.Group, t.Name, t.Figures, cmp.Or(note(t.Retained, "yes"), "no"), t.MQTTName)
 		},
 	}.command()
 	return cmd
@@ -146,9 +146,11 @@ var clientTable = table[actors.ClientInfo]{
 	sorts: "name group pending in_flight dropped sent delivered reconnects last_seen",
 	head:  "GROUP CLIENT STATE PROTOCOL ADDRESS PENDING IN-FLIGHT DROPPED LAST-SEEN LAST-DISCONNECT",
 	row: func(c *actors.ClientInfo) []string {
-		state := cmp.Or(note(c.Online, "online"), "offline") + note(c.Slow, ",slow") + note(c.Flapping, ",flapping") + note(c.Held, ",held")
+		state := cmp.Or(note(c.Online, "online"), "offline") + note(c.Slow, ",slow") + note(c.Flapping, ",flapping") + note(c.Held, ",held") + note(isRefused(c), ",refused")
 		reason := "-"
-		if c.LastDisconnect != nil {
+		if isRefused(c) {
+			reason = "refused: " + c.LastRefusal.Cause
+		} else if c.LastDisconnect != nil {
 			reason = c.LastDisconnect.Reason
 		}
 		return []string{
@@ -158,9 +160,30 @@ var clientTable = table[actors.ClientInfo]{
 	},
 }
 
+// isRefused reports whether the last that is known of a client is a refused login.
+func isRefused(c *actors.ClientInfo) bool {
+	return c.LastRefusal != nil && c.LastRefusal.Request == actors.LoggingIn && c.LastRefusal.At >= c.LastSeen && !c.Online
+}
+
+var refusalTable = table[actors.Refusal]{
+	use: "refusals [SEARCH]", short: "List the logins, sends and subscriptions that were refused lately", path: "/refusals", sorts: "name group at count",
+	head: "GROUP CLIENT USER REFUSED WHEN TIMES ADDRESS LISTENER CAUSE",
+	row: func(r *actors.Refusal) []string {
+		return []string{
+			cmp.Or(r.Group, "-"), cmp.Or(r.Client, "-"), cmp.Or(r.User, "-"), strings.TrimSpace(string(r.Request) + " " + r.Destination), ago(r.At), number(r.Count),
+			cmp.Or(r.Address, "-"), cmp.Or(r.Listener, "-") + note(r.Node != "", " of "+r.Node), r.Cause,
+		}
+	},
+}
+
+func refusalsCommand() *cobra.Command {
+	cmd, _ := refusalTable.command()
+	return cmd
+}
+
 func clientsCommand() *cobra.Command {
 	cmd, r := clientTable.command()
-	name, list := cmd.Flags().String("name", "", "show this one client, with its subscriptions"), cmd.RunE
+	name, list := cmd.Flags().String("name", "", "show this one client, with its subscriptions and refusals"), cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *name == "" {
 			return list(cmd, args)
@@ -177,6 +200,10 @@ func clientsCommand() *cobra.Command {
 			p.row("KIND", "ADDRESS", "PENDING", "IN-FLIGHT", "TAKES")
 			for _, s := range c.Subscriptions {
 				p.row(s.Kind, cmp.Or(s.Address, "-"), number(s.Pending), number(s.InFlight), describeFilters(s.Filters))
+			}
+			if len(c.Refusals) > 0 {
+				p.row()
+				refusalTable.print(p, admin.List[actors.Refusal]{Items: c.Refusals})
 			}
 		})
 	}

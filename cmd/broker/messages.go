@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"actormq/actors"
+	"actormq/internal/base/message"
 	"actormq/internal/base/printable"
 	"actormq/internal/server/address"
 	"actormq/internal/server/admin"
@@ -88,13 +89,21 @@ func describeMessages(p *page, list admin.Messages) {
 	}
 }
 
+// bothSpellings adds MQTT's spelling to a topic's address, where that differs.
+func bothSpellings(at string) string {
+	if name, isTopic := strings.CutPrefix(at, "topic://"); isTopic && message.SwapMQTT(name) != name {
+		return at + " (mqtt://" + message.SwapMQTT(name) + ")"
+	}
+	return at
+}
+
 func describeMessage(p *page, m admin.Message) {
 	when := func(at int64) string { return note(at != 0, time.UnixMilli(at).Format(time.RFC3339)) }
 	for _, header := range [][2]string{
-		{"id", m.ID}, {"destination", m.Destination}, {"sent", when(m.Timestamp)}, {"expires", when(m.Expires)},
+		{"id", m.ID}, {"destination", bothSpellings(m.Destination)}, {"sent", when(m.Timestamp)}, {"expires", when(m.Expires)},
 		{"persistent", fmt.Sprint(m.Persistent)}, {"priority", number(int(m.Priority))}, {"deliveries", number(m.Deliveries)},
 		{"delivered to", m.DeliveredTo}, {"correlation id", m.CorrelationID}, {"reply to", m.ReplyTo}, {"type", m.Type},
-		{"content type", m.ContentType}, {"message group", m.GroupID}, {"origin", m.Origin},
+		{"content type", m.ContentType}, {"message group", m.GroupID}, {"origin", bothSpellings(m.Origin)},
 		{"body", m.BodyKind + ", " + admin.Size(int64(m.BodyBytes)) + note(m.Truncated, ", shown in part")},
 	} {
 		if header[1] != "" {

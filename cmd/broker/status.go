@@ -96,7 +96,7 @@ func describeTrace(p *page, trace admin.Trace) {
 		if i > 0 {
 			p.row()
 		}
-		p.line("%s%s in group %s%s", cmp.Or(story.ID, admin.Count(story.Count, "message")), note(story.Destination != "", " to "+story.Destination),
+		p.line("%s%s in group %s%s", cmp.Or(story.ID, admin.Count(story.Count, "message")), note(story.Destination != "", " to "+bothSpellings(story.Destination)),
 			story.Group, note(story.CorrelationID != "", ", correlation id "+story.CorrelationID))
 		for _, e := range story.Events {
 			event(time.UnixMilli(e.At).Format("2006-01-02 15:04:05.000"), e)

@@ -54,7 +54,7 @@ var conditions = [...]struct {
 	{actors.ErrInternal, connectionForced}, // the one condition after which every client reconnects
 	{actors.ErrInvalid, invalidField}, {actors.ErrBadSelector, invalidField}, {actors.ErrBadName, invalidField},
 	{actors.ErrClientIDInUse, invalidField}, {actors.ErrNotFound, notFound}, {actors.ErrInUse, resourceLocked},
-	{actors.ErrDenied, unauthorized}, {conn.ErrBadLogin, unauthorized},
+	{actors.ErrMessageTooLarge, messageTooLarge}, {actors.ErrDenied, unauthorized}, {conn.ErrBadLogin, unauthorized},
 	{actors.ErrQuota, limitExceeded}, {conn.ErrBusy, limitExceeded}, {conn.ErrSilent, limitExceeded}, {conn.ErrTooLarge, framingError},
 	{actors.ErrTakenOver, connectionForced}, {actors.ErrEvicted, connectionForced}, {actors.ErrShutdown, connectionForced},
 }

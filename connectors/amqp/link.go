@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -90,7 +91,11 @@ func (l *link) answer(a *attach) error {
 	l.handles[l.handle] = l
 	l.links++
 	if refusal != nil {
-		ours = terminus{}
+		request := actors.Sending
+		if a.receives {
+			request = actors.Subscribing
+		}
+		ours, refusal = terminus{}, l.client.Refused(request, ours.destination(), refusal)
 	}
 	reply := l.attachFrame(a, &ours)
 	if len(reply) > l.frameBytes {
@@ -125,7 +130,7 @@ func (l *link) attachFrame(a *attach, ours *terminus) []byte {
 		w.Copy(a.source)
 		ours.write(&w.Writer)
 		w.Skip(3)
-		w.Ulong(message.MaxBytes)
+		w.Ulong(uint64(cmp.Or(l.client.Limits().MessageBytes, message.MaxBytes)))
 	}
 	return w.finish(0)
 }

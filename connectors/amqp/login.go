@@ -169,12 +169,20 @@ func (c *connection) open(f *frame) error {
 		}
 		c.client, c.phase = client, opened
 		c.writeOpen(false)
-		c.conn.ExpectEvery(idleTimeout)
+		c.conn.ExpectEvery(c.silenceLimit())
 		if peerTimeout > 0 {
 			c.conn.BeatEvery(max(peerTimeout/2, minBeatPeriod), c.beat)
 		}
 	})
 	return nil
+}
+
+// silenceLimit is idleTimeout, unless the group wants to hear from its clients more often.
+func (c *connection) silenceLimit() time.Duration {
+	if c.client != nil && !c.client.Limits().AllowsKeepAlive(idleTimeout/2) {
+		return 2 * c.client.Limits().KeepAlive
+	}
+	return idleTimeout
 }
 
 // writeOpen tells a refused client that a close follows, so that it waits for the reason.
@@ -184,7 +192,7 @@ func (c *connection) writeOpen(refused bool) {
 	w.Null()
 	w.Uint(maxFrameBytes)
 	w.Ushort(maxChannel)
-	w.Uint(uint32(idleTimeout.Milliseconds() / 2))
+	w.Uint(uint32(c.silenceLimit().Milliseconds() / 2))
 	w.Skip(2)
 	w.Symbols("ANONYMOUS-RELAY", "DELAYED_DELIVERY", "SHARED-SUBS", soleContainer)
 	w.Null()

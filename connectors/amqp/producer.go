@@ -161,6 +161,9 @@ func (p *producer) take(t *transfer, payload []byte) error {
 	if a.bytes+len(payload) > message.MaxBytes {
 		return fail(messageTooLarge, "a message is over the limit of %d bytes", message.MaxBytes)
 	}
+	if a.pieces != nil && a.refusal == nil {
+		a.refusal = p.client.CheckPartial(a.bytes + len(payload))
+	}
 	if (t.more || a.pieces != nil) && a.refusal == nil {
 		if a.refusal = p.conn.Reserve(len(payload)); a.refusal == nil {
 			a.gather(payload)
@@ -204,7 +207,7 @@ func (p *producer) arrived(a *arrival, payload []byte) {
 	if err == nil {
 		request, err = p.request(payload, keep)
 	}
-	s := send{p, a.id, a.settled}
+	s, err := send{p, a.id, a.settled}, p.client.Refused(actors.Sending, p.to, err)
 	switch {
 	case a.transactionID != nil:
 		p.publishWithin(s, a.transactionID, request, err)

@@ -1,6 +1,8 @@
 package conn
 
 import (
+	"time"
+
 	"actormq/actors/mail"
 )
 
@@ -37,6 +39,20 @@ type wire Conn
 func (w *wire) Close(cause error) { (*Conn)(w).Close(cause) }
 
 func (w *wire) Congested() bool { return (*Conn)(w).Congested() }
+
+func (w *wire) Listener() string { return w.socket.Peer().Listener }
+
+// Throttle looks again at least each second, since the limit may be lifted.
+func (w *wire) Throttle() {
+	const shortest, longest = 5 * time.Millisecond, time.Second
+	c := (*Conn)(w)
+	c.pausing = true
+	c.AfterFunc(min(max(c.client.RateWait(), shortest), longest), func() {
+		if c.pausing = false; c.client.RateWait() > 0 {
+			w.Throttle()
+		}
+	})
+}
 
 // behavior is the connection as an actor. Every incarnation shares the one Conn:
 // the successor of a failed one has only to close it.

@@ -58,6 +58,8 @@ type Server struct {
 	Supervisor *mail.Ref
 	// Relays says that the Gate may answer with an Upstream.
 	Relays bool
+	// Refused, if not nil, accounts for each refused login. The credentials are given if they alone say what its group is.
+	Refused func(actors.Refusal, *Credentials)
 
 	serial atomic.Uint64
 }
@@ -90,7 +92,8 @@ type Conn struct {
 	loggedIn, admitting, leaving, settling, pausing bool
 	started, closed, failed                         bool
 	hungUp, ended                                   bool // we have closed the socket; it has no more to report
-	loggedRefusals, silentLooks                     uint8
+	reported                                        bool // the refusal of its login
+	silentLooks                                     uint8
 	heard, spoke                                    bool // since the timers last looked
 	muted, relaying                                 bool // see relay.go
 
@@ -186,7 +189,9 @@ func (c *Conn) Login(user string, password []byte, login actors.Login, done func
 func (c *Conn) Authenticate(user string, password []byte, clientID string, done func(Identity, error)) {
 	c.admitting, c.clientID = true, clientID
 	credentials := Credentials{User: user, Password: password, ClientID: clientID, Protocol: c.name, Peer: c.Peer()}
-	c.server.Gate.Admit(credentials, func(identity Identity, err error) { c.ref.Send(&admitted{identity: identity, err: err, done: done}) })
+	c.server.Gate.Admit(credentials, func(identity Identity, err error) {
+		c.ref.Send(&admitted{identity: identity, err: err, user: user, done: done})
+	})
 }
 
 // Join is the second half of Login.
@@ -198,12 +203,14 @@ func (c *Conn) Join(identity Identity, login actors.Login, done func(*actors.Cli
 		login.Access = identity.AccessAs(login.ClientID)
 	}
 	c.admitting, c.clientID = true, login.ClientID
+	group, user := identity.Group.Name, identity.User
 	finish := func(welcome actors.Welcome, err error) {
 		if c.admitting = false; err != nil {
+			c.reportLogin(group, user, err, nil)
 			done(nil, welcome, err)
 			return
 		}
-		c.loggedIn = true
+		c.loggedIn, c.reported = true, false
 		c.watchExpiry()
 		done(c.client, welcome, nil)
 	}
@@ -236,6 +243,7 @@ func (c *Conn) Close(cause error) {
 		cause = c.verdict
 	}
 	c.timers.stop()
+	c.reportStranger(cause)
 	c.logEnd(cause)
 	if c.protocol != nil && !c.failed {
 		c.protocol.Closing(cause)
@@ -257,22 +265,11 @@ func (c *Conn) CloseAfter(delay time.Duration, cause error) {
 func (c *Conn) logEnd(cause error) {
 	level := zap.WarnLevel
 	if cause == nil || errors.Is(cause, io.EOF) || errors.Is(cause, actors.ErrShutdown) || errors.Is(cause, actors.ErrTakenOver) ||
-		errors.Is(cause, actors.ErrGroupMoved) {
+		errors.Is(cause, actors.ErrGroupMoved) || c.reported || actors.IsReported(cause) {
 		level = zap.DebugLevel
 	}
 	if line := c.server.Log.Check(level, "connection closed"); line != nil {
 		line.Write(c.logFields(cause)...)
-	}
-}
-
-// maxLoggedRefusals bounds the lines that one connection's refused subscriptions put in the log.
-const maxLoggedRefusals = 10
-
-// LogRefusedSubscription is for a protocol whose clients are told no cause, or seldom show it.
-func (c *Conn) LogRefusedSubscription(filter string, cause error) {
-	if c.loggedRefusals < maxLoggedRefusals {
-		c.loggedRefusals++
-		c.server.Log.Warn("subscription refused", append(c.logFields(cause), zap.String("filter", clip(filter)))...)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 
+	"actormq/actors"
 	"actormq/internal/base/message"
 )
 
@@ -137,9 +138,13 @@ func (in *input) feed(c *Conn, data []byte) {
 		err = in.check(c)
 		noRoom = err != nil
 	}
-	if err != nil && (!noRoom || !in.refuse(c, err)) {
-		c.Close(err)
+	if err == nil || noRoom && in.refuse(c, err) {
+		return
 	}
+	if noRoom && c.loggedIn && !c.closed {
+		err = c.client.Refused(actors.Sending, message.Destination{}, err)
+	}
+	c.Close(err)
 }
 
 // grow makes room for more of a large frame. Doubling copies each byte about once, the last step
@@ -166,6 +171,8 @@ func (in *input) check(c *Conn) error {
 	}
 	if size < chargedBytes || !c.loggedIn {
 		size = 0
+	} else if err := c.client.CheckPartial(size); err != nil {
+		return err
 	}
 	err := c.Reserve(size - in.charged)
 	if err == nil {

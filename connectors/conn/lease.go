@@ -48,6 +48,7 @@ func (c *Conn) Renew(token []byte, done func()) {
 	lease.Renew(token, func(err error) {
 		c.ref.Send(&call{work: func() {
 			if c.admitting = false; err != nil {
+				c.reportLogin(c.client.Group().Name, c.client.User(), err, nil)
 				c.Close(err)
 				return
 			}

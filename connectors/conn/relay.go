@@ -39,12 +39,16 @@ type admitted struct {
 	mail.Stamp
 	identity Identity
 	err      error
+	user     string // as the client gave it
 	done     func(Identity, error)
 }
 
 func (c *Conn) takeAnswer(m *admitted) {
 	recorded, upstream := c.prologue, m.identity.Upstream
 	c.admitting, c.muted, c.prologue = false, false, nil
+	if m.err != nil {
+		c.RefuseLogin(m.user, c.clientID, m.err)
+	}
 	switch {
 	case upstream != nil && recorded != nil && !c.closed:
 		c.startRelay(upstream, recorded.bytes)

@@ -54,6 +54,7 @@ type Events interface {
 type Peer struct {
 	Address     string            // host:port; the client's own if a PROXY header gave it
 	Transport   string            // tcp, tls, ws or wss
+	Listener    string            // the address that it connected to
 	Group       string            // the listener's group, if it has one
 	Certificate *x509.Certificate // the client's, if it was verified
 	NameFrom    string            // the part of it that names the user: a config.NameSource

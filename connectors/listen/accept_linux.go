@@ -27,7 +27,7 @@ func (s *Server) servePlain(l *listener, accept Accept) error {
 	if err != nil {
 		return err
 	}
-	s.keep(file)
+	s.keep(l.address, file)
 	raw, err := file.SyscallConn()
 	if err != nil {
 		return err

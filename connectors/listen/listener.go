@@ -55,6 +55,7 @@ func (c *counted) Close() error {
 type listener struct {
 	net.Listener
 	at         Endpoint
+	address    string // that it got
 	pollers    *pollers
 	handshakes *handshakes
 	limit      *limit
@@ -161,7 +162,7 @@ func handshake(client net.Conn) error {
 
 // peer describes a client whose handshake is over.
 func (l *listener) peer(client net.Conn) conn.Peer {
-	peer := conn.Peer{Address: client.RemoteAddr().String(), Transport: "tcp", Group: l.at.Group}
+	peer := conn.Peer{Address: client.RemoteAddr().String(), Transport: "tcp", Listener: l.address, Group: l.at.Group}
 	certify(&peer, client)
 	return peer
 }

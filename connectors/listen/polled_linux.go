@@ -35,7 +35,7 @@ type polledSocket struct {
 }
 
 func (s *polledSocket) Peer() conn.Peer {
-	return conn.Peer{Address: s.address, Transport: "tcp", Group: s.listener.at.Group}
+	return conn.Peer{Address: s.address, Transport: "tcp", Listener: s.listener.address, Group: s.listener.at.Group}
 }
 
 func (s *polledSocket) Start(events conn.Events) {

@@ -56,7 +56,7 @@ type Server struct {
 	handshakeSlots chan struct{}
 
 	mu        sync.Mutex
-	listeners []io.Closer
+	listeners map[string][]io.Closer // by address; nil once it has stopped accepting
 }
 
 // NewServer returns a server that holds at most maxConnections clients, or fewer if the
@@ -86,6 +86,7 @@ func NewServer(maxConnections int, log *zap.Logger) (*Server, error) {
 		operators:      &limit{most: int64(min(maxOperators, descriptors/16))},
 		pollers:        pollers,
 		handshakeSlots: handshakeSlots(),
+		listeners:      make(map[string][]io.Closer),
 	}, nil
 }
 
@@ -122,17 +123,35 @@ func (s *Server) open(at Endpoint, limit *limit) (*listener, error) {
 		}
 		return nil, fmt.Errorf("cannot listen for %s on %s: %w", at.Name, at.Address, err)
 	}
-	l := &listener{Listener: tcp, at: at, pollers: s.pollers, limit: limit, log: s.log.With(zap.String("listener", at.Name))}
+	l := &listener{Listener: tcp, at: at, address: tcp.Addr().String(), pollers: s.pollers, limit: limit, log: s.log.With(zap.String("listener", at.Name))}
 	l.handshakes = newHandshakes(s.handshakeSlots)
-	s.keep(l)
+	s.keep(l.address, l)
 	return l, nil
 }
 
-// keep has StopAccepting close a listener.
-func (s *Server) keep(l io.Closer) {
+// keep has StopListening and StopAccepting close a listener.
+func (s *Server) keep(address string, l io.Closer) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.listeners = append(s.listeners, l)
+	if s.listeners == nil {
+		closeAll(l)
+	} else {
+		s.listeners[address] = append(s.listeners[address], l)
+	}
+}
+
+func closeAll(listeners ...io.Closer) {
+	for _, l := range listeners {
+		_ = l.Close() // it fails only if it is closed already
+	}
+}
+
+// StopListening closes the listener that got this address. Its clients carry on.
+func (s *Server) StopListening(address net.Addr) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	closeAll(s.listeners[address.String()]...)
+	delete(s.listeners, address.String())
 }
 
 // Connections returns how many clients' sockets are open, and how many may be.
@@ -144,8 +163,8 @@ func (s *Server) Connections() (open, most int) {
 func (s *Server) StopAccepting() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, l := range s.listeners {
-		_ = l.Close() // it fails only if it is closed already
+	for _, listeners := range s.listeners {
+		closeAll(listeners...)
 	}
 	s.listeners = nil
 }

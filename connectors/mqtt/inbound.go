@@ -1,6 +1,8 @@
 package mqtt
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/mochi-mqtt/server/v2/packets"
@@ -23,6 +25,23 @@ type inbound struct {
 	// received has the QoS 2 packet ids that await PUBREL; true once PUBREC has left.
 	received map[uint16]bool
 	refused  func(error) // for every QoS 0 message, so that none needs a closure
+}
+
+// receiveWindow holds a client to the Receive Maximum that it was told, if any. Handshakes that an earlier connection began do not count.
+type receiveWindow struct{ size, used uint16 }
+
+func (w *receiveWindow) take() error {
+	if w.used == w.size {
+		return violation(packets.ErrReceiveMaximum, "more than %d messages await their answer", w.size)
+	}
+	w.used++
+	return nil
+}
+
+func (w *receiveWindow) free() {
+	if w.used > 0 {
+		w.used--
+	}
 }
 
 func (in *inbound) setReceived(id uint16, confirmed bool) {
@@ -68,8 +87,15 @@ func (p *protocol) publish(f frame) error {
 	if err != nil {
 		return err
 	}
+	if p.window.size > 0 && pub.qos > 0 {
+		if _, repeat := p.in.received[pub.id]; pub.qos == 1 || !repeat {
+			if err := p.window.take(); err != nil {
+				return p.client.Refused(actors.Sending, to, err)
+			}
+		}
+	}
 	if len(pub.payload) > message.MaxBytes {
-		if p.refuse(&pub, errLargePayload) {
+		if p.refuse(&pub, to, cmp.Or(p.client.CheckPartial(len(pub.payload)), errLargePayload)) {
 			return nil
 		}
 		return violation(packets.ErrPacketTooLarge, "a payload is over the limit of %d bytes", message.MaxBytes)
@@ -80,7 +106,7 @@ func (p *protocol) publish(f frame) error {
 	}
 	m, err := pub.message(to, now, p.conn.Keep)
 	if err != nil {
-		return err
+		return p.client.Refused(actors.Sending, to, err)
 	}
 	switch id := pub.id; pub.qos {
 	case 0:
@@ -106,14 +132,14 @@ func (p *protocol) Refuse(start []byte, cause error) (packetBytes int) {
 	if f.kind() != packets.Publish || pub.decode(f, p.level) != nil {
 		return 0
 	}
-	if _, err := p.in.destination(&pub); err != nil || !p.refuse(&pub, cause) { // it may set an alias
+	if to, err := p.in.destination(&pub); err != nil || !p.refuse(&pub, to, cause) { // it may set an alias
 		return 0
 	}
 	return size
 }
 
 // refuse answers a message that is not published, in its turn. It reports false if the protocol has no such answer.
-func (p *protocol) refuse(pub *publish, cause error) bool {
+func (p *protocol) refuse(pub *publish, to message.Destination, cause error) bool {
 	kind, id := packets.Puback, pub.id
 	if pub.qos == 2 {
 		kind = packets.Pubrec
@@ -121,6 +147,7 @@ func (p *protocol) refuse(pub *publish, cause error) bool {
 	if _, repeat := p.in.received[id]; p.level != v5 || pub.qos == 0 || pub.qos == 2 && repeat {
 		return false
 	}
+	cause = p.client.Refused(actors.Sending, to, cause)
 	p.client.After(func() { p.confirm(kind, id, cause) })
 	return true
 }
@@ -153,11 +180,17 @@ func (p *protocol) publishOnce(m *message.Message, id uint16) error {
 // confirm answers a PUBLISH. A refusal in the answer is final for the client, so a failure
 // of the broker's own closes the connection instead, and the client sends the message again.
 func (p *protocol) confirm(kind byte, id uint16, err error) {
+	if err != nil || kind == packets.Puback {
+		p.window.free()
+	}
 	if err == nil {
 		p.writeAck(kind, id)
 		return
 	}
 	code, _ := reasonFor(err)
+	if errors.Is(err, actors.ErrMessageTooLarge) { // no acknowledgement may say "packet too large", and of those that it may say, this is final
+		code = packets.ErrPayloadFormatInvalid.Code
+	}
 	if p.level != v5 || !refusesMessage(code) {
 		p.conn.Close(err)
 		return
@@ -169,7 +202,7 @@ func (p *protocol) confirm(kind byte, id uint16, err error) {
 
 func refusesMessage(code byte) bool {
 	return code == packets.ErrNotAuthorized.Code || code == packets.ErrQuotaExceeded.Code ||
-		code == packets.ErrTopicNameInvalid.Code || code == packets.ErrImplementationSpecificError.Code
+		code == packets.ErrTopicNameInvalid.Code || code == packets.ErrImplementationSpecificError.Code || code == packets.ErrPayloadFormatInvalid.Code
 }
 
 // released takes a PUBREL. The client may use the id again after PUBCOMP, so that waits until the mark is off the disk.
@@ -182,6 +215,7 @@ func (p *protocol) released(f frame) error {
 	case !known:
 		p.client.AfterAcks(func() { p.writeNotFound(packets.Pubcomp, id) })
 	case confirmed:
+		p.window.free()
 		if delete(p.in.received, id); p.stored {
 			p.client.ClearMark(receivedMark | actors.Mark(id))
 		}

@@ -3,6 +3,7 @@
 package mqtt
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -33,6 +34,7 @@ type protocol struct {
 	out    outbound
 
 	clientMaxBytes int
+	window         receiveWindow
 	level          level // 0 until a CONNECT names it
 	bridge         bool
 	noProblemInfo  bool
@@ -104,6 +106,7 @@ func (p *protocol) connect(f frame) error {
 		p.clientMaxBytes = int(min(c.maxPacketBytes, largestPacketBytes))
 	}
 	if err != nil {
+		p.conn.RefuseLogin(c.user, c.clientID, err)
 		return err
 	}
 	p.out.setLimits(c.receiveMaximum, c.aliasMaximum)
@@ -114,16 +117,14 @@ func (p *protocol) connect(f frame) error {
 		login.ClientID = assignedID
 	}
 	p.expires = login.Session.Expiry > 0
-	silenceLimit := time.Duration(c.keepAliveSeconds) * 1500 * time.Millisecond // MQTT-3.1.2-22
+	keepAlive := time.Duration(c.keepAliveSeconds) * time.Second
 	p.conn.Login(c.user, c.password, login, func(client *actors.Client, welcome actors.Welcome, err error) {
 		if err == nil {
-			err = p.welcome(client, welcome, assignedID, authMethod)
+			err = p.welcome(client, welcome, assignedID, authMethod, keepAlive)
 		}
 		if err != nil {
 			p.conn.Close(err)
-			return
 		}
-		p.conn.ExpectEvery(silenceLimit)
 	})
 	return nil
 }
@@ -135,6 +136,9 @@ func (c *connect) login() actors.Login {
 	}
 	// Before MQTT 5, closing the connection is the only way to refuse a message.
 	login := actors.Login{ClientID: c.clientID, Session: session, StopAtRefusal: c.level != v5, CannotRefuse: c.level != v5}
+	if c.level != v5 {
+		login.FixedKeepAlive = cmp.Or(int32(c.keepAliveSeconds), actors.NoKeepAlive)
+	}
 	if c.will != nil {
 		login.Will = &actors.Will{
 			Msg:      c.will,
@@ -153,12 +157,21 @@ func sessionExpiry(seconds uint32) time.Duration {
 }
 
 // welcome sends CONNACK, and takes up the handshakes that a resumed session had not finished.
-func (p *protocol) welcome(client *actors.Client, welcome actors.Welcome, assignedID, authMethod string) error {
+func (p *protocol) welcome(client *actors.Client, welcome actors.Welcome, assignedID, authMethod string, keepAlive time.Duration) error {
 	p.client, p.stored = client, p.expires || welcome.SessionPresent
+	told := packets.Properties{AssignedClientID: assignedID, TopicAliasMaximum: maxAliases, MaximumPacketSize: maxPacketBytes, AuthenticationMethod: authMethod}
+	if limits := client.Limits(); p.level == v5 {
+		if !limits.AllowsKeepAlive(keepAlive) {
+			keepAlive, told.ServerKeepAlive, told.ServerKeepAliveFlag = limits.KeepAlive, uint16(limits.KeepAlive/time.Second), true
+		}
+		told.MaximumPacketSize = uint32(cmp.Or(limits.MessageBytes, maxPacketBytes))
+		told.ReceiveMaximum, p.window.size = limits.ReceiveMaximum, limits.ReceiveMaximum
+	}
+	p.conn.ExpectEvery(keepAlive * 3 / 2) // MQTT-3.1.2-22
 	p.write((*packets.Packet).ConnackEncode, &packets.Packet{
 		FixedHeader:    packets.FixedHeader{Type: packets.Connack},
 		SessionPresent: welcome.SessionPresent && p.level != v31,
-		Properties:     packets.Properties{AssignedClientID: assignedID, TopicAliasMaximum: maxAliases, MaximumPacketSize: maxPacketBytes, AuthenticationMethod: authMethod},
+		Properties:     told,
 	})
 	if !welcome.SessionPresent {
 		return nil

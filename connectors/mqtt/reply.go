@@ -22,6 +22,8 @@ var reasons = [...]struct {
 	{conn.ErrBusy, packets.ErrServerBusy, packets.ErrServerBusy},
 	{conn.ErrSilent, packets.ErrKeepAliveTimeout, packets.ErrServerBusy},
 	{conn.ErrTooLarge, packets.ErrPacketTooLarge, packets.ErrPacketTooLarge},
+	{actors.ErrMessageTooLarge, packets.ErrPacketTooLarge, packets.ErrPacketTooLarge},
+	{actors.ErrKeepAlive, packets.ErrClientIdentifierNotValid, packets.ErrClientIdentifierNotValid}, // as Mosquitto has it
 	{actors.ErrDenied, packets.ErrNotAuthorized, packets.ErrNotAuthorized},
 	{actors.ErrQuota, packets.ErrQuotaExceeded, packets.ErrQuotaExceeded},
 	{actors.ErrBadName, packets.ErrTopicNameInvalid, packets.ErrTopicNameInvalid},

@@ -35,6 +35,8 @@ func (p *protocol) readRequest(f frame) (request, error) {
 	for i, s := range wanted {
 		pattern, share, err := parseFilter(s.Filter)
 		switch {
+		case err != nil && p.level != v5 && f.kind() == packets.Subscribe:
+			return request{}, p.client.RefusedAs(actors.Subscribing, pattern, s.Filter, err)
 		case err != nil && p.level != v5:
 			return request{}, err
 		case share != "" && s.NoLocal:
@@ -63,8 +65,7 @@ func (p *protocol) subscribe(f frame) error {
 			return e.err
 		}
 		if codes[i] = e.filter.QoS; e.err != nil {
-			codes[i], refused = p.filterCode(e.err), e.err
-			p.conn.LogRefusedSubscription(e.text, e.err)
+			codes[i], refused = p.filterCode(e.err), p.client.RefusedAs(actors.Subscribing, e.filter.To, e.text, e.err)
 		}
 	}
 	p.out.subscribing++

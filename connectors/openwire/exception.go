@@ -25,6 +25,7 @@ var exceptionClasses = []struct {
 	{actors.ErrInternal, "javax.jms.JMSException"},
 	{errRolledBack, "javax.jms.TransactionRolledBackException"},
 	{errMalformed, "javax.jms.MessageFormatException"},
+	{actors.ErrMessageTooLarge, "javax.jms.MessageFormatException"}, // which a bridge takes as final
 	{conn.ErrBadLogin, "java.lang.SecurityException"},
 	{actors.ErrDenied, "java.lang.SecurityException"},
 	{actors.ErrClientIDInUse, "javax.jms.InvalidClientIDException"},

@@ -161,9 +161,9 @@ func (p *protocol) serve(command codec.Command) error {
 	case *codec.SessionInfo:
 		p.confirm(request, nil)
 	case *codec.ProducerInfo:
-		p.confirm(request, p.addProducer(c))
+		p.confirm(request, p.client.Refused(actors.Sending, c.To, p.addProducer(c)))
 	case *codec.ConsumerInfo:
-		p.confirm(request, p.addConsumer(c))
+		p.confirm(request, p.client.Refused(actors.Subscribing, c.From, p.addConsumer(c)))
 	case *codec.ConsumerControl:
 		if target := p.consumers[endpointOf(c.Consumer)]; target != nil {
 			target.setPrefetch(c.Prefetch)

@@ -120,7 +120,7 @@ func (p *protocol) sendRequest(in *codec.Message, bytes int) actors.Send {
 
 // publish passes a request on or, given an error, refuses it.
 func (p *protocol) publish(in *codec.Message, request actors.Send, err error) {
-	if in.Transaction.Kind != 0 {
+	if err = p.client.Refused(actors.Sending, in.To, err); in.Transaction.Kind != 0 {
 		err = p.sendWithin(in.Transaction, request, err)
 	} else if err == nil {
 		p.client.Publish(request)

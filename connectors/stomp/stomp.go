@@ -13,6 +13,7 @@ import (
 
 	"actormq/actors"
 	"actormq/connectors/conn"
+	"actormq/internal/base/message"
 	"actormq/internal/base/release"
 )
 
@@ -81,7 +82,7 @@ func (p *protocol) handle(f *frame) (err error) {
 	}
 	switch f.command {
 	case "SEND":
-		return p.send(f)
+		return p.refused(actors.Sending, f, p.send(f))
 	case "ACK", "NACK":
 		return p.settle(f)
 	case "COMMIT":
@@ -89,7 +90,7 @@ func (p *protocol) handle(f *frame) (err error) {
 	case "DISCONNECT":
 		return p.disconnect(f)
 	case "SUBSCRIBE":
-		err = p.subscribe(f)
+		err = p.refused(actors.Subscribing, f, p.subscribe(f))
 	case "UNSUBSCRIBE":
 		err = p.unsubscribe(f)
 	case "BEGIN":
@@ -101,6 +102,14 @@ func (p *protocol) handle(f *frame) (err error) {
 		p.confirm(f)
 	}
 	return err
+}
+
+// refused accounts for a frame's error, if it has one.
+func (p *protocol) refused(request actors.Request, f *frame, err error) error {
+	if err == nil || errors.Is(err, conn.ErrUnsettled) {
+		return err
+	}
+	return p.client.RefusedAs(request, message.Destination{}, f.get("destination"), err)
 }
 
 func (p *protocol) connect(f *frame) (err error) {
@@ -123,7 +132,9 @@ func (p *protocol) connect(f *frame) (err error) {
 			p.fail(err, receipt)
 			return
 		}
-		p.client = client
+		if p.client = client; !client.Limits().AllowsKeepAlive(clientSends) {
+			clientSends = client.Limits().KeepAlive
+		}
 		e := startFrame(p.conn.Out, v10, "CONNECTED") // never escaped
 		e.header("version", versionNames[p.version])
 		e.header("server", "ActorMQ/"+release.Version)

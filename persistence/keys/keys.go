@@ -41,6 +41,7 @@ const (
 	SeenRefusal  Kind = 'e' // hash: a send that was refused, and that its producer may repeat
 	Will         Kind = 'w' // run, connection: the will of a connected client
 	Replay       Kind = 'y' // queue, number: retained messages still to be sent; with a name, a topic to leave out
+	Departure    Kind = 'd' // slot: how the connection of a client without a stored session ended
 	Import       Kind = 'i' // part, then more: how far an import from another broker has come, or that it is done
 
 	// LogEntry is no group's. A node of a cluster keeps each shard's log under a reserved group id.

@@ -44,7 +44,6 @@ type Row uint32
 type row struct {
 	id                      uint64 // 0 in a row that is free
 	queue, totals, progress slab.Value
-	note                    slab.Value
 	filters                 routing.List
 	// These repeat parts of the records, so that a list can pass over a row without reading them.
 	pending   uint32 // or math.MaxUint32, for as many or more
@@ -155,7 +154,7 @@ func (c *Catalog) remove(n Row) {
 	for id := range c.Filters.Of(q.filters) {
 		c.Filters.Remove(&q.filters, id)
 	}
-	for _, value := range [...]*slab.Value{&q.queue, &q.totals, &q.progress, &q.note} {
+	for _, value := range [...]*slab.Value{&q.queue, &q.totals, &q.progress} {
 		c.records.Set(value, nil)
 	}
 	if c.byID.Remove(uint32(n)); q.kind == record.SessionQueue {
@@ -304,13 +303,7 @@ func (c *Catalog) Progress(r Row) (p backlog.Progress) {
 // List returns the place of a queue's stored filters, which is valid until the next queue is added.
 func (c *Catalog) List(r Row) *routing.List { return &c.row(r).filters }
 
-// SetNote keeps a few bytes with a queue, which are in no record.
-func (c *Catalog) SetNote(r Row, note []byte) { c.records.Set(&c.row(r).note, note) }
-
-// Note returns them, until the catalog changes.
-func (c *Catalog) Note(r Row) []byte { return c.records.Get(c.row(r).note) }
-
-// Differences lists what is not the same in another catalog, but for notes and for filters that are not stored.
+// Differences lists what is not the same in another catalog, but for filters that are not stored.
 func (c *Catalog) Differences(other *Catalog) (differences []string) {
 	if c.Len() != other.Len() || c.Retained.Len() != other.Retained.Len() || c.Retained.Bytes() != other.Retained.Bytes() {
 		differences = append(differences, "the number of queues, or the retained messages")

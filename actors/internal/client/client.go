@@ -7,6 +7,7 @@
 package client
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -79,10 +80,13 @@ func Connect(g *state.Group, ref *mail.Ref, wire Wire, login state.Login, done f
 	c.publisher.client, c.writer.client, c.reads.client, c.replies.client, c.consumers.client = c, c, c, c, c
 	e := &c.endpoint
 	e.Init(g, ref, login, c)
+	if err := checkKeepAlive(c.Limits(), &e.Login); err != nil {
+		return nil, err
+	}
 	if will := login.Will; will != nil {
-		err := g.Settings().CheckSendToOne(will.Msg.To, login.Access)
+		err := cmp.Or(c.CheckSize(will.Msg), g.Settings().CheckSendToOne(will.Msg.To, login.Access))
 		if err != nil && (!errors.Is(err, errs.ErrDenied) || !g.Settings().DropDenied) {
-			return nil, fmt.Errorf("the will: %w", err)
+			return nil, fmt.Errorf("the will: %w", reword(&e.Login, will.Msg.To, err))
 		}
 		c.nameSender(will.Msg)
 	}
@@ -123,6 +127,9 @@ func (c *Client) announce(reason string) {
 
 // Name is the client id or, without one, a name that is unique in this run.
 func (c *Client) Name() string { return c.endpoint.Name }
+
+// User is the one that it logged in as.
+func (c *Client) User() string { return c.endpoint.Login.User }
 
 // Reserve accounts for memory that the connection holds on the client's behalf, such as a
 // large frame in part, against the group's quota. Each call replaces the last.

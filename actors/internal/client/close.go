@@ -112,9 +112,9 @@ func (c *Client) Gone() bool { return c.phase == gone }
 func describeEnd(cause error) string {
 	switch {
 	case cause == nil:
-		return state.Disconnected
+		return record.Disconnected
 	case errors.Is(cause, io.EOF):
-		return state.ConnectionLost
+		return record.ConnectionLost
 	}
 	return cause.Error()
 }

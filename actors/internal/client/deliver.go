@@ -249,7 +249,7 @@ func (c *Consumer) describe(w *waiting, now int64) *Delivery {
 
 // hold remembers a delivery until the client settles it.
 func (c *Consumer) hold(w *waiting, kept *keptCopy, exclusive bool) {
-	d := delivered{slot: w.Slot, id: w.Msg.ID, group: backlog.GroupKey(w.Msg.Head().GroupID), exclusive: exclusive}
+	d := delivered{slot: w.Slot, id: w.Msg.ID, group: w.Bond(), exclusive: exclusive}
 	switch {
 	case c.spec.Browse:
 	case w.link != nil:

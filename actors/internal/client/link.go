@@ -97,7 +97,7 @@ func (l *link) leases() (leases []queue.Lease) {
 	}
 	for _, w := range c.outbox.waiting.All() {
 		if w.link == l {
-			leases = append(leases, queue.Lease{Pos: w.Pos, Group: backlog.GroupKey(w.Msg.Head().GroupID)})
+			leases = append(leases, queue.Lease{Pos: w.Pos, Group: w.Bond()})
 		}
 	}
 	return leases

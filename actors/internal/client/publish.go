@@ -9,6 +9,7 @@ import (
 	"actormq/actors/internal/fifo"
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
+	"actormq/actors/internal/refusal"
 	"actormq/actors/internal/state"
 	"actormq/actors/internal/system"
 	"actormq/internal/base/message"
@@ -63,7 +64,7 @@ func (p *publisher) Publish(request Send) {
 		s.Op = c.endpoint.BeginHandshake(request.Mark)
 	}
 	if c.endpoint.Login.CannotRefuse && errors.Is(s.Err, errs.ErrDenied) && c.group.Settings().DropDenied {
-		s.Edit().Denied, s.Err = s.Err, nil
+		s.Edit().Denied, s.Err = c.Refused(refusal.Send, s.Msg.To, s.Err), nil
 	}
 	if len(request.Also) == 0 {
 		p.enqueue(s)
@@ -79,8 +80,17 @@ func (p *publisher) prepare(m *message.Message) state.Send {
 	c := p.client
 	c.endpoint.AssignID(m, c.clock())
 	p.sent++
+	settings := c.group.Settings()
+	if settings.Limits.HasRate() {
+		c.meter(&settings.Limits, m)
+	}
+	if settings.Limits.MessageBytes > 0 {
+		if err := c.CheckSize(m); err != nil {
+			return state.Send{Msg: m, Err: cmp.Or(p.CheckSend(m.To), err)}
+		}
+	}
 	p.nameSender(m)
-	c.group.Settings().LimitLifetime(m, c.clock())
+	settings.LimitLifetime(m, c.clock())
 	return p.check(m)
 }
 

@@ -20,7 +20,7 @@ func (r *replies) confirm(b *state.Batch) {
 	if b.Synced() {
 		r.synced = max(r.synced, b.SyncWatermark)
 	}
-	b.Answer(func() bool { return r.client.phase == connected })
+	b.Answer(func() bool { return r.client.phase == connected }, r.client.sendRefused)
 }
 
 // After calls done, perhaps at once, when all that the client has asked for so far is on disk:

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"actormq/actors/internal/errs"
+	"actormq/actors/internal/refusal"
 	"actormq/actors/internal/state"
 	"actormq/actors/internal/trace"
 	"actormq/internal/base/message"
@@ -57,7 +58,11 @@ func (tx *Tx) Publish(c *Client, request Send) error {
 			return nil
 		}
 	}
-	return tx.work.AddSends(c.parts(c.prepare(request.Msg), request), request.Origin, request.Sequence)
+	parts := c.parts(c.prepare(request.Msg), request)
+	for i := range parts {
+		parts[i].Err = c.Refused(refusal.Send, parts[i].Msg.To, parts[i].Err)
+	}
+	return c.Refused(refusal.Send, request.Msg.To, tx.work.AddSends(parts, request.Origin, request.Sequence))
 }
 
 // Fail dooms the transaction, and returns the cause.

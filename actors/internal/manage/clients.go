@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"time"
 
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/record"
+	"actormq/actors/internal/refusal"
 	"actormq/actors/internal/state"
 )
 
@@ -17,7 +19,7 @@ const flapReconnects = 5
 // slowOwedBytes waiting in memory make a client a slow one.
 const slowOwedBytes = 1 << 20
 
-// ClientInfo describes a client that is connected, has something stored, or left lately.
+// ClientInfo describes a client that is connected, has something stored, or has lately left or been refused.
 type ClientInfo struct {
 	Group             string           `json:"group"`
 	Name              string           `json:"name"`
@@ -43,11 +45,14 @@ type ClientInfo struct {
 	LastDisconnect    *Disconnect      `json:"last_disconnect"`
 	LoginExpires      int64            `json:"login_expires,omitempty"`
 	Certificate       *CertificateInfo `json:"certificate,omitempty"`
-	// Only Group.ClientNamed fills in this.
+	LastRefusal       *refusal.Refusal `json:"last_refusal"`
+	// Only Group.ClientNamed fills in these. The latest refusal comes first.
+	Refusals      []refusal.Refusal  `json:"refusals,omitzero"`
 	Subscriptions []SubscriptionInfo `json:"subscriptions,omitzero"`
 
 	endpoint *state.Endpoint // nil while offline
 	queues   []*state.Queue  // its durable subscriptions
+	refusals []refusal.Refusal
 }
 
 // Disconnect is how a connection ended.
@@ -72,6 +77,7 @@ type past struct {
 	queues     []*state.Queue
 	last       state.Departure
 	reconnects int
+	refusals   []refusal.Refusal // the oldest first
 }
 
 func (g Group) pasts(now int64) map[string]past {
@@ -84,6 +90,13 @@ func (g Group) pasts(now int64) map[string]past {
 			p.reconnects++
 		}
 		pasts[d.Client] = p
+	}
+	for _, r := range g.Refusals() {
+		if r.Client != "" {
+			p := pasts[r.Client]
+			p.refusals = append(p.refusals, r)
+			pasts[r.Client] = p
+		}
 	}
 	g.state.Subscriptions().Each(func(v state.View, _ string, q *state.Queue) {
 		if owner := ownerOf(v, q); owner != "" {
@@ -127,7 +140,7 @@ func (g Group) listClients(search Search, away bool, wanted Shortlist[ClientInfo
 			}
 			if outline.Name, outline.Pending = o.ClientID, o.Count; search != nil || detail == WithNumbers {
 				attributes := o.Attributes()
-				last := o.LastDeparture(attributes.User)
+				last := o.LastDeparture(&attributes)
 				if !search.finds(o.ClientID, cmp.Or(last.User, attributes.User), last.Address) {
 					return false
 				}
@@ -183,6 +196,12 @@ func (g Group) clientInfo(v state.View, name string, e *state.Endpoint, stored *
 		info.LastDisconnect = &Disconnect{last.At, last.Cause, last.Address}
 		info.Protocol, info.User, info.RemoteAddress, info.LastSeen = last.Protocol, last.User, last.Address, last.At
 	}
+	if info.refusals = p.refusals; len(p.refusals) > 0 {
+		r := &p.refusals[len(p.refusals)-1]
+		if info.LastRefusal = r; info.LastSeen == 0 { // it has never got in
+			info.Protocol, info.User, info.RemoteAddress = r.Protocol, r.User, r.Address
+		}
+	}
 	if e == nil || e.Left() {
 		info.Dropped += p.last.Dropped
 	} else {
@@ -206,7 +225,7 @@ func (info *ClientInfo) addConnection(v state.View, e *state.Endpoint, now int64
 	info.endpoint, info.Online, info.Connected, info.LastSeen = e, true, e.Since, now
 	info.Protocol, info.Transport, info.RemoteAddress, info.User = login.Protocol, login.Transport, login.Address, login.User
 	info.addProof(login)
-	info.Sent, info.Delivered, info.Held = e.Sent.Load(), e.Delivered.Load(), e.Blocked()
+	info.Sent, info.Delivered, info.Held = e.Sent.Load(), e.Delivered.Load(), e.Blocked() || e.NextSend.Load() > now*int64(time.Millisecond)
 	info.Dropped += e.Dropped.Load()
 	for _, c := range e.Consumers(v) {
 		info.InFlight += int64(c.InFlight.Load())
@@ -246,8 +265,13 @@ func (g Group) ClientNamed(name string) (info ClientInfo, err error) {
 	if info.Name == "" {
 		return ClientInfo{}, fmt.Errorf("%w: group %s knows no client %q", errs.ErrNotFound, g.state.Name, name)
 	}
+	info.Refusals = append([]refusal.Refusal{}, info.refusals...)
+	slices.Reverse(info.Refusals)
 	return info, nil
 }
+
+// Refusals returns the latest of the clients that were refused last.
+func (g Group) Refusals() []refusal.Refusal { return g.state.Traffic.Refusals.All() }
 
 func (info *ClientInfo) subscriptions(v state.View) []SubscriptionInfo {
 	list, stored := []SubscriptionInfo{}, slices.Clone(info.queues)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"actormq/actors/backlog"
 	"actormq/internal/base/message"
 )
 
@@ -18,6 +19,8 @@ type Policy struct {
 
 	Prioritize bool // deliver higher priorities first
 	Exclusive  bool // one consumer at a time gets all
+	// StickBy keeps the messages of one topic, or of one sender, with one of several consumers.
+	StickBy backlog.Affinity
 	// Prefetch takes the place of a client's default; 0 leaves that.
 	Prefetch int
 	// KeepLast is how many of its latest messages a topic keeps for retroactive subscribers.
@@ -72,8 +75,10 @@ func (p *Policy) Limited() bool { return p.MaxBytes > 0 || p.MaxCount > 0 || p.M
 // Trims reports whether its limits remove old messages.
 func (p *Policy) Trims() bool { return p.WhenFull == DropOldest || p.WhenFull == DeadLetter }
 
-// LimitsEntry reports whether it has limits that keep new messages out.
-func (p *Policy) LimitsEntry() bool { return p.Limited() && !p.Trims() }
+// LimitsEntry reports whether it has limits that block or refuse a send.
+func (p *Policy) LimitsEntry() bool {
+	return p.Limited() && (p.WhenFull == Hold || p.WhenFull == Refuse)
+}
 
 // DeadLetterQueueFor names the queue for dead letters that were sent to origin.
 func (p *Policy) DeadLetterQueueFor(origin message.Destination) string {

@@ -12,6 +12,7 @@ import (
 // Settings are what an operator chooses for one group. The zero value gives the defaults.
 type Settings struct {
 	Quota    Quota
+	Limits   Limits
 	Policies []Policy
 	// WhenFull is Hold or Refuse: what a send meets at the disk quota, or on a full disk.
 	WhenFull Outcome
@@ -101,10 +102,11 @@ type Quota struct {
 // Outcome is what happens at a limit.
 type Outcome uint8
 
-// The outcomes. Only the last two remove anything that was confirmed.
+// The outcomes. Only the last three remove anything that was confirmed.
 const (
 	Hold       Outcome = iota // the producer waits
 	Refuse                    // the producer gets an error
 	DropOldest                // the oldest waiting messages are discarded
 	DeadLetter                // the oldest waiting messages go to the dead-letter queue
+	DropNewest                // the new message is confirmed and discarded
 )

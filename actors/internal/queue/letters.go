@@ -36,7 +36,7 @@ type (
 // Lease is a message that a consumer has.
 type Lease struct {
 	Pos   backlog.Position
-	Group uint64 // its backlog.GroupKey
+	Group uint64 // from backlog.Entry.Bond
 }
 
 // Return is a message that a consumer gives back.

@@ -39,7 +39,9 @@ func (m *maintenance) review(d *Dispatcher) {
 		}
 		d.policy = status.Policy
 		d.backlog.Rules.Paused, d.backlog.Rules.MaxDeliveries = status.Paused, d.policy.MaxDeliveries
-		d.backlog.Rules.Exclusive = d.policy.Exclusive
+		if d.backlog.Rules.Exclusive = d.policy.Exclusive; q.Kind != record.SessionQueue { // which has one consumer
+			d.backlog.Rules.StickBy = d.policy.StickBy
+		}
 		end := q.EndsAt(tx.View)
 		if end != 0 && end <= tx.Now && status.Will == nil {
 			rare.SessionExpired.Reach(d.group.Host)

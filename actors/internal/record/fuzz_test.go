@@ -68,9 +68,13 @@ func formats() []format {
 		entry("dead stub", backlog.Entry{Slot: backlog.Slot{Shared: 6, Saved: 8, Stub: true}}, &Failure{backlog.Rejected, 1, "why", "s", to, 9}),
 		rewriting("message", EncodeMessage(m), func(r *pack.Reader) []byte { return EncodeMessage(message.Read(r)) }),
 		rewriting("will", EncodeWill("c", &Will{m, 1, 2}), func(r *pack.Reader) []byte { return EncodeWill(ReadWill(r)) }),
-		rewriting("queue", EncodeQueue(&Identity{1, SessionQueue, "q"}, &Attributes{"u", true, true, 1, []string{"a > 1"}, 2, m, 3}), func(r *pack.Reader) []byte {
+		rewriting("queue", EncodeQueue(&Identity{1, SessionQueue, "q"}, &Attributes{"u", true, true, 1, []string{"a > 1"}, "memo", "a:1", "left", 2, m, 3}), func(r *pack.Reader) []byte {
 			q, a := ReadQueue(1, r)
 			return EncodeQueue(&q, &a)
+		}),
+		rewriting("departure", EncodeDeparture(1, &Departure{"c", 2, "why", "mqtt", "u", "a:1", 3}), func(r *pack.Reader) []byte {
+			number, d := ReadDeparture(r)
+			return EncodeDeparture(number, &d)
 		}),
 		rewriting("totals", (&Totals{backlog.Tail{Serial: 1, Lanes: 2}, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, true, 14}).Append(nil), func(r *pack.Reader) []byte {
 			var totals Totals

@@ -83,9 +83,13 @@ type Attributes struct {
 	// Memo is what a bridge remembers of the other side, in its own form.
 	Memo string
 	// For a session:
-	Expiry  time.Duration
-	Will    *message.Message // waiting for its delay
-	WillDue int64
+	// Address is that of its connection, from the login until the logout. After a crash it is there although the session is offline.
+	Address string
+	// Departure is how the connection before that ended, as from Departure.Encode.
+	Departure string
+	Expiry    time.Duration
+	Will      *message.Message // waiting for its delay
+	WillDue   int64
 }
 
 // BelongsTo lets a user adopt what was made before there were logins.
@@ -93,8 +97,13 @@ func (a *Attributes) BelongsTo(user string) bool { return a.User == "" || a.User
 
 // EncodeQueue returns a queue's own record.
 func EncodeQueue(q *Identity, a *Attributes) []byte {
-	b := append(start(), byte(q.Kind), pack.Flags(a.Paused, a.Online, a.Will != nil, a.Selectors != nil, a.Memo != ""))
+	b := append(start(), byte(q.Kind), pack.Flags(a.Paused, a.Online, a.Will != nil, a.Selectors != nil, a.Memo != "", a.Address != "", a.Departure != ""))
 	b = pack.Int(pack.Int(pack.Text(pack.Text(b, q.Name), a.User), a.LastSeen), int64(a.Expiry))
+	for _, text := range [...]string{a.Address, a.Departure} {
+		if text != "" {
+			b = pack.Text(b, text)
+		}
+	}
 	if a.Will != nil {
 		b = a.Will.Append(pack.Int(b, a.WillDue))
 	}
@@ -112,12 +121,18 @@ func EncodeQueue(q *Identity, a *Attributes) []byte {
 
 // ReadQueue undoes EncodeQueue.
 func ReadQueue(id uint64, r *pack.Reader) (q Identity, a Attributes) {
-	var hasWill, hasSelectors, hasMemo bool
+	var hasWill, hasSelectors, hasMemo, hasAddress, hasDeparture bool
 	if q.ID, q.Kind = id, Kind(r.Byte()); q.Kind < NamedQueue || !q.Kind.Lasts() {
 		r.Fail()
 	}
-	r.Flags(&a.Paused, &a.Online, &hasWill, &hasSelectors, &hasMemo)
+	r.Flags(&a.Paused, &a.Online, &hasWill, &hasSelectors, &hasMemo, &hasAddress, &hasDeparture)
 	q.Name, a.User, a.LastSeen, a.Expiry = r.Text(), r.Text(), r.Int(), time.Duration(r.Int())
+	if hasAddress {
+		a.Address = r.Text()
+	}
+	if hasDeparture {
+		a.Departure = r.Text()
+	}
 	if hasWill {
 		a.WillDue, a.Will = r.Int(), message.Read(r)
 	}
@@ -134,9 +149,10 @@ func ReadQueue(id uint64, r *pack.Reader) (q Identity, a Attributes) {
 
 // QueueOutline is the start of such a record. It refers to the record's bytes.
 type QueueOutline struct {
-	Name, User     []byte
-	Paused, Online bool
-	LastSeen       int64
+	Name, User         []byte
+	Address, Departure []byte
+	Paused, Online     bool
+	LastSeen           int64
 }
 
 // versionAndKind are the bytes of such a record before its flags.
@@ -148,8 +164,15 @@ func QueueName(value []byte) []byte { return pack.NewReader(value[versionAndKind
 // Read takes a record that ReadQueue has read before.
 func (o *QueueOutline) Read(value []byte) {
 	r := pack.NewReader(value[versionAndKind:])
-	r.Flags(&o.Paused, &o.Online)
-	o.Name, o.User, o.LastSeen = r.Bytes(), r.Bytes(), r.Int()
+	var other, hasAddress, hasDeparture bool
+	r.Flags(&o.Paused, &o.Online, &other, &other, &other, &hasAddress, &hasDeparture)
+	o.Name, o.User, o.LastSeen, o.Address, o.Departure = r.Bytes(), r.Bytes(), r.Int(), nil, nil
+	if r.Int(); hasAddress { // past the expiry
+		o.Address = r.Bytes()
+	}
+	if hasDeparture {
+		o.Departure = r.Bytes()
+	}
 }
 
 // Totals is stored with every batch that adds to a queue or takes from it.

@@ -173,7 +173,7 @@ func (s *Session) admit(tx *Txn, e *Endpoint) {
 	var resumed *Queue
 	if login.Session != nil {
 		resumed = s.resumable(tx, login)
-		if err := s.open(tx, login.User, login.Session.Expiry); err != nil {
+		if err := s.open(tx, login); err != nil {
 			e.welcome(Welcome{Err: err})
 			return
 		}
@@ -235,9 +235,6 @@ func (s *Session) leave(tx *Txn, e *Endpoint, p *Parting) {
 	if s.owner == e {
 		if s.owner = nil; e.Login.Session != nil {
 			s.close(tx, p)
-		}
-		if s.queue != nil {
-			tx.g.catalog.SetNote(s.queue.row, p.Departure.encode(s.queue))
 		}
 	}
 	s.advance(tx)

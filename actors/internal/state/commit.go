@@ -224,6 +224,8 @@ func enqueue(tx *Txn, from *source) *Queue {
 	}
 	if q == nil {
 		tx.record(m.To.String(), m, backlog.Deleted, "the temporary queue is gone", "")
+	} else if q.dropsNewest(tx.g, m) {
+		q.dropNewest(tx, m)
 	} else {
 		tx.add(q, from, nil)
 	}
@@ -236,6 +238,13 @@ func (s *Subscriber) give(tx *Txn, from *source, grant *backlog.Grant, overdraw 
 	m := from.msg
 	switch {
 	case m.QueuesFed && s.Queue != nil && s.Queue.Kind == record.NamedQueue:
+		return false
+	case s.Queue != nil && s.Queue.dropsNewest(tx.g, m):
+		if m.Persistent {
+			s.Queue.dropNewest(tx, m)
+		} else { // which is recorded in bulk
+			s.drop(tx, m, backlog.OverLimit)
+		}
 		return false
 	case !m.Persistent && s.tooSlow(tx.g, from, overdraw):
 		s.drop(tx, m, backlog.Slow)

@@ -1,71 +1,85 @@
 package state
 
 import (
-	"cmp"
+	"maps"
 	"slices"
+	"time"
 
-	"actormq/actors/internal/slab"
+	"actormq/actors/internal/record"
+	"actormq/actors/internal/trace"
 	"actormq/internal/base/pack"
+	"actormq/persistence/keys"
 )
+
+// A stored session has its last departure in its own record, which each login and logout writes anyway.
+// Those of other clients are written a moment later, many at a time, so that no logout costs a write.
 
 // Departure is how a connection ended.
-type Departure struct {
-	Client   string
-	At       int64 // epoch ms; 0 if none has in this run
-	Cause    string
-	Protocol string
-	User     string
-	Address  string
-	Dropped  int64
+type Departure = record.Departure
+
+// saveDeparturesAfter is how much of them a crash may lose.
+const saveDeparturesAfter = 2 * time.Second
+
+// departures are a group's latest.
+type departures struct {
+	latest  trace.Ring[Departure]
+	unsaved trace.Ring[Departure]
+	saved   uint64 // the number of the last that was
 }
 
-// The usual causes of a Departure.
-const (
-	Disconnected   = "the client disconnected"
-	ConnectionLost = "the connection was lost"
-)
+func (d *departures) list(departure Departure) {
+	*d.latest.Next(d.latest.CanGrow(record.KeptDepartures)) = departure
+}
 
-// usualTexts take one byte in a session's note.
-var usualTexts = []string{"", "mqtt", Disconnected, ConnectionLost}
-
-// encode returns the note that keeps a stored session's last departure, in few bytes, for as long as the broker runs.
-func (d *Departure) encode(q *Queue) []byte {
-	user := d.User
-	if user == q.attributes.User {
-		user = ""
+func (d *departures) saveSoon(g *Group, departure Departure) {
+	if d.unsaved.Len() == 0 {
+		g.Host.AfterFunc(saveDeparturesAfter, func() { g.Update(nil, d.save) })
 	}
-	b := pack.Int(pack.Int(make([]byte, 0, 64), d.At), d.Dropped)
-	for _, text := range [...]string{d.Cause, d.Protocol, user, d.Address} {
-		if i := slices.Index(usualTexts, text); i >= 0 {
-			b = append(b, byte(i))
-		} else {
-			b = pack.Text(append(b, byte(len(usualTexts))), text)
+	*d.unsaved.Next(d.unsaved.CanGrow(record.KeptDepartures)) = departure
+}
+
+func (d *departures) save(tx *Txn) {
+	if d.unsaved.Len() > 0 && tx.g.limits.roomOnDisk(0) == nil { // they are not worth the last of the disk
+		for _, departure := range d.unsaved.Snapshot() {
+			d.saved++
+			tx.batch.Put(record.DepartureKey(d.saved), record.EncodeDeparture(d.saved, &departure))
 		}
 	}
-	return b
+	d.unsaved = trace.Ring[Departure]{}
 }
 
+// departures reads those of earlier runs. It blocks on the disk.
+func (l *loader) departures() error {
+	stored := make(map[uint64]Departure)
+	err := record.Each(l.g.handle, keys.Departure, func(_ []byte, r *pack.Reader) {
+		number, departure := record.ReadDeparture(r)
+		stored[number] = departure
+	})
+	l.g.withLock(func() {
+		d := &l.g.connections.departures
+		for _, d.saved = range slices.Sorted(maps.Keys(stored)) {
+			d.list(stored[d.saved])
+		}
+	})
+	return err
+}
+
+// Departures returns the latest ones, the oldest first.
+func (v View) Departures() []Departure { return v.g.connections.departures.latest.Snapshot() }
+
 // LastDeparture returns how a stored session's last connection ended.
-func (q *Queue) LastDeparture(v View) (d Departure) {
-	if q.row != 0 {
-		d.decode(slices.Clone(v.g.catalog.Note(q.row)), q.Name, q.attributes.User)
+func (q *Queue) LastDeparture(View) (d Departure) {
+	if a := &q.attributes; wasCutOff(a) {
+		d = cutOff(q.Name, a)
+	} else {
+		d.Decode([]byte(a.Departure), q.Name, a.User)
 	}
 	return d
 }
 
-// decode undoes encode. Its texts refer to the note.
-func (d *Departure) decode(note []byte, clientID, user string) {
-	if *d = (Departure{}); len(note) == 0 {
-		return
-	}
-	r := pack.NewReader(note)
-	d.Client, d.At, d.Dropped = clientID, r.Int(), r.Int()
-	for _, text := range [...]*string{&d.Cause, &d.Protocol, &d.User, &d.Address} {
-		if i := int(r.Byte()); i < len(usualTexts) {
-			*text = usualTexts[i]
-		} else {
-			*text = slab.Lend(r.Bytes())
-		}
-	}
-	d.User = cmp.Or(d.User, user)
+// wasCutOff reports whether a session was connected when an earlier run ended, and has not been since.
+func wasCutOff(a *record.Attributes) bool { return !a.Online && a.Address != "" }
+
+func cutOff(clientID string, a *record.Attributes) Departure {
+	return Departure{Client: clientID, At: a.LastSeen, Cause: record.BrokerStopped, Protocol: "mqtt", User: a.User, Address: a.Address}
 }

@@ -14,7 +14,6 @@ import (
 	"actormq/actors/internal/fifo"
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
-	"actormq/actors/internal/trace"
 	"actormq/actors/mail"
 	"actormq/internal/base/message"
 )
@@ -46,10 +45,15 @@ type Login struct {
 	// Replays says that after a reconnect the client repeats the begin and the sends of its open
 	// XA branches, but not their acknowledgements.
 	Replays bool
+	// FixedKeepAlive is the keep-alive of a client that cannot be told another, in seconds or NoKeepAlive. It is 0 for any other client.
+	FixedKeepAlive int32
 	// Bridge names the bridge that the client is, or is an end of. Its named subscription is that of the policy.Bridge.
 	// It has no presence events, and max_connections does not count it.
 	Bridge string
 }
+
+// NoKeepAlive is the FixedKeepAlive of a client that has none.
+const NoKeepAlive = -1
 
 // Forever is the expiry of a session that never ends by itself.
 const Forever time.Duration = math.MaxInt64
@@ -80,6 +84,8 @@ type Endpoint struct {
 	Session *Session
 
 	Sent, Delivered, Dropped atomic.Int64
+	// NextSend is when its rate lets it send again, in epoch ns.
+	NextSend atomic.Int64
 	// LoggedIn is set by its connection, once that has been welcomed.
 	LoggedIn, closing, left atomic.Bool
 
@@ -115,7 +121,7 @@ type connections struct {
 	endpoints  map[uint64]*Endpoint
 	bridges    int         // among those
 	watchers   []*Endpoint // of temporary destinations
-	departures trace.Ring[Departure]
+	departures departures
 	closing    error // why the group takes no more
 	onDrained  []func()
 }
@@ -176,14 +182,13 @@ type Parting struct {
 
 // Leave undoes Enter.
 func (tx *Txn) Leave(e *Endpoint, p *Parting) {
-	const keptDepartures = 4096
 	c := &tx.g.connections
 	e.removeProducers(tx)
 	for _, to := range e.temporaries.All() {
 		deleteTemporary(tx, to)
 	}
 	if e.DeleteWill(tx); p.Listed {
-		*c.departures.Next(c.departures.CanGrow(keptDepartures)) = p.Departure
+		c.departures.list(p.Departure)
 	}
 	if delete(c.endpoints, e.ID); e.Login.Bridge != "" {
 		c.bridges--
@@ -192,11 +197,13 @@ func (tx *Txn) Leave(e *Endpoint, p *Parting) {
 	if e.left.Store(true); e.Session != nil {
 		e.Session.leave(tx, e, p)
 	}
-	tx.drained = len(c.endpoints) == 0
+	if p.Listed && e.Login.Bridge == "" && e.Session.Queue(tx.View) == nil {
+		c.departures.saveSoon(tx.g, p.Departure)
+	}
+	if tx.drained = len(c.endpoints) == 0; tx.drained && c.closing != nil {
+		c.departures.save(tx)
+	}
 }
-
-// Departures returns the latest ones, the oldest first.
-func (v View) Departures() []Departure { return v.g.connections.departures.Snapshot() }
 
 // Evict closes the connections for which cause gives one, and returns their number.
 func (v View) Evict(cause func(*Login) error) (count int) {
@@ -224,6 +231,7 @@ func (v View) Draining() error { return v.g.connections.closing }
 // Drain refuses new connections and closes the present ones, for this cause.
 // It calls done when the last has left, with all that it had sent committed.
 func (g *Group) Drain(cause error, done func()) {
+	g.Update(nil, g.connections.departures.save)
 	g.withLock(func() {
 		g.connections.closing, g.connections.onDrained = cause, append(g.connections.onDrained, done)
 		g.checkDrained()

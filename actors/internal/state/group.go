@@ -12,6 +12,7 @@ import (
 	"actormq/actors/internal/memory"
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
+	"actormq/actors/internal/refusal"
 	"actormq/actors/internal/routing"
 	"actormq/actors/internal/trace"
 	"actormq/actors/mail"
@@ -42,6 +43,7 @@ type Broker struct {
 
 	Memory      memory.Pool
 	Turns       routing.Turns
+	RefusalLog  refusal.Logger
 	FanOutSteps atomic.Uint64
 	ids         atomic.Uint64
 }
@@ -74,6 +76,7 @@ type Traffic struct {
 	BytesIn, BytesOut       atomic.Int64
 	MessagesIn, MessagesOut atomic.Int64
 	Logins                  atomic.Int64
+	Refusals                refusal.History
 }
 
 // Group is one device group. Its methods are safe for concurrent use.

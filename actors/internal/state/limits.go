@@ -41,7 +41,7 @@ type limits struct{ g *Group }
 func (l limits) full(q *Queue, more Amount) error {
 	p, has := q.policy, l.g.reserved[q.ID].Plus(q.totals.Count, q.totals.Bytes)
 	switch {
-	case !p.LimitsEntry() || has.Count == 0:
+	case !p.Limited() || p.Trims() || has.Count == 0:
 		return nil
 	case p.MaxCount > 0 && more.Count > 0 && has.Count+more.Count > p.MaxCount:
 		return fmt.Errorf("%w: %s may hold %d messages", errs.ErrQuota, q, p.MaxCount)

@@ -28,7 +28,7 @@ func (g *Group) Load(warm *catalog.Catalog, farewell func(record.Presence) []Sen
 	}()
 	g.handle.OnFailure(g.writeFailed)
 	l := loader{g: g, warm: warm}
-	for _, step := range []func() error{l.prepare, l.catalog, l.records, l.windows, g.flow.loadFanOut, l.referenceLog, l.handshakes} {
+	for _, step := range []func() error{l.prepare, l.catalog, l.records, l.departures, l.windows, g.flow.loadFanOut, l.referenceLog, l.handshakes} {
 		if err := step(); err != nil {
 			return err
 		}

@@ -16,7 +16,7 @@ func (b *Batch) finish(err error) {
 	from.group.Memory.Add(memory.Inbound, -b.bytes)
 	switch e := from.endpoint; {
 	case e == nil:
-		b.Answer(func() bool { return true })
+		b.Answer(func() bool { return true }, func(*Send) {})
 	case b.replies || b.failed:
 		e.Mailbox.Send(b) // it stays pending until the connection has answered
 	default:
@@ -29,11 +29,14 @@ func (b *Batch) finish(err error) {
 // Synced reports whether a finished batch shows that what it SyncWatermark is on disk.
 func (b *Batch) Synced() bool { return b.replies && !b.failed }
 
-// Answer calls the Done of a finished batch's sends, for as long as someone is listening.
-func (b *Batch) Answer(listening func() bool) {
+// Answer calls the Done of a finished batch's sends, for as long as someone is listening. refused first sees each that has an error.
+func (b *Batch) Answer(listening func() bool, refused func(*Send)) {
 	defer b.From.pendingBytes.Add(-b.bytes) // even if a callback panics, or the connection could never leave
 	for i := range b.sends {
 		if s := &b.sends[i]; s.Done != nil && (!s.OnlyErrors || s.Err != nil) && listening() {
+			if s.Err != nil {
+				refused(s)
+			}
 			s.Done(s.Err)
 		}
 	}

@@ -12,22 +12,23 @@ type Outline struct {
 	ClientID string
 	Count    int64 // of its messages
 
-	g    *Group
-	row  catalog.Row
-	last Departure
+	g      *Group
+	row    catalog.Row
+	stored record.QueueOutline // as Attributes last read it
+	last   Departure
 }
 
 func (o *Outline) read(row catalog.Row) {
 	o.row, o.ClientID, o.Count = row, o.g.catalog.Name(row), o.g.catalog.Pending(row)
 }
 
-// Attributes returns the session's User, LastSeen and Paused.
+// Attributes returns the session's User, LastSeen, Paused and Address.
 func (o *Outline) Attributes() record.Attributes {
-	var stored record.QueueOutline
-	if o.g.catalog.Outline(o.row, &stored); stored.Online {
+	stored := &o.stored
+	if o.g.catalog.Outline(o.row, stored); stored.Online {
 		stored.LastSeen, _ = o.g.endOfRun(stored.LastSeen)
 	}
-	return record.Attributes{User: slab.Lend(stored.User), LastSeen: stored.LastSeen, Paused: stored.Paused}
+	return record.Attributes{User: slab.Lend(stored.User), LastSeen: stored.LastSeen, Paused: stored.Paused, Address: slab.Lend(stored.Address)}
 }
 
 // Totals returns the session's.
@@ -39,9 +40,13 @@ func (o *Outline) Totals() record.Totals {
 	return t
 }
 
-// LastDeparture is as a Queue's, given the session's user.
-func (o *Outline) LastDeparture(user string) *Departure {
-	o.last.decode(o.g.catalog.Note(o.row), o.ClientID, user)
+// LastDeparture is as a Queue's, given what Attributes has just returned.
+func (o *Outline) LastDeparture(a *record.Attributes) *Departure {
+	if wasCutOff(a) {
+		o.last = cutOff(o.ClientID, a)
+	} else {
+		o.last.Decode(o.stored.Departure, o.ClientID, a.User)
+	}
 	return &o.last
 }
 

@@ -163,7 +163,7 @@ func (r *retained) sendAhead(tx *Txn, m *message.Message) {
 		case m.Expired(tx.Now) || !g.Selectors.Matches(replay.Filter.Selector, m, 1):
 		case s.Queue == nil:
 			s.stage(tx, m, replay.grant(), 1)
-		case g.limits.roomForCopy(s.Queue, int64(m.Size()), from.diskBytes()) == nil:
+		case !s.Queue.dropsNewest(g, m) && g.limits.roomForCopy(s.Queue, int64(m.Size()), from.diskBytes()) == nil:
 			tx.add(s.Queue, from, replay.grant())
 		}
 	}

@@ -2,7 +2,6 @@ package state
 
 import (
 	"cmp"
-	"time"
 
 	"actormq/actors/internal/record"
 	"actormq/actors/mail"
@@ -110,9 +109,9 @@ func (s *Session) unloadIfUnused(tx *Txn) {
 	}
 }
 
-// open marks the stored session as connected, and cancels its delayed will. Without one, it stores one unless expiry is 0.
-func (s *Session) open(tx *Txn, user string, expiry time.Duration) error {
-	g := tx.g
+// open marks the stored session as connected, and cancels its delayed will. Without one, it stores one unless the login's expiry is 0.
+func (s *Session) open(tx *Txn, login *Login) error {
+	g, user, expiry := tx.g, login.User, login.Session.Expiry
 	if s.queue == nil && expiry > 0 {
 		if err := cmp.Or(g.limits.maySubscribe(1), g.limits.roomForRecords(costOfName(s.ID))); err != nil {
 			return err
@@ -121,6 +120,10 @@ func (s *Session) open(tx *Txn, user string, expiry time.Duration) error {
 	}
 	if q := s.queue; q != nil {
 		a := &q.attributes
+		if wasCutOff(a) {
+			a.Departure = string(new(cutOff(s.ID, a)).Encode(a.User))
+		}
+		a.Address = login.Address
 		a.Online, a.LastSeen, a.Expiry, a.User, a.Will, a.WillDue = true, tx.Now, expiry, user, nil, 0
 		if starts := g.counters.Starts; len(starts) > 0 { // the clock may have been set back
 			a.LastSeen = max(a.LastSeen, starts[len(starts)-1])
@@ -142,6 +145,7 @@ func (s *Session) close(tx *Txn, p *Parting) {
 	}
 	a := &q.attributes
 	a.Online, a.LastSeen, a.Expiry = false, tx.Now, p.Expiry
+	a.Address, a.Departure = "", string(p.Departure.Encode(a.User))
 	if p.Will != nil {
 		a.Will, a.WillDue = p.Will.Msg, tx.Now+p.Will.Delay.Milliseconds()
 	}

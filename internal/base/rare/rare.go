@@ -41,6 +41,7 @@ const (
 	SendForwarded
 	HoldTimedOut
 	RejectionRetried
+	NewestDropped
 
 	// Only a cluster reaches the rest.
 	Campaigned
@@ -112,6 +113,7 @@ var descriptions = [count]string{
 	SendForwarded:       "a route makes a copy",
 	HoldTimedOut:        "a blocked send is refused after its timeout",
 	RejectionRetried:    "a rejected message is delivered again",
+	NewestDropped:       "a full backlog drops a new message",
 
 	Campaigned:      "a replica campaigns",
 	Deposed:         "a leader's term ends",

@@ -68,6 +68,7 @@ var everyRoute = []routeTry{
 	{204, "DELETE /api/message/{name}", "readTimeout=0&oneShot=true", ""},
 	{204, "DELETE /api/v1/topics", "name=r", ""},
 	{200, "GET /api/v1/clients", "", ""},
+	{200, "GET /api/v1/refusals", "", ""},
 	{404, "GET /api/v1/client", "name=none", ""},
 	{404, "POST /api/v1/client/disconnect", "name=none", ""},
 

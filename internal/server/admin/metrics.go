@@ -71,6 +71,7 @@ func (m *scrape) Collect(out chan<- prometheus.Metric) {
 		whole.add("store_usage_ratio", "Share of the nearest disk limit. At 1 new messages are kept out.", s.Usage)
 		whole.add("store_damaged", "1 once damage has been found.", float64(min(len(s.Damage), 1)))
 		whole.count("store_syncs_total", "Syncs of the journal.", int64(m.server.Store.Syncs()))
+		m.collectRefusals("", m.server.Broker.StrayRefusals())
 		if c := m.server.Cluster; c != nil {
 			m.collectCluster(c.Status())
 		}
@@ -81,6 +82,7 @@ func (m *scrape) Collect(out chan<- prometheus.Metric) {
 		m.collectGroup(g)
 		m.collectBridges(g)
 		m.collectCertificates(g)
+		m.collectRefusals(g.Name, g.Traffic.Refusals.Counts())
 	}
 	m.collectLoginServices()
 	for _, outage := range m.outages {

@@ -649,7 +649,7 @@ paths:
         default: {$ref: "#/components/responses/Error"}
   /api/v1/clients:
     get:
-      summary: Clients that are connected, have something stored, or left lately
+      summary: Clients that are connected, have something stored, or have lately left or been refused
       description: "`sort` takes name, group, pending, in_flight, dropped, sent, delivered, reconnects or last_seen. `search` also looks at user and address."
       parameters:
         - $ref: "#/components/parameters/groups"
@@ -664,6 +664,23 @@ paths:
           content:
             application/json:
               schema: {type: object, required: [items, total], properties: {total: {type: integer}, items: {type: array, items: {$ref: "#/components/schemas/Client"}}, missing: {$ref: "#/components/schemas/Missing"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/refusals:
+    get:
+      summary: The logins, sends and subscriptions that were refused lately
+      description: "`sort` takes name, group, at or count; the latest come first. `search` looks at client, user, address, destination and reason."
+      parameters:
+        - $ref: "#/components/parameters/groups"
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/sort"
+        - $ref: "#/components/parameters/offset"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: One page of refusals. A group keeps 4,096, and 8 of one client.
+          content:
+            application/json:
+              schema: {type: object, required: [items, total], properties: {total: {type: integer}, items: {type: array, items: {$ref: "#/components/schemas/Refusal"}}, missing: {$ref: "#/components/schemas/Missing"}}}
         default: {$ref: "#/components/responses/Error"}
   /api/v1/client:
     get:
@@ -1156,6 +1173,23 @@ components:
         enqueued: {type: integer, description: Since the broker started.}
         dequeued: {type: integer, description: Copies given to subscribers.}
         retained: {type: boolean}
+    Refusal:
+      type: object
+      properties: &refusal
+        request: {type: string, enum: [login, send, subscription]}
+        reason: {type: string, enum: [bad-login, denied, quota, too-large, keep-alive, in-use, not-found, invalid, silent, busy, unavailable]}
+        group: {type: string}
+        client: {type: string, description: Empty for a login that was refused before it gave a client id.}
+        user: {type: string}
+        protocol: {type: string}
+        listener: {type: string, description: The address that the client connected to.}
+        remote_address: {type: string}
+        node: {type: string, description: "The node that refused it, if that did not lead the group."}
+        destination: {type: string, description: In the client's spelling.}
+        cause: {type: string}
+        at: {type: integer, description: The latest of those that were alike.}
+        first: {type: integer}
+        count: {type: integer}
     Client:
       type: object
       properties:
@@ -1175,7 +1209,7 @@ components:
         sent: {type: integer, description: On this connection.}
         delivered: {type: integer, description: On this connection.}
         subscription_count: {type: integer}
-        held: {type: boolean, description: Its sends wait at a limit.}
+        held: {type: boolean, description: "Its sends wait at a limit, or for its rate."}
         slow: {type: boolean}
         reconnects: {type: integer, description: Connections that ended in the last minute.}
         flapping: {type: boolean}
@@ -1193,6 +1227,8 @@ components:
           type: object
           nullable: true
           properties: {at: {type: integer}, reason: {type: string}, remote_address: {type: string}}
+        last_refusal: {type: object, nullable: true, properties: *refusal}
+        refusals: {type: array, description: "At most 8, the latest first.", items: {$ref: "#/components/schemas/Refusal"}}
         subscriptions:
           type: array
           description: "At most 1,000. Browse an `address` to see the waiting messages."

@@ -169,6 +169,7 @@ var statuses = []statusError{
 	{replicated.ErrNoLeader, http.StatusServiceUnavailable},
 	{datadir.ErrBadBackup, http.StatusBadRequest},
 	{directory.ErrInterrupted, http.StatusServiceUnavailable},
+	{actors.ErrMessageTooLarge, http.StatusRequestEntityTooLarge},
 	{actors.ErrQuota, http.StatusTooManyRequests},
 	{actors.ErrShutdown, http.StatusServiceUnavailable},
 	{context.Canceled, http.StatusServiceUnavailable},

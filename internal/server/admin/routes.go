@@ -63,6 +63,7 @@ func (s *Server) routes() []route {
 		{"DELETE /api/v1/retained", admins, atTopic("topic", deleteRetained)},
 
 		{"GET /api/v1/clients", readers, clientList.serve},
+		{"GET /api/v1/refusals", readers, refusalList.serve},
 		{"GET /api/v1/client", readers, at("name", showClient)},
 		{"POST /api/v1/client/disconnect", admins, at("name", disconnectClient)},
 

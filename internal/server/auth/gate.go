@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 
@@ -22,11 +23,12 @@ import (
 type Gate struct {
 	directory *directory.Directory
 	running   func(*directory.Group) *actors.Group
-	local     bool
 	verifier  *verifier
 	host      host.Host
 	// Log is told why a login service fails.
 	Log *zap.Logger
+	// Local says that only this machine can reach the broker, which is then open while the directory is empty.
+	Local atomic.Bool
 	// Cluster is nil on a single node.
 	Cluster Cluster
 }
@@ -42,9 +44,10 @@ type Cluster interface {
 }
 
 // NewGate returns a gate that admits clients to the actors that running finds, if it finds any.
-// Local says that only this machine can reach the broker, which is then open while the directory is empty.
 func NewGate(h host.Host, d *directory.Directory, running func(*directory.Group) *actors.Group, local bool) *Gate {
-	return &Gate{directory: d, running: running, local: local, verifier: newVerifier(h), host: h, Log: zap.NewNop()}
+	g := &Gate{directory: d, running: running, verifier: newVerifier(h), host: h, Log: zap.NewNop()}
+	g.Local.Store(local)
+	return g
 }
 
 // nobody stands in for a user that does not exist, so that neither the answer nor its delay says who does.
@@ -132,7 +135,7 @@ func (g *Gate) withoutPassword(c conn.Credentials) *Login {
 	}
 	login := &Login{group: home, clientID: c.ClientID}
 	switch anonymous := home.State().AllowAnonymous; {
-	case g.local && g.directory.Empty():
+	case g.Local.Load() && g.directory.Empty():
 		login.proof = byOpenDoor
 	case anonymous && c.User == "" && !offersToken(home, c.Password):
 	// Many clients always send some name. It is ignored while there is no user that it could mean.

@@ -151,6 +151,26 @@ func TestWhatIsRefusedForGoodIsDeadLetteredAndCanBeRetried(t *testing.T) {
 	})
 }
 
+func TestWhatIsTooLargeForEitherGroupIsDeadLetteredAndNoRateHoldsABridge(t *testing.T) {
+	large := strings.Repeat("x", 2000)
+	each(t, everyWay, func(t *testing.T, w way) {
+		far := start(t, watchAll)
+		const settings = "%slimits: {max_message_size: 1000, max_message_rate: 1}\n%s"
+		near := start(t, settings, "subscribers: [{client_id: c, name: all, mqtt: down}]\n", w.bridge(far.address(w.listener), "in: ['mqtt://down']"))
+		near.awaitUp()
+		far.send("mqtt://down", append([]string{large}, numbers(0, 100)...)...)
+		near.holdsAtLeast(everything, numbers(0, 100)...)
+		near.holds(dead, large)
+
+		near.reload(w.bridge(far.address(w.listener), "out: ['mqtt://up']"))
+		near.awaitUp()
+		far.reload(watchAll + "limits: {max_message_size: 1000}") // so the bridge has not been told
+		near.send("mqtt://up", large+"out", "after it")
+		near.holds(dead, large, large+"out")
+		far.await(everything, "after it")
+	})
+}
+
 func TestARefusalForNowIsTriedAgain(t *testing.T) {
 	each(t, []way{overMQTT5, overOpenWire}, func(t *testing.T, w way) {
 		far := start(t, watchAll+"policies: [{topic: '>', max_count: 2, when_full: refuse}]")

@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -81,7 +82,7 @@ func (c *connection) foresee(m *message.Message) error {
 		d.refusal = nil
 		return refusal
 	}
-	return c.client.CheckSend(m.To)
+	return cmp.Or(c.client.CheckSend(m.To), c.client.CheckSize(m))
 }
 
 func (c *connection) deadLetterOf(m *message.Message, cause error) *message.Message {

@@ -52,7 +52,8 @@ type Parts struct {
 
 // Member is a node's part in its cluster. It is the link.Handler of the node's network, and the auth.Cluster of its gate.
 type Member struct {
-	Store *replicated.Store
+	refusals refusalBudget
+	Store    *replicated.Store
 
 	host    host.Host
 	log     *zap.Logger

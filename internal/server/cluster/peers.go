@@ -19,6 +19,7 @@ const (
 	absorbedFrame     = 'E' // that number
 	passwordsFrame    = 'P' // passwords that have been verified
 	askPasswordsFrame = 'Q'
+	refusalFrame      = 'R' // a login that was refused, for its group's leader
 )
 
 // peers are the links to the other nodes.
@@ -202,6 +203,8 @@ func (r *reader) Received(frame []byte) error {
 		m.directory.absorbedBy(r.node, content)
 	case passwordsFrame:
 		return m.learnPasswords(r.node, content)
+	case refusalFrame:
+		return m.learnRefusal(r.node, content)
 	case askPasswordsFrame:
 		m.host.Go(func() { m.tellPasswords(r.node) })
 	default:

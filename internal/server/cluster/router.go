@@ -211,7 +211,7 @@ type opening struct {
 
 func (o opening) encode() []byte {
 	b := pack.Uint(nil, uint64(o.group))
-	for _, text := range []string{o.name, o.protocol, o.peer.Address, o.peer.Transport, o.peer.Group, o.peer.NameFrom} {
+	for _, text := range []string{o.name, o.protocol, o.peer.Address, o.peer.Transport, o.peer.Listener, o.peer.Group, o.peer.NameFrom} {
 		b = pack.Text(b, text)
 	}
 	if o.peer.Certificate != nil {
@@ -223,7 +223,7 @@ func (o opening) encode() []byte {
 func decodeOpening(header []byte) (o opening, err error) {
 	r := pack.NewReader(header)
 	o.group = persistence.GroupID(r.Uint())
-	for _, text := range []*string{&o.name, &o.protocol, &o.peer.Address, &o.peer.Transport, &o.peer.Group, &o.peer.NameFrom} {
+	for _, text := range []*string{&o.name, &o.protocol, &o.peer.Address, &o.peer.Transport, &o.peer.Listener, &o.peer.Group, &o.peer.NameFrom} {
 		*text = r.Text()
 	}
 	if r.More() {

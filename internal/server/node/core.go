@@ -79,6 +79,7 @@ func (c *Core) makeBroker(o CoreOptions, store persistence.Store, within *actors
 		Host: o.Host, Store: store, Log: o.Log, Supervisor: c.Tree.Groups, DebugFaults: o.Config.DebugFaults, MemoryBytes: o.MemoryBytes, Cluster: within,
 	})
 	c.Connections = &conn.Server{Host: o.Host, Log: o.Log, Gate: gate{c}, BrokerName: c.Broker.Name, Supervisor: c.Tree.Connections, Relays: within != nil}
+	c.Connections.Refused = c.loginRefused
 	c.makeBridges()
 }
 

@@ -40,12 +40,9 @@ func (n *Node) probesDuring(recovery func() error) error {
 func (n *Node) openHTTP() error {
 	for i := range n.Ports {
 		if p := &n.Ports[i]; p.Protocol == config.HTTP && p.Address == nil {
-			l, err := n.sockets.ListenHTTP(p.at)
-			if err != nil {
+			if err := n.openPort(p); err != nil {
 				return err
 			}
-			p.Address = l.Addr()
-			n.admin.Serve(l)
 		}
 	}
 	return nil
@@ -53,6 +50,9 @@ func (n *Node) openHTTP() error {
 
 // startAdmin opens the operator's API. A node of a cluster answers the others even if it has no HTTP port.
 func (n *Node) startAdmin() {
+	if n.adminStarted {
+		return
+	}
 	options := admin.Options{
 		Broker: n.Broker, Tree: n.Tree, Store: n.Store, StoreLimit: int64(n.config.Disk.Max),
 		Directory: n.Directory, Gate: n.Gate, Bridges: n.Bridges, Outages: n.Broker.Outages, Reload: n.reread,
@@ -67,5 +67,6 @@ func (n *Node) startAdmin() {
 	} else if !slices.ContainsFunc(n.Ports, func(p Port) bool { return p.Protocol == config.HTTP }) {
 		return
 	}
+	n.adminStarted = true
 	n.admin.Start(options)
 }

@@ -36,8 +36,9 @@ type Node struct {
 	declared atomic.Pointer[declaration]
 	caughtUp atomic.Bool
 
-	reloading sync.Mutex // guards source too
-	source    Source
+	reloading    sync.Mutex // guards these too, and Ports
+	source       Source
+	adminStarted bool
 
 	stopWatching context.CancelFunc
 	watching     sync.WaitGroup

@@ -20,6 +20,9 @@ type Port struct {
 	Protocol config.Protocol
 	Address  net.Addr // nil until it is open
 	at       listen.Endpoint
+	declared config.Listener
+	// formerTLS are the certificates of the listeners that it has replaced, whose clients a revocation must still reach.
+	formerTLS []*listen.Certificates
 }
 
 // LoadPorts returns the configuration's listeners, with their certificates read. It opens none.
@@ -36,7 +39,7 @@ func LoadPorts(cfg *config.Config) ([]Port, error) {
 				return nil, fmt.Errorf("the %s listener on %s: %w", l.Protocol, l.Address, err)
 			}
 		}
-		ports[i] = Port{Protocol: l.Protocol, at: at}
+		ports[i] = Port{Protocol: l.Protocol, at: at, declared: l}
 	}
 	return ports, nil
 }
@@ -100,25 +103,36 @@ func (n *Node) guard() error {
 	return nil
 }
 
-func (n *Node) openPorts() (err error) {
+func (n *Node) openPorts() error {
 	if err := n.guard(); err != nil {
 		return err
 	}
-	accept := func(protocol config.Protocol) listen.Accept {
-		return func(socket conn.Socket) { n.Serve(protocol, socket) }
-	}
 	for i := range n.Ports {
-		switch p := &n.Ports[i]; p.Protocol {
-		case config.HTTP: // it comes last
-		case config.WebSocket:
-			p.Address, err = n.sockets.ListenWebSocket(p.at,
-				listen.WebSocketProtocols{MQTT: accept(config.MQTT), STOMP: accept(config.STOMP), AMQP: accept(config.AMQP)})
-		default:
-			p.Address, err = n.sockets.Listen(p.at, accept(p.Protocol))
-		}
-		if err != nil {
-			return err
+		if p := &n.Ports[i]; p.Protocol != config.HTTP { // which comes last
+			if err := n.openPort(p); err != nil {
+				return err
+			}
 		}
 	}
 	return n.openHTTP()
+}
+
+func (n *Node) openPort(p *Port) (err error) {
+	accept := func(protocol config.Protocol) listen.Accept {
+		return func(socket conn.Socket) { n.Serve(protocol, socket) }
+	}
+	switch p.Protocol {
+	case config.HTTP:
+		var l net.Listener
+		if l, err = n.sockets.ListenHTTP(p.at); err == nil {
+			p.Address = l.Addr()
+			n.admin.Serve(l)
+		}
+	case config.WebSocket:
+		p.Address, err = n.sockets.ListenWebSocket(p.at,
+			listen.WebSocketProtocols{MQTT: accept(config.MQTT), STOMP: accept(config.STOMP), AMQP: accept(config.AMQP)})
+	default:
+		p.Address, err = n.sockets.Listen(p.at, accept(p.Protocol))
+	}
+	return err
 }

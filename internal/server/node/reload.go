@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"reflect"
 	"slices"
 
 	"go.uber.org/zap"
@@ -74,7 +73,7 @@ func (n *Node) reread() (needRestart []string, err error) {
 	return needRestart, nil
 }
 
-// Reload puts a new configuration's groups, users, admins and certificates in force, or on an error
+// Reload puts a new configuration's groups, users, admins, listeners and certificates in force, or on an error
 // none of them. It returns the keys that have changed and that take effect only at a restart.
 func (n *Node) Reload(cfg *config.Config) (needRestart []string, err error) {
 	fresh, err := LoadPorts(cfg)
@@ -87,7 +86,7 @@ func (n *Node) Reload(cfg *config.Config) (needRestart []string, err error) {
 			return nil, err
 		}
 	}
-	if err := n.Directory.Declare(cfg); err != nil {
+	if err := n.declare(cfg, fresh); err != nil {
 		return nil, err
 	}
 	if credentials != nil {
@@ -95,15 +94,6 @@ func (n *Node) Reload(cfg *config.Config) (needRestart []string, err error) {
 	}
 	if n.Mesh != nil {
 		n.declared.Store(declarationOf(cfg))
-	}
-	for _, open := range n.Ports {
-		i := slices.IndexFunc(fresh, func(p Port) bool {
-			return p.Protocol == open.Protocol && p.at.Address == open.at.Address && p.at.Group == open.at.Group && p.at.TLS != nil
-		})
-		if open.at.TLS != nil && i >= 0 {
-			open.at.TLS.Replace(fresh[i].at.TLS)
-			fresh = slices.Delete(fresh, i, i+1)
-		}
 	}
 	n.warnOf(cfg)
 	old := n.config
@@ -117,7 +107,6 @@ func (n *Node) Reload(cfg *config.Config) (needRestart []string, err error) {
 		"max_connections": cfg.MaxConnections != old.MaxConnections,
 		"log_format":      cfg.LogFormat != old.LogFormat,
 		"debug_faults":    cfg.DebugFaults != old.DebugFaults,
-		"listeners":       !slices.EqualFunc(cfg.Listeners, old.Listeners, sameButForCertificates),
 	} {
 		if changed {
 			needRestart = append(needRestart, key)
@@ -136,11 +125,4 @@ func (n *Node) warnOf(cfg *config.Config) {
 	for _, warning := range cfg.Warnings(stored) {
 		n.log.Warn(printable.Line(warning))
 	}
-}
-
-func sameButForCertificates(a, b config.Listener) bool {
-	if a.TLS != nil && b.TLS != nil {
-		a.TLS = b.TLS
-	}
-	return reflect.DeepEqual(a, b)
 }

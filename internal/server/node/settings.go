@@ -11,7 +11,10 @@ import (
 
 var outcomes = map[config.Outcome]actors.Outcome{
 	config.Hold: actors.Hold, config.Refuse: actors.Refuse, config.DropOldest: actors.DropOldest, config.DeadLetter: actors.DeadLetter,
+	config.DropNewest: actors.DropNewest,
 }
+
+var affinities = map[config.Affinity]actors.Affinity{config.ByTopic: actors.ByTopic, config.BySender: actors.BySender}
 
 var disposals = map[config.Disposal]actors.Disposal{config.DeadLetterIt: actors.DeadLetterIt, config.DropIt: actors.DropIt}
 
@@ -26,6 +29,15 @@ func SettingsOf(g config.Group) actors.Settings {
 			MemoryBytes:       int64(g.Quota.Memory),
 			MessagesPerSecond: int64(g.Quota.MessageRate),
 			BytesPerSecond:    int64(g.Quota.ByteRate),
+		},
+		Limits: actors.Limits{
+			MessageBytes:      int(g.Limits.MessageSize),
+			KeepAlive:         time.Duration(g.Limits.KeepAlive),
+			ReceiveMaximum:    uint16(g.Limits.ReceiveMaximum),
+			MessagesPerSecond: int64(g.Limits.MessageRate),
+			BytesPerSecond:    int64(g.Limits.ByteRate),
+			QueuedMessages:    int64(g.Limits.QueuedMessages),
+			QueuedBytes:       int64(g.Limits.QueuedBytes),
 		},
 		WhenFull:            outcomes[g.WhenFull],
 		DuplicateWindow:     g.DuplicateWindow,
@@ -42,9 +54,11 @@ func SettingsOf(g config.Group) actors.Settings {
 		Destinations:        converted(g.Destinations, config.Target.Destination),
 		Subscribers:         converted(g.Subscribers, subscriberOf),
 		Bridges:             converted(g.Bridges, bridge.Declared),
-		KeepSender:          slices.ContainsFunc(g.Bridges, bridge.TellsSender),
+		KeepSender:          slices.ContainsFunc(g.Bridges, bridge.TellsSender) || slices.ContainsFunc(g.Policies, sticksBySender),
 	}
 }
+
+func sticksBySender(p config.Policy) bool { return p.StickBy == config.BySender }
 
 // converted is never nil.
 func converted[From, To any](all []From, convert func(From) To) []To {
@@ -62,6 +76,7 @@ func policyOf(p config.Policy) actors.Policy {
 
 		Prioritize:  p.Prioritize,
 		Exclusive:   p.Exclusive,
+		StickBy:     affinities[p.StickBy],
 		Prefetch:    p.Prefetch,
 		KeepLast:    p.KeepLast,
 		Retroactive: p.Retroactive,

@@ -121,7 +121,8 @@ type RetryAfter struct {
 
 // RefusedForGood reports whether a group that has refused a message with this error would always do so.
 func RefusedForGood(err error) bool {
-	return errors.Is(err, actors.ErrInvalid) || errors.Is(err, actors.ErrBadName) || errors.Is(err, actors.ErrDenied) || errors.Is(err, actors.ErrNotFound)
+	return errors.Is(err, actors.ErrInvalid) || errors.Is(err, actors.ErrBadName) || errors.Is(err, actors.ErrDenied) || errors.Is(err, actors.ErrNotFound) ||
+		errors.Is(err, actors.ErrMessageTooLarge)
 }
 
 // defaultTimeout is how long the remote side may take to answer, or stay silent.

@@ -52,3 +52,12 @@ export function listOf(address) {
  * @param {string} name
  */
 export const swapMQTT = (name) => name.replace(/[/.+*#>]/g, (character) => "./*+>#".charAt("/.+*#>".indexOf(character)));
+
+/**
+ * An address, with MQTT's spelling beside a topic's where that differs.
+ * @param {string} address
+ */
+export function bothSpellings(address) {
+  const name = nameOf(address);
+  return schemeOf(address) === "topic" && swapMQTT(name) !== name ? `${address} (mqtt://${swapMQTT(name)})` : address;
+}

@@ -64,7 +64,12 @@
  *   reconnects: number, flapping: boolean, rival_address: string, login_expires?: number,
  *   certificate?: {common_name: string, issuer: string, serial: string, expires: number},
  *   last_disconnect: {at: number, reason: string, remote_address: string} | null, subscriptions?: Subscription[],
+ *   last_refusal: Refusal | null, refusals?: Refusal[],
  * }} Client
+ * @typedef {{
+ *   request: string, reason: string, user: string, protocol: string, listener: string, remote_address: string, node: string,
+ *   destination: string, cause: string, at: number, first: number, count: number,
+ * }} Refusal
  * @typedef {{kind: string, address: string, filters?: Filter[], pending: number, in_flight: number, prefetch: number}} Subscription
  */
 

@@ -10,7 +10,7 @@ import { home } from "../lib/session.js";
 import { action, ago, card, detail, facts, figure, heading, tiles } from "../parts/blocks.js";
 import { ask } from "../parts/dialog.js";
 import { filterText, listLink, placeHref, placeLink, traceLink } from "../parts/links.js";
-import { clientBadges } from "../parts/presence.js";
+import { clientBadges, isRefused } from "../parts/presence.js";
 import { table } from "../parts/table.js";
 
 /** @import { Client, Subscription } from "../lib/types.js" */
@@ -33,6 +33,7 @@ export const clientPage = () => async () => {
       ["Sent", count(client.sent), "on this connection"],
       ["Delivered", count(client.delivered), "on this connection"],
     ]),
+    refusals(client),
     subscriptions(client),
     h("div", { class: "halves" }, connection(client), lastDisconnect(client)),
   ];
@@ -41,8 +42,9 @@ export const clientPage = () => async () => {
 /** @param {Client} client */
 function troubles(client) {
   return [
+    isRefused(client) && `Its last login was refused: ${client.last_refusal?.cause}.`,
     client.slow && "It takes messages more slowly than they arrive for it.",
-    client.held && "Its sends are waiting at a limit: a quota, a full queue or the disk.",
+    client.held && "Its sends are waiting at a limit: its rate, a quota, a full queue or the disk.",
     client.flapping && `It lost its connection ${counted(client.reconnects, "time")} in the last minute.`,
     client.rival_address && `It took its client id from a connection at ${client.rival_address}. Two devices may be sharing that id.`,
   ];
@@ -76,6 +78,27 @@ function subscriptions({ group, subscriptions: rows }) {
       { title: "In flight", kind: "number", cell: (row) => figure(row.in_flight) },
       { title: "Prefetch", kind: "number", cell: (row) => figure(row.prefetch) },
       { title: "Actions", kind: "actions", cell: ({ address }) => address && h("a", { class: "button quiet", href: placeHref({ group, address }) }, "See messages") },
+    ],
+  }));
+}
+
+/** @param {Client} client */
+function refusals({ refusals: rows }) {
+  return !!rows?.length && card("Refused", false, table({
+    label: "refusals",
+    rows,
+    key: (_, index) => index,
+    columns: [
+      {
+        title: "Cause",
+        kind: "main",
+        cell: (row) => [
+          h("span", { class: "name" }, sentence(row.cause)),
+          detail(row.request, row.destination, row.user, `from ${row.remote_address}`, row.listener && `at ${row.listener}`, row.node),
+        ],
+      },
+      { title: "Times", kind: "number", cell: (row) => figure(row.count, "strong") },
+      { title: "Latest", kind: "number", cell: (row) => ago(row.at) },
     ],
   }));
 }

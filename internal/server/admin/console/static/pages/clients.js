@@ -5,7 +5,7 @@ import { protocolName } from "../lib/names.js";
 import { ago, detail, empty, figure, heading } from "../parts/blocks.js";
 import { clientLink } from "../parts/links.js";
 import { groupColumn, listing, loadList } from "../parts/listing.js";
-import { clientBadges } from "../parts/presence.js";
+import { clientBadges, isRefused } from "../parts/presence.js";
 
 /** @import { Client } from "../lib/types.js" */
 
@@ -13,7 +13,7 @@ import { clientBadges } from "../parts/presence.js";
 export const clientsPage = () => async () => {
   const list = await loadList(api.clients, "-pending");
   return () => [
-    heading({ title: "Clients", about: "Those that are connected, have something stored, or left lately." }),
+    heading({ title: "Clients", about: "Those that are connected, have something stored, or have lately left or been refused." }),
     listing({
       noun: "clients",
       list,
@@ -35,9 +35,10 @@ export const clientsPage = () => async () => {
 
 /** @param {Client} client */
 function clientName(client) {
+  const whyAway = isRefused(client) ? client.last_refusal?.cause : client.last_disconnect?.reason;
   return [
     clientLink(client.group, client.name),
     clientBadges(client),
-    detail(protocolName(client.protocol), client.user, client.online ? client.remote_address : client.last_disconnect?.reason),
+    detail(protocolName(client.protocol), client.user, client.online ? client.remote_address : whyAway),
   ];
 }

@@ -6,7 +6,7 @@ import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { bytes, count, instant, sentence } from "../lib/format.js";
 import { redraw } from "../lib/live.js";
-import { listOf, nameOf, swapMQTT } from "../lib/names.js";
+import { bothSpellings, listOf, nameOf, swapMQTT } from "../lib/names.js";
 import { href, param } from "../lib/route.js";
 import { home } from "../lib/session.js";
 import { action, card, facts, heading } from "../parts/blocks.js";
@@ -106,7 +106,7 @@ function headers(group, message) {
   /** @param {number} at */
   const time = (at) => at > 0 && instant(new Date(at));
   /** @param {string} address */
-  const place = (address) => address && placeLink({ group, address }, address);
+  const place = (address) => address && placeLink({ group, address }, bothSpellings(address));
   return card("Headers", false, facts([
     ["Message id", message.id],
     ["Destination", place(message.destination)],

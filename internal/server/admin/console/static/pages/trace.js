@@ -3,6 +3,7 @@
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { counted, instant } from "../lib/format.js";
+import { bothSpellings } from "../lib/names.js";
 import { amend, param } from "../lib/route.js";
 import { groups, scope, spansGroups } from "../lib/session.js";
 import { ago, badge, detail, dotted, empty, heading } from "../parts/blocks.js";
@@ -83,7 +84,7 @@ function storyItem(story, open) {
       id ? h("strong", { class: "mono name" }, id) : h("strong", {}, counted(story.count, "message")),
       detail(
         spansGroups() && group,
-        destination && ["to ", placeLink({ group, address: destination }, destination)],
+        destination && ["to ", placeLink({ group, address: destination }, bothSpellings(destination))],
         sender && ["from ", clientLink(group, sender)],
         correlation_id && `correlation ${correlation_id}`,
         ago(story.at))),

@@ -5,7 +5,7 @@ import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { bytes, count } from "../lib/format.js";
 import { redraw } from "../lib/live.js";
-import { nameOf } from "../lib/names.js";
+import { nameOf, swapMQTT } from "../lib/names.js";
 import { amend, param } from "../lib/route.js";
 import { operator } from "../lib/session.js";
 import { action, ago, badge, detail, empty, figure } from "./blocks.js";
@@ -136,7 +136,7 @@ function identity(backlog, message) {
     message.deliveries > 0 && badge("redelivered", "warn"),
     !message.persistent && badge("non-persistent"),
     detail(
-      !backlog.kind.endsWith("queue") && nameOf(message.destination),
+      !backlog.kind.endsWith("queue") && (backlog.kind === "session" ? swapMQTT(nameOf(message.destination)) : nameOf(message.destination)),
       message.correlation_id && `correlation ${message.correlation_id}`,
       message.delivered_to && `with ${message.delivered_to}`),
   ];

@@ -6,8 +6,15 @@ import { badge } from "./blocks.js";
 export function clientBadges(client) {
   return [
     client.online ? badge("online", "good") : badge("offline"),
+    isRefused(client) && badge("refused", "bad"),
     client.slow && badge("slow", "warn"),
     client.flapping && badge("flapping", "warn"),
     client.held && badge("held", "warn"),
   ];
 }
+
+/**
+ * Whether the last that is known of a client is a refused login.
+ * @param {import("../lib/types.js").Client} client
+ */
+export const isRefused = ({ online, last_seen, last_refusal: last }) => !online && last?.request === "login" && last.at >= last_seen;

@@ -1,0 +1,35 @@
+package state
+
+import (
+	"actormq/actors/backlog"
+	"actormq/actors/internal/policy"
+	"actormq/actors/internal/record"
+	"actormq/internal/base/message"
+	"actormq/internal/base/rare"
+)
+
+// A backlog that drops its newest messages is no concern of admission: the send is accepted, and this one copy is not made.
+
+// dropsNewest reports whether the queue is too full for a copy, and is of that kind.
+func (q *Queue) dropsNewest(g *Group, m *message.Message) bool {
+	if p := q.policy; p.MaxCount > 0 || p.MaxBytes > 0 || p.WhenFull == policy.DropNewest && p.MaxAge > 0 {
+		return p.WhenFull == policy.DropNewest && g.limits.full(q, Amount{1, int64(m.Size() + q.GrowthOf(m))}) != nil
+	}
+	if q.Kind != record.SessionQueue || q.attributes.Online || q.totals.Count == 0 {
+		return false
+	}
+	l := &g.Settings().Limits
+	return l.QueuedMessages > 0 && q.totals.Count >= l.QueuedMessages || l.QueuedBytes > 0 && q.totals.Bytes+int64(m.Size()) > l.QueuedBytes
+}
+
+// dropNewest counts and records the copy that is not made.
+func (q *Queue) dropNewest(tx *Txn, m *message.Message) {
+	rare.NewestDropped.Reach(tx.g.Host)
+	cause := "the backlog was full, and its policy drops the newest"
+	if !q.policy.Limited() || q.policy.WhenFull != policy.DropNewest {
+		cause = "the session was offline, and its backlog was full"
+	}
+	tx.touch(q)
+	q.totals.Dropped++
+	tx.record(q.String(), m, backlog.OverLimit, cause, "")
+}
