@@ -51,6 +51,10 @@ func sweepFile(t *testing.T, file string, seeds uint64) {
 
 func TestEveryKindOfClientAndFaultAtOnce(t *testing.T) { sweepFile(t, "everything.yaml", 2) }
 
+func TestStickySharingAndTheBoundOnOfflineSessions(t *testing.T) {
+	sweepFile(t, "client-limits.yaml", 2)
+}
+
 func TestEveryLimitAtOnce(t *testing.T) { sweepFile(t, "at-every-limit.yaml", 2) }
 
 func TestBacklogsDeeperThanMemory(t *testing.T) { sweepFile(t, "deep-backlog.yaml", 1) }

@@ -34,6 +34,7 @@ func Judge(h *history.History) (Counts, *Violation) {
 	for _, d := range h.Deliveries {
 		j.delivery(d)
 	}
+	j.sticky()
 	j.wills()
 	j.sends()
 	j.outcomes()

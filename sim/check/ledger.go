@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"actormq/actors"
 	"actormq/sim/history"
 )
 
@@ -58,7 +59,7 @@ type account struct {
 	waiting, movedIn int
 }
 
-// deletion is a backlog's end, of whose messages the broker knows only the number.
+// deletion is a backlog's end, or a drop, of whose messages the broker knows only the number.
 type deletion struct {
 	at        history.Moment
 	unclaimed int
@@ -135,10 +136,15 @@ func (l *ledger) enterAudit(audit *history.Audit, ended history.Moment) {
 		from := place{x.Group, x.Address}
 		if l.trimmed[from] = true; x.Copy != nil {
 			l.enterRemoval(x)
-		} else if x.Reason == "deleted" {
+		} else if x.Reason == "deleted" || x.Reason == "over-limit" && slices.ContainsFunc(l.places[from], dropsNewest) {
 			l.deletions[from] = append(l.deletions[from], &deletion{x.At + l.tick, x.Count})
 		}
 	}
+}
+
+// dropsNewest reports whether it may drop a message that was never stored. The record of one from MQTT 3.1.1 does not say which copy it was.
+func dropsNewest(s *history.Subscription) bool {
+	return s.Queued.Limited() || s.Policy.WhenFull == actors.DropNewest
 }
 
 func (l *ledger) enterRemoval(x *history.Removal) {

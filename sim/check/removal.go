@@ -61,7 +61,7 @@ func (j *judge) justified(x history.Removal, s *history.Subscription) bool {
 		return slices.ContainsFunc(j.places[from], func(s *history.Subscription) bool { return applies(&s.Policy) })
 	}
 	trims := func(p *actors.Policy) bool { // one for all queues leaves dead letters alone
-		return p.Trims() && (p.Queue != ">" || x.Address != "queue://"+actors.DefaultDeadLetterQueue)
+		return (p.Trims() || p.WhenFull == actors.DropNewest) && (p.Queue != ">" || x.Address != "queue://"+actors.DefaultDeadLetterQueue)
 	}
 	switch x.Reason {
 	case "expired":
@@ -76,10 +76,15 @@ func (j *judge) justified(x history.Removal, s *history.Subscription) bool {
 	case "poison":
 		return c.Message.Poison()
 	case "over-limit":
-		return rule(func(p *actors.Policy) bool { return trims(p) && j.mayHaveFilled(x, p) }) || c.Message.Will ||
+		return rule(func(p *actors.Policy) bool {
+			return trims(p) && (j.mayHaveFilled(x, p) || p.WhenFull == actors.DropNewest && p.MaxAge > 0)
+		}) ||
+			j.mayHaveFilledOffline(x) || c.Message.Will ||
 			(c.Delay() > 0 || j.republished[c.Root] > 0) && c.Message.Refusable
 	case "too-old":
-		return rule(func(p *actors.Policy) bool { return trims(p) && p.MaxAge > 0 && by+j.tick >= c.Sent+p.MaxAge })
+		return rule(func(p *actors.Policy) bool {
+			return trims(p) && p.Trims() && p.MaxAge > 0 && by+j.tick >= c.Sent+p.MaxAge
+		})
 	case "purged":
 		return j.acted(from, x.At, by, scenario.Purge)
 	case "moved":
@@ -124,6 +129,15 @@ func (j *judge) mayHaveFilled(x history.Removal, p *actors.Policy) bool {
 		}
 	}
 	return p.MaxCount > 0 && count > p.MaxCount || p.MaxBytes > 0 && bytes > p.MaxBytes
+}
+
+// mayHaveFilledOffline reports whether a removal's backlog is that of a session which may have been offline then, and at the group's bound.
+func (j *judge) mayHaveFilledOffline(x history.Removal) bool {
+	return slices.ContainsFunc(j.places[place{x.Group, x.Address}], func(s *history.Subscription) bool {
+		return s.Queued.Limited() && j.mayHaveFilled(x, &s.Queued) && !slices.ContainsFunc(j.h.Connections, func(c *history.Connection) bool {
+			return c.Client == s.Clients[0] && c.Online != 0 && c.Online < x.At-j.tick && c.Answered > x.At+j.tick
+		})
+	})
 }
 
 // owesDeadLetter reports whether a removed copy has to go to a dead-letter queue, unless it may have been in one.

@@ -61,6 +61,9 @@ func (r *consumer) subscribeAlone() {
 	switch id := c.group.clientID(c.Name); {
 	case c.hasSession():
 		s.Address, s.Policy = "session://"+id, c.sessionPolicy()
+		if l := &c.group.settings.Limits; s.Policy.MaxCount == 0 && s.Policy.MaxBytes == 0 {
+			s.Queued.MaxCount, s.Queued.MaxBytes = l.QueuedMessages, l.QueuedBytes
+		}
 	case s.Durable:
 		name := id + ":" + r.name()
 		s.Address, s.Policy = "subscription://"+name, *c.group.settings.ForSubscriber(name, slices.Values([]message.Destination{r.pattern()}))

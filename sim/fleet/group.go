@@ -103,7 +103,7 @@ func (g *group) dotted(to scenario.Destination) string { return message.SwapMQTT
 func (g *group) add(s *history.Subscription) *history.Subscription {
 	h := &g.fleet.history
 	s.Number, s.Group, h.Subscriptions = len(h.Subscriptions), g.Name, append(h.Subscriptions, s)
-	s.Limited = g.Quota != config.Quota{} || len(g.Policies) > 0 || g.fleet.hasFault(scenario.FullDisk)
+	s.Limited = g.Quota != config.Quota{} || g.Limits != config.Limits{} || len(g.Policies) > 0 || g.fleet.hasFault(scenario.FullDisk)
 	if strings.ContainsAny(s.To.Topic, "+#") {
 		g.patterns = append(g.patterns, s)
 	} else {
@@ -191,13 +191,13 @@ func (g *group) grouped(to scenario.Destination) bool {
 
 // refuses reports whether it has a limit at which a send is refused, rather than blocked.
 func (g *group) refuses() bool {
-	return g.WhenFull == config.Refuse || g.Quota.Destinations > 0 || g.Quota.Memory > 0 || g.Quota.Disk > 0 || g.HoldTimeout > 0 ||
+	return g.WhenFull == config.Refuse || g.Quota.Destinations > 0 || g.Quota.Memory > 0 || g.Quota.Disk > 0 || g.HoldTimeout > 0 || g.Limits.MessageSize > 0 ||
 		slices.ContainsFunc(g.Policies, func(p config.Policy) bool { return p.WhenFull == config.Refuse || p.HoldTimeout > 0 })
 }
 
 // mayRemove reports whether any rule could take a message from those that it is owed to.
 func (g *group) mayRemove() bool {
-	return len(g.Policies) > 0 || slices.ContainsFunc(g.Classes(), func(c *scenario.Class) bool {
+	return len(g.Policies) > 0 || g.Limits.QueuedMessages > 0 || g.Limits.QueuedBytes > 0 || slices.ContainsFunc(g.Classes(), func(c *scenario.Class) bool {
 		return c.SessionExpiry > 0 ||
 			slices.ContainsFunc(c.Publish, func(p scenario.Publish) bool { return p.Expiry > 0 }) ||
 			slices.ContainsFunc(c.Subscribe, func(s scenario.Subscribe) bool { return s.Reject > 0 })

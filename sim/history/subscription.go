@@ -22,8 +22,10 @@ type Subscription struct {
 	// Selectors has that of each entry of the scenario that reads it; nil takes all.
 	Selectors []*selector.Selector
 	Policy    actors.Policy
-	QoS       uint8
-	Shared    bool
+	// Queued bounds its backlog while its session is offline, as a policy would. It is zero if nothing does.
+	Queued actors.Policy
+	QoS    uint8
+	Shared bool
 	// Durable says that messages wait for it while its clients are away.
 	Durable bool
 	// Ordered says that it is promised each producer's order; competing consumers are not.

@@ -36,7 +36,7 @@ func New(s *scenario.Scenario, system *supervisor.System, now func() time.Durati
 	in.reigns, in.replicas = make(map[persistence.GroupID]reign), make(map[position]replica)
 	for i := range s.Groups {
 		g := &s.Groups[i]
-		if in.groups[g.Name] = g; g.Quota != (config.Quota{}) || len(g.Policies) > 0 {
+		if in.groups[g.Name] = g; g.Quota != (config.Quota{}) || g.Limits != (config.Limits{}) || len(g.Policies) > 0 {
 			in.limited = append(in.limited, limitsOf(g))
 		}
 	}

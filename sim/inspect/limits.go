@@ -28,6 +28,7 @@ type limits struct {
 	schedules bool
 	adopts    bool                     // it has shared subscriptions at QoS 2, whose messages pass the limits of their members' sessions
 	overSince map[string]time.Duration // of backlogs whose oldest messages are to be removed
+	absences  map[string]absence       // by client id
 }
 
 const (
@@ -78,8 +79,10 @@ func (in *Inspector) CheckLimits(running func(group string) *actors.Group) (agai
 		if g := running(l.Name); g != nil {
 			in.checkQuotas(g, l)
 			in.checkPolicies(g, l)
+			in.checkOffline(g, l)
 		} else {
 			clear(l.overSince) // a group that is down removes nothing
+			clear(l.absences)
 		}
 		again = again || len(l.overSince) > 0
 	}

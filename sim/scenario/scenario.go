@@ -83,6 +83,7 @@ type Group struct {
 	Name string `json:"name"`
 	// The simulated broker is given these. A real one is taken to have them.
 	Quota       config.Quota    `json:"quota"`
+	Limits      config.Limits   `json:"limits"`
 	WhenFull    config.Outcome  `json:"when_full"`
 	HoldTimeout config.Duration `json:"hold_timeout"`
 	Policies    []config.Policy `json:"policies"`
@@ -96,7 +97,7 @@ type Group struct {
 
 // Settings returns the group as a broker's configuration would have it.
 func (g *Group) Settings() config.Group {
-	return config.Group{Quota: g.Quota, WhenFull: g.WhenFull, HoldTimeout: g.HoldTimeout, Policies: g.Policies, Routes: g.Routes(), Bridges: g.Bridges()}
+	return config.Group{Quota: g.Quota, Limits: g.Limits, WhenFull: g.WhenFull, HoldTimeout: g.HoldTimeout, Policies: g.Policies, Routes: g.Routes(), Bridges: g.Bridges()}
 }
 
 // Classes returns the group's devices, and then its backends.

@@ -27,6 +27,11 @@ func (g *group) quota() {
 		setIf(g.on[countQuotas] && g.chance(50), "max_connections", number(clients+g.IntN(2))).
 		setIf(g.on[countQuotas] && g.chance(50), "max_subscriptions", number(g.subscriptions+g.IntN(2)))
 	g.setIf(quota.fields != nil, "quota", quota.flow())
+	limits := new(entry).
+		setIf(g.often(clientLimits), "max_queued_messages", oneOf(g.dice, "1", "3", "8")).
+		setIf(g.on[clientLimits] && g.chance(15), "max_queued_bytes", oneOf(g.dice, "2KiB", "8KiB")).
+		setIf(g.on[clientLimits] && g.chance(30), "max_message_rate", number(g.between(100, 300)))
+	g.setIf(limits.fields != nil, "limits", limits.flow())
 	g.setIf(g.often(refusals), "when_full", "refuse").setIf(g.often(refusals), "hold_timeout", oneOf(g.dice, "50ms", "1s"))
 }
 
@@ -67,12 +72,13 @@ func (g *group) limit(p *entry) {
 	default:
 		p.set("max_count", oneOf(g.dice, "1", "3", "8"))
 	}
-	p.set("when_full", oneOf(g.dice, "hold", "hold", "drop-oldest", "dead-letter")).setIf(g.often(refusals), "when_full", "refuse")
+	p.set("when_full", oneOf(g.dice, "hold", "hold", "drop-oldest", "drop-newest", "dead-letter")).setIf(g.often(refusals), "when_full", "refuse")
 }
 
 // addPolicy draws the rest, and leaves out a policy that says nothing.
 func (g *group) addPolicy(p *entry) {
 	p.setIf(g.often(priorities), "prioritize", "true").
+		setIf(g.on[shared] && g.chance(50), "stick_by", oneOf(g.dice, "topic", "sender")).
 		setIf((g.on[policies] || g.on[rejections]) && g.chance(30), "max_deliveries", oneOf(g.dice, "1", "2", "4")).
 		setIf((g.on[policies] || g.fewDestinations) && g.chance(40), "dead_letter_queue", quoted("DLQ.{name}"))
 	if g.on[rejections] && g.chance(40) {

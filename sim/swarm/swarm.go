@@ -51,11 +51,12 @@ const (
 	countQuotas   feature = "quotas on numbers"
 	refusals      feature = "refusals"
 	rateQuota     feature = "a rate quota"
+	clientLimits  feature = "limits on each client"
 )
 
 var features = []feature{
 	wills, retained, shared, presence, sessionExpiry, messageExpiry, severalQueues, selectors, priorities, virtualTopics, schedules, rejections,
-	poison, transactions, xa, failover, duplicateIDs, lateJoins, policies, operator, diskQuota, memoryQuota, countQuotas, rateQuota, refusals, routes, bridges,
+	poison, transactions, xa, failover, duplicateIDs, lateJoins, policies, operator, diskQuota, memoryQuota, countQuotas, rateQuota, refusals, routes, clientLimits, bridges,
 }
 
 // dice is what all of one scenario is drawn with.
