@@ -9,16 +9,11 @@ import (
 	"testing"
 
 	"actormq/internal/server/admin"
-	"actormq/internal/server/config"
 	"actormq/internal/testkit/brokertest"
 )
 
 // reload puts other keys of the file in force.
-func (b *broker) reload(yaml string) {
-	file := filepath.Join(b.TempDir(), "broker.yaml")
-	same(b.T, "writing", os.WriteFile(file, []byte(yaml), 0o600), nil)
-	must(b.Reload(must(config.Load(nil, func(name string) string { return map[string]string{"ACTORMQ_CONFIG": file}[name] }))))
-}
+func (b *broker) reload(yaml string) { must(b.Reload(configure(b.T, yaml))) }
 
 func TestARevokedOperatorsReceiverEndsAtOnce(t *testing.T) {
 	const (

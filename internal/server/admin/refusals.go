@@ -2,6 +2,7 @@ package admin
 
 import (
 	"iter"
+	"maps"
 	"slices"
 
 	"actormq/actors"
@@ -27,8 +28,19 @@ var refusalList = newListing("refusals", refusalColumns, func(r *request, best *
 	})
 }, nil)
 
+// usualRefusals have a series from the start, so that a rate shows their first.
+var usualRefusals = map[actors.RefusalKind]int64{
+	{Request: actors.LoggingIn, Reason: "bad-login"}: 0, {Request: actors.LoggingIn, Reason: "denied"}: 0,
+	{Request: actors.Sending, Reason: "denied"}: 0, {Request: actors.Subscribing, Reason: "denied"}: 0,
+}
+
 func (m *scrape) collectRefusals(group string, counts map[actors.RefusalKind]int64) {
-	for kind, count := range counts {
+	all := maps.Clone(usualRefusals)
+	if group == "" { // every node has these, so they stand only where there are any
+		clear(all)
+	}
+	maps.Copy(all, counts)
+	for kind, count := range all {
 		m.series("group", group, "request", string(kind.Request), "reason", kind.Reason).
 			count("refusals_total", "Logins, sends and subscriptions that were refused.", count)
 	}

@@ -72,7 +72,7 @@ func TestARefusalIsLoggedCountedAndShownToItsGroupAlone(t *testing.T) {
 		t.Errorf("its operator sees %s", own)
 	}
 	for _, path := range []string{"/api/v1/refusals", "/api/v1/clients", "/metrics"} {
-		if _, theirs := call(t, b, "bob", http.MethodGet, path, ""); strings.Contains(theirs, "bad-login") {
+		if _, theirs := call(t, b, "bob", http.MethodGet, path, ""); strings.Contains(theirs, "acme") || strings.Contains(theirs, "lost\"") {
 			t.Errorf("another group's operator sees %s", theirs)
 		}
 	}
