@@ -43,9 +43,9 @@ func (g *Gate) Messenger(w http.ResponseWriter, r *http.Request) (Operator, *Ref
 		return Operator{}, &Refusal{http.StatusServiceUnavailable, err.Error()}
 	case errors.Is(err, conn.ErrBadLogin):
 		return Operator{}, challenge(w, &Refusal{http.StatusUnauthorized, err.Error()})
-	case err != nil && credentials.Peer.Certificate == nil && len(credentials.Password) > 0:
+	case err != nil && credentials.User != "" && len(credentials.Password) > 0:
 		return Operator{}, &Refusal{http.StatusForbidden, err.Error()}
-	case err != nil:
+	case err != nil || login.user == "": // this port takes no anonymous client
 		return Operator{}, challenge(w, errBadLogin)
 	}
 	if err := login.check(); err != nil {
@@ -67,11 +67,12 @@ func mayBeFromAPage(r *http.Request) bool {
 func (g *Gate) userIn(r *http.Request) (c conn.Credentials, isUser bool, _ *Refusal) {
 	name, secret, offered := r.BasicAuth()
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		name, secret = config.SplitLogin(token, "")
-		if offered = external.IsToken([]byte(secret)); offered {
-			name += ":"
-		} else {
-			name, secret = "", ""
+		if group, token := config.SplitLogin(token, ""); external.IsToken([]byte(token)) {
+			if refusal := g.awaitDirectory(); refusal != nil {
+				return c, false, refusal
+			}
+			c = conn.Credentials{User: group + ":", Password: []byte(token), Protocol: "http", Peer: peerOf(r)}
+			return c, g.takesUnlisted(group), nil
 		}
 	}
 	if c.Protocol, c.Peer = "http", peerOf(r); offered {
@@ -91,7 +92,7 @@ func (g *Gate) userIn(r *http.Request) (c conn.Credentials, isUser bool, _ *Refu
 		c.User, c.Password = name+":"+user, []byte(rest)
 	case g.directory.Admin(name) != nil:
 		return c, false, nil
-	case g.listedUser(name) != nil, offered && strings.HasSuffix(name, ":"):
+	case g.listedUser(name) != nil:
 	case inGroup && g.takesUnlisted(name):
 		c.User, c.Password = name+":"+user, []byte(rest)
 	case g.takesUnlisted(name) && external.IsToken(c.Password):

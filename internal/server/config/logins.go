@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-ldap/ldap/v3"
 	"golang.org/x/net/http/httpguts"
 )
 
@@ -118,7 +119,14 @@ func (l *LDAP) check() error {
 	case l.GroupFilter != "" && !strings.Contains(l.GroupFilter, "%u") && !strings.Contains(l.GroupFilter, "%d"):
 		return at("group_filter", errors.New("it needs %d for the user's DN or %u for its name, as in (member=%d)"))
 	}
-	return l.checkBounds()
+	return cmp.Or(at("user_filter", checkLDAPFilter(l.UserFilter)), at("group_filter", checkLDAPFilter(l.GroupFilter)), l.checkBounds())
+}
+
+func checkLDAPFilter(filter string) error {
+	if _, err := ldap.CompileFilter(filter); err != nil && filter != "" {
+		return fmt.Errorf("%.200q is not an LDAP filter such as (&(objectClass=person)(uid=%%u))", filter)
+	}
+	return nil
 }
 
 // ServiceURL is where the broker asks about logins.

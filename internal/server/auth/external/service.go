@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 	"unicode/utf8"
@@ -138,7 +139,7 @@ func (s *service) call(q Question, asked time.Time) cached {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), min(s.timeout, maxWait-waited))
 	defer cancel()
-	grant, err := s.backend.call(ctx, q)
+	grant, err := s.callBackend(ctx, q)
 	switch told := s.monitor.record(err); {
 	case err == nil:
 		answer := cached{grant: grant, until: s.host.Now().Add(s.cacheTime)}
@@ -151,6 +152,16 @@ func (s *service) call(q Question, asked time.Time) cached {
 	default:
 		return cached{err: told}
 	}
+}
+
+// callBackend keeps one group's server from ending the process: the LDAP library panics on some malformed replies.
+func (s *service) callBackend(ctx context.Context, q Question) (grant *Grant, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			grant, err = nil, fmt.Errorf("its reply cannot be read: %v", cause)
+		}
+	}()
+	return s.backend.call(ctx, q)
 }
 
 func (s *service) finish(key questionKey, answer cached) {

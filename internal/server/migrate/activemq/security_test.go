@@ -86,7 +86,7 @@ func TestJAASStacks(t *testing.T) {
 	convert(properties+"sufficient"+propertiesModule+guest+"sufficient;").admits("bob", "hush", "*").has("allow_anonymous: true", "guests")
 	convert(guest+"sufficient credentialsInvalidate=true;"+properties+"requisite"+propertiesModule).admits("bob", "hush", "*").has("allow_anonymous: true")
 	convert(guest+"sufficient;"+properties+"required"+propertiesModule).admits("ann", "hushé", "guests", "*")
-	convert(ldap + "required;").isClosed()
+	convert(ldap + "required;").isClosed().says("write the key ldap")
 	convert(properties + "required" + propertiesModule + ldap + "required;").isClosed().says("another login module is required too")
 	convert(ldap + "requisite;" + guest + "sufficient;").isClosed()
 	convert(properties + "required").isClosed().says("login.config:5: this is not a JAAS configuration")
@@ -124,6 +124,12 @@ func TestATLSPortStaysClosedUntilItsStoresAreConverted(t *testing.T) {
 		has("gateway-17: {certificate: 'CN=gateway-17, O=Acme'}").says(`dns.properties:2: not carried: user "all"`)
 	if tls := r.loaded.Listeners[1].TLS; tls.ClientCA == "" || tls.ClientOptional || r.group.Users["ann"].Certificate != config.NoCertificate {
 		t.Errorf("a certificate is not demanded, or would do for a password:\n%s", r.yaml)
+	}
+	conf["activemq.xml"] = strings.Replace(conf["activemq.xml"], `trustStore=`, `crlPath="revoked.crl" trustStore=`, 1)
+	conf.convert(t).listensFor("openwire on 0.0.0.0:1 (TLS)").says("tls.crl")
+	conf["revoked.crl"] = string(authority.Revoke(t))
+	if r = conf.convert(t); !strings.HasSuffix(r.loaded.Listeners[1].TLS.CRL, "revoked.crl") {
+		t.Errorf("the revocation list is not carried:\n%s", r.yaml)
 	}
 }
 
