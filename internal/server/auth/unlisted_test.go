@@ -1,14 +1,18 @@
 package auth
 
 import (
+	"crypto/x509"
+	"crypto/x509/pkix"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"testing"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
 
 	"actormq/actors"
+	"actormq/connectors/conn"
 	"actormq/internal/base/message"
 	"actormq/internal/server/config"
 )
@@ -73,5 +77,22 @@ func TestATokenOrAnEmptyNameOpensNothingElseOnTheHTTPPort(t *testing.T) {
 	r.SetBasicAuth("ann", tokenOf("ann"))
 	if who, refusal := newGate(t, parse(t, tokenFleets, ""), true).Operator(httptest.NewRecorder(), r); refusal == nil {
 		t.Errorf("a token made the operator %+v", who)
+	}
+}
+
+func TestACertificateIsNamedByTheListenersChoice(t *testing.T) {
+	g := newGate(t, parse(t, "groups: {acme: {allow_unlisted_certificates: true}, spiffe: {allow_unlisted_certificates: true}}", ""), false)
+	whole := &x509.Certificate{
+		Subject: pkix.Name{CommonName: "00:1a:2b:3c:4d:5e"}, DNSNames: []string{"a.example", "b.example"},
+		EmailAddresses: []string{"a@example.com"}, URIs: []*url.URL{must(url.Parse("spiffe://acme/a"))},
+	}
+	for from, want := range map[string]string{"": "00:1a:2b:3c:4d:5e", "san-dns": "a.example", "san-email": "a@example.com", "san-uri": "spiffe://acme/a"} {
+		peer := conn.Peer{Group: "acme", Certificate: whole, NameFrom: from}
+		if login := g.byCertificate(conn.Credentials{Peer: peer}); login == nil || login.group.Name != "acme" || login.user != want {
+			t.Errorf("%s: got %+v", from, login)
+		}
+		if peer.Certificate = (&x509.Certificate{Subject: whole.Subject}); from != "" && g.byCertificate(conn.Credentials{Peer: peer}) != nil {
+			t.Errorf("%s: a certificate without one got in", from)
+		}
 	}
 }
