@@ -327,6 +327,19 @@ func TestWhatIsDeclaredCollectsFromTheStartAndStays(t *testing.T) {
 	}
 }
 
+func TestADeclaredSubscriberIsKeptFromWhoMayNotReadItsTopic(t *testing.T) {
+	w := newWorld(t, 1, Settings{Subscribers: []Subscriber{{ClientID: "app", Name: "s", Topic: to("topic://t")}, {ClientID: "d", Topic: to("topic://t"), QoS: 1}}})
+	w.anonymous().send("topic://t", "a")
+	stranger := w.connect(Login{ClientID: "app", User: "eve", Access: onlyOrders{}})
+	_, err := stranger.Subscribe(Subscription{Filters: from("topic://C.a.s.orders"), Name: "s", Durable: true})
+	same(t, "replacing is denied", errors.Is(err, ErrDenied), true)
+	same(t, "deleting is denied", errors.Is(stranger.DeleteSubscription("s", false), ErrDenied), true)
+	login := device("d")
+	login.User, login.Access, login.Session.Fresh = "eve", onlyOrders{}, true
+	same(t, "a clean login is denied", errors.Is(w.refusal(login), ErrDenied), true)
+	w.has("subscription://app:s", 1, "session://d", 1)
+}
+
 // onlyOrders may read one virtual topic's queues.
 type onlyOrders struct{}
 

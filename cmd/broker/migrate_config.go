@@ -35,7 +35,7 @@ func migrateConfigCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringArrayVarP(&definitions, "define", "D", nil, "give a ${NAME} of the files its value, as `NAME=VALUE`")
-	cmd.Flags().StringSliceVar(&options.Harmless, "harmless", nil, "the `class` of a plugin that has no part in security; any other unknown one has every login refused")
+	cmd.Flags().StringSliceVar(&options.Harmless, "harmless", nil, "the `name` of a plugin's class, or of an unread file, that has no part in security; any other unknown one has every login refused")
 	return cmd
 }
 

@@ -125,6 +125,8 @@ func (cs *consumers) DeleteSubscription(name string, global bool) error {
 		q := c.endpoint.Subscription(tx.View, name, global)
 		if q == nil {
 			return fmt.Errorf("%w: there is no durable subscription %q", errs.ErrNotFound, name)
+		} else if err := c.endpoint.MayTake(tx.View, name, global); err != nil {
+			return err
 		}
 		switch status := q.Status(tx.View); {
 		case !status.BelongsTo(login.User) && policy.Knows(login.Access, status.User):

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"fmt"
 	"maps"
 	"strings"
 
@@ -41,9 +42,27 @@ func (s *Settings) indexDeclared() {
 	for i := range s.Subscribers {
 		s.declaredSubscribers = including(s.declaredSubscribers, s.Subscribers[i].QueueName())
 	}
+	s.declaredTopics = make(map[subscriberKey][]message.Destination, len(s.Subscribers))
+	for _, d := range s.Subscribers {
+		key := subscriberKey{d.ClientID, d.Name}
+		s.declaredTopics[key] = append(s.declaredTopics[key], d.Topic)
+	}
 	for _, b := range s.Bridges {
 		s.declaredSubscribers = including(s.declaredSubscribers, BridgePrefix+b.Name)
 	}
+}
+
+type subscriberKey struct{ clientID, name string }
+
+// MayTake keeps a declared subscriber, which has no owner, from a user who may not read what it collects.
+// Such a user could otherwise delete its backlog. An empty name stands for the client id's session.
+func (s *Settings) MayTake(clientID, name string, access Access) error {
+	for _, topic := range s.declaredTopics[subscriberKey{clientID, name}] {
+		if err := s.CheckRead(topic, access, false); err != nil {
+			return fmt.Errorf("%w, which the group has declared for the client id %q", err, clientID)
+		}
+	}
+	return nil
 }
 
 func including[K comparable](set map[K]bool, key K) map[K]bool {

@@ -53,6 +53,7 @@ type derived struct {
 	declared                 map[message.Destination]bool
 	targets                  map[message.Destination]bool // those that routes name outright
 	declaredSubscribers      map[string]bool
+	declaredTopics           map[subscriberKey][]message.Destination
 	keepsLast                bool
 }
 

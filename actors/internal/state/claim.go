@@ -53,7 +53,7 @@ func (s *Session) claim(tx *Txn, e *Endpoint) {
 		c := s.contested()
 		c.unjudged = append(c.unjudged, e)
 		s.advance(tx)
-	} else if _, err := s.objection(&e.Login); err != nil {
+	} else if _, err := s.objection(tx.g, &e.Login); err != nil {
 		e.welcome(Welcome{Err: err, Refused: true})
 	} else {
 		tx.g.Traffic.Logins.Add(1)
@@ -86,7 +86,7 @@ func (s *Session) advance(tx *Txn) {
 
 // judge puts a claim in line or refuses it, and reports whether it has done either.
 func (s *Session) judge(tx *Txn, e *Endpoint) bool {
-	contested, err := s.objection(&e.Login)
+	contested, err := s.objection(tx.g, &e.Login)
 	switch until := e.Since + contestMillis; {
 	case contested && tx.Now < until:
 		rare.ClaimContested.Reach(tx.g.Host)
@@ -102,12 +102,17 @@ func (s *Session) judge(tx *Txn, e *Endpoint) bool {
 }
 
 // objection says why a login may not have the id, and whether that is on account of another connection.
-func (s *Session) objection(login *Login) (contested bool, _ error) {
+func (s *Session) objection(g *Group, login *Login) (contested bool, _ error) {
 	anothers := func() error {
 		return fmt.Errorf("%w: the client id %q belongs to another user", errs.ErrDenied, login.ClientID)
 	}
 	if q := s.queue; q != nil && !q.attributes.BelongsTo(login.User) && policy.Knows(login.Access, q.attributes.User) {
 		return false, anothers()
+	}
+	if q := s.queue; login.Session != nil && (q == nil || q.attributes.User != login.User) {
+		if err := g.Settings().MayTake(login.ClientID, "", login.Access); err != nil {
+			return false, err
+		}
 	}
 	rival := s.owner
 	if c := s.contest; c != nil && len(c.line) > 0 {

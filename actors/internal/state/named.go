@@ -22,6 +22,9 @@ func (c *Consumer) openNamed(tx *Txn) error {
 	if spec.Durable {
 		kind = record.DurableQueue
 	}
+	if err := c.Endpoint.MayTake(tx.View, spec.Name, spec.Global); err != nil {
+		return err
+	}
 	q := g.subscriptions[name]
 	if q != nil && (q.members > 0 || spec.Global || policy.Knows(login.Access, q.attributes.User)) {
 		same := q.Kind == kind && q.Subscriber.hasExactly(g, spec.Filters)
@@ -99,6 +102,14 @@ func (s *Subscriber) hasExactly(g *Group, filters []record.Filter) bool {
 // Subscription returns the queue of one of the connection's named subscriptions, whoever owns it, or nil.
 func (e *Endpoint) Subscription(v View, name string, global bool) *Queue {
 	return v.g.subscriptions[policy.SubscriptionName(e.SubscriberID(), name, global)]
+}
+
+// MayTake says whether the connection may use, replace or delete a named subscription that the group may have declared.
+func (e *Endpoint) MayTake(v View, name string, global bool) error {
+	if global {
+		return nil
+	}
+	return v.g.Settings().MayTake(e.SubscriberID(), name, e.Login.Access)
 }
 
 // CreateSubscription makes the durable subscription that a client would.

@@ -37,7 +37,9 @@ func (c *converter) account(e, parent *element) migrate.Verdict {
 		inside = append(inside, c.account(child, e))
 	}
 	if !e.made && len(inside) > 0 { // it only holds others, and fares as the best of them
-		if e.verdict = slices.Min(inside); e.verdict == migrate.NotCarried {
+		if e.verdict = slices.Min(inside); e.verdict == migrate.NotCarried && aboutSecurity.MatchString(e.name) {
+			e.notCarried("nothing that it holds is carried")
+		} else if e.verdict == migrate.NotCarried {
 			e.notNeeded("nothing that it holds is carried")
 		}
 	}

@@ -19,7 +19,7 @@ type Options struct {
 	// Properties are what ActiveMQ is given with -D. They win over those of any file.
 	Properties map[string]string
 	Getenv     func(string) string
-	// Harmless names the plugins that have no part in security, by their class or element. Any other unknown one suspends the broker.
+	// Harmless names the plugins and unread files that have no part in security, by class, element or file name. Any other unknown one suspends the broker.
 	Harmless []string
 }
 
@@ -29,9 +29,10 @@ type converter struct {
 	folder       string // of activemq.xml
 	placeholders *placeholders
 
-	files   []*element // their roots
-	defined []*element // the beans at their top
-	byID    map[string]*element
+	files         []*element // their roots
+	defined       []*element // the beans at their top
+	byID          map[string]*element
+	unreadImports []*element
 
 	broker   *element
 	policies policyMaps

@@ -14,6 +14,10 @@ func isJetty(e *element) bool {
 	return strings.Contains(e.class, ".jetty.") || strings.HasSuffix(e.class, ".WebConsolePort")
 }
 
+func (c *converter) refersToJetty(e *element) bool {
+	return isJetty(e) || isJetty(cmp.Or(c.referent(e), e))
+}
+
 // defineConsolePort sets the two properties that the stock jetty.xml passes from one bean to another.
 func (c *converter) defineConsolePort() {
 	for _, e := range c.defined {
@@ -28,7 +32,7 @@ func (c *converter) defineConsolePort() {
 func (c *converter) readJetty() (web console, found bool) {
 	web.roles = map[string][]string{}
 	beans := slices.DeleteFunc(slices.Clone(c.defined), func(e *element) bool {
-		return e.name == "broker" || !slices.ContainsFunc(c.reachable(e), func(e *element) bool { return isJetty(e) || isJetty(cmp.Or(c.referent(e), e)) })
+		return e.name == "broker" || !slices.ContainsFunc(c.reachable(e), c.refersToJetty)
 	})
 	for _, top := range beans {
 		for e := range top.all() {

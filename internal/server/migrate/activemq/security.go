@@ -3,6 +3,7 @@ package activemq
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -80,6 +81,9 @@ func (c *converter) convertSecurity() {
 
 var aboutSecurity = regexp.MustCompile(`(?i)authenticat|authoriz|plugin`)
 
+// changesBeans matches those of Spring's tools that can give the broker a plugin from outside its own element.
+var changesBeans = regexp.MustCompile(`^(PropertyOverrideConfigurer|property-override|MethodInvoking(Factory)?Bean)$`)
+
 // suspendForUnread looks for what the converter has not understood, and that could hold or be a guard.
 func (c *converter) suspendForUnread() {
 	var inspect func(e *element)
@@ -97,6 +101,18 @@ func (c *converter) suspendForUnread() {
 		}
 	}
 	inspect(c.broker)
+	for _, e := range c.defined {
+		if !changesBeans.MatchString(cmp.Or(simpleName(e.class), e.name)) {
+			continue
+		} else if used := c.reachable(e); slices.Contains(used, c.broker) || !slices.ContainsFunc(used, c.refersToJetty) {
+			c.unknownPlugin(e)
+		}
+	}
+	for _, e := range c.unreadImports {
+		if name := path.Base(e.peek("resource").value); !slices.Contains(c.options.Harmless, name) && name != "jetty.xml" && name != "jetty-spring.xml" {
+			c.suspend(e, e.detail+", and it may have a part in security. If it has none, convert again with --harmless "+name)
+		}
+	}
 	if parent := c.broker.attr("parent"); parent.given() {
 		heir := &element{Place: parent.Place}
 		c.suspend(heir, "what a bean inherits is not read, and may have a part in security. Write it out in the broker")

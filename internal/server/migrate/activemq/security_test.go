@@ -59,6 +59,11 @@ func TestWhatIsNotCarriedOfSecurityLetsNobodyIn(t *testing.T) {
 		broker("", `<messageAuthorizationPolicy><bean class="a.B"/></messageAuthorizationPolicy>`): "--harmless a.B",
 		broker("", `<destinationInterceptors><bean class="a.B"/></destinationInterceptors>`):       "--harmless a.B",
 
+		broker("", "") + `<import resource="guards.xml"/>`:                                                                                                       "--harmless guards.xml",
+		broker("", "") + `<import resource="${where}"/>`:                                                                                                         "--harmless ${where}",
+		broker("", "") + `<bean class="org.springframework.beans.factory.config.PropertyOverrideConfigurer"/>`:                                                   "PropertyOverrideConfigurer",
+		broker(`id="b"`, "") + `<bean class="org.springframework.beans.factory.config.MethodInvokingFactoryBean"><property name="targetObject" ref="b"/></bean>`: "MethodInvokingFactoryBean",
+
 		withPlugins(simpleLogins + `<authorizationPlugin><map><cachedLDAPAuthorizationMap connectionPassword="hush"/></map></authorizationPlugin>`): "Everything is denied",
 	} {
 		convertXML(t, inside).isClosed().says(note).never("hush")

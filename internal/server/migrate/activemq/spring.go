@@ -64,6 +64,7 @@ func (c *converter) follow(imported *element) {
 	path, ok := resource.text("")
 	if !ok {
 		imported.notCarried("the file is not read, so nothing in it is carried")
+		c.unreadImports = append(c.unreadImports, imported)
 		return
 	}
 	file, err := c.locate(path, filepath.Dir(imported.File))
@@ -72,6 +73,7 @@ func (c *converter) follow(imported *element) {
 	}
 	if err != nil {
 		imported.notCarried("%v. Nothing in it is carried", err)
+		c.unreadImports = append(c.unreadImports, imported)
 	} else {
 		imported.carried("read from %s", file)
 	}
