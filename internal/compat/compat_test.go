@@ -37,7 +37,7 @@ var formats = map[int][]exhibit{
 	1: format1,
 	2: slices.Concat(format1, []exhibit{
 		sharedMessages, bodiesLeftShared, unfoldedReferences, numberedCopies, finishedBranches, connectedWills, unfinishedReplay, refusedSend,
-		importedBacklog,
+		importedBacklog, routedMessages, bridgeBacklog,
 		unfinishedFanOut, // the last, so that the kill comes soon
 	}),
 }

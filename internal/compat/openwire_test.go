@@ -24,12 +24,14 @@ type openWireClient struct {
 	early    []*codec.MessageDispatch // what came before a response
 }
 
-func (w *world) openWire(name string) *openWireClient {
+func (w *world) openWire(name string) *openWireClient { return w.openWireAs(name, "", "") }
+
+func (w *world) openWireAs(name, user, password string) *openWireClient {
 	w.Helper()
 	c := &openWireClient{world: w, name: name, socket: w.dial(w.broker.OpenWire), codec: codec.Codec{Version: codec.NewestVersion}}
 	options := message.Properties{{Name: "ProviderName", Value: message.StringValue("ActiveMQ")}}
 	must(c.socket.Write(c.codec.Append(nil, &codec.WireFormatInfo{Version: codec.NewestVersion, Options: javaMap(options)})))
-	c.ask(&codec.ConnectionInfo{Connection: c.id(codec.TypeConnectionID, 0), ClientID: name, FaultTolerant: true})
+	c.ask(&codec.ConnectionInfo{Connection: c.id(codec.TypeConnectionID, 0), ClientID: name, User: user, Password: password, FaultTolerant: true})
 	return c
 }
 
