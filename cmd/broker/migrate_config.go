@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -8,7 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"actormq/internal/server/migrate"
 	"actormq/internal/server/migrate/activemq"
+	"actormq/internal/server/migrate/mosquitto"
 )
 
 func init() { migrations = append(migrations, migrateConfigCommand) }
@@ -18,10 +21,11 @@ func migrateConfigCommand() *cobra.Command {
 	options := activemq.Options{Properties: map[string]string{}, Getenv: os.Getenv}
 	cmd := &cobra.Command{
 		Use:   "config FILE",
-		Short: "Print the configuration that behaves as an activemq.xml does, and report on each of its elements",
-		Long: "Print the configuration that behaves as an activemq.xml does. The report, on standard error, gives each element\n" +
-			"by its line: carried, not needed, or not carried and what follows from that. What is not carried of security lets nobody in.",
-		Example: "  broker migrate config /opt/activemq/conf/activemq.xml -Dactivemq.data=/var/lib/activemq > broker.yaml",
+		Short: "Print the configuration that behaves as an activemq.xml or a mosquitto.conf does, and report on each setting",
+		Long: "Print the configuration that behaves as an activemq.xml or a mosquitto.conf does. The report, on standard error, gives each\n" +
+			"setting by its line: carried, not needed, or not carried and what follows from that. What is not carried of security lets nobody in.",
+		Example: "  broker migrate config /opt/activemq/conf/activemq.xml -Dactivemq.data=/var/lib/activemq > broker.yaml\n" +
+			"  broker migrate config /etc/mosquitto/mosquitto.conf > broker.yaml",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, files []string) error {
 			for _, definition := range definitions {
@@ -39,8 +43,29 @@ func migrateConfigCommand() *cobra.Command {
 	return cmd
 }
 
+// convert tells the two kinds of file apart by their first character, in any encoding.
+func convert(file string, options activemq.Options) (*migrate.Conversion, error) {
+	content, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	switch start := bytes.IndexFunc(content, func(r rune) bool { return r > ' ' && r <= '~' }); {
+	case start < 0:
+		return nil, fmt.Errorf("%s is empty", file)
+	case content[start] == '<':
+		return activemq.Convert(file, options)
+	case len(options.Properties)+len(options.Harmless) > 0:
+		return nil, fmt.Errorf("-D and --harmless are for an activemq.xml, and %s is not XML", file)
+	}
+	hostname, err := os.Hostname()
+	if err != nil {
+		return nil, err
+	}
+	return mosquitto.Convert(file, mosquitto.Options{Hostname: hostname})
+}
+
 func migrateConfig(cmd *cobra.Command, file string, options activemq.Options) error {
-	conversion, err := activemq.Convert(file, options)
+	conversion, err := convert(file, options)
 	if err != nil {
 		return err
 	}

@@ -1055,6 +1055,7 @@ components:
         http_auth: {type: object, additionalProperties: true}
         ldap: {type: object, additionalProperties: true}
         require_tls: {type: boolean}
+        prefer_certificates: {type: boolean}
         require_own_listener: {type: boolean}
         quota: {type: object, additionalProperties: {type: integer}, description: Sizes are in bytes.}
         when_full: {type: string, enum: [hold, refuse]}

@@ -124,8 +124,8 @@ func errNoLogin(peer conn.Peer) error {
 
 // withoutPassword returns the login of a client that needs no password checked, or nil.
 func (g *Gate) withoutPassword(c conn.Credentials) *Login {
-	if c.Peer.Certificate != nil && len(c.Password) == 0 {
-		if login := g.byCertificate(c); login != nil {
+	if c.Peer.Certificate != nil {
+		if login := g.byCertificate(c); login != nil && (len(c.Password) == 0 || login.group.State().PreferCertificates) {
 			return login
 		}
 	}

@@ -154,6 +154,13 @@ func TestCertificateStandsInForTheLogin(t *testing.T) {
 	})
 }
 
+func TestAGroupCanPreferACertificateToThePasswordBesideIt(t *testing.T) {
+	expect(t, newGate(t, parse(t, `{prefer_certificates: on, users: {lamp: {}, ann: {password: a}}}`, ""), true), map[offer]string{
+		{commonName: "lamp", user: "ann", password: "junk"}: "default:lamp",
+		{commonName: "other", user: "ann", password: "a"}:   "default:ann",
+	})
+}
+
 func TestWhatRevokesALogin(t *testing.T) {
 	byPassword, byCertificate, anonymous := offer{user: "acme:a", password: "1"}, offer{commonName: "acme:a"}, offer{listenerGroup: "acme"}
 	for change, want := range map[string]string{

@@ -20,6 +20,8 @@ type Logins struct {
 	JWT      JWT      `json:"jwt,omitzero"`
 	HTTPAuth HTTPAuth `json:"http_auth,omitzero"`
 	LDAP     LDAP     `json:"ldap,omitzero"`
+	// PreferCertificates has a certificate that names a user log in as that one, whatever password comes with it.
+	PreferCertificates bool `json:"prefer_certificates,omitempty"`
 	// RequireTLS refuses clients whose connection is plain.
 	RequireTLS bool `json:"require_tls,omitempty"`
 	// RequireOwnListener refuses clients of any listener that does not have this group as its own.
@@ -179,9 +181,11 @@ const (
 	DNSName    NameSource = "san-dns"
 	EmailName  NameSource = "san-email"
 	URIName    NameSource = "san-uri"
+	// NoName has a client show a certificate, and then log in as it would without one.
+	NoName NameSource = "none"
 )
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (n *NameSource) UnmarshalText(text []byte) error {
-	return OneOf(n, text, CommonName, DNSName, EmailName, URIName)
+	return OneOf(n, text, CommonName, DNSName, EmailName, URIName, NoName)
 }

@@ -70,6 +70,10 @@ func encode(value reflect.Value) *yaml.Node {
 		return text(value.String())
 	case config.Duration:
 		return text(spell(time.Duration(value)))
+	case config.Flow:
+		if value == (config.Flow{Pattern: value.Pattern}) {
+			return text(string(value.Pattern))
+		}
 	}
 	switch value.Kind() {
 	case reflect.Pointer:
