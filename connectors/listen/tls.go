@@ -100,6 +100,13 @@ func (c *Certificates) CutOffRevokedBy(other *Certificates) {
 	}
 }
 
+// HasHolders reports whether any open connection has shown a certificate.
+func (c *Certificates) HasHolders() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.holders) > 0
+}
+
 func (s *tlsSettings) check(u *underTLS) error {
 	if c := s.revoked.Revoked(u.chains); c != nil {
 		return fmt.Errorf("%w: %.200q, with the serial %02X", conn.ErrCertificateRevoked, c.Subject, c.SerialNumber.Bytes())

@@ -1,6 +1,8 @@
 package node
 
 import (
+	"slices"
+
 	"actormq/connectors/listen"
 	"actormq/internal/server/config"
 )
@@ -8,5 +10,21 @@ import (
 func tlsFiles(t *config.TLS) listen.TLSFiles {
 	return listen.TLSFiles{
 		Certificate: t.Certificate, Key: t.Key, ClientCA: t.ClientCA, ClientOptional: t.ClientOptional, CRL: t.CRL, NameFrom: string(t.NameFrom),
+	}
+}
+
+// revokeOnRemoved applies the lists of the listeners that there are to the clients of those that are gone.
+func (c *portChange) revokeOnRemoved() {
+	n := c.node
+	n.retiredTLS = slices.DeleteFunc(n.retiredTLS, func(retired *listen.Certificates) bool { return !retired.HasHolders() })
+	for _, old := range slices.Concat(c.displaced, c.removed) {
+		n.retiredTLS = append(n.retiredTLS, old.certificates()...)
+	}
+	for _, retired := range n.retiredTLS {
+		for _, p := range c.next {
+			if p.at.TLS != nil {
+				retired.CutOffRevokedBy(p.at.TLS)
+			}
+		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	"github.com/gorilla/websocket"
@@ -95,6 +96,10 @@ func TestARevokedCertificateIsCutOffAlone(t *testing.T) {
 
 	ok(t, os.WriteFile(r.list, []byte("cut short"), 0o600))
 	contains(t, reload(t, s.Broker, flag, r.yaml), "not a revocation list")
+	r.yaml = regexp.MustCompile(`.*protocol: auto.*\n`).ReplaceAllString(r.yaml, "") // its client stays, until it is revoked
+	r.revoke(t)
+	contains(t, reload(t, s.Broker, flag, r.yaml), "no longer listening")
+	ok(t, cut[0].send(topic("own.localhost"), "x"))
 	r.revoke(t, stolen)
 	contains(t, reload(t, s.Broker, flag, r.yaml), "was reloaded")
 	for _, c := range cut {

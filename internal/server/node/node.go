@@ -39,6 +39,7 @@ type Node struct {
 	reloading    sync.Mutex // guards these too, and Ports
 	source       Source
 	adminStarted bool
+	retiredTLS   []*listen.Certificates // of removed listeners that may still have clients
 
 	stopWatching context.CancelFunc
 	watching     sync.WaitGroup

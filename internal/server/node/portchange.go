@@ -133,6 +133,7 @@ func (c *portChange) commit() {
 	for _, old := range c.removed {
 		n.sockets.StopListening(old.Address)
 	}
+	c.revokeOnRemoved()
 	for _, old := range slices.Concat(c.displaced, c.removed) {
 		n.log.Info("no longer listening", zap.Stringer("listener", old))
 	}
