@@ -29,12 +29,13 @@ func (c *Conn) reportLogin(group, user string, cause error, credentials *Credent
 		group = peer.Group
 	}
 	c.server.Refused(actors.Refusal{
-		Kind: actors.RefusalKind{Request: actors.LoggingIn, Reason: reasonFor(cause)}, At: c.Now().UnixMilli(), Cause: cause.Error(),
+		Kind: actors.RefusalKind{Request: actors.LoggingIn, Reason: ReasonFor(cause)}, At: c.Now().UnixMilli(), Cause: cause.Error(),
 		Group: group, Client: c.clientID, User: user, Protocol: c.name, Listener: peer.Listener, Address: peer.Address,
 	}, credentials)
 }
 
-func reasonFor(cause error) string {
+// ReasonFor gives the reason under which a refused login is counted.
+func ReasonFor(cause error) string {
 	switch {
 	case errors.Is(cause, ErrBadLogin):
 		return "bad-login"

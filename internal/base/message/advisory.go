@@ -15,8 +15,8 @@ const (
 	AdvisedBrokerName    = "originBrokerName"
 	AdvisedConsumerCount = "consumerCount"
 	AdvisedProducerCount = "producerCount"
-	AdvisedMessageID     = "orignalMessageId"   //nolint:misspell // clients read it by this name
-	AdvisedOriginal      = "orignalDestination" //nolint:misspell // the same
+	AdvisedMessageID     = "orignalMessageId" // spelled as ActiveMQ does
+	AdvisedOriginal      = "orignalDestination"
 )
 
 // These stand for the data structure that only OpenWire can carry.

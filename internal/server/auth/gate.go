@@ -27,6 +27,8 @@ type Gate struct {
 	host      host.Host
 	// Log is told why a login service fails.
 	Log *zap.Logger
+	// Refused, if set, is told of each login of a group's user that the HTTP port refuses.
+	Refused func(actors.Refusal, *conn.Credentials)
 	// Local says that only this machine can reach the broker, which is then open while the directory is empty.
 	Local atomic.Bool
 	// Cluster is nil on a single node.

@@ -2,6 +2,7 @@ package auth
 
 import (
 	"errors"
+	"net"
 	"net/http"
 	"strings"
 	"time"
@@ -36,22 +37,42 @@ func (g *Gate) Messenger(w http.ResponseWriter, r *http.Request) (Operator, *Ref
 		login = proved
 		verdict <- err
 	})
-	switch err := <-verdict; {
+	err := <-verdict
+	if err == nil && login.user == "" {
+		err = conn.ErrBadLogin // this port takes no anonymous client
+	} else if err == nil {
+		err = login.check()
+	}
+	if err != nil {
+		g.reportRefusal(r, &credentials, err)
+	}
+	switch {
 	case errors.Is(err, conn.ErrBusy):
 		return Operator{}, errBusy
 	case errors.Is(err, conn.ErrLoginOutage):
 		return Operator{}, &Refusal{http.StatusServiceUnavailable, err.Error()}
 	case errors.Is(err, conn.ErrBadLogin):
 		return Operator{}, challenge(w, &Refusal{http.StatusUnauthorized, err.Error()})
-	case err != nil && credentials.User != "" && len(credentials.Password) > 0:
+	case err != nil && (login != nil || credentials.User != "" && len(credentials.Password) > 0):
 		return Operator{}, &Refusal{http.StatusForbidden, err.Error()}
-	case err != nil || login.user == "": // this port takes no anonymous client
+	case err != nil:
 		return Operator{}, challenge(w, errBadLogin)
 	}
-	if err := login.check(); err != nil {
-		return Operator{}, &Refusal{http.StatusForbidden, err.Error()}
-	}
 	return Operator{Name: login.group.Name + ":" + login.user, Group: login.group.Name, gate: g, checker: login.checker, login: login}, nil
+}
+
+func (g *Gate) reportRefusal(r *http.Request, c *conn.Credentials, cause error) {
+	if g.Refused == nil {
+		return
+	}
+	refusal := actors.Refusal{
+		Kind: actors.RefusalKind{Request: actors.LoggingIn, Reason: conn.ReasonFor(cause)}, At: g.host.Now().UnixMilli(), Cause: cause.Error(),
+		User: c.User, Protocol: c.Protocol, Address: c.Peer.Address,
+	}
+	if listener, ok := r.Context().Value(http.LocalAddrContextKey).(net.Addr); ok {
+		refusal.Listener = listener.String()
+	}
+	g.Refused(refusal, c)
 }
 
 // mayBeFromAPage is true of any browser's request that is not known to be the console's. A link, an image or a redirect

@@ -63,7 +63,7 @@ func (c *Core) Open(o CoreOptions) error {
 		return err
 	}
 	c.Gate = auth.NewGate(o.Host, c.Directory, c.running, o.Local)
-	if c.Gate.Log = o.Log; c.Member != nil {
+	if c.Gate.Log, c.Gate.Refused = o.Log, c.loginRefused; c.Member != nil {
 		c.Gate.Cluster = c.Member
 		c.Member.Start(cluster.Parts{
 			Broker: c.Broker, Directory: c.Directory, Groups: watcher{c},

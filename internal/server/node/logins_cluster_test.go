@@ -5,6 +5,9 @@
 package node_test
 
 import (
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"syscall"
 	"testing"
@@ -37,5 +40,29 @@ func TestTokensAndRevocationThroughEveryNode(t *testing.T) {
 	})
 	for _, c := range ending {
 		c.expectClosed(t)
+	}
+}
+
+func TestAnEndpointAnswersForEveryNode(t *testing.T) {
+	t.Parallel()
+	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !strings.Contains(string(must(io.ReadAll(r.Body))), `"password":"secret"`) {
+			w.WriteHeader(http.StatusForbidden)
+		}
+		_, _ = io.WriteString(w, `{"rules": [{"allow": "all", "topic": "own.%u"}]}`)
+	}))
+	defer endpoint.Close()
+	nodes := brokertest.StartCluster(t, brokertest.Config(t, "groups: {acme: {http_auth: {url: '"+endpoint.URL+"'}}}"))
+	nodes.Settle()
+	for _, b := range nodes {
+		brokertest.Eventually(t, "the node serves the group", func() bool { return errorOf(mqtt.try(t, b, login{user: "acme:ann"})) == nil })
+		c := stomp.connect(t, b, login{user: "acme:ann"})
+		ok(t, c.send(topic("own.ann"), "x"))
+		refused(t, c.send(topic("own.bob"), "x"), denied...)
+		refused(t, errorOf(mqtt.try(t, b, login{user: "acme:ann", password: "wrong"})), badLogin...)
+	}
+	endpoint.Close()
+	for _, b := range nodes {
+		refused(t, errorOf(mqtt.try(t, b, login{user: "acme:new"})), "reason 0x88")
 	}
 }

@@ -84,6 +84,7 @@ func useTokens(t *testing.T, b *brokertest.Broker) (expiring []*client) {
 	if status := postMessage(t, b, "web", "Bearer other:"+good); status != http.StatusUnauthorized {
 		t.Errorf("another group's token got %d", status)
 	}
+	brokertest.Eventually(t, "that refusal is listed", func() bool { return strings.Contains(command(t, b, "refusals --group other"), "audience") })
 	return expiring
 }
 

@@ -86,7 +86,7 @@ func (l *openWireLink) negotiate() error {
 		{Name: "TcpNoDelayEnabled", Value: message.BoolValue(true)},
 		{Name: "MaxFrameSize", Value: message.LongValue(maxFrameBytes)},
 		{Name: inactivityOption, Value: message.LongValue(l.timeout().Milliseconds() / 2)},
-		{Name: inactivityOption + "InitalDelay", Value: message.LongValue(l.timeout().Milliseconds() / 2)}, //nolint:misspell // the protocol's
+		{Name: inactivityOption + "InitalDelay", Value: message.LongValue(l.timeout().Milliseconds() / 2)}, // the protocol's spelling
 		{Name: "ProviderName", Value: message.StringValue(actors.DefaultName)},
 		{Name: "ProviderVersion", Value: message.StringValue(release.Version)},
 	}, javadata.ModifiedUTF8)}

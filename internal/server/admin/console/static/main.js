@@ -4,6 +4,7 @@ import { render } from "./lib/dom.js";
 import { reload, tick, visit } from "./lib/live.js";
 import { listOf } from "./lib/names.js";
 import * as route from "./lib/route.js";
+import { operator } from "./lib/session.js";
 import { actorsPage } from "./pages/actors.js";
 import { bridgesPage } from "./pages/bridges.js";
 import { browsePage } from "./pages/browse.js";

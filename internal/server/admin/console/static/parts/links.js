@@ -28,7 +28,7 @@ export function placeHref({ group, address }) {
 
 /**
  * @param {Place} place
- * @param {string} [label]
+ * @param {import("../lib/dom.js").View} [label]
  */
 export const placeLink = (place, label = nameOf(place.address)) => h("a", { class: "name", href: placeHref(place) }, label);
 
