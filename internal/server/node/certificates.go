@@ -18,7 +18,9 @@ func (c *portChange) revokeOnRemoved() {
 	n := c.node
 	n.retiredTLS = slices.DeleteFunc(n.retiredTLS, func(retired *listen.Certificates) bool { return !retired.HasHolders() })
 	for _, old := range slices.Concat(c.displaced, c.removed) {
-		n.retiredTLS = append(n.retiredTLS, old.certificates()...)
+		if old.at.TLS != nil {
+			n.retiredTLS = append(n.retiredTLS, old.at.TLS)
+		}
 	}
 	for _, retired := range n.retiredTLS {
 		for _, p := range c.next {

@@ -9,7 +9,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"actormq/connectors/listen"
 	"actormq/internal/server/config"
 )
 
@@ -34,33 +33,12 @@ func (n *Node) planPorts(fresh []Port) *portChange {
 			continue
 		}
 		open, certificates := c.removed[at], p.at.TLS
-		p.Address, p.at, p.formerTLS = open.Address, open.at, open.formerTLS
-		c.renew(open, certificates)
+		if p.Address, p.at = open.Address, open.at; certificates != nil {
+			c.renewals = append(c.renewals, func() { open.at.TLS.Replace(certificates) })
+		}
 		c.removed = slices.Delete(c.removed, at, at+1)
 	}
-	for _, p := range c.added {
-		for _, old := range c.removed {
-			if old.at.Address == p.at.Address && p.at.TLS != nil {
-				p.formerTLS = append(p.formerTLS, old.certificates()...)
-				c.renew(old, p.at.TLS)
-			}
-		}
-	}
 	return c
-}
-
-func (c *portChange) renew(open Port, fresh *listen.Certificates) {
-	for _, inUse := range open.certificates() {
-		c.renewals = append(c.renewals, func() { inUse.Replace(fresh) })
-	}
-}
-
-// certificates returns all that its clients may have come in by.
-func (p Port) certificates() []*listen.Certificates {
-	if p.at.TLS == nil {
-		return nil
-	}
-	return append(slices.Clip(p.formerTLS), p.at.TLS)
 }
 
 func sameButForCertificates(a, b config.Listener) bool {

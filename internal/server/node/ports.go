@@ -21,8 +21,6 @@ type Port struct {
 	Address  net.Addr // nil until it is open
 	at       listen.Endpoint
 	declared config.Listener
-	// formerTLS are the certificates of the listeners that it has replaced, whose clients a revocation must still reach.
-	formerTLS []*listen.Certificates
 }
 
 // LoadPorts returns the configuration's listeners, with their certificates read. It opens none.

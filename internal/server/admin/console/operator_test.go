@@ -222,6 +222,9 @@ func TestInteropOperatorManagesTopicsAndClients(t *testing.T) {
 	b.confirm("Disconnect", "Disconnected van-7.")
 	b.see(at("h1", "offline"))
 	b.see(at("section", "Last disconnect"), at("dd", "operator"))
+
+	connect(t, broker, "client-id:van-7").write("SEND", "", "destination:/topic/$SYS.<b>")
+	b.see(at("section", "Refused"), row("Not authorized to send to topic://$SYS.<b>"))
 }
 
 func TestInteropDeleteTakesOnlyTheMessageThatWasShown(t *testing.T) {
