@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -160,19 +161,26 @@ func TestInteropAGroupOfAClusterImportsMosquittosFiles(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 	nodes.Crash(nodes[0])
-	backend := peertest.Login{URL: "tcp://" + nodes[0].MQTT, User: "acme:backend", Password: "secret"}.Connect(t).Subscribe("#")
-	thermo := peertest.Login{URL: "tcp://" + nodes[1].MQTT, User: "acme:thermo", Password: "warm"}
-	c := thermo.Connect(t)
-	c.Publish("sensors/lamp/data", "as another")
-	c.Publish("sensors/thermo/secret", "hidden")
-	c.Publish("sensors/thermo/data", "21")
-	if got := backend.Lines("21"); len(got) != 1 {
-		t.Errorf("got %q", got)
+	// Each call is tried again, since a group's clients are cut when the nodes share out the leaders anew.
+	call := func(tool string, node *brokertest.Broker, user, password string, args ...string) (output []byte) {
+		brokertest.Eventually(t, tool+" succeeds", func() bool {
+			var err error
+			login := []string{"-h", "127.0.0.1", "-p", peertest.Port(node.MQTT), "-u", user, "-P", password, "-q", "1"}
+			output, err = exec.CommandContext(t.Context(), tool, append(login, args...)...).Output()
+			return err == nil
+		})
+		return output
+	}
+	call("mosquitto_pub", nodes[0], "acme:backend", "secret", "-r", "-t", "sensors/lamp/data", "-m", "own")
+	call("mosquitto_pub", nodes[1], "acme:thermo", "warm", "-r", "-t", "sensors/lamp/data", "-m", "as another")
+	call("mosquitto_pub", nodes[1], "acme:thermo", "warm", "-r", "-t", "sensors/thermo/data", "-m", "21")
+	got := strings.Fields(string(call("mosquitto_sub", nodes[2], "acme:backend", "secret", "-t", "#", "-C", "2", "-W", "5")))
+	if slices.Sort(got); !slices.Equal(got, []string{"21", "own"}) {
+		t.Errorf("the retained messages are %q", got)
 	}
 	peertest.Run(t, "mosquitto_passwd", "-D", passwords, "thermo")
 	group(nodes[2], "import", "acme", "--password-file", passwords)
-	if _, err := thermo.Try(t); err == nil {
+	if _, err := (peertest.Login{URL: "tcp://" + nodes[1].MQTT, User: "acme:thermo", Password: "warm"}).Try(t); err == nil {
 		t.Error("a user that has left the file can log in")
 	}
-	backend.Publish("still", "connected")
 }

@@ -74,8 +74,11 @@ func (c *Client) must(err error) {
 	}
 }
 
-// Close disconnects.
-func (c *Client) Close() { c.paho.Disconnect(uint(brokertest.Patience.Milliseconds())) }
+// Close disconnects. Paho waits out the whole time if the broker goes at the same moment.
+func (c *Client) Close() {
+	const milliseconds = 2000
+	c.paho.Disconnect(milliseconds)
+}
 
 // Subscribe asks for QoS 1, and returns the client.
 func (c *Client) Subscribe(filter string) *Client {
