@@ -40,6 +40,22 @@ func TestAnOfflineSessionKeepsItsOldestAndHoldsNobodyUp(t *testing.T) {
 	}
 }
 
+func TestNonPersistentMessagesTakeNoConfirmedOnesPlaceInAnOfflineSession(t *testing.T) {
+	w := newWorld(t, 1, Settings{Limits: Limits{QueuedMessages: 1}})
+	away := w.connect(device("d"))
+	away.feed("topic://t")
+	w.settle()
+	away.Close(nil)
+	away.poke()
+	w.settle()
+	reading, p := text("topic://t", "reading"), w.anonymous()
+	reading.Persistent = false
+	p.post(reading)
+	p.send("topic://t", "command")
+	w.connect(device("d")).feed().expect("command")
+	w.audit()
+}
+
 func TestTheBoundOnOfflineSessionsHoldsInAFanOutInSteps(t *testing.T) {
 	const fleet = 300
 	w := newWorld(t, 1, Settings{Limits: Limits{QueuedBytes: 120}, Quota: Quota{MemoryBytes: 1 << 20}})
@@ -92,7 +108,7 @@ func holders(readers ...*reader) map[byte][]int {
 
 func TestStickyMessagesStayWithOneMemberUntilTheyAreSettledAndAnotherJoins(t *testing.T) {
 	for _, by := range []Affinity{ByTopic, BySender} {
-		w := newWorld(t, 1, Settings{KeepSender: true, Policies: []Policy{{Topic: "t.>", StickBy: by}}})
+		w := newWorld(t, 1, Settings{KeepSender: true, Policies: []Policy{{Topic: "t.>", StickBy: by}, {Subscriber: "*", AbandonAfter: time.Hour}}})
 		join := func() *reader {
 			return w.anonymous().open(Subscription{Filters: from("topic://t.>"), Name: "team", Global: true, Shared: true})
 		}

@@ -58,7 +58,9 @@ func (in *input) add(c *Conn, data []byte) {
 
 // finish notes that the socket has no more to report.
 func (in *input) finish(c *Conn, end error) {
-	if in.end, c.ended = end, true; !errors.Is(end, io.EOF) && !errors.Is(end, ErrCertificateRevoked) {
+	if in.end, c.ended = end, true; errors.Is(end, ErrCertificateRevoked) {
+		c.Close(end) // what it has sent and is still unread counts for nothing
+	} else if !errors.Is(end, io.EOF) {
 		in.end = fmt.Errorf("%w: %w", io.EOF, end)
 	}
 }
@@ -95,7 +97,7 @@ func (in *input) read(c *Conn) {
 	// A peer that has only shut its sending side still gets the replies to its sends.
 	switch {
 	case in.end == nil || in.blocked:
-	case c.relaying && !errors.Is(in.end, ErrCertificateRevoked):
+	case c.relaying && !c.closed:
 		c.protocol.(*relay).upstream.CloseWrite()
 	case !c.loggedIn || c.closed || c.client.Settled():
 		c.Close(in.end)

@@ -133,7 +133,7 @@ func (j *judge) mayRemove(s *history.Subscription, c *history.Copy) bool {
 	case j.h.Audit != nil: // it has the last word
 		return j.trimmed[placeOf(s)] || len(s.Gaps) > 0 || c.Delay() > 0 && c.Message.Refusable || c.Message.Poison()
 	case c.Expiry() > 0 && c.Expiry() <= lived, p.Trims() && (p.MaxAge > 0 && p.MaxAge <= lived || j.mayHaveFilled(x, p)),
-		p.WhenFull == actors.DropNewest && (p.MaxAge > 0 || j.mayHaveFilled(x, p)), s.Queued.Limited() && j.mayHaveFilled(x, &s.Queued):
+		p.WhenFull == actors.DropNewest && (p.MaxAge > 0 || j.mayHaveFilled(x, p)), j.mayBeOverQueued(x, s):
 		return true
 	}
 	return c.Message.Poison() || p.MaxDeliveries > 0 && j.mostDeliveries(x) >= p.MaxDeliveries ||

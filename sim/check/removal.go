@@ -131,10 +131,15 @@ func (j *judge) mayHaveFilled(x history.Removal, p *actors.Policy) bool {
 	return p.MaxCount > 0 && count > p.MaxCount || p.MaxBytes > 0 && bytes > p.MaxBytes
 }
 
+// mayBeOverQueued reports whether the group's bound on offline sessions could refuse the copy. It refuses all that are not persistent.
+func (j *judge) mayBeOverQueued(x history.Removal, s *history.Subscription) bool {
+	return s.Queued.Limited() && (x.Copy != nil && x.Copy.Message.QoS == 0 || j.mayHaveFilled(x, &s.Queued))
+}
+
 // mayHaveFilledOffline reports whether a removal's backlog is that of a session which may have been offline then, and at the group's bound.
 func (j *judge) mayHaveFilledOffline(x history.Removal) bool {
 	return slices.ContainsFunc(j.places[place{x.Group, x.Address}], func(s *history.Subscription) bool {
-		return s.Queued.Limited() && j.mayHaveFilled(x, &s.Queued) && !slices.ContainsFunc(j.h.Connections, func(c *history.Connection) bool {
+		return j.mayBeOverQueued(x, s) && !slices.ContainsFunc(j.h.Connections, func(c *history.Connection) bool {
 			return c.Client == s.Clients[0] && c.Online != 0 && c.Online < x.At-j.tick && c.Answered > x.At+j.tick
 		})
 	})

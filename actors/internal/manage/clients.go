@@ -263,7 +263,7 @@ func (g Group) ClientNamed(name string) (info ClientInfo, err error) {
 		info.Subscriptions = info.subscriptions(v)
 	})
 	if info.Name == "" {
-		return ClientInfo{}, fmt.Errorf("%w: group %s knows no client %q", errs.ErrNotFound, g.state.Name, name)
+		return ClientInfo{}, fmt.Errorf("%w: group %s knows no client %q; if it is in another group, name that", errs.ErrNotFound, g.state.Name, name)
 	}
 	info.Refusals = append([]refusal.Refusal{}, info.refusals...)
 	slices.Reverse(info.Refusals)

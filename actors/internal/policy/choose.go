@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"actormq/actors/backlog"
 	"actormq/internal/base/message"
 )
 
@@ -82,6 +83,21 @@ func (s *Settings) ForSubscriber(name string, topics iter.Seq[message.Destinatio
 		return best.lasting()
 	}
 	return best
+}
+
+// ForShared is ForSubscriber for one that several consumers may share. A topic's StickBy holds under a policy by name too.
+func (s *Settings) ForShared(name string, topics iter.Seq[message.Destination]) *Policy {
+	best := s.ForSubscriber(name, topics)
+	if best.Subscriber == "" || best.StickBy != backlog.NoAffinity {
+		return best
+	}
+	byTopic := s.best(func(p *Policy) int { return p.fitTopics(topics) })
+	if byTopic.StickBy == backlog.NoAffinity {
+		return best
+	}
+	sticky := *best
+	sticky.StickBy = byTopic.StickBy
+	return &sticky
 }
 
 // ForOverflow picks the limits on what waits on disk for a plain subscriber, which never holds a producer.

@@ -15,11 +15,17 @@ func (q *Queue) dropsNewest(g *Group, m *message.Message) bool {
 	if p := q.policy; p.MaxCount > 0 || p.MaxBytes > 0 || p.WhenFull == policy.DropNewest && p.MaxAge > 0 {
 		return p.WhenFull == policy.DropNewest && g.limits.full(q, Amount{1, int64(m.Size() + q.GrowthOf(m))}) != nil
 	}
-	if q.Kind != record.SessionQueue || q.attributes.Online || q.totals.Count == 0 {
+	if q.Kind != record.SessionQueue || q.attributes.Online {
 		return false
 	}
-	l := &g.Settings().Limits
-	return l.QueuedMessages > 0 && q.totals.Count >= l.QueuedMessages || l.QueuedBytes > 0 && q.totals.Bytes+int64(m.Size()) > l.QueuedBytes
+	switch l := &g.Settings().Limits; {
+	case l.QueuedMessages == 0 && l.QueuedBytes == 0:
+		return false
+	case !m.Persistent: // it would take the place of one that was confirmed
+		return true
+	default:
+		return q.totals.Count > 0 && (l.QueuedMessages > 0 && q.totals.Count >= l.QueuedMessages || l.QueuedBytes > 0 && q.totals.Bytes+int64(m.Size()) > l.QueuedBytes)
+	}
 }
 
 // dropNewest counts and records the copy that is not made.
@@ -28,6 +34,9 @@ func (q *Queue) dropNewest(tx *Txn, m *message.Message) {
 	cause := "the backlog was full, and its policy drops the newest"
 	if !q.policy.Limited() || q.policy.WhenFull != policy.DropNewest {
 		cause = "the session was offline, and its backlog was full"
+		if !m.Persistent {
+			cause = "the session was offline, and its bounded backlog keeps only persistent messages"
+		}
 	}
 	tx.touch(q)
 	q.totals.Dropped++

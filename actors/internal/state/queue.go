@@ -147,8 +147,10 @@ func (g *Group) policyFor(q *Queue) *policy.Policy {
 		return settings.ForQueue(q.Name)
 	case q.Kind == record.OverflowQueue:
 		return settings.ForOverflow(q.plain.topics(g))
-	default:
+	case q.Kind == record.SessionQueue:
 		return settings.ForSubscriber(q.Name, q.Subscriber.topics(g))
+	default:
+		return settings.ForShared(q.Name, q.Subscriber.topics(g))
 	}
 }
 

@@ -114,14 +114,19 @@ func (g *Gate) userIn(r *http.Request) (c conn.Credentials, isUser bool, _ *Refu
 	case g.directory.Admin(name) != nil:
 		return c, false, nil
 	case g.listedUser(name) != nil:
-	case inGroup && g.takesUnlisted(name):
+	case inGroup && g.isGroup(name):
 		c.User, c.Password = name+":"+user, []byte(rest)
 	case g.takesUnlisted(name) && external.IsToken(c.Password):
 		c.User += ":"
-	default:
-		return c, offered && g.takesUnlisted(config.DefaultGroup), nil
+	default: // what is meant for one group must not reach another's service
+		return c, offered && g.takesUnlisted(config.DefaultGroup) && !g.isGroup(name), nil
 	}
 	return c, true, nil
+}
+
+func (g *Gate) isGroup(name string) bool {
+	_, err := g.directory.Group(name)
+	return err == nil
 }
 
 func (g *Gate) takesUnlisted(name string) bool {

@@ -96,3 +96,16 @@ func TestACertificateIsNamedByTheListenersChoice(t *testing.T) {
 		}
 	}
 }
+
+func TestAGroupsPasswordDoesNotReachAnothersService(t *testing.T) {
+	endpoint := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the default group's endpoint was asked") }))
+	defer endpoint.Close()
+	g := newGate(t, parse(t, "http_auth: {url: '"+endpoint.URL+"'}\ngroups: {acme: {users: {ann: {password: hush}}}}", ""), false)
+	for _, secret := range []string{"Ann:hush", "hush"} {
+		r := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/api/message/t", nil)
+		r.SetBasicAuth("acme", secret)
+		if _, refusal := g.Messenger(httptest.NewRecorder(), r); refusal == nil {
+			t.Errorf("acme:%s was let in", secret)
+		}
+	}
+}

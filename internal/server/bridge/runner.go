@@ -28,6 +28,8 @@ type Runner struct {
 	Supervisor *mail.Ref
 	// Serve gives a socket to the connector for link.GroupProtocol.
 	Serve func(conn.Socket)
+	// CheckGroup says why a group can send nothing.
+	CheckGroup func(name string) error
 
 	mu      sync.Mutex
 	groups  map[string]map[string]*bridge
@@ -80,7 +82,7 @@ func (r *Runner) Statuses(g *actors.Group) (all []Status) {
 	bridges := maps.Clone(r.groups[g.Name])
 	r.mu.Unlock()
 	for _, name := range slices.Sorted(maps.Keys(bridges)) {
-		all = append(all, bridges[name].record.status(g))
+		all = append(all, bridges[name].record.status(g, r))
 	}
 	return all
 }
@@ -112,13 +114,16 @@ type plan struct {
 	kind      config.BridgeKind
 	in, out   []config.Mapping
 	suspended bool
+	// reversed is the In of a bridge to a group, which that group runs.
+	reversed []config.Flow
 }
 
 func planOf(b config.Bridge, suspended bool) *plan {
+	var reversed []config.Flow
 	if b.URL.Kind() == config.ToGroup {
-		b.In = nil // the other group has a bridge for that
+		b.In, reversed = nil, b.In
 	}
-	return &plan{Bridge: b, kind: b.URL.Kind(), in: b.Mappings(b.In), out: b.Mappings(b.Out), suspended: suspended}
+	return &plan{Bridge: b, kind: b.URL.Kind(), in: b.Mappings(b.In), out: b.Mappings(b.Out), suspended: suspended, reversed: reversed}
 }
 
 func (p *plan) equals(other *plan) bool { return reflect.DeepEqual(p, other) }

@@ -99,12 +99,17 @@ func (r *record) noteRefusal(cause error, now int64) {
 func describe(err error) string { return printable.Line(fmt.Sprintf("%.400s", err)) }
 
 // status blocks on the disk.
-func (r *record) status(g *actors.Group) Status {
+func (r *record) status(g *actors.Group, runner *Runner) Status {
 	r.mu.Lock()
 	s, p := r.latest, r.plan
 	r.mu.Unlock()
 	s.Group, s.Name, s.URL, s.Kind = g.Name, p.Name, p.URL.Redacted(), p.kind
-	s.Out, s.In = append([]config.Flow{}, p.Out...), append([]config.Flow{}, p.In...)
+	s.Out, s.In = append([]config.Flow{}, p.Out...), append(append([]config.Flow{}, p.In...), p.reversed...)
+	if len(p.reversed) > 0 && s.State == Up {
+		if err := runner.CheckGroup(p.URL.Group()); err != nil {
+			s.State, s.LastError, s.LastErrorAt = Down, describe(err), runner.Host.Now().UnixMilli()
+		}
+	}
 	s.InFlight, s.Sent, s.Received, s.Returned = r.inFlight.Load(), r.sent.Load(), r.received.Load(), r.returned.Load()
 	s.Backlog = "subscription://" + actors.BridgePrefix + p.Name
 	if own, err := g.Backlog(s.Backlog); err == nil {

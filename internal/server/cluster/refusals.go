@@ -11,21 +11,26 @@ import (
 
 // The node that accepts a client checks its login, but operators ask the group's leader. So that is told of each refusal.
 
-// toldRefusals a second leave the link to the clients that have got in.
-const toldRefusals = 2000
+// toldRefusals a second leave the link to the clients that have got in. Each group has
+// ownRefusals besides, so that another's storm does not hide its own.
+const toldRefusals, ownRefusals = 2000, 50
 
 // refusalBudget counts those of the present second.
 type refusalBudget struct {
-	mu     sync.Mutex
-	second int64
-	told   int
+	mu      sync.Mutex
+	second  int64
+	told    int
+	byGroup map[string]int
 }
 
-func (b *refusalBudget) take(second int64) bool {
+func (b *refusalBudget) take(group string, second int64) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.second != second {
-		b.second, b.told = second, 0
+	if b.second != second || b.byGroup == nil {
+		b.second, b.told, b.byGroup = second, 0, make(map[string]int)
+	}
+	if b.byGroup[group]++; b.byGroup[group] <= ownRefusals {
+		return true
 	}
 	b.told++
 	return b.told <= toldRefusals
@@ -34,7 +39,7 @@ func (b *refusalBudget) take(second int64) bool {
 // PassOnRefusal reports whether another node leads the group, and has been sent the refusal.
 func (m *Member) PassOnRefusal(g *directory.Group, r actors.Refusal) bool {
 	node := m.serverOf(g.ID, g.Name)
-	if node == "" || node == m.Node() || !m.refusals.take(m.host.Now().Unix()) {
+	if node == "" || node == m.Node() || !m.refusals.take(g.Name, m.host.Now().Unix()) {
 		return false
 	}
 	r.Clip()

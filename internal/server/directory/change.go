@@ -141,7 +141,11 @@ func (d *Directory) isDeleted(id persistence.GroupID) bool {
 // AddUser makes a user from a JSON object, as config.Patch reads it.
 func (d *Directory) AddUser(group, name string, object []byte) (*User, error) {
 	var user config.User
-	if err := cmp.Or(config.CheckUserName(name), config.Patch(&user, object)); err != nil {
+	if err := config.Patch(&user, object); err != nil {
+		return nil, invalid(err)
+	}
+	// A name that only another system can give may be listed too, to bar its user.
+	if err := config.CheckUserName(name); err != nil && (user.Secret != config.Secret{} || !config.IsPrintableName(name)) {
 		return nil, invalid(err)
 	}
 	return d.editUser(group, name, func(g *Group, c *change) error {
@@ -169,7 +173,7 @@ func (d *Directory) ChangeUser(group, name string, patch []byte) (*User, error) 
 		}
 		declared, ok := g.declaredUser(name)
 		if !ok {
-			c.putUser(g, name, userRecord{User: hashed(user), Imported: g.userRecords[name].Imported})
+			c.putUser(g, name, userRecord{User: hashed(user), Imported: g.userRecords[name].Imported && user.Secret == old.Secret})
 			return nil
 		}
 		c.putUser(g, name, userRecord{Declared: true, User: config.User{Suspended: user.Suspended}})

@@ -75,3 +75,13 @@ func TestARefusedImportChangesNothing(t *testing.T) {
 		t.Errorf("the state is %+v", g.State())
 	}
 }
+
+func TestAnImportDoesNotBringBackAPasswordThatWasChanged(t *testing.T) {
+	d := open(t, memstore.New(host.Real{}), config.Default())
+	g, files := must(d.CreateGroup("acme", none)), Files{Passwords: new("ann:" + string(password.New("leaked")))}
+	must(d.Import("acme", files))
+	must(d.ChangeUser("acme", "ann", []byte(`{"password": "new"}`)))
+	if _, err := d.Import("acme", files); err == nil || g.User("ann").Checker.Accepts([]byte("leaked")) {
+		t.Errorf("the import gave %v", err)
+	}
+}

@@ -81,6 +81,9 @@ func (r *Restore) read(entry persistence.Entry) error {
 	name := string(entry.Key[idKeyBytes:])
 	record, err := decode[userRecord](entry)
 	r.users[name] = record
+	if config.IsPrintableName(name) {
+		return err
+	}
 	return errors.Join(err, config.CheckUserName(name))
 }
 

@@ -12,9 +12,17 @@ import (
 )
 
 func (c *Core) makeBridges() {
-	c.Bridges = &bridge.Runner{Host: c.host, Log: c.log, Broker: c.Broker, Supervisor: c.Tree.Bridges, Serve: func(socket conn.Socket) {
+	c.Bridges = &bridge.Runner{Host: c.host, Log: c.log, Broker: c.Broker, Supervisor: c.Tree.Bridges, CheckGroup: c.checkGroup, Serve: func(socket conn.Socket) {
 		c.Serve(link.GroupProtocol, socket)
 	}}
+}
+
+func (c *Core) checkGroup(name string) error {
+	group, err := c.Directory.Group(name)
+	if err == nil && group.State().Suspended {
+		return fmt.Errorf("the group %q is suspended", name)
+	}
+	return err
 }
 
 // gate admits the bridges from other groups, which only the broker's admin can have set up, and leaves all others to the Core's.

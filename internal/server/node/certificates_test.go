@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"bytes"
 	"crypto/tls"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/gorilla/websocket"
@@ -116,4 +118,19 @@ func TestARevokedCertificateIsCutOffAlone(t *testing.T) {
 		t.Error("a revoked certificate is served on the HTTP port")
 	}
 	ok(t, stays.send(topic("own."+mac), "still here"))
+}
+
+func TestARevokedClientsUnreadMessagesAreDropped(t *testing.T) {
+	t.Parallel()
+	r := newRevoking(t)
+	r.yaml = strings.Replace(r.yaml, "rules: [{allow: all, topic: own.%u}]", "limits: {max_message_rate: 5}", 1)
+	flag := brokertest.Config(t, r.yaml)
+	s, stolen := secured{Broker: brokertest.Start(t, flag)}, r.authority.Issue(t, "dev")
+	c := must(s.try(t, mqtt, r.authority.Client(stolen), login{clientID: "d"}))
+	must(c.socket.Write(bytes.Repeat([]byte{0x30, 5, 0, 1, 't', 0, 'x'}, 2000))) // which takes 400 s at that rate
+	r.revoke(t, stolen)
+	reload(t, s.Broker, flag, r.yaml)
+	brokertest.Eventually(t, "the client is gone", func() bool {
+		return strings.Contains(command(t, s.Broker, "clients --group fleet --name d"), "the certificate is revoked")
+	})
 }

@@ -3,6 +3,7 @@ package external
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -119,4 +120,24 @@ func FuzzReplies(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestTheCacheIsBoundedInBytesAndForgetsWhatHasExpired(t *testing.T) {
+	reply := `{"roles":[` + strings.Repeat(`"a",`, 16000) + `"a"]}`
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(reply)) }))
+	defer server.Close()
+	s, clock := open(t, object{"http_auth": object{"url": server.URL}})
+	const fit = maxCachedBytes / (8 * 64000)
+	for i := range fit + 5 {
+		if r := <-s.logIn(fmt.Sprint("u", i), "p"); r.err != nil {
+			t.Fatal(r.err)
+		}
+	}
+	if n := s.http.grants.Len(); n > fit || n < fit-5 {
+		t.Errorf("%d grants are cached, of which %d fit", n, fit)
+	}
+	clock.pass(time.Hour)
+	if <-s.logIn("late", "p"); s.http.grants.Len() != 1 {
+		t.Errorf("%d grants are cached, of which one is valid", s.http.grants.Len())
+	}
 }

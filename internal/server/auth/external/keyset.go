@@ -152,9 +152,12 @@ func readKeySet(body []byte, trusted func(*config.Logins) bool) (keys []signingK
 		if key.UnmarshalJSON(text) != nil || !key.IsPublic() || !key.Valid() || key.Use != "" && key.Use != "sig" {
 			continue
 		}
-		if public, ok := key.Key.(*rsa.PublicKey); !ok || public.N.BitLen() >= config.LeastRSABits {
+		if public, ok := key.Key.(*rsa.PublicKey); !ok || public.N.BitLen() >= config.LeastRSABits && public.N.BitLen() <= mostRSABits {
 			keys = append(keys, signingKey{id: key.KeyID, algorithm: key.Algorithm, key: key.Key, trusted: trusted})
 		}
 	}
 	return keys, nil
 }
+
+// mostRSABits bounds what an issuer can make each login cost.
+const mostRSABits = 8192

@@ -5,17 +5,36 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"io"
 	"net"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
+	ber "github.com/go-asn1-ber/asn1-ber"
 	"github.com/go-ldap/ldap/v3"
 
 	"actormq/internal/server/config"
 )
 
-const maxLDAPGroups = 1024
+const (
+	maxLDAPGroups = 1024
+	// maxLDAPBytes is what a server may send for one login.
+	maxLDAPBytes = 1 << 20
+	maxLDAPDepth = 16
+)
+
+// The decoder allocates what a reply announces, and copies it at each level. Its limits are global.
+var limitDecoder = sync.OnceFunc(func() { ber.MaxPacketLengthBytes, ber.MaxNestingDepth = maxLDAPBytes, maxLDAPDepth })
+
+// limitedConn ends after maxLDAPBytes.
+type limitedConn struct {
+	net.Conn
+	rest io.Reader
+}
+
+func (c limitedConn) Read(p []byte) (int, error) { return c.rest.Read(p) }
 
 // ldapServer is the backend of ldap. Each login has a connection of its own, since a bind changes whose that is.
 type ldapServer struct {
@@ -29,6 +48,7 @@ func newLDAP(settings config.LDAP, env Environment) *service {
 	if settings.URL == "" {
 		return nil
 	}
+	limitDecoder()
 	l := &ldapServer{LDAP: settings}
 	l.UserFilter, l.GroupFilter, l.GroupAttribute = cmp.Or(l.UserFilter, "(uid=%u)"), cmp.Or(l.GroupFilter, "(member=%d)"), cmp.Or(l.GroupAttribute, "cn")
 	if match := comparedWithName.FindStringSubmatch(l.UserFilter); match != nil {
@@ -97,9 +117,9 @@ func (l *ldapServer) connect(ctx context.Context) (*ldap.Conn, error) {
 		return nil, err
 	}
 	context.AfterFunc(ctx, func() { _ = tcp.Close() })
-	socket := tcp
+	var socket net.Conn = limitedConn{tcp, io.LimitReader(tcp, maxLDAPBytes)}
 	if secure {
-		client := tls.Client(tcp, settings)
+		client := tls.Client(socket, settings)
 		if socket, err = client, client.HandshakeContext(ctx); err != nil {
 			return nil, err
 		}

@@ -39,6 +39,7 @@ const (
 	refusalCacheTime = 2 * time.Second
 	// Refusals are cached apart, so that guesses push out no accepted login.
 	maxCachedGrants, maxCachedRefusals = 1 << 16, 1 << 12
+	maxCachedBytes                     = 64 << 20
 	maxClientIDBytes                   = 1024
 )
 
@@ -61,6 +62,7 @@ type service struct {
 
 	mu               sync.Mutex
 	grants, refusals *simplelru.LRU[questionKey, cached]
+	grantBytes       int
 	asking           map[questionKey][]Answer
 	askers           int // in all of asking
 }
@@ -71,6 +73,7 @@ type cached struct {
 	grant *Grant
 	err   error
 	until time.Time
+	bytes int // an estimate
 }
 
 func newService(b backend, calls config.Calls, m *monitor) *service {
@@ -82,7 +85,7 @@ func newService(b backend, calls config.Calls, m *monitor) *service {
 		s.cacheTime = time.Duration(*calls.CacheFor)
 	}
 	s.workers.idle = cmp.Or(calls.MaxCalls, usualMaxCalls)
-	s.grants, _ = simplelru.NewLRU[questionKey, cached](maxCachedGrants, nil) // only a size of 0 fails
+	s.grants, _ = simplelru.NewLRU[questionKey, cached](maxCachedGrants, func(_ questionKey, old cached) { s.grantBytes -= old.bytes }) // only a size of 0 fails
 	s.refusals, _ = simplelru.NewLRU[questionKey, cached](maxCachedRefusals, nil)
 	return s
 }
@@ -142,7 +145,9 @@ func (s *service) call(q Question, asked time.Time) cached {
 	grant, err := s.callBackend(ctx, q)
 	switch told := s.monitor.record(err); {
 	case err == nil:
-		answer := cached{grant: grant, until: s.host.Now().Add(s.cacheTime)}
+		const entryBytes, decodedGrowth = 256, 8
+		text, _ := json.Marshal(grant) // it came from text
+		answer := cached{grant: grant, until: s.host.Now().Add(s.cacheTime), bytes: entryBytes + decodedGrowth*len(text)}
 		if !grant.Expires.IsZero() && grant.Expires.Before(answer.until) {
 			answer.until = grant.Expires
 		}
@@ -167,7 +172,7 @@ func (s *service) callBackend(ctx context.Context, q Question) (grant *Grant, er
 func (s *service) finish(key questionKey, answer cached) {
 	s.mu.Lock()
 	if answer.err == nil {
-		s.grants.Add(key, answer)
+		s.remember(key, answer)
 	} else if !answer.until.IsZero() {
 		s.refusals.Add(key, answer)
 	}
@@ -177,5 +182,17 @@ func (s *service) finish(key questionKey, answer cached) {
 	s.mu.Unlock()
 	for _, done := range askers {
 		done(answer.grant, answer.err)
+	}
+}
+
+// remember caches a grant, and forgets the least used ones while they have expired or take too much room.
+func (s *service) remember(key questionKey, answer cached) {
+	s.grants.Remove(key)
+	s.grants.Add(key, answer)
+	s.grantBytes += answer.bytes
+	for now := s.host.Now(); ; s.grants.RemoveOldest() {
+		if _, oldest, ok := s.grants.GetOldest(); !ok || now.Before(oldest.until) && s.grantBytes <= maxCachedBytes {
+			return
+		}
 	}
 }

@@ -31,6 +31,14 @@ func (c *converter) convertLimits() {
 	}
 	limits.QueuedMessages = bound("max_queued_messages", "max_queued_messages", usualQueued, math.MaxInt)
 	limits.QueuedBytes = config.Size(bound("max_queued_bytes", "max_queued_bytes", 0, math.MaxInt))
+	switch o, kept := c.global.get("queue_qos0_messages"), limits.QueuedMessages == 0 && limits.QueuedBytes == 0; {
+	case o.flag(false) == kept:
+		o.notNeeded("ActorMQ does the same")
+	case kept:
+		o.notCarried("without a bound on it, a session that is away keeps QoS 0 messages, until a restart")
+	default:
+		o.notCarried("a session that is away keeps no QoS 0 messages while limits bound its backlog. To keep them, bound it by a policy instead")
+	}
 	limits.KeepAlive = seconds(bound("max_keepalive", "max_keep_alive", 0, math.MaxUint16))
 	if limits.ReceiveMaximum = bound("max_inflight_messages", "receive_maximum", 0, math.MaxUint16); limits.ReceiveMaximum > 0 {
 		c.global.get("max_inflight_messages").carried("as limits.receive_maximum, for what a client sends. It may be sent up to 1,024 at once, always in order")
