@@ -58,6 +58,7 @@ func TestTheCheckerCatchesABrokenBroker(t *testing.T) {
 		{"let anybody in", "testdata/everything.yaml", anyPassword, "leaked", "with a wrong password"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
 			const seeds = 10 // a fault has to meet the flaw
 			for seed := range uint64(seeds) {
 				c.tamper.unwatched = c.count != "exceeded" && c.count != "miscounted"

@@ -11,7 +11,7 @@ import (
 )
 
 func TestTheSwarmPassesOnClustersAndReachesTheirRareBranches(t *testing.T) {
-	if underRace { // a seed has one thread, so more of them would show the detector nothing new
+	if underRace {
 		sweepSwarm(t, swarm.Mixed, 4)
 		return
 	}

@@ -28,6 +28,10 @@ func sweepSwarm(t *testing.T, nodes swarm.Nodes, seeds uint64) (reached rare.Cou
 }
 
 func TestTheSwarmPassesAndReachesRareBranches(t *testing.T) {
+	if underRace { // a seed has one thread, so more of them would show the detector nothing new
+		sweepSwarm(t, swarm.Single, 20)
+		return
+	}
 	seldom := []rare.Branch{rare.FanOutResumed, rare.BranchBusy, rare.OverflowShed, rare.ReplayPaged, rare.ReplayResumed, rare.ReplayPassed}
 	for branch, count := range sweepSwarm(t, swarm.Single, swarmSeeds) {
 		if count == 0 && !rare.Branch(branch).OfCluster() && !slices.Contains(seldom, rare.Branch(branch)) {
@@ -37,8 +41,12 @@ func TestTheSwarmPassesAndReachesRareBranches(t *testing.T) {
 }
 
 func TestASwarmSeedAlwaysGivesOneHistory(t *testing.T) {
+	last := uint64(1040)
+	if underRace {
+		last = 1004
+	}
 	digests := func() (all []string) {
-		if err := Sweep(t.Context(), Options{Scenario: swarm.Scenario, Seed: 1001}, 1040, func(r *Result) { all = append(all, r.Digest) }); err != nil {
+		if err := Sweep(t.Context(), Options{Scenario: swarm.Scenario, Seed: 1001}, last, func(r *Result) { all = append(all, r.Digest) }); err != nil {
 			t.Fatal(err)
 		}
 		return all

@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -81,11 +80,6 @@ func TestTheLastNodeIsSalvaged(t *testing.T) {
 	if groups := shellFor(t, b).run("group", "list"); strings.Contains(groups, "recovered") {
 		t.Errorf("the cluster's own records became a group:\n%s", groups)
 	}
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return !errors.Is(err, fs.ErrNotExist)
 }
 
 func TestConfigCheckKeepsTheClustersSecret(t *testing.T) {

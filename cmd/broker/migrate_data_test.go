@@ -2,6 +2,7 @@ package main_test
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -100,4 +101,9 @@ func TestAnImportGoesOnAfterAFullDiskAndAKill(t *testing.T) {
 	b := brokertest.StartIn(t, data)
 	shellFor(t, b).expect(fmt.Sprint("orders ", count), "queues")
 	dialQueues(t, b).take("orders", size, 0, count)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return !errors.Is(err, fs.ErrNotExist)
 }

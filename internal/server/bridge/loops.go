@@ -45,6 +45,11 @@ func markerOf(group string, p *plan, id string) marker {
 	return marker{identity: group + "/" + p.Name, inBroker: true}
 }
 
+func isMarked(m *message.Message) bool {
+	_, marked := m.Head().Properties.Get(marksProperty)
+	return marked
+}
+
 // mark notes that a message crosses the bridge, in either direction, or says why it must not.
 // A topic's subscribers on the other side have had one that returns. A queue's message is nowhere else.
 func (k marker) mark(m *message.Message, local, remote message.Destination) error {

@@ -20,6 +20,7 @@ const defaultWindow, windowBytes = 256, 4 << 20
 type outbound struct {
 	consumers []*actors.Consumer
 	window    int
+	plain     bool // the link carries no properties
 	inFlight  map[uint64]flight
 	bytes     int
 	lastTag   uint64
@@ -38,7 +39,7 @@ type flight struct {
 // consume subscribes to the bridge's own backlog, and to the queues that it carries.
 func (c *connection) consume(o link.Opening) error {
 	c.window, c.inFlight = cmp.Or(c.plan.MaxInFlight, defaultWindow), map[uint64]flight{}
-	if c.plan.kind == config.ToHTTP || o.Window > 0 && o.Window < c.window {
+	if c.plain = o.NoProperties; c.plan.kind == config.ToHTTP || o.Window > 0 && o.Window < c.window {
 		c.window = o.Window
 	}
 	subscriptions := []actors.Subscription{{Name: c.plan.Name, Global: true, Durable: true}}
@@ -81,7 +82,10 @@ func (c *connection) deliver(from *actors.Consumer, d *actors.Delivery) actors.A
 		if m.Retain = d.Retain; c.plan.kind == config.ToMQTT {
 			m.QoS = mapping.QoS
 		}
-		if refusal = c.marks.mark(m, local, m.To); errors.Is(refusal, errReturned) {
+		if refusal = nil; !c.plain || isMarked(m) {
+			refusal = c.marks.mark(m, local, m.To)
+		}
+		if errors.Is(refusal, errReturned) {
 			c.bridge.record.returned.Add(1)
 			return actors.Consumed
 		}

@@ -13,8 +13,9 @@ import (
 	"github.com/gorilla/websocket"
 )
 
-// dial connects to the bridge's URL. The connection fails once it has made no progress for the timeout.
-func (o *Options) dial(ctx context.Context) (net.Conn, error) {
+// dial connects to the bridge's URL. due counts the confirmations that are awaited.
+// The connection fails once it has made no progress for the timeout.
+func (o *Options) dial(ctx context.Context, due func() int) (net.Conn, error) {
 	url := o.Bridge.URL
 	secure, err := o.Bridge.TLS.Load()
 	if err != nil {
@@ -27,7 +28,7 @@ func (o *Options) dial(ctx context.Context) (net.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		return &watchedConn{c, o.timeout()}, nil
+		return &watchedConn{&gatheringConn{TCPConn: c.(*net.TCPConn), due: due}, o.timeout()}, nil
 	}
 	if url.OverWebSocket() {
 		return dialWebSocket(ctx, &websocket.Dialer{NetDialContext: plain, TLSClientConfig: secure, Subprotocols: []string{"mqtt"}}, string(url))

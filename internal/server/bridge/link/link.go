@@ -46,6 +46,8 @@ type Opening struct {
 	Untried bool
 	// Window is the most that the remote side lets be unsettled, or 0.
 	Window int
+	// NoProperties says that it carries only a message's name and body.
+	NoProperties bool
 }
 
 // Outgoing is a message to send.

@@ -128,7 +128,7 @@ func (l *mqttLink) frame(p packets.Packet) frame {
 
 func (l *mqttLink) answered() {
 	if l.awaited--; l.awaited == 0 {
-		l.Opened(Opening{Window: int(valueOr(l.limits.ReceiveMaximum, 0))})
+		l.Opened(Opening{Window: int(valueOr(l.limits.ReceiveMaximum, 0)), NoProperties: l.level != level5})
 	}
 }
 
@@ -140,6 +140,9 @@ func valueOr[T any](p *T, otherwise T) T {
 }
 
 func (l *mqttLink) read() error {
+	if id, ok := readPlainPuback(l.in); ok {
+		return l.acknowledged(&packets.Puback{PacketID: id})
+	}
 	packet, err := l.level.read(l.in)
 	switch p := packet.(type) {
 	case nil:
@@ -206,6 +209,15 @@ func (l *mqttLink) acknowledged(p *packets.Puback) error {
 }
 
 func (l *mqttLink) send(w *bufio.Writer, o Outgoing) error {
+	if l.level != level5 {
+		p, err := exportPlain(o.Msg)
+		if err != nil {
+			l.Settled(o.Tag, err)
+			return nil
+		}
+		l.number(&p, o.Tag)
+		return writePlain(w, &p)
+	}
 	p, err := exportPublish(o.Msg, time.Now())
 	if err == nil {
 		if p.QoS > valueOr(l.limits.MaximumQOS, 1) {
@@ -218,12 +230,23 @@ func (l *mqttLink) send(w *bufio.Writer, o Outgoing) error {
 		l.Settled(o.Tag, err)
 		return nil
 	}
-	if p.QoS == 0 {
-		l.Settled(o.Tag, nil) // before it leaves, so that it never leaves twice
-	} else {
-		p.PacketID = l.takeID(o.Tag)
-	}
+	l.number(p, o.Tag)
 	return l.level.write(w, p)
+}
+
+// number gives a packet its id or, if none will answer it, settles it before it leaves, so that it never leaves twice.
+func (l *mqttLink) number(p *packets.Publish, tag uint64) {
+	if p.QoS == 0 {
+		l.Settled(tag, nil)
+	} else {
+		p.PacketID = l.takeID(tag)
+	}
+}
+
+func (l *mqttLink) due() int {
+	l.flights.Lock()
+	defer l.flights.Unlock()
+	return len(l.tags)
 }
 
 func (l *mqttLink) takeID(tag uint64) uint16 {

@@ -48,10 +48,6 @@ func (l level) downgrade(packet packets.Packet) packets3.ControlPacket {
 			FixedHeader: header(packets3.Connect), ProtocolName: name, ProtocolVersion: byte(l), CleanSession: p.CleanStart, Keepalive: p.KeepAlive,
 			ClientIdentifier: p.ClientID, UsernameFlag: p.UsernameFlag, Username: p.Username, PasswordFlag: p.PasswordFlag, Password: p.Password,
 		}
-	case *packets.Publish:
-		return &packets3.PublishPacket{
-			FixedHeader: packets3.FixedHeader{MessageType: packets3.Publish, Qos: p.QoS, Retain: p.Retain}, TopicName: p.Topic, MessageID: p.PacketID, Payload: p.Payload,
-		}
 	case *packets.Puback:
 		return &packets3.PubackPacket{FixedHeader: header(packets3.Puback), MessageID: p.PacketID}
 	case *packets.Pubrec:
@@ -70,6 +66,36 @@ func (l level) downgrade(packet packets.Packet) packets3.ControlPacket {
 		return packets3.NewControlPacket(packets3.Pingreq)
 	}
 	return packets3.NewControlPacket(packets3.Disconnect)
+}
+
+// The two packets that carry a backlog are written and read here, since Paho allocates several times for each.
+
+// writePlain writes a PUBLISH of MQTT 3.
+func writePlain(w *bufio.Writer, p *packets.Publish) error {
+	first, length := packets.PUBLISH<<4|p.QoS<<1, 2+len(p.Topic)+2*int(p.QoS)+len(p.Payload)
+	if p.Retain {
+		first |= 1
+	}
+	head := binary.AppendUvarint(append(w.AvailableBuffer(), first), uint64(length))
+	head = append(binary.BigEndian.AppendUint16(head, uint16(len(p.Topic))), p.Topic...)
+	if p.QoS > 0 {
+		head = binary.BigEndian.AppendUint16(head, p.PacketID)
+	}
+	_, _ = w.Write(head) // its error stays
+	_, err := w.Write(p.Payload)
+	return err
+}
+
+// readPlainPuback takes a PUBACK that says no more than its id, if one is next in the buffer.
+func readPlainPuback(r *bufio.Reader) (id uint16, ok bool) {
+	const size = 4
+	next, _ := r.Peek(min(size, r.Buffered()))
+	if len(next) < size || next[0] != packets.PUBACK<<4 || next[1] != size-2 {
+		return 0, false
+	}
+	id = binary.BigEndian.Uint16(next[2:])
+	_, _ = r.Discard(size)
+	return id, true
 }
 
 // peekHeader returns the next packet's type and length, before anything is allocated for it.

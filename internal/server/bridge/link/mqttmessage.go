@@ -19,17 +19,27 @@ import (
 // groupProperty is the user property that stands for a message's group.
 const groupProperty = "JMSXGroupID"
 
-// exportPublish returns what an MQTT 5 subscriber of this broker would get. A header that MQTT cannot carry is left out.
-func exportPublish(m *message.Message, now time.Time) (*packets.Publish, error) {
+// exportPlain returns what an MQTT 3 subscriber of this broker would get.
+func exportPlain(m *message.Message) (packets.Publish, error) {
 	topic, ok := topicOf(m.To)
 	if !ok {
-		return nil, errors.New("its name cannot be an MQTT topic")
+		return packets.Publish{}, errors.New("its name cannot be an MQTT topic")
 	}
-	h, properties := m.Head(), new(packets.Properties)
-	p := &packets.Publish{Topic: topic, Payload: body.Shown(m), Retain: m.Retain, Properties: properties}
+	p := packets.Publish{Topic: topic, Payload: body.Shown(m), Retain: m.Retain}
 	if m.Persistent && m.QoS > 0 {
 		p.QoS = 1
 	}
+	return p, nil
+}
+
+// exportPublish adds the properties of MQTT 5. A header that MQTT cannot carry is left out.
+func exportPublish(m *message.Message, now time.Time) (*packets.Publish, error) {
+	p, err := exportPlain(m)
+	if err != nil {
+		return nil, err
+	}
+	h, properties := m.Head(), new(packets.Properties)
+	p.Properties = properties
 	if m.Kind == message.TextBody && utf8.Valid(p.Payload) {
 		properties.PayloadFormat = new(byte(1))
 	}
@@ -56,7 +66,7 @@ func exportPublish(m *message.Message, now time.Time) (*packets.Publish, error) 
 	if _, listed := h.Properties.Get(groupProperty); h.GroupID != "" && !listed {
 		add(groupProperty, h.GroupID)
 	}
-	return p, nil
+	return &p, nil
 }
 
 func topicOf(to message.Destination) (string, bool) {
@@ -66,7 +76,9 @@ func topicOf(to message.Destination) (string, bool) {
 // fitsString is false also for the control characters and non-characters at which a receiver may hang up (MQTT 5, 1.5.4).
 func fitsString(s string) bool {
 	return len(s) <= math.MaxUint16 && utf8.ValidString(s) &&
-		!strings.ContainsFunc(s, func(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Noncharacter_Code_Point, r) })
+		!strings.ContainsFunc(s, func(r rune) bool {
+			return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.Is(unicode.Noncharacter_Code_Point, r)
+		})
 }
 
 // checkSize holds a packet to the remote broker's limit, if it has named one.

@@ -243,3 +243,9 @@ func (l *openWireLink) ping(w *bufio.Writer) error {
 func (l *openWireLink) goodbye(w *bufio.Writer) error {
 	return cmp.Or(l.write(w, &codec.RemoveInfo{Object: l.id(codec.TypeConnectionID, 0), LastDelivered: -1}), l.write(w, &codec.Signal{Kind: codec.TypeShutdownInfo}))
 }
+
+func (l *openWireLink) due() int {
+	l.requests.Lock()
+	defer l.requests.Unlock()
+	return len(l.answers)
+}

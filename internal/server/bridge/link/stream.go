@@ -35,6 +35,8 @@ type session interface {
 	greet() error
 	// read deals with the next frame.
 	read() error
+	// due counts the sends that await a confirmation.
+	due() int
 	// These run on the writer.
 	send(*bufio.Writer, Outgoing) error
 	ping(*bufio.Writer) error
@@ -118,7 +120,7 @@ func isHangUp(err error) bool {
 // connect replaces any earlier connection.
 func (s *stream) connect() error {
 	s.hangUp()
-	c, err := s.dial(s.ctx)
+	c, err := s.dial(s.ctx, s.session.due)
 	if err != nil {
 		return fmt.Errorf("cannot connect: %v", err) //nolint:errorlint // a reset here is no answer to a message
 	}
