@@ -46,6 +46,7 @@ func TestInteropFullDiskHoldsSendsWhileConsumersDrain(t *testing.T) {
 	dialQueues(t, b).send("small", 0, 1000)
 	b.Stop()
 	b.Restart()
+	b.Kill() // or it may give up its reserve while the other program can still take that too
 	if err := os.WriteFile(filepath.Join(root, "other"), make([]byte, 128<<20), 0o600); err == nil {
 		t.Fatal("the disk took more than its size")
 	}
