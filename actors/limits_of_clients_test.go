@@ -16,7 +16,9 @@ import (
 
 func TestAnOfflineSessionKeepsItsOldestAndHoldsNobodyUp(t *testing.T) {
 	for seed := range uint64(2) {
-		w := newWorld(t, seed, Settings{Limits: Limits{QueuedMessages: 2}, Policies: []Policy{{Subscriber: "backend", MaxCount: 10}}})
+		w := newWorld(t, seed, Settings{Limits: Limits{QueuedMessages: 2}, Policies: []Policy{
+			{Subscriber: "backend", MaxCount: 10}, {Subscriber: "scrapped", MaxAge: time.Hour, WhenFull: DropNewest},
+		}})
 		for _, id := range []string{"scrapped", "backend"} {
 			away := w.connect(device(id))
 			away.feed("topic://t")

@@ -26,7 +26,7 @@ func migrateConfigCommand() *cobra.Command {
 			"setting by its line: carried, not needed, or not carried and what follows from that. What is not carried of security lets nobody in.",
 		Example: "  broker migrate config /opt/activemq/conf/activemq.xml -Dactivemq.data=/var/lib/activemq > broker.yaml\n" +
 			"  broker migrate config /etc/mosquitto/mosquitto.conf > broker.yaml",
-		Args:    cobra.ExactArgs(1),
+		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, files []string) error {
 			for _, definition := range definitions {
 				name, value, ok := strings.Cut(definition, "=")

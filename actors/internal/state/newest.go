@@ -12,10 +12,11 @@ import (
 
 // dropsNewest reports whether the queue is too full for a copy, and is of that kind.
 func (q *Queue) dropsNewest(g *Group, m *message.Message) bool {
-	if p := q.policy; p.MaxCount > 0 || p.MaxBytes > 0 || p.WhenFull == policy.DropNewest && p.MaxAge > 0 {
-		return p.WhenFull == policy.DropNewest && g.limits.full(q, Amount{1, int64(m.Size() + q.GrowthOf(m))}) != nil
+	p := q.policy
+	if p.WhenFull == policy.DropNewest && p.Limited() && g.limits.full(q, Amount{1, int64(m.Size() + q.GrowthOf(m))}) != nil {
+		return true
 	}
-	if q.Kind != record.SessionQueue || q.attributes.Online {
+	if p.MaxCount > 0 || p.MaxBytes > 0 || q.Kind != record.SessionQueue || q.attributes.Online {
 		return false
 	}
 	switch l := &g.Settings().Limits; {

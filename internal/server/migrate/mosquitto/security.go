@@ -23,7 +23,7 @@ func (c *converter) convertSecurity(all []*listener) {
 	for _, l := range all {
 		a := c.accessOf(l)
 		if l.closedBy != nil {
-			l.voidAll("its listener stays closed, for the line at " + l.closedBy.Place.String())
+			l.voidAll("its listener stays closed, for the line at " + l.closedBy.String())
 			continue
 		}
 		if groups[a] == nil {
