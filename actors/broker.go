@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -82,7 +83,7 @@ type Broker struct {
 type slot struct {
 	name     string
 	id       persistence.GroupID
-	settings Settings
+	settings atomic.Pointer[Settings] // the latest, which the group takes under its own lock
 	traffic  *Traffic
 	group    *Group // nil during an outage
 	outage   Outage
@@ -123,7 +124,8 @@ func (b *Broker) OpenGroup(name string, id persistence.GroupID, settings Setting
 	if c := b.Cluster; c != nil {
 		b.numbered.Do(func() { b.shared.Run = b.shared.Run<<8 | uint64(c.Node()) })
 	}
-	s := &slot{name: name, id: id, settings: settings, traffic: new(Traffic)}
+	s := &slot{name: name, id: id, traffic: new(Traffic)}
+	s.settings.Store(&settings)
 	b.mu.Lock()
 	_, taken := b.groups[name]
 	if !taken {
@@ -149,10 +151,10 @@ func (b *Broker) Configure(name string, settings Settings) bool {
 		return false
 	}
 	g := s.group
-	s.settings = settings
+	s.settings.Store(&settings)
 	b.mu.Unlock()
 	if g != nil && !reflect.DeepEqual(settings, g.Settings()) {
-		g.Configure(settings)
+		g.takeSettings()
 	}
 	return true
 }

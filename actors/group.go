@@ -45,10 +45,13 @@ func (g *Group) Settings() Settings { return *g.state.Settings() }
 
 // Configure puts new settings in force, without disturbing any client.
 func (g *Group) Configure(settings Settings) {
-	g.broker.mu.Lock()
-	g.slot.settings = settings
-	g.broker.mu.Unlock()
-	g.update(func(tx *state.Txn) { tx.Configure(settings) })
+	g.slot.settings.Store(&settings)
+	g.takeSettings()
+}
+
+// takeSettings reads the slot's under the group's lock, so that earlier ones never replace later ones.
+func (g *Group) takeSettings() {
+	g.update(func(tx *state.Txn) { tx.Configure(*g.slot.settings.Load()) })
 }
 
 // Evict closes the connections that pick chooses, for this cause, and returns their number.

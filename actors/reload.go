@@ -39,7 +39,7 @@ func (b *Broker) load(s *slot) (*Group, error) {
 		err = cmp.Or(g.failure, err)
 	}
 	if err == nil {
-		if s.group, s.started = g, b.Host.Now(); !reflect.DeepEqual(s.settings, g.Settings()) {
+		if s.group, s.started = g, b.Host.Now(); !reflect.DeepEqual(*s.settings.Load(), g.Settings()) {
 			b.Host.Go(func() { b.reconfigure(s) })
 		}
 		return g, nil
@@ -88,7 +88,7 @@ func (b *Broker) newGroup(s *slot) (*Group, error) {
 	}
 	g := &Group{Name: s.name, ID: s.id, Traffic: s.traffic, broker: b, slot: s}
 	g.state = state.New(&b.shared, state.Config{
-		Name: s.name, ID: s.id, Instance: g.InstanceID(), Handle: handle, Settings: s.settings, Traffic: s.traffic,
+		Name: s.name, ID: s.id, Instance: g.InstanceID(), Handle: handle, Settings: *s.settings.Load(), Traffic: s.traffic,
 		Failed: func(f state.Failure) { b.failed(g, f) },
 	})
 	g.management = manage.New(g.state)
@@ -98,9 +98,11 @@ func (b *Broker) newGroup(s *slot) (*Group, error) {
 // reconfigure passes on settings that came while the group was loading.
 func (b *Broker) reconfigure(s *slot) {
 	b.mu.Lock()
-	settings := s.settings
+	g := s.group
 	b.mu.Unlock()
-	b.Configure(s.name, settings)
+	if g != nil {
+		g.takeSettings()
+	}
 }
 
 // failed takes a group out of service, has the store refuse all that it writes from now on,

@@ -396,3 +396,12 @@ func TestAWillReachesItsTopicWhenThereIsNoRoomForItsRoutesQueue(t *testing.T) {
 	heard.expect("will")
 	same(t, "recorded", w.removed(backlog.OverLimit), int64(1))
 }
+
+func TestSettingsThatComeJustAfterAGroupOpensStay(t *testing.T) {
+	for range 200 {
+		d := newDesk(t, inMemory(), true)
+		d.Configure(Settings{Routes: []Route{route("in", "out")}})
+		d.fill(1, allTo("in"))
+		same(t, "routes", len(d.Settings().Routes), 1)
+	}
+}
