@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/chromedp/cdproto/input"
@@ -24,20 +25,46 @@ type browser struct {
 	ctx context.Context
 }
 
-// open starts Chromium at a URL. The test fails if a script throws, or the page breaks its content policy.
+// The size of a window, in pixels.
+const wide, tall = 1280, 900
+
+// quitChromium ends the browser, if a test has started it.
+var quitChromium = func() {}
+
+// chromium starts the one browser that all tests share.
+var chromium = sync.OnceValues(func() (context.Context, error) {
+	program, err := exec.LookPath("chromium")
+	if err != nil {
+		return nil, err
+	}
+	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]),
+		chromedp.ExecPath(program), chromedp.WindowSize(wide, tall), chromedp.DisableGPU,
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.IgnoreCertErrors, // that of a test's proxy
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+	ctx, quit := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	quitChromium = func() {
+		closeTab()
+		quit()
+	}
+	return ctx, chromedp.Do(ctx)
+})
+
+func TestMain(m *testing.M) {
+	defer func() { quitChromium() }()
+	m.Run()
+}
+
+// open opens a URL in a window with cookies and storage of its own. The test fails if a script throws, or the page breaks its content policy.
 func open(t *testing.T, url string) *browser {
 	t.Helper()
-	program, err := exec.LookPath("chromium")
+	ctx, err := chromium()
 	if err != nil {
 		t.Fatal(err)
 	}
-	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]),
-		chromedp.ExecPath(program), chromedp.WindowSize(1280, 900), chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	ctx, giveUp := context.WithTimeout(context.Background(), 4*brokertest.Patience)
-	ctx, quit := chromedp.NewExecAllocator(ctx, options...)
-	ctx, closeTab := chromedp.NewContext(ctx)
+	ctx, giveUp := context.WithTimeout(ctx, 8*brokertest.Patience)
+	ctx, closeTab := chromedp.NewContext(ctx, chromedp.WithNewBrowserContext())
 	b := &browser{t, ctx}
 
 	messages, watched := chromedp.Console(ctx), make(chan struct{})
@@ -58,11 +85,10 @@ func open(t *testing.T, url string) *browser {
 			t.Logf("the page: %.4000s", page)
 		}
 		closeTab()
-		quit()
 		giveUp()
 		<-watched
 	})
-	b.do(chromedp.Navigate(url))
+	b.do(chromedp.EmulateViewport(wide, tall), chromedp.Navigate(url))
 	return b
 }
 

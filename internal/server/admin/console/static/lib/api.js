@@ -1,4 +1,4 @@
-// The broker's API: every request that the console makes.
+// Requests to the broker's API. A part of the console may keep its own in another module, made with call, reader and url.
 
 import { query } from "./route.js";
 
@@ -38,7 +38,7 @@ export class Failure extends Error {
  * @param {string} path
  * @param {Params} params
  */
-const url = (path, params) => new URL(path + query(params), new URL("api/v1/", root)).href;
+export const url = (path, params) => new URL(path + query(params), new URL("api/v1/", root)).href;
 
 /**
  * @template Answer
@@ -48,7 +48,7 @@ const url = (path, params) => new URL(path + query(params), new URL("api/v1/", r
  * @param {object} [body]
  * @returns {Promise<Answer>}
  */
-async function call(method, path, params, body) {
+export async function call(method, path, params, body) {
   const reads = method === "GET";
   const response = await fetch(url(path, params), {
     method,
@@ -72,7 +72,7 @@ async function call(method, path, params, body) {
  * @param {string} path
  * @returns {(params: Params) => Promise<Answer>}
  */
-const reader = (path) => (params) => call("GET", path, params);
+export const reader = (path) => (params) => call("GET", path, params);
 
 /** @type {(params: Params) => Promise<T.Operator>} */
 export const whoami = reader("whoami");
