@@ -3,73 +3,138 @@
 import { h, render } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
 import { refresh } from "../lib/live.js";
+import "../lib/pointer.js";
 
 /**
  * @import { View } from "../lib/dom.js"
  * @typedef {(name: string) => string} Answers What a field holds; empty if there is none, or it is an unticked box.
- * @typedef {object} Question
+ * @typedef {string | {text: string, tone: "good" | "warn" | "bad"}} Notice What to tell the operator. A bare text is good news.
+ * @typedef {(answers: Answers, form: FormData) => Promise<Notice>} Act
+ *
+ * @typedef {object} Question It has either `act` or `plan`.
  * @property {string} title
- * @property {View} body
+ * @property {View | ((answers: Answers) => View)} body A function is called again whenever a field changes.
  * @property {string} verb The label of the button that goes ahead.
  * @property {boolean} [destructive] Colours that button, and puts the focus on Cancel.
- * @property {(answers: Answers) => Promise<string>} act Returns what to tell the operator.
+ * @property {Act} [act]
+ * @property {(answers: Answers) => Promise<Plan>} [plan] Asks the broker what the action would touch. The button waits for that.
+ * @property {string[]} [planRestsOn] The fields whose change calls for a new plan.
  * @property {string} [leadsTo] Where to go afterwards, if the present page will be gone.
+ *
+ * @typedef {object} Plan An action that is bound to what was counted.
+ * @property {View} summary What it will do.
+ * @property {string} [verb] The button's label, with the count.
+ * @property {Act} [act] Left out if there is nothing to do.
  */
 
 const noticeMillis = 6000;
 const mostNotices = 3;
+const typingMillis = 300;
+
+/** A mistake in one field, to which the dialog then leads. */
+export class FieldError extends Error {
+  /**
+   * @param {string} field Its name.
+   * @param {string} message
+   */
+  constructor(field, message) {
+    super(message);
+    this.field = field;
+  }
+}
 
 /**
  * Opens a dialog. If the action fails, it stays open with the reason and all that was typed.
  * @param {Question} question
  */
-export function ask({ title, body, verb, destructive, act, leadsTo }) {
+export function ask(question) {
+  const { title, body, destructive, leadsTo, planRestsOn = [] } = question;
   const dialog = document.body.appendChild(document.createElement("dialog"));
-  let busy = false;
+  const fields = () => new FormData(dialog.querySelector("form") ?? undefined);
+  /** @type {(form: FormData) => Answers} */
+  const answersOf = (form) => (name) => String(form.get(name) ?? "");
+  /** @type {Plan | undefined} It is missing while the broker counts. */
+  let plan = question.plan ? undefined : { summary: false, act: question.act };
+  let [busy, problem, planned, timer] = [false, "", 0, 0];
 
-  /** @param {SubmitEvent & {currentTarget: HTMLFormElement}} event */
+  /** @param {number} waitMillis */
+  function planAnew(waitMillis) {
+    const mine = ++planned;
+    [plan, problem] = [undefined, ""];
+    clearTimeout(timer);
+    timer = setTimeout(async () => {
+      const outcome = await question.plan?.(answersOf(fields())).catch(reason);
+      if (mine !== planned || !dialog.open) return;
+      if (typeof outcome === "string") [plan, problem] = [{ summary: false }, outcome];
+      else plan = outcome;
+      draw();
+    }, waitMillis);
+  }
+
+  /** @param {{target: HTMLInputElement}} event */
+  function edited({ target }) {
+    if (planRestsOn.includes(target.name)) planAnew(typingMillis);
+    draw();
+  }
+
+  /** @param {SubmitEvent} event */
   async function submit(event) {
     event.preventDefault();
-    if (busy) return;
-    const form = new FormData(event.currentTarget);
-    busy = true;
-    draw("");
+    const [act, form] = [plan?.act, fields()];
+    if (busy || !act) return;
+    [busy, problem] = [true, ""];
+    draw();
     try {
-      announce(await act((name) => String(form.get(name) ?? "")));
+      announce(await act(answersOf(form), form));
       const waited = dialog.open;
       dialog.close();
       if (waited && leadsTo) return location.replace(leadsTo);
     } catch (error) {
-      busy = false;
-      if (dialog.open) draw(reason(error));
-      else announce(reason(error), "bad");
+      [busy, problem] = [false, reason(error)];
+      if (dialog.open) draw();
+      else announce({ text: problem, tone: "bad" });
+      if (error instanceof FieldError) unfold(dialog.querySelector(`[name="${CSS.escape(error.field)}"]`))?.focus();
     }
     refresh();
   }
 
-  /** @param {string} problem */
-  function draw(problem) {
-    render(dialog, h("form", { onsubmit: submit },
+  function draw() {
+    const verb = busy ? "Working…" : plan ? (plan.verb ?? question.verb) : "Counting…";
+    render(dialog, h("form", { onsubmit: submit, oninput: edited },
       h("h2", { id: "question", class: "name" }, title),
-      body,
+      typeof body === "function" ? body(answersOf(fields())) : body,
+      question.plan && h("p", { class: plan ? "name" : "muted", role: "status" }, plan ? plan.summary : "Counting what this would touch…"),
       h("footer", { class: "row" },
         problem && h("p", { class: "callout bad name", role: "alert" }, problem),
         h("button", { type: "button", autofocus: destructive, onclick: () => dialog.close() }, busy ? "Close" : "Cancel"),
-        h("button", { class: `solid ${destructive ? "bad" : "accent"}`, "aria-disabled": busy }, busy ? "Working…" : verb))));
+        h("button", { class: `solid ${destructive ? "bad" : "accent"}`, "aria-disabled": busy || !plan?.act }, verb))));
   }
 
-  draw("");
+  draw();
+  if (typeof body === "function") draw(); // now with what its fields begin with
+  if (question.plan) planAnew(0);
   dialog.setAttribute("aria-labelledby", "question");
+  dialog.addEventListener("invalid", (event) => unfold(event.target), true);
   dialog.onclose = () => dialog.remove();
   dialog.showModal();
 }
 
 /**
+ * Opens whatever a field is folded away in, and returns the field.
+ * @param {EventTarget | null} field
+ */
+function unfold(field) {
+  if (!(field instanceof HTMLElement)) return undefined;
+  for (let fold = field.closest("details"); fold; fold = fold.parentElement?.closest("details") ?? null) fold.open = true;
+  return field;
+}
+
+/**
  * Does something harmless at once, and says how it went.
- * @param {() => Promise<string>} act
+ * @param {() => Promise<Notice>} act
  */
 export function attempt(act) {
-  act().then(announce, (error) => announce(reason(error), "bad")).then(refresh);
+  act().then(announce, (error) => announce({ text: reason(error), tone: "bad" })).then(refresh);
 }
 
 /**
@@ -78,11 +143,9 @@ export function attempt(act) {
  */
 export const reason = (error) => sentence(error instanceof Error ? error.message : String(error));
 
-/**
- * @param {string} text
- * @param {"good" | "bad"} [tone]
- */
-function announce(text, tone = "good") {
+/** @param {Notice} what */
+function announce(what) {
+  const { text, tone } = typeof what === "string" ? { text: what, tone: "good" } : what;
   const notices = document.getElementById("notices") ?? document.body;
   const notice = notices.appendChild(document.createElement("p"));
   notice.className = `name ${tone}`;
