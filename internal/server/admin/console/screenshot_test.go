@@ -40,9 +40,13 @@ func (b *browser) screenshots(name string) {
 		_, err = chromedp.Call(b.ctx, page.SetFontSizes, page.SetFontSizesParams{FontSizes: &page.FontSizes{Standard: look.fontSize}})
 		must(err)
 		b.do(chromedp.EmulateViewport(look.width, tall))
+		// The window grows to fit the page, since a capture beyond it would reset the type size.
+		height := evaluate[int64](b, `new Promise(requestAnimationFrame).then(() => document.documentElement.scrollHeight)`)
+		b.do(chromedp.EmulateViewport(look.width, min(height, 8*tall)))
 		evaluate[bool](b, `new Promise(requestAnimationFrame).then(() => document.getAnimations().forEach((a) => a.cancel())).then(() => true)`)
-		picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
+		picture, err := chromedp.Call(b.ctx, page.CaptureScreenshot, page.CaptureScreenshotParams{})
 		must(err)
-		must(os.WriteFile(filepath.Join(folder, name+"-"+look.name+".png"), picture, 0o600))
+		must(os.WriteFile(filepath.Join(folder, name+"-"+look.name+".png"), picture.Data, 0o600))
 	}
+	b.do(chromedp.EmulateViewport(wide, tall))
 }
