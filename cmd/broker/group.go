@@ -72,15 +72,22 @@ func named(use, short string, run func(name string) error) *cobra.Command {
 	}
 }
 
-func groupPath(name string) string { return "/groups/" + url.PathEscape(name) }
+func groupPath(name string) string { return "/groups/" + segment(name) }
+
+// segment escapes dots too, or the names "." and ".." would be steps in the path.
+func segment(name string) string { return strings.ReplaceAll(url.PathEscape(name), ".", "%2E") }
 
 func sendGroup(r *remote, method, path string, body patch, done string) error {
 	return show(r, client.Request{Method: method, Path: path, Body: body}, func(p *page, g admin.GroupSettings) {
-		for _, warning := range g.Warnings() {
-			r.cmd.PrintErrln("warning:", printable.Line(warning))
-		}
+		r.warn(g.Warnings)
 		p.line("%s the group %s", done, g.Name)
 	})
+}
+
+func (r *remote) warn(warnings []string) {
+	for _, warning := range warnings {
+		r.cmd.PrintErrln("warning:", printable.Line(warning))
+	}
 }
 
 func editGroupCommand(verb, short string, send func(name string, p patch) error) *cobra.Command {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"os"
 	"strconv"
 	"strings"
@@ -14,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"actormq/internal/base/printable"
 	"actormq/internal/server/admin"
 	"actormq/internal/server/admin/client"
 	"actormq/internal/server/config"
@@ -35,23 +33,23 @@ func userCommand() *cobra.Command {
 			if len(p) == 0 {
 				return errNoChange
 			}
-			return u.send(http.MethodPatch, u.path(login), p, "changed")
+			return u.change(login, p, "changed")
 		}),
 		&cobra.Command{
 			Use: "list [GROUP]", Short: "List the users of one group, or of all", Args: cobra.MaximumNArgs(1),
 			RunE: func(_ *cobra.Command, groups []string) error { return u.list(groups) },
 		},
 		named("show GROUP:USER", "Show a user's roles and rules", func(login string) error {
-			return show(u.remote, client.Request{Path: u.path(login)}, describeAsYAML)
+			return atUser(u, login, client.Request{}, describeAsYAML)
 		}),
 		named("suspend GROUP:USER", "Disconnect a user and refuse its logins", func(login string) error {
-			return u.send(http.MethodPatch, u.path(login), suspension(true), "suspended")
+			return u.change(login, suspension(true), "suspended")
 		}),
 		named("resume GROUP:USER", "End a user's suspension", func(login string) error {
-			return u.send(http.MethodPatch, u.path(login), suspension(false), "resumed")
+			return u.change(login, suspension(false), "resumed")
 		}),
 		named("delete GROUP:USER", "Disconnect a user and delete it; its queues and sessions stay", func(login string) error {
-			return show(u.remote, client.Request{Method: http.MethodDelete, Path: u.path(login)}, func(p *page, _ struct{}) {
+			return atUser(u, login, client.Request{Method: http.MethodDelete}, func(p *page, _ struct{}) {
 				p.line("deleted the user %s", login)
 			})
 		}),
@@ -60,33 +58,34 @@ func userCommand() *cobra.Command {
 	return cmd
 }
 
-func (u users) split(login string) (group, name string) {
-	return config.SplitLogin(login, cmp.Or(u.options.Group, os.Getenv("ACTORMQ_GROUP")))
-}
-
-func (u users) path(login string) string {
-	group, name := u.split(login)
-	return groupPath(group) + "/users/" + url.PathEscape(name)
-}
-
-func (u users) send(method, path string, body patch, done string) error {
-	return show(u.remote, client.Request{Method: method, Path: path, Body: body}, func(p *page, user admin.User) {
-		u.warnOfRoles(user)
-		p.line("%s the user %s:%s", done, user.Group, user.Name)
-	})
-}
-
-// warnOfRoles names those that the user's group does not define. The change has been made, so a failure to ask is not the command's.
-func (u users) warnOfRoles(user admin.User) {
-	if len(user.Roles) == 0 {
-		return
+// split takes a plain USER to be of --group, or else of the operator's own group, or else of the default one.
+func (u users) split(login string) (group, name string, _ error) {
+	home := cmp.Or(u.options.Group, os.Getenv("ACTORMQ_GROUP"))
+	if group, name = config.SplitLogin(login, home); home != "" || name != login {
+		return group, name, nil
 	}
-	group, err := ask[admin.GroupSettings](u.remote, client.Request{Path: groupPath(user.Group)})
+	operator, err := ask[struct{ Group string }](u.remote, client.Request{Path: "/whoami"})
+	return cmp.Or(operator.Group, group), name, err
+}
+
+// atUser makes a request about one user, and shows the answer.
+func atUser[T any](u users, login string, request client.Request, describe func(*page, T)) error {
+	group, name, err := u.split(login)
 	if err != nil {
-		return
+		return err
 	}
-	for _, warning := range (&config.User{Roles: user.Roles}).Warnings(group.Roles) {
-		u.cmd.PrintErrln("warning:", printable.Line(warning))
+	request.Path = groupPath(group) + "/users/" + segment(name)
+	return show(u.remote, request, describe)
+}
+
+func (u users) change(login string, p patch, done string) error {
+	return atUser(u, login, client.Request{Method: http.MethodPatch, Body: p}, u.report(done))
+}
+
+func (u users) report(done string) func(*page, admin.User) {
+	return func(p *page, user admin.User) {
+		u.warn(user.Warnings)
+		p.line("%s the user %s:%s", done, user.Group, user.Name)
 	}
 }
 
@@ -102,9 +101,12 @@ func (u users) add(login string, p patch) error {
 		}
 		setKey(p, "password_hash", hash)
 	}
-	group, name := u.split(login)
+	group, name, err := u.split(login)
+	if err != nil {
+		return err
+	}
 	setKey(p, "name", name)
-	return u.send(http.MethodPost, groupPath(group)+"/users", p, "added")
+	return show(u.remote, client.Request{Method: http.MethodPost, Path: groupPath(group) + "/users", Body: p}, u.report("added"))
 }
 
 func (u users) editCommand(verb, short string, send func(login string, p patch) error) *cobra.Command {

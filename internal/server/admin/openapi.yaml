@@ -298,7 +298,9 @@ paths:
     patch:
       summary: Change, suspend or resume a group
       description: For admins of the whole broker. A group from the configuration file can only be suspended and resumed.
-      parameters: *inGroup
+      parameters: &groupAtVersion
+        - {name: group, in: path, required: true, schema: {type: string}}
+        - $ref: "#/components/parameters/if_version"
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Settings"}}}}
       responses:
         "200": {description: The group., content: {application/json: {schema: {$ref: "#/components/schemas/GroupSettings"}}}}
@@ -306,7 +308,7 @@ paths:
     delete:
       summary: Delete a group, with its users and messages
       description: For admins of the whole broker.
-      parameters: *inGroup
+      parameters: *groupAtVersion
       responses:
         "204": {description: Deleted.}
         default: {$ref: "#/components/responses/Error"}
@@ -393,7 +395,7 @@ paths:
   /api/v1/groups/{group}/users/{user}:
     get:
       summary: A user
-      parameters: &ofUser
+      parameters:
         - {name: group, in: path, required: true, schema: {type: string}}
         - {name: user, in: path, required: true, schema: {type: string}}
       responses:
@@ -402,16 +404,57 @@ paths:
     patch:
       summary: Change, suspend or resume a user
       description: Clients whose login this revokes are disconnected. A user from the configuration can only be suspended and resumed.
-      parameters: *ofUser
+      parameters: &userAtVersion
+        - {name: group, in: path, required: true, schema: {type: string}}
+        - {name: user, in: path, required: true, schema: {type: string}}
+        - $ref: "#/components/parameters/if_version"
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Settings"}}}}
       responses:
         "200": {description: The user., content: {application/json: {schema: {$ref: "#/components/schemas/User"}}}}
         default: {$ref: "#/components/responses/Error"}
     delete:
       summary: Delete a user, and disconnect its clients
-      parameters: *ofUser
+      parameters: *userAtVersion
       responses:
         "204": {description: Deleted.}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/groups/{group}/user:
+    description: As `/users/{user}`, with the name in the query, where no browser or proxy rewrites its slashes and dots.
+    parameters: &namedUser
+      - {name: group, in: path, required: true, schema: {type: string}}
+      - {name: name, in: query, required: true, schema: {type: string}}
+    get:
+      summary: A user
+      responses: &user
+        "200": {description: The user., content: {application/json: {schema: {$ref: "#/components/schemas/User"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      summary: Change, suspend or resume a user
+      parameters: [{$ref: "#/components/parameters/if_version"}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Settings"}}}}
+      responses: *user
+    delete:
+      summary: Delete a user, and disconnect its clients
+      parameters: [{$ref: "#/components/parameters/if_version"}]
+      responses:
+        "204": {description: Deleted.}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/groups/{group}/user/usage:
+    get:
+      summary: What a user's clients have at the broker
+      parameters: *namedUser
+      responses:
+        "200":
+          description: The counts.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [connections, offline_sessions, pending]
+                properties:
+                  connections: {type: integer}
+                  offline_sessions: {type: integer, description: "Clients that are away, and have a stored session or a durable subscription."}
+                  pending: {type: integer, description: "Messages that wait for its clients, connected or not."}
         default: {$ref: "#/components/responses/Error"}
   /api/v1/queues:
     get:
@@ -809,6 +852,7 @@ components:
     address: {name: address, in: query, required: true, description: The address of a queue or a durable subscriber., schema: {type: string}}
     search: {name: search, in: query, description: "Keeps the names that hold this text, in any case. A topic matches in JMS or MQTT form.", schema: {type: string}}
     sort: {name: sort, in: query, description: "A field; with `-` in front, the largest comes first.", schema: {type: string}}
+    if_version: {name: if_version, in: query, description: "The `version` that was read. If it has changed since, the answer is 412 and nothing is done.", schema: {type: string}}
     offset: {name: offset, in: query, schema: {type: integer, minimum: 0}}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
     cursor: {name: cursor, in: query, description: The `next` of the page before., schema: {type: string}}
@@ -836,8 +880,20 @@ components:
   responses:
     Text: {description: Plain text., content: {text/plain: {schema: {type: string}}}}
     Error:
-      description: 400 bad request, 401 log in, 403 not allowed, 404 not found, 409 exists or in use, 429 at a limit, 503 try again, 504 a change that may or may not have been made.
-      content: {application/json: {schema: {type: object, required: [error], properties: {error: {type: string}}}}}
+      description: 400 bad request, 401 log in, 403 not allowed, 404 not found, 409 exists or in use, 412 changed since it was read, 429 at a limit, 503 try again, 504 a change that may or may not have been made.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [error]
+            properties:
+              error: {type: string}
+              mistake:
+                type: object
+                description: The one place in a group's or a user's settings that they were refused for.
+                properties:
+                  path: {type: array, items: {type: string}, description: "Keys, and positions in lists counted from 1."}
+                  problem: {type: string}
     Backlog: {description: The queue or subscriber., content: {application/json: {schema: {$ref: "#/components/schemas/Backlog"}}}}
     Backlogs:
       description: One page, without `attached`.
@@ -1023,7 +1079,9 @@ components:
       type: object
       properties:
         name: {type: string}
+        origin: {type: string, enum: [api, file, removed]}
         suspended: {type: boolean}
+        suspended_by: {$ref: "#/components/schemas/Suspension"}
         users: {type: integer}
         outage: {type: string, description: "Why it is not running, and so has no figures; empty while it runs."}
         totals: {$ref: "#/components/schemas/Totals"}
@@ -1037,6 +1095,12 @@ components:
             memory_bytes: {$ref: "#/components/schemas/Use"}
             messages_per_second: {$ref: "#/components/schemas/Use"}
             bytes_per_second: {$ref: "#/components/schemas/Use"}
+    Suspension:
+      type: string
+      enum: [operator, restore, file, removal]
+      description: |
+        Why it is suspended: an operator did it, it was restored without the rules that a file gave it, the file says so,
+        or the file no longer declares it. Only the first two can be resumed through the API.
     Settings:
       type: object
       description: Keys of the configuration file. Those left out stay as they are, null restores a default, and a list is replaced whole.
@@ -1046,6 +1110,11 @@ components:
       properties:
         name: {type: string}
         origin: {type: string, enum: [api, file, removed], description: "Where it is defined; `removed` is a group that has left the file."}
+        version: {type: string, description: "For `if_version`. It covers the settings as shown here, and so no secret."}
+        suspended_by: {$ref: "#/components/schemas/Suspension"}
+        file_keys: {type: array, items: {type: string}, description: "Keys that the file sets although the origin is `api`: `allow_anonymous`, `acl_file`."}
+        warnings: {type: array, items: {type: string}, description: "Values that are valid, and probably mistakes. Only admins of the whole broker get them."}
+        limits: {type: object, additionalProperties: true}
         user_count: {type: integer}
         acl_rules: {type: integer, description: "The rules in its ACL file, if it has one."}
         suspended: {type: boolean}
@@ -1088,6 +1157,9 @@ components:
         group: {type: string}
         name: {type: string}
         origin: {type: string, enum: [api, file]}
+        version: {type: string, description: For `if_version`.}
+        suspended_by: {$ref: "#/components/schemas/Suspension"}
+        warnings: {type: array, items: {type: string}, description: "Values that are valid, and probably mistakes."}
         has_password: {type: boolean}
         suspended: {type: boolean}
         role: {type: string, enum: [admin, read-only], description: Over its own group.}

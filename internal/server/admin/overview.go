@@ -6,6 +6,7 @@ import (
 
 	"actormq/actors"
 	"actormq/internal/base/release"
+	"actormq/internal/server/directory"
 	"actormq/persistence/replicated"
 )
 
@@ -171,6 +172,9 @@ type GroupInfo struct {
 	Quota     actors.QuotaUse `json:"quota"`
 	// Outage says why the group is not running, and so has no figures.
 	Outage string `json:"outage"`
+
+	Origin      directory.Origin     `json:"origin"`
+	SuspendedBy directory.Suspension `json:"suspended_by,omitempty"`
 }
 
 var groupColumns = columns[GroupInfo]{
@@ -193,7 +197,11 @@ func offerGroups(r *request, best *ranking[GroupInfo]) error {
 	s, search := r.server, r.search()
 	add := func(name string, fill func(*GroupInfo)) {
 		if entry, err := s.Directory.Group(name); err == nil && (search == nil || search(name)) {
-			info := GroupInfo{Name: name, Suspended: entry.State().Suspended, Users: entry.UserCount(), Totals: actors.Totals{Removed: map[string]int64{}}}
+			state := entry.State()
+			info := GroupInfo{
+				Name: name, Origin: state.Origin, Suspended: state.Suspended, SuspendedBy: state.SuspendedBy,
+				Users: entry.UserCount(), Totals: actors.Totals{Removed: map[string]int64{}},
+			}
 			fill(&info)
 			best.offer(info)
 		}

@@ -163,6 +163,7 @@ var statuses = []statusError{
 	{supervisor.ErrNoActor, http.StatusNotFound},
 	{actors.ErrInUse, http.StatusConflict},
 	{directory.ErrConflict, http.StatusConflict},
+	{directory.ErrChanged, http.StatusPreconditionFailed},
 	{layout.ErrUnknown, http.StatusNotFound},
 	{layout.ErrRefused, http.StatusConflict},
 	{layout.ErrTooSoon, http.StatusServiceUnavailable},
@@ -193,5 +194,8 @@ func (r *request) fail(err error) {
 	if status == http.StatusInternalServerError {
 		r.server.log.Error("a request failed", zap.String("route", r.Pattern), zap.Error(err))
 	}
-	_ = reply(r, status, map[string]string{"error": err.Error()}) // strings always encode
+	_ = reply(r, status, struct { // strings always encode
+		Error   string             `json:"error"`
+		Mistake *directory.Mistake `json:"mistake,omitempty"`
+	}{err.Error(), directory.MistakeIn(err)})
 }

@@ -38,3 +38,11 @@ func At(err error, path ...string) error {
 	}
 	return err
 }
+
+// PlaceOf undoes At. The path is nil for an error that has no place.
+func PlaceOf(err error) (path []string, problem error) {
+	if m, ok := errors.AsType[*mistake](err); ok {
+		return m.path, m.err
+	}
+	return nil, err
+}

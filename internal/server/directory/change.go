@@ -1,7 +1,6 @@
 package directory
 
 import (
-	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -14,18 +13,12 @@ import (
 // maxStoredUsers bounds what a group's own admin can make the broker hold in memory.
 const maxStoredUsers = 100_000
 
-func invalid(err error) error { return refusal{ErrInvalid, err.Error()} }
-
-func conflict(what, name, why string) error {
-	return refusal{ErrConflict, fmt.Sprintf("the %s %q %s", what, name, why)}
-}
-
-const inFile = "is declared in the configuration; change it there and reload"
-
 // CreateGroup makes a group from a JSON object, as config.Patch reads it.
 func (d *Directory) CreateGroup(name string, object []byte) (*Group, error) {
 	var settings config.Group
-	if err := cmp.Or(config.CheckGroupName(name), config.Patch(&settings, object)); err != nil {
+	if err := config.CheckGroupName(name); err != nil {
+		return nil, ofName(invalid(err))
+	} else if err := config.Patch(&settings, object); err != nil {
 		return nil, invalid(err)
 	} else if err := settings.CheckAs(name); err != nil {
 		return nil, invalid(err)
@@ -33,7 +26,7 @@ func (d *Directory) CreateGroup(name string, object []byte) (*Group, error) {
 	d.changing.Lock(d.host)
 	defer d.changing.Unlock()
 	if d.groups[name] != nil {
-		return nil, conflict("group", name, "already exists")
+		return nil, ofName(conflict("group", name, "already exists"))
 	}
 	g := d.newGroup(name)
 	return g, d.saveGroup(g, groupRecord{Name: name, Settings: settings})
@@ -41,9 +34,22 @@ func (d *Directory) CreateGroup(name string, object []byte) (*Group, error) {
 
 // ChangeGroup patches a group's settings. One from the file can only be suspended and resumed.
 func (d *Directory) ChangeGroup(name string, patch []byte) (*Group, error) {
+	return d.ChangeGroupIf("", name, patch)
+}
+
+func (d *Directory) groupIf(version Version, name string) (*Group, error) {
+	g, err := d.Group(name)
+	if err != nil {
+		return nil, err
+	}
+	return g, version.check(g.State().Version, "group", name)
+}
+
+// ChangeGroupIf is ChangeGroup for a group that is still at a version.
+func (d *Directory) ChangeGroupIf(version Version, name string, patch []byte) (*Group, error) {
 	d.changing.Lock(d.host)
 	defer d.changing.Unlock()
-	g, err := d.Group(name)
+	g, err := d.groupIf(version, name)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +74,7 @@ func (d *Directory) ChangeGroup(name string, patch []byte) (*Group, error) {
 			return nil, conflict("group", name, inFile)
 		}
 	case FromAPI:
-		record.Settings = settings
+		record.Settings, record.Unruled = settings, record.Unruled && settings.Suspended
 	}
 	return g, d.saveGroup(g, record)
 }
@@ -84,10 +90,13 @@ func (d *Directory) saveGroup(g *Group, record groupRecord) error {
 }
 
 // DeleteGroup deletes a group with its users, and starts to clear its messages from the store.
-func (d *Directory) DeleteGroup(name string) error {
+func (d *Directory) DeleteGroup(name string) error { return d.DeleteGroupIf("", name) }
+
+// DeleteGroupIf is DeleteGroup for a group that is still at a version.
+func (d *Directory) DeleteGroupIf(version Version, name string) error {
 	d.changing.Lock(d.host)
 	defer d.changing.Unlock()
-	g, err := d.Group(name)
+	g, err := d.groupIf(version, name)
 	switch {
 	case err != nil:
 		return err
@@ -146,11 +155,11 @@ func (d *Directory) AddUser(group, name string, object []byte) (*User, error) {
 	}
 	// A name that only another system can give may be listed too, to bar its user.
 	if err := config.CheckUserName(name); err != nil && (user.Secret != config.Secret{} || !config.IsPrintableName(name)) {
-		return nil, invalid(err)
+		return nil, ofName(invalid(err))
 	}
 	return d.editUser(group, name, func(g *Group, c *change) error {
 		if g.User(name) != nil {
-			return conflict("user", group+":"+name, "already exists")
+			return ofName(conflict("user", group+":"+name, "already exists"))
 		}
 		if len(g.userRecords) >= maxStoredUsers {
 			return conflict("group", group, fmt.Sprintf("has %d users; declare more in a password file", maxStoredUsers))
@@ -162,10 +171,23 @@ func (d *Directory) AddUser(group, name string, object []byte) (*User, error) {
 
 // ChangeUser patches a user. One from the file can only be suspended and resumed.
 func (d *Directory) ChangeUser(group, name string, patch []byte) (*User, error) {
+	return d.ChangeUserIf("", group, name, patch)
+}
+
+func (g *Group) userIf(version Version, name string) (*User, error) {
+	u := g.User(name)
+	if u == nil {
+		return nil, NoUser(g.Name, name)
+	}
+	return u, version.check(u.Version, "user", g.Name+":"+name)
+}
+
+// ChangeUserIf is ChangeUser for a user that is still at a version.
+func (d *Directory) ChangeUserIf(version Version, group, name string, patch []byte) (*User, error) {
 	return d.editUser(group, name, func(g *Group, c *change) error {
-		old := g.User(name)
-		if old == nil {
-			return NoUser(group, name)
+		old, err := g.userIf(version, name)
+		if err != nil {
+			return err
 		}
 		user := old.User
 		if err := config.Patch(&user, patch); err != nil {
@@ -185,10 +207,13 @@ func (d *Directory) ChangeUser(group, name string, patch []byte) (*User, error) 
 }
 
 // DeleteUser deletes a user. Its queues and subscriptions stay with the group.
-func (d *Directory) DeleteUser(group, name string) error {
+func (d *Directory) DeleteUser(group, name string) error { return d.DeleteUserIf("", group, name) }
+
+// DeleteUserIf is DeleteUser for a user that is still at a version.
+func (d *Directory) DeleteUserIf(version Version, group, name string) error {
 	_, err := d.editUser(group, name, func(g *Group, c *change) error {
-		if g.User(name) == nil {
-			return NoUser(group, name)
+		if _, err := g.userIf(version, name); err != nil {
+			return err
 		}
 		if _, ok := g.declaredUser(name); ok {
 			return conflict("user", group+":"+name, inFile)

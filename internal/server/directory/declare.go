@@ -142,7 +142,7 @@ func (d *Directory) publish(groups ...*Group) {
 }
 
 func (g *Group) merged() *State {
-	state := &State{Group: g.record.Settings, Origin: FromAPI}
+	state := &State{Group: g.record.Settings, Origin: FromAPI, id: g.ID}
 	if g.record.ACL != nil {
 		state.ACL = g.record.ACL.rules
 	}
@@ -156,6 +156,22 @@ func (g *Group) merged() *State {
 	default:
 		state.ACL = cmp.Or(g.declared.ACL, state.ACL)
 		state.AllowAnonymous = state.AllowAnonymous || g.declared.AllowAnonymous
+		if g.declared.AllowAnonymous {
+			state.FileKeys = append(state.FileKeys, "allow_anonymous")
+		}
+		if g.declared.ACL != nil {
+			state.FileKeys = append(state.FileKeys, "acl_file")
+		}
+	}
+	switch {
+	case state.Origin == Removed:
+		state.SuspendedBy = ByRemoval
+	case state.Origin == FromFile && g.declared.Suspended:
+		state.SuspendedBy = ByFile
+	case state.Suspended && g.record.Unruled:
+		state.SuspendedBy = ByRestore
+	case state.Suspended:
+		state.SuspendedBy = ByOperator
 	}
 	if state.ACL != nil { // whoever brings Mosquitto's file has clients that count on Mosquitto's ways
 		state.OnDenied = cmp.Or(state.OnDenied, config.Drop)
@@ -175,11 +191,16 @@ func (g *Group) refreshUsers() {
 
 func (g *Group) refreshUser(name string) {
 	record, stored := g.userRecords[name]
-	user := &User{Name: name, User: record.User, Origin: FromAPI}
+	user := &User{Name: name, User: record.User, Origin: FromAPI, group: g.ID}
 	declared, inFile := g.declaredUser(name)
 	if inFile {
 		user.User, user.Origin = declared, FromFile
 		user.Suspended = user.Suspended || record.User.Suspended
+	}
+	if declared.Suspended {
+		user.SuspendedBy = ByFile
+	} else if user.Suspended {
+		user.SuspendedBy = ByOperator
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -4,7 +4,6 @@ package directory
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,23 +19,6 @@ import (
 	"actormq/persistence"
 )
 
-// Why a change is refused.
-var (
-	ErrInvalid  = errors.New("invalid request")
-	ErrNotFound = errors.New("does not exist")
-	// ErrConflict covers a name that is taken, and a change to what the file declares.
-	ErrConflict = errors.New("conflict")
-)
-
-// refusal is one of the errors above, in words of its own.
-type refusal struct {
-	kind error
-	text string
-}
-
-func (r refusal) Error() string { return r.text }
-func (r refusal) Unwrap() error { return r.kind }
-
 // DefaultID is the default group's, until that is replaced from a backup.
 const DefaultID persistence.GroupID = 1
 
@@ -50,6 +32,18 @@ const (
 	// Removed is a group that the file no longer declares. It keeps its
 	// messages, suspended, until it is declared again or deleted.
 	Removed Origin = "removed"
+)
+
+// Suspension says why a group or a user is suspended. It is empty for one that is not.
+type Suspension string
+
+// The suspensions. Only the first two end when an operator resumes it.
+const (
+	ByOperator Suspension = "operator"
+	// ByRestore is for a group whose rules were a file's, and so not in its backup.
+	ByRestore Suspension = "restore"
+	ByFile    Suspension = "file"
+	ByRemoval Suspension = "removal"
 )
 
 // Watcher is told of each change once it is in force, one at a time. It must not change the directory.
@@ -110,7 +104,11 @@ type State struct {
 	config.Group
 	ACL    *config.ACL
 	Origin Origin
+	// FileKeys are the keys that the file sets for a group whose other settings are the API's.
+	FileKeys    []string
+	SuspendedBy Suspension
 
+	id       persistence.GroupID
 	reversed []config.Bridge
 }
 
@@ -120,7 +118,10 @@ type User struct {
 	Name   string
 	Origin Origin
 	// Checker stays the same for as long as the password does.
-	Checker *password.Checker
+	Checker     *password.Checker
+	SuspendedBy Suspension
+
+	group persistence.GroupID
 }
 
 // Admin is an entry of the file's admins.

@@ -25,8 +25,10 @@ type groupRecord struct {
 	Declared bool         `json:"declared,omitempty"`
 	Settings config.Group `json:"settings,omitzero"`
 	ACL      *importedACL `json:"acl,omitempty"`
-	Deleted  bool         `json:"deleted,omitempty"`
-	Cleared  bool         `json:"cleared,omitempty"` // a deleted group's messages are gone too
+	// Unruled says that it is suspended because it was restored without its rules.
+	Unruled bool `json:"unruled,omitempty"`
+	Deleted bool `json:"deleted,omitempty"`
+	Cleared bool `json:"cleared,omitempty"` // a deleted group's messages are gone too
 	// Restoring goes with Deleted while a backup is written under the id. So it is cleared if the restore never ends, but not before.
 	Restoring bool `json:"restoring,omitempty"`
 }

@@ -90,7 +90,7 @@ func (r *Restore) read(entry persistence.Entry) error {
 // SavedID returns the id under which the backup has the group's records. Ask once its groups have been read.
 func (r *Restore) SavedID() (persistence.GroupID, error) {
 	if r.savedID == persistence.System {
-		return 0, refusal{ErrNotFound, fmt.Sprintf("the backup has no group %.80q", r.from)}
+		return 0, refusal{kind: ErrNotFound, text: fmt.Sprintf("the backup has no group %.80q", r.from)}
 	}
 	return r.savedID, nil
 }
@@ -127,10 +127,10 @@ func (r *Restore) Finish() (*Group, error) {
 		return nil, conflict("group", r.name, "was made during the restore, and is left as it is")
 	}
 	g := emptyGroup(r.ID, r.name)
-	g.record, g.userRecords, g.declared = groupRecord{Name: r.name, Declared: r.record.Declared, Settings: r.record.Settings, ACL: r.record.ACL}, r.users, declaredIn(d.file, r.name)
+	g.record, g.userRecords, g.declared = groupRecord{Name: r.name, Declared: r.record.Declared, Settings: r.record.Settings, ACL: r.record.ACL, Unruled: r.record.Unruled}, r.users, declaredIn(d.file, r.name)
 	// A file's rules are not in the backup. The default group may have had an ACL file without being declared.
 	if (g.record.Declared || r.from == config.DefaultGroup && !g.isDefault()) && !g.hasRulesFromFile() {
-		g.record.Declared, g.record.Settings.Suspended = false, true
+		g.record.Declared, g.record.Settings.Suspended, g.record.Unruled = false, true, true
 	}
 	var c change
 	if old := d.groups[r.name]; old != nil {

@@ -27,9 +27,11 @@ export class Failure extends Error {
   /**
    * @param {number} status
    * @param {string} message
+   * @param {{path: string[], problem: string}} [mistake] The one place in the request that it was refused for.
    */
-  constructor(status, message) {
+  constructor(status, message, mistake) {
     super(message);
+    this.mistake = mistake;
     this.status = status;
   }
 }
@@ -45,7 +47,7 @@ export const url = (path, params) => new URL(path + query(params), new URL("api/
  * @param {string} method
  * @param {string} path
  * @param {Params} params
- * @param {object} [body]
+ * @param {object} [body] A Blob is sent as it is, and anything else as JSON.
  * @returns {Promise<Answer>}
  */
 export async function call(method, path, params, body) {
@@ -53,8 +55,8 @@ export async function call(method, path, params, body) {
   const response = await fetch(url(path, params), {
     method,
     cache: "no-store",
-    headers: body && { "Content-Type": "application/json" },
-    body: body && JSON.stringify(body),
+    headers: body && { "Content-Type": body instanceof Blob ? "application/octet-stream" : "application/json" },
+    body: body instanceof Blob ? body : body && JSON.stringify(body),
     signal: reads ? AbortSignal.timeout(readPatienceMillis) : null, // a purge may rightly take longer
   }).catch(() => {
     throw new Failure(0, reads ? "the broker does not answer" : "the broker did not answer, so this may or may not have been done");
@@ -62,7 +64,7 @@ export async function call(method, path, params, body) {
   const skew = Date.parse(response.headers.get("Date") ?? "") - Date.now();
   skewMillis = Math.abs(skew) > 2000 ? skew : 0; // the header has only whole seconds
   const answer = response.headers.get("Content-Type")?.includes("json") ? await response.json() : await response.text();
-  if (!response.ok) throw new Failure(response.status, answer.error ?? `the broker answered ${response.status} ${response.statusText}`);
+  if (!response.ok) throw new Failure(response.status, answer.error ?? `the broker answered ${response.status} ${response.statusText}`, answer.mistake);
   for (const gap of answer.missing ?? []) gaps.set(gap.group ? `group ${gap.group}` : `node ${gap.node}`, gap.reason);
   return answer;
 }
