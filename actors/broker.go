@@ -7,7 +7,6 @@ package actors
 import (
 	"cmp"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -153,7 +152,7 @@ func (b *Broker) Configure(name string, settings Settings) bool {
 	g := s.group
 	s.settings.Store(&settings)
 	b.mu.Unlock()
-	if g != nil && !reflect.DeepEqual(settings, g.Settings()) {
+	if g != nil && g.settingsAreStale() {
 		g.takeSettings()
 	}
 	return true

@@ -2,6 +2,8 @@ package actors
 
 import (
 	"fmt"
+	"reflect"
+	"sync/atomic"
 
 	"actormq/actors/internal/manage"
 	"actormq/actors/internal/policy"
@@ -25,6 +27,8 @@ type Group struct {
 	broker  *Broker
 	slot    *slot
 	failure error // the broker's mutex guards it
+	// taken are the slot's settings that are in force, as they were given.
+	taken atomic.Pointer[Settings]
 }
 
 type management = manage.Group
@@ -51,7 +55,17 @@ func (g *Group) Configure(settings Settings) {
 
 // takeSettings reads the slot's under the group's lock, so that earlier ones never replace later ones.
 func (g *Group) takeSettings() {
-	g.update(func(tx *state.Txn) { tx.Configure(*g.slot.settings.Load()) })
+	g.update(func(tx *state.Txn) {
+		g.taken.Store(nil) // whoever brings the earlier ones back meanwhile must find them stale
+		settings := g.slot.settings.Load()
+		tx.Configure(*settings)
+		g.taken.Store(settings)
+	})
+}
+
+// settingsAreStale reports whether the slot's differ from those in force.
+func (g *Group) settingsAreStale() bool {
+	return !reflect.DeepEqual(g.slot.settings.Load(), g.taken.Load())
 }
 
 // Evict closes the connections that pick chooses, for this cause, and returns their number.

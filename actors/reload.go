@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"reflect"
 	"time"
 
 	"go.uber.org/zap"
@@ -39,7 +38,7 @@ func (b *Broker) load(s *slot) (*Group, error) {
 		err = cmp.Or(g.failure, err)
 	}
 	if err == nil {
-		if s.group, s.started = g, b.Host.Now(); !reflect.DeepEqual(*s.settings.Load(), g.Settings()) {
+		if s.group, s.started = g, b.Host.Now(); g.settingsAreStale() {
 			b.Host.Go(func() { b.reconfigure(s) })
 		}
 		return g, nil
@@ -87,8 +86,9 @@ func (b *Broker) newGroup(s *slot) (*Group, error) {
 		return nil, err
 	}
 	g := &Group{Name: s.name, ID: s.id, Traffic: s.traffic, broker: b, slot: s}
+	g.taken.Store(s.settings.Load())
 	g.state = state.New(&b.shared, state.Config{
-		Name: s.name, ID: s.id, Instance: g.InstanceID(), Handle: handle, Settings: *s.settings.Load(), Traffic: s.traffic,
+		Name: s.name, ID: s.id, Instance: g.InstanceID(), Handle: handle, Settings: *g.taken.Load(), Traffic: s.traffic,
 		Failed: func(f state.Failure) { b.failed(g, f) },
 	})
 	g.management = manage.New(g.state)

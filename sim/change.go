@@ -84,6 +84,16 @@ func (m *machine) add() {
 	}
 }
 
+// addAgainAfterRecovery repeats each addition that no node had heard of when the majority was lost.
+func (s *site) addAgainAfterRecovery(l *layout.Layout) {
+	for _, m := range s.staying() {
+		if l.Recoveries() > 0 && m.addedIn != 0 && m.addedIn <= l.Version && l.Node(m.name) == nil {
+			m.addedIn = 0
+			m.add()
+		}
+	}
+}
+
 // remove asks until the machine is no longer a member, and takes it away some time after.
 func (m *machine) remove() {
 	m.leaving = true
@@ -101,6 +111,7 @@ func (m *machine) remove() {
 	case m.addedIn == 0 || l == nil || l.Version < m.addedIn:
 		m.loop.After(operatorsPause, m.remove)
 	case l.Node(m.name) == nil:
+		m.addAgainAfterRecovery(l)
 		m.loop.After(leavingTime, m.retire)
 	case !m.dead && !leavesEnough(l, m.name):
 		m.loop.After(operatorsPause, m.remove)

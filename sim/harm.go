@@ -7,7 +7,7 @@ import (
 
 	"actormq/persistence"
 	"actormq/persistence/faultdisk"
-	"actormq/persistence/replicated/layout"
+	"actormq/persistence/replicated"
 	"actormq/sim/fleet"
 	"actormq/sim/scenario"
 )
@@ -44,17 +44,40 @@ func (m *machine) admitHarm() bool {
 			others++
 		}
 	}
-	if !m.clustered || others >= m.scenario.Quorum()-1 || m.shortOfHomes() {
+	if !m.clustered || others >= m.scenario.Quorum()-1 || m.shortOfVoters() {
 		return false
 	}
 	m.unmended, m.everHarmed = true, true
 	return true
 }
 
-// shortOfHomes reports whether a shard is on too few nodes to outlive one, as when a dead node has left before its replacement has come.
-func (s *site) shortOfHomes() bool {
+// shortOfVoters reports whether a shard has too few voters to outlive one, as when a dead node has left before its replacement has caught up.
+func (s *site) shortOfVoters() bool {
 	l := s.layout()
-	return l != nil && slices.ContainsFunc(l.Shards, func(p layout.Placement) bool { return len(p.Homes) < leastNodes })
+	if l == nil {
+		return false
+	}
+	for shard, p := range l.Shards {
+		if len(p.Homes) < leastNodes || p.Since != 0 && s.votersOf(shard) < leastNodes {
+			return true
+		}
+	}
+	return false
+}
+
+// votersOf counts the running nodes that, by their own word, vote in a shard.
+func (s *site) votersOf(shard int) (voters int) {
+	for _, b := range s.boots() {
+		if !b.inCluster {
+			continue
+		}
+		if shards := b.Member.Store.Status().Shards; shard < len(shards) && slices.ContainsFunc(shards[shard].Replicas, func(r replicated.ReplicaStatus) bool {
+			return r.Node == b.machine.name && r.Role.Votes()
+		}) {
+			voters++
+		}
+	}
+	return voters
 }
 
 // harmDisk reports what it did, or "".
