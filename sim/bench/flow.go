@@ -166,10 +166,10 @@ func (f flow) throughput(b *broker) (Figures, error) {
 
 	b.pause(b.Warmup)
 	t.takeLatencies()
-	before, cpu, began := delivered(), b.cpu(), time.Now()
+	before, cpu, load, began := delivered(), b.cpu(), loadCPU(), time.Now()
 	b.pause(b.Measure)
 	count, elapsed := float64(delivered()-before), time.Since(began)
-	cpu = b.cpu() - cpu
+	cpu, load = b.cpu()-cpu, loadCPU()-load
 	latencies := t.takeLatencies()
 	if len(latencies) == 0 {
 		return nil, errors.New("deliveries stopped")
@@ -180,12 +180,13 @@ func (f flow) throughput(b *broker) (Figures, error) {
 	time.Sleep(200 * time.Millisecond)
 	expected, _, _ := t.totals()
 	return Figures{
-		"per_s":     count / elapsed.Seconds(),
-		"cpu_us":    float64(cpu.Microseconds()) / count,
-		"p50_ms":    latencies[len(latencies)/2].Seconds() * 1000,
-		"p99_ms":    latencies[len(latencies)*99/100].Seconds() * 1000,
-		"memory_mb": b.memoryMB(),
-		"lost":      float64(expected - await(expected, 3*time.Second, delivered)),
-		"disorder":  float64(t.disorder.Load()),
+		"per_s":       count / elapsed.Seconds(),
+		"cpu_us":      float64(cpu.Microseconds()) / count,
+		"load_cpu_us": float64(load.Microseconds()) / count,
+		"p50_ms":      latencies[len(latencies)/2].Seconds() * 1000,
+		"p99_ms":      latencies[len(latencies)*99/100].Seconds() * 1000,
+		"memory_mb":   b.memoryMB(),
+		"lost":        float64(expected - await(expected, 3*time.Second, delivered)),
+		"disorder":    float64(t.disorder.Load()),
 	}, nil
 }

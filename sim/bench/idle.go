@@ -20,7 +20,7 @@ func idle(over transport) func(*broker) (Figures, error) {
 	return func(b *broker) (Figures, error) {
 		clients := make([]client, b.scaled(10000))
 		defer closeAll(clients)
-		before, cpu, began := b.memoryMB(), b.cpu(), time.Now()
+		before, cpu, load, began := b.memoryMB(), b.cpu(), loadCPU(), time.Now()
 		err := inParallel(200, len(clients), func(i int) error {
 			s, err := over(b)
 			if err != nil {
@@ -38,6 +38,7 @@ func idle(over transport) func(*broker) (Figures, error) {
 		got := Figures{
 			"connects_per_s":  count / time.Since(began).Seconds(),
 			"cpu_us":          float64((b.cpu() - cpu).Microseconds()) / count,
+			"load_cpu_us":     float64((loadCPU() - load).Microseconds()) / count,
 			"empty_memory_mb": before,
 			"startup_s":       b.startup.Seconds(),
 		}

@@ -87,8 +87,9 @@ func (n *node) proc(file string) string {
 }
 
 // stat returns the fields of the process's stat file that follow its name.
-func (n *node) stat() []string {
-	text := n.proc("stat")
+func (n *node) stat() []string { return statFields(n.proc("stat")) }
+
+func statFields(text string) []string {
 	return strings.Fields(text[strings.LastIndexByte(text, ')')+1:])
 }
 
@@ -97,8 +98,15 @@ func (n *node) alive() bool {
 	return len(fields) > 0 && fields[0] != "Z"
 }
 
-func (n *node) cpu() time.Duration {
-	fields := n.stat()
+func (n *node) cpu() time.Duration { return cpuIn(n.stat()) }
+
+// loadCPU is the time that the load generator, which is this process, has taken.
+func loadCPU() time.Duration {
+	text, _ := os.ReadFile("/proc/self/stat")
+	return cpuIn(statFields(string(text)))
+}
+
+func cpuIn(fields []string) time.Duration {
 	if len(fields) < 13 {
 		return 0
 	}
