@@ -131,6 +131,9 @@ type (
 	Departure        = state.Departure
 	SubscriptionInfo = manage.SubscriptionInfo
 	Totals           = manage.Totals
+	HoldInfo         = manage.Hold
+	Waiter           = manage.Waiter
+	BacklogLimits    = manage.BacklogLimits
 	Use              = manage.Use
 	QuotaUse         = manage.QuotaUse
 	Page             = manage.Page

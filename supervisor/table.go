@@ -27,9 +27,19 @@ type Node struct {
 	LastFailure *Failure `json:"last_failure"`
 	// Host is the node of a cluster on which it runs. Inspect leaves it empty.
 	Host string `json:"node,omitempty"`
+	// Client is whose connection it is, if Query.ClientOf knows.
+	Client *Client `json:"client,omitempty"`
 	// ChildCount is how many children there are; Children holds one page of them.
 	ChildCount int     `json:"child_count"`
 	Children   []*Node `json:"children"`
+}
+
+// Client is one that has logged in.
+type Client struct {
+	Group    string `json:"group"`
+	Name     string `json:"name"`
+	Protocol string `json:"protocol"`
+	Address  string `json:"remote_address"`
 }
 
 // Failure is an actor's last panic.
@@ -45,6 +55,10 @@ type Query struct {
 	Offset int    // into the children of Path
 	Limit  int    // children per level; 0 for DefaultLimit
 	Depth  int    // levels below Path; 0 for all
+	// Matches, unless it is nil, decides whether a text holds Search.
+	Matches func(text string) bool `json:"-"`
+	// ClientOf, unless it is nil, names the clients of connections. Search looks at their names and addresses too.
+	ClientOf func(*mail.Ref) *Client `json:"-"`
 }
 
 // DefaultLimit is how many children a level shows unless asked otherwise.
@@ -115,6 +129,12 @@ func (t *Tree) Inspect(q Query) (*Node, error) {
 		return nil, err
 	}
 	q.Limit, q.Depth = cmp.Or(max(q.Limit, 0), DefaultLimit), cmp.Or(q.Depth, -1)
+	if q.Matches == nil {
+		q.Matches = func(text string) bool { return strings.Contains(text, q.Search) }
+	}
+	if q.ClientOf == nil {
+		q.ClientOf = func(*mail.Ref) *Client { return nil }
+	}
 	return t.describe(top, q), nil
 }
 
@@ -123,14 +143,14 @@ func (t *Tree) describe(p place, q Query) *Node {
 	node := &Node{Path: p.path(), Kind: "folder", State: string(mail.Idle), Incarnation: status.Incarnation, Children: []*Node{}}
 	if p.folder == "" {
 		node.Kind, node.State, node.Mailbox = p.ref.Kind, string(status.State), status.Mailbox
-		if !status.BusySince.IsZero() {
+		if node.Client = q.ClientOf(p.ref); !status.BusySince.IsZero() {
 			node.BusyMillis = t.host.Now().Sub(status.BusySince).Milliseconds()
 		}
 		if f := status.Failure; f != nil {
 			node.LastFailure = &Failure{At: f.At, Reason: f.Reason}
 		}
 	}
-	children := slices.DeleteFunc(p.children(), func(child place) bool { return !child.holds(q.Search) })
+	children := slices.DeleteFunc(p.children(), func(child place) bool { return !child.holds(&q) })
 	if node.ChildCount = len(children); q.Depth == 0 {
 		return node
 	}
@@ -143,9 +163,14 @@ func (t *Tree) describe(p place, q Query) *Node {
 	return node
 }
 
-func (p place) holds(text string) bool {
-	return text == "" || strings.Contains(p.path(), text) ||
-		slices.ContainsFunc(p.children(), func(child place) bool { return child.holds(text) })
+func (p place) holds(q *Query) bool {
+	if q.Search == "" || q.Matches(p.path()) {
+		return true
+	}
+	if c := q.ClientOf(p.ref); c != nil {
+		return q.Matches(c.Name) || q.Matches(c.Address)
+	}
+	return slices.ContainsFunc(p.children(), func(child place) bool { return child.holds(q) })
 }
 
 // Crash makes the actor at path panic, once it has read the letters before this one.
@@ -189,6 +214,9 @@ func (n *Node) draw(text *strings.Builder, label, indent string) {
 		if n.Host != "" {
 			text.WriteString(" node=" + n.Host)
 		}
+	}
+	if c := n.Client; c != nil {
+		fmt.Fprintf(text, " client=%q group=%s from %s", c.Name, c.Group, c.Address)
 	}
 	if n.LastFailure != nil {
 		fmt.Fprintf(text, " last failure: %q", n.LastFailure.Reason)

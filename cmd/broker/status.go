@@ -41,13 +41,14 @@ func describeStatus(p *page, o admin.Overview) {
 	p.row("Alarms", cmp.Or(note(o.AlarmCount == 0, "none"), number(o.AlarmCount)))
 	for _, alarm := range o.Alarms {
 		p.row("  "+alarm.Level, note(o.Groups > 1 && alarm.Group != "", "["+alarm.Group+"] ")+alarm.Text)
+		p.row("", alarm.Cure)
 	}
 }
 
 func actorsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "actors [PATH]", Short: "Draw the actor tree", Args: cobra.MaximumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions}
 	r, flags := addRemote(cmd), cmd.Flags()
-	search := flags.String("search", "", "only the actors whose path holds this")
+	search := flags.String("search", "", "only the actors whose path, or whose client's name or address, holds this")
 	depth := flags.Int("depth", 0, "levels to show; 0 for all")
 	offset, limit := flags.Int("offset", 0, "skip this many children of PATH"), flags.Int("limit", 50, "children to show on each level")
 	cmd.RunE = func(_ *cobra.Command, path []string) error {

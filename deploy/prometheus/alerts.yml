@@ -119,6 +119,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A limit is holding back producers of group {{ $labels.group }}
+          description: "`broker status` names the queue, the quota or the disk."
 
       - alert: ActorMQBridgeDown
         expr: actormq_bridge_up == 0
@@ -140,6 +141,15 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Queue {{ $labels.queue }} of group {{ $labels.group }} has a consumer, but nothing is consumed
+
+      # A queue that moves can still leave a message behind, as when no selector takes it.
+      - alert: ActorMQOldMessage
+        expr: actormq_queue_oldest_message_age_seconds > 3600 and actormq_queue_consumers > 0 and actormq_queue_dead_letter == 0 and actormq_queue_paused == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Queue {{ $labels.queue }} of group {{ $labels.group }} has held a message for {{ $value | humanizeDuration }}
+          description: Look for a consumer that does not acknowledge, a message that no selector takes, or one of low priority.
 
       - alert: ActorMQQueueGrowing
         expr: actormq_queue_pending_messages > 1000 and deriv(actormq_queue_pending_messages[10m]) > 0

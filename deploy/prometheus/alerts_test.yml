@@ -48,3 +48,23 @@ tests:
         exp_alerts:
           - exp_labels: {job: actormq, shard: "2", severity: critical}
             exp_annotations: {summary: "Shard 2 has no majority, and confirms nothing", description: "`broker cluster status` lists its nodes and its groups."}
+
+  - name: an old message, but not in a dead-letter queue
+    interval: 1m
+    input_series:
+      - {series: 'actormq_queue_oldest_message_age_seconds{group="g", queue="q"}', values: 7200x10}
+      - {series: 'actormq_queue_consumers{group="g", queue="q"}', values: 1x10}
+      - {series: 'actormq_queue_dead_letter{group="g", queue="q"}', values: 0x10}
+      - {series: 'actormq_queue_paused{group="g", queue="q"}', values: 0x10}
+      - {series: 'actormq_queue_oldest_message_age_seconds{group="g", queue="DLQ"}', values: 7200x10}
+      - {series: 'actormq_queue_consumers{group="g", queue="DLQ"}', values: 1x10}
+      - {series: 'actormq_queue_dead_letter{group="g", queue="DLQ"}', values: 1x10}
+      - {series: 'actormq_queue_paused{group="g", queue="DLQ"}', values: 0x10}
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: ActorMQOldMessage
+        exp_alerts:
+          - exp_labels: {group: g, queue: q, severity: warning}
+            exp_annotations:
+              summary: Queue q of group g has held a message for 2h 0m 0s
+              description: Look for a consumer that does not acknowledge, a message that no selector takes, or one of low priority.

@@ -97,7 +97,7 @@ func (c *Client) leave() {
 	}
 	e.Watched.Store(false)
 	parting := state.Parting{Expiry: c.expiry, Will: c.closeState.will, Departure: state.Departure{
-		Client: record.Clip(e.Name), At: c.group.Now(), Cause: record.Clip(describeEnd(cause)),
+		Client: record.ClipName(e.Name), At: c.group.Now(), Cause: record.Clip(describeEnd(cause)),
 		Protocol: e.Login.Protocol, User: e.Login.User, Address: e.Login.Address, Dropped: e.Dropped.Load(),
 	}}
 	// A client with no id never comes back under its name, so it is worth remembering only if the broker closed it.

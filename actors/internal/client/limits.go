@@ -57,6 +57,7 @@ func (c *Client) meter(limits *policy.Limits, m *message.Message) {
 	now := c.clock() * int64(time.Millisecond)
 	next := max(e.NextSend.Load(), now-int64(time.Second)) + int64(limits.TimeFor(m))
 	if e.NextSend.Store(next); next > now {
+		e.OverByteRate.Store(limits.MessagesPerSecond == 0 || limits.TimeFor(m) > time.Second/time.Duration(limits.MessagesPerSecond))
 		wire.Throttle()
 	}
 }

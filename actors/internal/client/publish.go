@@ -91,7 +91,9 @@ func (p *publisher) prepare(m *message.Message) state.Send {
 	}
 	p.nameSender(m)
 	settings.LimitLifetime(m, c.clock())
-	return p.check(m)
+	s := p.check(m)
+	s.Inbound = true
+	return s
 }
 
 // nameSender sees to it that a message's user id is the broker's word, or absent.
@@ -157,7 +159,6 @@ func (p *publisher) enqueue(sends ...state.Send) {
 func (p *publisher) launch() {
 	c := p.client
 	if p.sent > 0 {
-		c.group.Traffic.MessagesIn.Add(int64(p.sent))
 		c.endpoint.Sent.Add(int64(p.sent))
 		p.sent = 0
 	}

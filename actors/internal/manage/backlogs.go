@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"actormq/actors/backlog"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/state"
 	"actormq/internal/base/message"
@@ -40,8 +39,10 @@ type BacklogInfo struct {
 	Address string       `json:"address"`
 	Oldest  int64        `json:"oldest"`
 	Filters []FilterInfo `json:"filters"`
-	// Only Group.Backlog fills in this.
+	// Only Group.Backlog fills in these.
 	Attached []ConsumerInfo `json:"attached,omitzero"`
+	Limits   *BacklogLimits `json:"limits,omitempty"`
+	Holds    []Hold         `json:"holds,omitzero"`
 
 	group *state.Group
 	queue record.Identity
@@ -208,12 +209,9 @@ func (info *BacklogInfo) Describe() {
 	if info.Address, info.Filters = info.Locate(), info.ListFilters(); info.Pending == 0 {
 		return
 	}
-	var x record.Extent
-	info.view(func(v state.View, q *state.Queue) { x = q.Extent(v) })
-	_ = info.group.Store.Browse(x, 0, 1, func(e *backlog.Entry) backlog.Next {
-		info.Oldest = record.Sooner(info.Oldest, e.Arrived)
-		return backlog.NextLane
-	})
+	g := Group{state: info.group}
+	found, _ := g.readOldest(g.extentOf(info.queue.ID))
+	info.Oldest = found.arrived
 }
 
 func filterInfos(v state.View, s *state.Subscriber) []FilterInfo {
@@ -248,6 +246,7 @@ func (g Group) Backlog(address string) (info BacklogInfo, err error) {
 	})
 	if err == nil {
 		info.Describe()
+		g.addLimits(&info)
 	}
 	return info, err
 }

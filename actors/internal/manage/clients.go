@@ -46,9 +46,15 @@ type ClientInfo struct {
 	LoginExpires      int64            `json:"login_expires,omitempty"`
 	Certificate       *CertificateInfo `json:"certificate,omitempty"`
 	LastRefusal       *refusal.Refusal `json:"last_refusal"`
+	// Paused has the addresses of its own backlogs that an operator has paused and, from Group.ClientNamed, of the queues that it reads.
+	Paused []string `json:"paused,omitempty"`
+	// While it is connected: its MQTT session ends with the connection, and it has a will.
+	CleanSession bool `json:"clean_session"`
+	HasWill      bool `json:"has_will"`
 	// Only Group.ClientNamed fills in these. The latest refusal comes first.
 	Refusals      []refusal.Refusal  `json:"refusals,omitzero"`
 	Subscriptions []SubscriptionInfo `json:"subscriptions,omitzero"`
+	Hold          *Hold              `json:"hold,omitempty"`
 
 	endpoint *state.Endpoint // nil while offline
 	queues   []*state.Queue  // its durable subscriptions
@@ -74,12 +80,14 @@ type SubscriptionInfo struct {
 
 // past is what is known of a client's name apart from its connection and its session.
 type past struct {
+	name       string // in full, if that is known
 	queues     []*state.Queue
 	last       state.Departure
 	reconnects int
 	refusals   []refusal.Refusal // the oldest first
 }
 
+// pasts is keyed by record.ClipName, since departures and refusals keep no more of a name.
 func (g Group) pasts(now int64) map[string]past {
 	var departures []state.Departure
 	g.state.View(func(v state.View) { departures = v.Departures() })
@@ -100,9 +108,10 @@ func (g Group) pasts(now int64) map[string]past {
 	}
 	g.state.Subscriptions().Each(func(v state.View, _ string, q *state.Queue) {
 		if owner := ownerOf(v, q); owner != "" {
-			p := pasts[owner]
-			p.queues = append(p.queues, q)
-			pasts[owner] = p
+			key := record.ClipName(owner)
+			p := pasts[key]
+			p.name, p.queues = owner, append(p.queues, q)
+			pasts[key] = p
 		}
 	})
 	return pasts
@@ -126,16 +135,17 @@ func (g Group) listClients(search Search, away bool, wanted Shortlist[ClientInfo
 		now := g.state.Now()
 		pasts := g.pasts(now)
 		look := func(v state.View, name string, e *state.Endpoint, stored *state.Queue) (ClientInfo, bool) {
-			p, known := pasts[name]
+			key := record.ClipName(name)
+			p, known := pasts[key]
 			if known {
-				delete(pasts, name)
+				delete(pasts, key)
 			}
 			info := g.clientInfo(v, name, e, stored, p, now)
 			return info, search.finds(name, info.User, info.RemoteAddress)
 		}
 		outline := &ClientInfo{Group: g.state.Name}
 		stored := state.Walk(g.state.QueuesWhere(func(o *state.Outline) bool {
-			if _, known := pasts[o.ClientID]; known {
+			if _, known := pasts[record.ClipName(o.ClientID)]; known {
 				return true
 			}
 			if outline.Name, outline.Pending = o.ClientID, o.Count; search != nil || detail == WithNumbers {
@@ -162,7 +172,8 @@ func (g Group) listClients(search Search, away bool, wanted Shortlist[ClientInfo
 			}
 			return look(v, e.Name, e, q)
 		})
-		rest := state.Walk(state.TableOf(g.state, pasts), func(v state.View, name string, _ past) (ClientInfo, bool) {
+		rest := state.Walk(state.TableOf(g.state, pasts), func(v state.View, key string, p past) (ClientInfo, bool) {
+			name := cmp.Or(p.name, key)
 			return look(v, name, nil, v.PeekSession(name))
 		})
 		if away {
@@ -182,7 +193,7 @@ func (g Group) clientInfo(v state.View, name string, e *state.Endpoint, stored *
 	if stored != nil {
 		info.Protocol = "mqtt"
 		info.addStored(v, stored)
-		if last := stored.LastDeparture(v); last.At > p.last.At {
+		if last := stored.LastDeparture(v); last.At != 0 && max(last.At, stored.Status(v).LastSeen) > p.last.At { // after a crash, last.At is a little early
 			p.last = last
 		}
 	}
@@ -206,16 +217,24 @@ func (g Group) clientInfo(v state.View, name string, e *state.Endpoint, stored *
 		info.Dropped += p.last.Dropped
 	} else {
 		info.addConnection(v, e, now)
+		info.CleanSession = e.Login.Session != nil && (stored == nil || stored.Status(v).Expiry == 0)
 	}
 	return info
 }
 
 func (info *ClientInfo) addStored(v state.View, q *state.Queue) {
 	if status := q.Status(v); !status.Deleted {
+		info.notePause(v, q)
 		info.Pending += status.Count
 		info.Dropped += status.Dropped
 		info.SubscriptionCount += q.Subscriber.Status(v).Filters
 		info.User, info.LastSeen = cmp.Or(status.User, info.User), max(status.LastSeen, info.LastSeen)
+	}
+}
+
+func (info *ClientInfo) notePause(v state.View, q *state.Queue) {
+	if q.Status(v).Paused && len(info.Paused) < maxListed && !slices.Contains(info.Paused, q.String()) {
+		info.Paused = append(info.Paused, q.String())
 	}
 }
 
@@ -225,6 +244,7 @@ func (info *ClientInfo) addConnection(v state.View, e *state.Endpoint, now int64
 	info.endpoint, info.Online, info.Connected, info.LastSeen = e, true, e.Since, now
 	info.Protocol, info.Transport, info.RemoteAddress, info.User = login.Protocol, login.Transport, login.Address, login.User
 	info.addProof(login)
+	info.HasWill = login.Will != nil
 	info.Sent, info.Delivered, info.Held = e.Sent.Load(), e.Delivered.Load(), e.Blocked() || e.NextSend.Load() > now*int64(time.Millisecond)
 	info.Dropped += e.Dropped.Load()
 	for _, c := range e.Consumers(v) {
@@ -250,20 +270,28 @@ func (info *ClientInfo) addConnection(v state.View, e *state.Endpoint, now int64
 
 // ClientNamed describes one client, with its subscriptions.
 func (g Group) ClientNamed(name string) (info ClientInfo, err error) {
-	for recent := range g.listClients(func(text string) bool { return text == name }, false, nil, WithName) {
-		if recent.Name == name {
-			info = recent
-			break
+	now := g.state.Now()
+	p, known := g.pasts(now)[record.ClipName(name)]
+	describe := func(v state.View, e *state.Endpoint) {
+		if stored := v.PeekSession(name); known || stored != nil || e != nil {
+			info = g.clientInfo(v, name, e, stored, p, now)
+			info.Subscriptions = info.subscriptions(v)
 		}
 	}
-	g.state.View(func(v state.View) {
-		if stored := v.PeekSession(name); info.Name == "" && stored != nil {
-			info = g.clientInfo(v, name, nil, stored, past{}, g.state.Now())
-		}
-		info.Subscriptions = info.subscriptions(v)
-	})
+	g.state.View(func(v state.View) { describe(v, v.SessionStatus(name).Owner) })
+	if !info.Online { // it may be connected without a client id
+		g.state.Endpoints().Each(func(v state.View, _ uint64, e *state.Endpoint) {
+			if e.Session == nil && e.Name == name {
+				describe(v, e)
+			}
+		})
+	}
 	if info.Name == "" {
 		return ClientInfo{}, fmt.Errorf("%w: group %s knows no client %q; if it is in another group, name that", errs.ErrNotFound, g.state.Name, name)
+	}
+	if info.Held {
+		info.Hold = g.holdOf(info.endpoint)
+		info.Held = info.Hold != nil
 	}
 	info.Refusals = append([]refusal.Refusal{}, info.refusals...)
 	slices.Reverse(info.Refusals)
@@ -288,6 +316,7 @@ func (info *ClientInfo) subscriptions(v state.View) []SubscriptionInfo {
 	for _, c := range firstListed(consumers) {
 		direct := c.InFlight.Load()
 		for _, l := range firstListed(c.Links(v)) {
+			info.notePause(v, l.Queue)
 			linked := describe(l.Queue)
 			if linked.InFlight, linked.Prefetch = l.InFlight.Load(), c.Spec.Prefetch; l.Queue.Kind.IsDestination() {
 				linked.Filters = []FilterInfo{{Destination: linked.Address, Selector: l.Selector.String()}}

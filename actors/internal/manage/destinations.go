@@ -24,9 +24,8 @@ func (g Group) Send(ctx context.Context, sender string, m *message.Message) erro
 	if err != nil {
 		return err
 	}
-	g.state.Traffic.MessagesIn.Add(1)
 	return g.await(ctx, func(done func(error)) {
-		from.Post(state.Send{Msg: m, NoWait: true, Done: done, Options: &state.Options{Schedule: plan}})
+		from.Post(state.Send{Msg: m, NoWait: true, Inbound: true, Done: done, Options: &state.Options{Schedule: plan}})
 	})
 }
 

@@ -16,10 +16,13 @@ import (
 )
 
 // Group is a device group as its operators see it. Its methods are safe for concurrent use.
-type Group struct{ state *state.Group }
+type Group struct {
+	state *state.Group
+	ages  *ages
+}
 
 // New returns the operators' side of a group.
-func New(g *state.Group) Group { return Group{g} }
+func New(g *state.Group) Group { return Group{g, new(ages)} }
 
 // maxListed bounds the filters, consumers or subscriptions shown of one thing.
 const maxListed = 1000

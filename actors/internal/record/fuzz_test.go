@@ -57,7 +57,7 @@ func formats() []format {
 		}}
 	}
 	return []format{
-		formatOf("counters", &Counters{1, 2, 3, 4, 5, 6, [backlog.Reasons]int64{7, 8}, 9, 10, 11, 12, 13, []int64{12}}),
+		formatOf("counters", &Counters{1, 2, 3, 4, 5, 6, [backlog.Reasons]int64{7, 8}, 9, 10, 11, 12, 13, []int64{12}, 14, []int64{11}}),
 		formatOf("presence", &Presence{"c", "id", "u", "a", "mqtt"}),
 		formatOf("filter", &StoredFilter{Filter{to, condition, true, true, 2, true, 9, "g"}, "c", 4}),
 		formatOf("removal", &Removal{1, 2, backlog.Poison, m.ID, "f", "t", "s", "c", "why", "dlq", "last"}),

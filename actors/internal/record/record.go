@@ -70,6 +70,9 @@ type Counters struct {
 	SharedBytes                      int64
 	// Starts are when some runs began, in rising order. A queue that is stored as online went offline at the first after its LastSeen.
 	Starts []int64
+	// Alive is when the group last wrote something while it had clients and stored sessions. Ends has what that was at each of the Starts.
+	Alive int64
+	Ends  []int64
 }
 
 // Encode returns the record.
@@ -89,6 +92,12 @@ func (n *Counters) Encode() []byte {
 	for _, start := range n.Starts {
 		b = pack.Int(b, start)
 	}
+	if n.Alive != 0 {
+		b = pack.Int(pack.Int(b, endOfStarts), n.Alive)
+		for _, end := range n.Ends {
+			b = pack.Int(b, end)
+		}
+	}
 	return b
 }
 
@@ -103,6 +112,16 @@ func (n *Counters) Read(r *pack.Reader) {
 		n.Logged, n.FanOuts, n.Copies, n.Replays, n.SharedBytes = r.Uint(), r.Uint(), r.Uint(), r.Uint(), r.Int()
 	}
 	for r.More() {
-		n.Starts = append(n.Starts, r.Int())
+		start := r.Int()
+		if start == endOfStarts {
+			n.Alive = r.Int()
+			break
+		}
+		n.Starts = append(n.Starts, start)
+	}
+	for r.More() {
+		n.Ends = append(n.Ends, r.Int())
 	}
 }
+
+const endOfStarts = 0

@@ -45,7 +45,8 @@ type Refusal struct {
 
 // Clip bounds the texts that a client chooses, and frees them of the bytes that they came in.
 func (r *Refusal) Clip() {
-	for _, text := range [...]*string{&r.Client, &r.User, &r.Destination, &r.Cause} {
+	r.Client = strings.Clone(record.ClipName(r.Client))
+	for _, text := range [...]*string{&r.User, &r.Destination, &r.Cause} {
 		*text = strings.Clone(record.Clip(*text))
 	}
 }

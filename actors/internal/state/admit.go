@@ -147,7 +147,7 @@ func (a *admission) admit(unit []Send) error {
 	}
 	metered := a.metered.Count > 0 && (a.from.endpoint != nil && first.Exempt == 0 || first.Metered)
 	if metered && !g.flow.rates.take(&g.Settings().Quota, a.now, a.metered.Count, a.metered.Bytes) {
-		return errTooFast
+		return g.flow.rates.tooFast(&g.Settings().Quota)
 	}
 	err := a.keepRoom(first)
 	if err != nil && metered {
@@ -187,8 +187,6 @@ func (a *admission) keepRoom(first *Send) error {
 	}
 	return meets(outcome, timeout, a.g.limits.keepRoomOnDisk(bytes))
 }
-
-var errTooFast error = noRoom{error: fmt.Errorf("%w: the group is sending faster than its quota allows", errs.ErrQuota)}
 
 // admitOp works on a copy, so that the admissions of sends without an Op stay off the heap.
 func (a *admission) admitOp(op Op) error {

@@ -52,6 +52,7 @@ func (g *Group) write(b *Batch) (finished *Batch, _ progress) {
 	taken, progress := b.takeSends(tx)
 	if progress != mustBlock && (taken > 0 || progress != mustWait) && from.Blocked() {
 		from.blocked.Store(false)
+		g.flow.holds.unblock(from)
 	}
 	part := b
 	if progress != allWritten {
@@ -125,6 +126,7 @@ func (b *Batch) takeSends(tx *Txn) (taken int, _ progress) {
 		case errors.Is(err, errNotYet):
 			return taken, mustWait
 		case blocks(err) && !from.gaveUp && !unit[0].NoWait:
+			g.flow.holds.block(from, unit, err, tx.Now)
 			return taken, mustBlock
 		default:
 			refuse(tx, from, unit, err)
@@ -185,6 +187,9 @@ func (s *Send) begin(tx *Txn, from *Producer) bool {
 		if g.latest.keep(g, m, from.Name); g.retained.replaying > 0 {
 			g.retained.overtake(tx, m.To.Name, nil)
 		}
+	}
+	if s.Inbound && s.Denied == nil {
+		tx.messagesIn++
 	}
 	g.crashOn(m, GroupCrashProperty, CrashedUnderLock)
 	tx.repeated = s.repeat

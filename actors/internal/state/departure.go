@@ -68,9 +68,9 @@ func (l *loader) departures() error {
 func (v View) Departures() []Departure { return v.g.connections.departures.latest.Snapshot() }
 
 // LastDeparture returns how a stored session's last connection ended.
-func (q *Queue) LastDeparture(View) (d Departure) {
+func (q *Queue) LastDeparture(v View) (d Departure) {
 	if a := &q.attributes; wasCutOff(a) {
-		d = cutOff(q.Name, a)
+		d = v.g.cutOff(q.Name, a)
 	} else {
 		d.Decode([]byte(a.Departure), q.Name, a.User)
 	}
@@ -79,7 +79,3 @@ func (q *Queue) LastDeparture(View) (d Departure) {
 
 // wasCutOff reports whether a session was connected when an earlier run ended, and has not been since.
 func wasCutOff(a *record.Attributes) bool { return !a.Online && a.Address != "" }
-
-func cutOff(clientID string, a *record.Attributes) Departure {
-	return Departure{Client: clientID, At: a.LastSeen, Cause: record.BrokerStopped, Protocol: "mqtt", User: a.User, Address: a.Address}
-}

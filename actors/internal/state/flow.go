@@ -17,6 +17,7 @@ type flow struct {
 	// waiting has a batch for each producer that cannot go on yet, the longest wait first.
 	waiting        []*Batch
 	retrying, poll bool
+	holds          holds
 }
 
 // waitingPoll is how often waiting batches are tried when nothing has been freed:
@@ -65,14 +66,7 @@ func (f *flow) retrySoon() {
 func (p *Producer) GiveUp(tx *Txn) { p.gaveUp, tx.freed = true, true }
 
 // blocked counts the producers that wait at a limit.
-func (f *flow) blocked() (count int) {
-	for _, b := range f.waiting {
-		if b.From.Blocked() {
-			count++
-		}
-	}
-	return count
-}
+func (f *flow) blocked() int { return len(f.holds.producers) }
 
 // What a copy takes in memory until its batch is on disk, beside its record.
 const (

@@ -57,7 +57,8 @@ func (g *Group) inherit() (l legacy) {
 		}
 		g.subscribed++
 	}
-	g.counters.Starts, l.newStart = starts.needed(), len(online) > 0
+	g.setStarts(starts.needed())
+	l.newStart = len(online) > 0
 	for _, row := range online {
 		g.peek(row).plan(View{g}, now)
 	}

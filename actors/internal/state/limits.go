@@ -44,11 +44,11 @@ func (l limits) full(q *Queue, more Amount) error {
 	case !p.Limited() || p.Trims() || has.Count == 0:
 		return nil
 	case p.MaxCount > 0 && more.Count > 0 && has.Count+more.Count > p.MaxCount:
-		return fmt.Errorf("%w: %s may hold %d messages", errs.ErrQuota, q, p.MaxCount)
+		return Limit{MaxCount, q.ID, p.MaxCount, has.Count}.errorf("%s may hold %d messages", q, p.MaxCount)
 	case p.MaxBytes > 0 && more.Bytes > 0 && has.Bytes+more.Bytes > p.MaxBytes:
-		return fmt.Errorf("%w: %s may hold %d bytes", errs.ErrQuota, q, p.MaxBytes)
+		return Limit{MaxBytes, q.ID, p.MaxBytes, has.Bytes}.errorf("%s may hold %d bytes", q, p.MaxBytes)
 	case q.tooOld:
-		return fmt.Errorf("%w: %s holds a message older than %s", errs.ErrQuota, q, p.MaxAge)
+		return Limit{MaxAge, q.ID, p.MaxAge.Milliseconds(), 0}.errorf("%s holds a message older than %s", q, p.MaxAge)
 	}
 	return nil
 }
@@ -63,7 +63,7 @@ func (l limits) overDiskQuota(more int64) error { return l.overDiskQuotaBy(more,
 func (l limits) overDiskQuotaBy(more, overdraft int64) error {
 	g := l.g
 	if quota := g.Settings().Quota.DiskBytes; quota > 0 && more > 0 && g.disk.bytes+g.disk.reserved+more > quota+overdraft {
-		return fmt.Errorf("%w: the group may keep %d bytes on disk", errs.ErrQuota, quota)
+		return Limit{MaxDisk, 0, quota, g.disk.bytes + g.disk.reserved}.errorf("the group may keep %d bytes on disk", quota)
 	}
 	return nil
 }
@@ -77,7 +77,7 @@ func (l limits) keepRoomOnDisk(bytes int64) error {
 
 func diskRefusal(err error) error {
 	if err != nil {
-		return fmt.Errorf("%w: %w", errs.ErrQuota, err)
+		return Limit{Key: Disk}.errorf("%w", err)
 	}
 	return nil
 }

@@ -43,7 +43,7 @@ func (o *Outline) Totals() record.Totals {
 // LastDeparture is as a Queue's, given what Attributes has just returned.
 func (o *Outline) LastDeparture(a *record.Attributes) *Departure {
 	if wasCutOff(a) {
-		o.last = cutOff(o.ClientID, a)
+		o.last = o.g.cutOff(o.ClientID, a)
 	} else {
 		o.last.Decode(o.stored.Departure, o.ClientID, a.User)
 	}

@@ -26,6 +26,7 @@ type Send struct {
 	NoWait     bool // at a limit, refuse it rather than block
 	Metered    bool // it counts against the rates, though the broker sends it
 	Resent     bool // the broker sends it again on purpose, so its duplicate id is no bar
+	Inbound    bool // a client or an operator has sent it, so it counts as a message in once it is accepted
 
 	topic      *Topic // its counts; nil if none are kept
 	routes     *Routes

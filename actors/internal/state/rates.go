@@ -1,6 +1,9 @@
 package state
 
 import (
+	"fmt"
+
+	"actormq/actors/internal/errs"
 	"actormq/actors/internal/policy"
 )
 
@@ -30,6 +33,17 @@ func (r *rates) take(q *policy.Quota, now, messages, bytes int64) bool {
 	r.messages, r.bytes = r.messages-float64(messages), r.bytes-float64(bytes)
 	return true
 }
+
+// tooFast says which rate has made take fail.
+func (r *rates) tooFast(q *policy.Quota) error {
+	limit := Limit{MaxByteRate, 0, q.BytesPerSecond, q.BytesPerSecond}
+	if q.MessagesPerSecond > 0 && r.messages <= 0 {
+		limit = Limit{MaxMessageRate, 0, q.MessagesPerSecond, q.MessagesPerSecond}
+	}
+	return noRoom{error: limitError{errTooFast, limit}}
+}
+
+var errTooFast = fmt.Errorf("%w: the group is sending faster than its quota allows", errs.ErrQuota)
 
 // giveBack undoes take, for sends that are admitted again later.
 func (r *rates) giveBack(sent Amount) {

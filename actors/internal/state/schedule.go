@@ -26,6 +26,7 @@ func (tx *Txn) countScheduled(m *message.Message, sign int64) {
 func unschedule(tx *Txn, j record.Job) {
 	tx.batch.Delete(j.Key)
 	tx.countScheduled(j.Msg, -1)
+	tx.g.flow.holds.endJob(j)
 	tx.freed = true
 }
 
@@ -71,6 +72,7 @@ func (op *fireJob) refused(tx *Txn, cause error) {
 		if op.blockage.cause == nil {
 			rare.ScheduleBlocked.Reach(tx.g.Host)
 			*op.blockage = Blockage{op.job.Key, cause}
+			tx.g.flow.holds.blockJob(op.job, cause)
 		}
 		return
 	}

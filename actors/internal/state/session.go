@@ -121,7 +121,7 @@ func (s *Session) open(tx *Txn, login *Login) error {
 	if q := s.queue; q != nil {
 		a := &q.attributes
 		if wasCutOff(a) {
-			a.Departure = string(new(cutOff(s.ID, a)).Encode(a.User))
+			a.Departure = string(new(g.cutOff(s.ID, a)).Encode(a.User))
 		}
 		a.Address = login.Address
 		a.Online, a.LastSeen, a.Expiry, a.User, a.Will, a.WillDue = true, tx.Now, expiry, user, nil, 0

@@ -27,6 +27,7 @@ type Txn struct {
 	copies      []*Copies     // for them, once it is sealed
 	shared      sharedChanges
 	work        int64 // of its fan-outs; see admission
+	messagesIn  int64 // that it has accepted
 	due         int64 // the soonest of the messages that it schedules
 
 	afterSubmit, afterCommit []envelope
@@ -134,6 +135,10 @@ func (tx *Txn) seal() {
 		tx.unloadIdle()
 	}
 	tx.sealCopies()
+	if tx.messagesIn > 0 {
+		g.Traffic.MessagesIn.Add(tx.messagesIn)
+	}
+	tx.noteAlive()
 	if tx.shared.seal(tx); tx.countersChanged {
 		tx.batch.Put(keys.Of(keys.Group), g.counters.Encode())
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"actormq/actors"
@@ -23,7 +24,11 @@ var bridgeList = newListing("bridges", columns[bridge.Status]{
 
 func (as *alarms) checkBridge(b *bridge.Status) {
 	if b.State == bridge.Down {
-		as.offer(Alarm{Level: warning, Kind: "bridge-down", Group: b.Group, Address: b.Backlog, weight: groupWeight, Text: fmt.Sprintf(
+		var link string
+		if strings.Contains(b.Name, "/") { // it is set in another group
+			link = consolePage("bridges", "search", b.Name)
+		}
+		as.raise(bridgeAlarm, Alarm{Level: warning, Link: link, Group: b.Group, Address: b.Backlog, weight: groupWeight, Text: fmt.Sprintf(
 			"Bridge %s has been down for %s, with %s waiting: %s.", b.Name, Span(time.Duration(as.now-b.Since)*time.Millisecond), Count(b.Pending, "message"), b.LastError)})
 	}
 }

@@ -37,6 +37,9 @@ func showClient(r *request, g *actors.Group, name string) error {
 	if err != nil {
 		return err
 	}
+	if info.Hold != nil {
+		explainHold(info.Hold, r.store())
+	}
 	return reply(r, http.StatusOK, info)
 }
 

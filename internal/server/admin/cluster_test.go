@@ -307,7 +307,7 @@ func differingFilesRaiseAnAlarm(t *testing.T, ns nodes) {
 	other.Cluster.Peers = maps.Clone(other.Cluster.Peers)
 	delete(other.Cluster.Peers, "n1")
 	must(ns[2].Reload(&other))
-	contains(t, strings.Join(differences(), " "), "Set cluster.peers to n0=", ",n1="+ns[1].config.Cluster.ListenAddress(), " on n2.")
+	contains(t, ns[0].awaitAlarm("stale-peers", "On n2, ").Cure, "Set cluster.peers to n0=", ",n1="+ns[1].config.Cluster.ListenAddress(), " on n2.")
 	must(ns[2].Reload(ns[2].config))
 	same(t, "once they agree", len(differences()), 0)
 }

@@ -35,7 +35,7 @@ func (as *alarms) checkCluster(c *Cluster, bound bool) *ClusterInfo {
 		if len(lacking) < len(status.Shards) {
 			effect = "hears too few of the others to be ready"
 		}
-		as.offer(Alarm{Level: critical, Kind: "no-majority", Node: c.Node(), weight: clusterWeight + 1,
+		as.raise(noMajorityAlarm, Alarm{Level: critical, Node: c.Node(), weight: clusterWeight + 1,
 			Text: fmt.Sprintf("Node %s %s: %v.", c.Node(), effect, c.NoLeader())})
 	} else if !bound {
 		as.checkShards(&status, lacking)
@@ -63,8 +63,8 @@ func (as *alarms) checkShards(status *cluster.Status, lacking []replicated.Shard
 		byDown[nodes] = append(byDown[nodes], fmt.Sprint(shard.Shard))
 	}
 	for nodes, shards := range byDown {
-		as.offer(Alarm{Level: critical, Kind: "shard-no-majority", weight: clusterWeight, Text: fmt.Sprintf(
-			"Without %s there is no majority in %s (%s). Start what is down, or see `broker cluster recover`.",
+		as.raise(shardNoMajorityAlarm, Alarm{Level: critical, weight: clusterWeight, Text: fmt.Sprintf(
+			"Without %s there is no majority in %s (%s).",
 			nodes, Count(int64(len(shards)), "shard"), strings.Join(shards, ", "))})
 	}
 }
@@ -75,30 +75,30 @@ func (as *alarms) checkNodes(status *cluster.Status) {
 		alarm := Alarm{Level: warning, Node: n.Name, weight: clusterWeight}
 		switch {
 		case n.State == cluster.Down:
-			alarm.Kind, alarm.Text = "node-down", fmt.Sprintf("Node %s is down: %s.", n.Name, n.Problem)
+			alarm.Text = fmt.Sprintf("Node %s is down: %s.", n.Name, n.Problem)
+			as.raise(nodeDownAlarm, alarm)
 		case n.State == cluster.CatchingUp:
-			alarm.Level, alarm.Kind, alarm.Text = info, "node-behind", fmt.Sprintf("Node %s is catching up. Stop no other node until it is up.", n.Name)
+			alarm.Level, alarm.Text, alarm.Cure = info, fmt.Sprintf("Node %s is catching up.", n.Name), "Wait, and stop no other node until it is up."
+			as.raise(nodeBehindAlarm, alarm)
 		case n.Lag >= notableLag:
-			alarm.Kind, alarm.Text = "node-behind", fmt.Sprintf("Node %s is %d log entries behind. Check its disk and its network.", n.Name, n.Lag)
-		}
-		if alarm.Kind != "" {
-			as.offer(alarm)
+			alarm.Text = fmt.Sprintf("Node %s is %d log entries behind.", n.Name, n.Lag)
+			as.raise(nodeBehindAlarm, alarm)
 		}
 		if n.State != cluster.Down && n.Version != "" {
 			byVersion[n.Version] = append(byVersion[n.Version], n.Name)
 		}
 	}
 	if len(status.Nodes) < leastMembers {
-		as.offer(Alarm{Level: warning, Kind: "few-nodes", weight: clusterWeight, Text: fmt.Sprintf(
-			"The cluster has %s, and stops if one is lost. Bring it to three with `broker cluster add`.", Count(int64(len(status.Nodes)), "node"))})
+		as.raise(fewNodesAlarm, Alarm{Level: warning, weight: clusterWeight, Text: fmt.Sprintf(
+			"The cluster has %s, and stops if one is lost.", Count(int64(len(status.Nodes)), "node"))})
 	}
 	if len(byVersion) > 1 {
 		var sides []string
 		for _, version := range slices.Sorted(maps.Keys(byVersion)) {
 			sides = append(sides, version+" on "+strings.Join(byVersion[version], " and "))
 		}
-		as.offer(Alarm{Level: warning, Kind: "mixed-versions", weight: clusterWeight,
-			Text: "The nodes run different versions: " + strings.Join(sides, ", ") + ". Finish the upgrade."})
+		as.raise(mixedVersionsAlarm, Alarm{Level: warning, weight: clusterWeight,
+			Text: "The nodes run different versions: " + strings.Join(sides, ", ") + "."})
 	}
 }
 
@@ -115,9 +115,10 @@ func (as *alarms) checkPeers(status cluster.Status, peersByNode map[string][]str
 		}
 	}
 	if stale != nil && status.Cluster != "" {
-		as.offer(Alarm{Level: warning, Kind: "stale-peers", weight: brokerWeight, Text: fmt.Sprintf(
-			"Set cluster.peers to %s on %s. It does not match the members, and a node that loses its folder finds them only by it.",
-			strings.Join(members, ","), strings.Join(stale, " and "))})
+		nodes := strings.Join(stale, " and ")
+		as.raise(stalePeersAlarm, Alarm{Level: warning, weight: brokerWeight,
+			Text: "On " + nodes + ", cluster.peers does not match the members, and a node that loses its folder finds them only by it.",
+			Cure: "Set cluster.peers to " + strings.Join(members, ",") + " on " + nodes + "."})
 	}
 }
 
@@ -142,8 +143,8 @@ func (as *alarms) checkElections(counts map[replicated.Shard]int) {
 		}
 	}
 	if shards != nil {
-		as.offer(Alarm{Level: warning, Kind: "elections", weight: clusterWeight, Text: fmt.Sprintf(
-			"Leaders keep being lost: %s (%s) had %d elections or more in %.0f minutes. Look for a node that crashes, stalls or loses its network.",
+		as.raise(electionsAlarm, Alarm{Level: warning, weight: clusterWeight, Text: fmt.Sprintf(
+			"Leaders keep being lost: %s (%s) had %d elections or more in %.0f minutes.",
 			Count(int64(len(shards)), "shard"), strings.Join(shards, ", "), manyElections, electionWindow.Minutes())})
 	}
 }
@@ -172,7 +173,7 @@ func (as *alarms) checkDeclared(byNode map[string]map[string]string) {
 			}
 			sides = append(sides, way+" on "+strings.Join(camps[digest], " and "))
 		}
-		as.offer(Alarm{Level: warning, Kind: "nodes-differ", weight: brokerWeight,
+		as.raise(nodesDifferAlarm, Alarm{Level: warning, weight: brokerWeight,
 			Text: fmt.Sprintf("The nodes disagree on %s: set %s.", thing, strings.Join(sides, ", "))})
 	}
 }

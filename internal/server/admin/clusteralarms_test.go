@@ -50,8 +50,8 @@ func TestAlarmsAboutACluster(t *testing.T) {
 		found := newAlarms(time.Time{})
 		c.check(found)
 		var kinds, texts string
-		for _, alarm := range found.sorted() {
-			kinds, texts = kinds+alarm.Kind, texts+alarm.Text
+		for _, alarm := range found.gravest.sorted() {
+			kinds, texts = kinds+alarm.Kind, texts+alarm.Text+" "+alarm.Cure
 		}
 		if kinds != c.kind || !strings.Contains(texts, c.text) {
 			t.Errorf("got %q, %q; want %q, %q", kinds, texts, c.kind, c.text)

@@ -70,6 +70,7 @@ func moveUnder(prefix string, n *supervisor.Node) {
 
 // inspectOwn reads this node's tree. In a cluster, each actor names the node.
 func (r *request) inspectOwn(q supervisor.Query) (*supervisor.Node, error) {
+	q.Matches, q.ClientOf = r.search(), r.connectionOwners()
 	top, err := r.server.Tree.Inspect(q)
 	if c := r.server.Cluster; c != nil && err == nil {
 		placeOn(c.Node(), top)

@@ -80,6 +80,7 @@ func replyBacklog(r *request, g *actors.Group, address string, status int) error
 	if err != nil {
 		return err
 	}
+	r.explainHolds(info.Holds)
 	return reply(r, status, info)
 }
 

@@ -2,10 +2,13 @@ package admin
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"hash/crc32"
 	"iter"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -25,6 +28,8 @@ const (
 	maxLabelBytes      = 200
 	// Past this many subscriptions and retained messages, a scrape does not look for topics that nobody has sent to.
 	manyNames = 10_000
+	// agePatience is how long a scrape may spend on finding oldest messages. It has to answer when the disk does not.
+	agePatience = 2 * time.Second
 )
 
 func (s *Server) metrics(r *request) error {
@@ -40,13 +45,16 @@ func (s *Server) metrics(r *request) error {
 	if err != nil {
 		entries = nil // a node that has no directory yet has checked no login
 	}
-	registry.MustRegister(&scrape{server: s, entries: entries, groups: groups, outages: outages, store: store, descriptions: make(map[string]*prometheus.Desc)})
+	ctx, cancel := context.WithTimeout(r.Context(), agePatience)
+	defer cancel()
+	registry.MustRegister(&scrape{ctx: ctx, server: s, entries: entries, groups: groups, outages: outages, store: store, descriptions: make(map[string]*prometheus.Desc)})
 	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(r.w, r.Request)
 	return nil
 }
 
 // scrape collects one request's metrics.
 type scrape struct {
+	ctx          context.Context // ends its reads of the disk
 	server       *Server
 	entries      []*directory.Group
 	groups       []*actors.Group
@@ -145,11 +153,12 @@ func (m *scrape) collectGroup(g *actors.Group) {
 		topics.offer(topic)
 	}
 	m.collectTotals(g, &t)
+	ages := g.Ages(m.ctx, slices.Concat(queues.sorted(), subscribers.sorted()))
 	for label, b := range labelled(queues.sorted(), func(b *actors.BacklogInfo) string { return b.Name }) {
-		m.series("group", g.Name, "queue", label).backlog("queue", b)
+		m.series("group", g.Name, "queue", label).backlog("queue", b, ages)
 	}
 	for label, b := range labelled(subscribers.sorted(), (*actors.BacklogInfo).Locate) {
-		m.series("group", g.Name, "subscriber", label).backlog("subscriber", b)
+		m.series("group", g.Name, "subscriber", label).backlog("subscriber", b, ages)
 	}
 	for label, topic := range labelled(topics.sorted(), func(t *actors.TopicInfo) string { return t.Name }) {
 		m.series("group", g.Name, "topic", label).figures("topic", topic.Figures)
@@ -174,7 +183,7 @@ func (m *scrape) collectTotals(g *actors.Group, t *actors.Totals) {
 	s.count("prepared_transactions", "XA transactions that await their outcome.", t.PreparedTransactions)
 	s.count("held_producers", "Producers that wait at a limit.", t.HeldProducers)
 	s.count("live_bytes", "Size of all stored messages.", t.LiveBytes)
-	s.count("received_messages_total", "Messages from producers.", t.MessagesIn)
+	s.count("received_messages_total", "Messages accepted from producers.", t.MessagesIn)
 	s.count("delivered_messages_total", "Messages to consumers.", t.MessagesOut)
 	s.count("received_bytes_total", "Bytes read from clients.", t.BytesIn)
 	s.count("sent_bytes_total", "Bytes written to clients.", t.BytesOut)
@@ -197,8 +206,11 @@ func (s series) figures(kind string, f actors.Figures) {
 	s.count(kind+"_dequeued_total", "Messages that left it.", f.Dequeued)
 }
 
-func (s series) backlog(kind string, b *actors.BacklogInfo) {
+func (s series) backlog(kind string, b *actors.BacklogInfo, ages map[*actors.BacklogInfo]time.Duration) {
 	s.figures(kind, b.Figures)
+	if age, known := ages[b]; known {
+		s.add(kind+"_oldest_message_age_seconds", "How long its oldest message has been in it; 0 if it is empty.", age.Seconds())
+	}
 	s.count(kind+"_in_flight_messages", "With a consumer, in a transaction or waiting for a retry.", b.InFlight)
 	s.count(kind+"_bytes", "Size of its stored messages.", b.Bytes)
 	if s.add(kind+"_paused", "1 while an operator has paused it.", oneIf(b.Paused)); kind == "queue" {

@@ -1043,12 +1043,43 @@ components:
       type: object
       properties:
         level: {type: string, enum: [info, warning, critical]}
-        kind: {type: string, enum: [disk, damage, group-down, quota, producers-held, bridge-down, backlog-growing, no-consumer, stuck-consumer, dead-letters, paused, slow-client, flapping-client, node-down, no-majority, shard-no-majority, node-behind, elections, few-nodes, mixed-versions, stale-peers, nodes-differ]}
-        text: {type: string, description: A sentence for people.}
+        kind: {type: string, enum: [disk, damage, group-down, quota, producers-held, scheduled-held, bridge-down, backlog-growing, no-consumer, stuck-consumer, dead-letters, paused, slow-client, flapping-client, node-down, no-majority, shard-no-majority, node-behind, elections, few-nodes, mixed-versions, stale-peers, nodes-differ]}
+        text: {type: string, description: "The cause, for people."}
+        cure: {type: string, description: What to do about it.}
+        link: {type: string, description: "The console's page for that, as in `#/disk`."}
+        hold: {$ref: "#/components/schemas/Hold"}
         group: {type: string}
         address: {type: string, description: "The queue or subscriber that it is about, if any."}
         client: {type: string, description: "The client that it is about, if any."}
         node: {type: string, description: "The node of a cluster that it is about, or absent."}
+    Hold:
+      type: object
+      description: One limit, and who waits at it.
+      properties:
+        group: {type: string}
+        scope: {type: string, enum: [queue, group, client, disk], description: Whose limit it is. A subscriber's counts as a queue's.}
+        limit: {type: string, enum: [max_count, max_bytes, max_age, max_disk, max_message_rate, max_byte_rate, disk], description: Its key in the configuration.}
+        address: {type: string, description: "The queue or subscriber that is full, if any."}
+        policy: {type: string, description: "The one that sets its limit, as in `queue: orders.>`."}
+        unit: {type: string, enum: [messages, bytes, ms, messages/s, bytes/s, percent]}
+        max: {type: integer, description: "0 for a disk that the operator may not see, or that is another node's."}
+        used: {type: integer}
+        since: {type: integer, description: When the longest wait began; 0 for a client's own rate.}
+        producers: {type: integer}
+        scheduled: {type: integer, description: Destinations whose scheduled messages are due and wait.}
+        waiting:
+          type: array
+          description: "The longest waits: at most 20, or 3 in an alarm."
+          items:
+            type: object
+            properties:
+              kind: {type: string, enum: [send, transaction, scheduled]}
+              client: {type: string, description: Empty for the broker's own.}
+              destination: {type: string, description: Empty for a transaction that sends to several.}
+              since: {type: integer}
+        text: {type: string, description: As in an alarm.}
+        cure: {type: string}
+        link: {type: string}
     Point:
       type: object
       properties:
@@ -1201,6 +1232,21 @@ components:
         client: {type: string, description: A subscriber's client id; empty if it belongs to none.}
         subscription: {type: string, description: The name that a subscriber's client knows it by.}
         filters: {type: array, description: "A subscriber's topics, at most 1,000.", items: {$ref: "#/components/schemas/Filter"}}
+        holds: {type: array, description: "Its limit, if that holds someone, and any other at which sends to it wait. Not in lists.", items: {$ref: "#/components/schemas/Hold"}}
+        limits:
+          type: object
+          description: Those in force; 0 for none. Not in lists.
+          properties:
+            policy: {type: string, description: "The one that applies, as in `queue: orders.>`; empty if none does."}
+            max_count: {type: integer}
+            max_bytes: {type: integer}
+            max_age_ms: {type: integer}
+            when_full: {type: string, enum: [hold, refuse, drop-oldest, dead-letter, drop-newest]}
+            hold_timeout_ms: {type: integer}
+            max_deliveries: {type: integer}
+            max_queued_messages: {type: integer, description: "The group's, for a session while it is offline."}
+            max_queued_bytes: {type: integer}
+            disk_quota: {$ref: "#/components/schemas/Use"}
         attached:
           type: array
           description: "Its consumers, at most 1,000."
@@ -1283,6 +1329,10 @@ components:
         delivered: {type: integer, description: On this connection.}
         subscription_count: {type: integer}
         held: {type: boolean, description: "Its sends wait at a limit, or for its rate."}
+        hold: {$ref: "#/components/schemas/Hold"}
+        paused: {type: array, items: {type: string}, description: "The addresses of its paused backlogs and, except in lists, of the paused queues that it reads."}
+        clean_session: {type: boolean, description: "It is connected, and its MQTT session ends with the connection."}
+        has_will: {type: boolean, description: It is connected with a will.}
         slow: {type: boolean}
         reconnects: {type: integer, description: Connections that ended in the last minute.}
         flapping: {type: boolean}
@@ -1403,6 +1453,10 @@ components:
         busy_ms: {type: integer}
         last_failure: {type: object, nullable: true, properties: {at: {type: string, format: date-time}, reason: {type: string}}}
         node: {type: string, description: The node of a cluster on which it runs. Absent on a single node.}
+        client:
+          type: object
+          description: Whose connection it is. Absent before a login, and on a node that only passes it on.
+          properties: {group: {type: string}, name: {type: string}, protocol: {type: string}, remote_address: {type: string}}
         child_count: {type: integer}
         missing: {$ref: "#/components/schemas/Missing"}
         children: {type: array, items: {$ref: "#/components/schemas/Actor"}}

@@ -104,15 +104,15 @@ func (s *Server) overview(r *request) error {
 		addTotals(&o.Totals, &of.Totals)
 		for i, weight := range of.Weights {
 			of.Alarms[i].weight = weight
-			found.offer(*of.Alarms[i])
+			found.gravest.offer(*of.Alarms[i])
 		}
-		found.offered += of.AlarmCount - len(of.Alarms)
+		found.gravest.offered += of.AlarmCount - len(of.Alarms)
 	}
 	found.checkDeclared(declared)
 	found.checkPeers(s.Cluster.Status(), peers)
 	found.checkElections(elections)
 	o.Cluster, o.Gaps = found.checkCluster(s.Cluster, r.operator.Group != ""), r.gaps()
-	o.Alarms, o.AlarmCount = append(o.Alarms, found.sorted()...), found.offered
+	o.Alarms, o.AlarmCount = found.list()
 	return reply(r, http.StatusOK, o)
 }
 
@@ -144,12 +144,15 @@ func (s *Server) survey(groups []*actors.Group, outages []actors.Outage, store *
 		found.checkOutage(outage)
 	}
 	for _, g := range groups {
-		past, heldBefore := s.history.of(g), o.Totals.HeldProducers
+		past := s.history.of(g)
 		g.AddTotals(&o.Totals)
 		for b := range mayRaiseAlarms(g) {
 			found.checkBacklog(&b, past.trends[backlogKey{b.Kind, b.Name}])
 		}
-		found.checkGroup(g.Name, past.quotaUse(g), o.Totals.HeldProducers-heldBefore)
+		found.checkGroup(g.Name, past.quotaUse(g))
+		for _, h := range g.Holds() {
+			found.checkHold(h, store)
+		}
 		for _, b := range s.Bridges.Statuses(g) {
 			found.checkBridge(&b)
 		}
@@ -159,7 +162,7 @@ func (s *Server) survey(groups []*actors.Group, outages []actors.Outage, store *
 		o.InPerSecond += past.last().InPerSecond
 		o.OutPerSecond += past.last().OutPerSecond
 	}
-	o.Alarms, o.AlarmCount = append([]*Alarm{}, found.sorted()...), found.offered
+	o.Alarms, o.AlarmCount = found.list()
 	return o
 }
 

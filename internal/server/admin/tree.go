@@ -6,7 +6,9 @@ import (
 	"math"
 	"net/http"
 	"strings"
+	"sync"
 
+	"actormq/actors/mail"
 	"actormq/internal/base/printable"
 	"actormq/supervisor"
 )
@@ -37,6 +39,25 @@ func (s *Server) actorTree(r *request) error {
 		return r.text(http.StatusOK, text.String())
 	}
 	return failure(http.StatusBadRequest, "format must be json or text")
+}
+
+// connectionOwners tells whose each connection's actor is, in the groups that run here. It goes through them only once it is asked.
+func (r *request) connectionOwners() func(*mail.Ref) *supervisor.Client {
+	owners := sync.OnceValue(func() map[*mail.Ref]*supervisor.Client {
+		all := map[*mail.Ref]*supervisor.Client{}
+		for _, g := range r.server.Broker.Groups() {
+			for c := range g.Connections() {
+				all[c.Actor] = &supervisor.Client{Group: g.Name, Name: c.Client, Protocol: c.Protocol, Address: c.Address}
+			}
+		}
+		return all
+	})
+	return func(ref *mail.Ref) *supervisor.Client {
+		if !ref.Light() {
+			return nil
+		}
+		return owners()[ref]
+	}
 }
 
 // actorPath keeps a request that is about one group within that group's subtree.
