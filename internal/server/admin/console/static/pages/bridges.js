@@ -2,9 +2,13 @@
 
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { age, ago, badge, detail, empty, figure, heading } from "../parts/blocks.js";
-import { placeLink } from "../parts/links.js";
+import { runsBroker } from "../lib/rights.js";
+import { href } from "../lib/route.js";
+import { home } from "../lib/session.js";
+import { age, detail, empty, figure, heading } from "../parts/blocks.js";
+import { link, placeLink } from "../parts/links.js";
 import { groupColumn, listing, loadList } from "../parts/listing.js";
+import { bridgeState, lastError } from "../settings/bridges.js";
 
 /** @import { Bridge, Flow } from "../lib/types.js" */
 
@@ -12,7 +16,11 @@ import { groupColumn, listing, loadList } from "../parts/listing.js";
 export const bridgesPage = () => async () => {
   const list = await loadList(api.bridges, "name");
   return () => [
-    heading({ title: "Bridges", about: "A bridge keeps each message until the other side has confirmed it." }),
+    heading({
+      title: "Bridges",
+      about: "A bridge keeps each message until the other side has confirmed it.",
+      actions: runsBroker() && h("a", { class: "button name", href: href("group", { name: home(), show: "bridges" }) }, `Bridges of ${home()}`),
+    }),
     listing({
       noun: "bridges",
       list,
@@ -40,11 +48,8 @@ const flowText = (way, flows) => flows.length > 0 && `${way}: ${flows.map((flow)
 /** @param {Bridge} bridge */
 function bridgeName(bridge) {
   return [
-    h("span", { class: "name" }, bridge.name),
+    link("group", { name: bridge.group, show: "bridges" }, bridge.name),
     detail(bridge.url, flowText("out", bridge.out), flowText("in", bridge.in)),
-    bridge.last_error && detail(["Last error, ", ago(bridge.last_error_at), `: ${bridge.last_error}`]),
+    lastError(bridge),
   ];
 }
-
-/** @param {Bridge} bridge */
-const bridgeState = ({ state }) => badge(state, state === "up" ? "good" : state === "down" ? "bad" : "plain");

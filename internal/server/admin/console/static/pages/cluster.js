@@ -1,8 +1,10 @@
 // The cluster, as the node that answers sees it.
 
+import { addNode, moveGroup, recoverCluster, removeNode } from "../actions/members.js";
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { bytes, count, counted, sentence } from "../lib/format.js";
+import { runsBroker } from "../lib/rights.js";
 import { operator } from "../lib/session.js";
 import { action, badge, card, detail, dotted, figure, heading, tiles } from "../parts/blocks.js";
 import { ask, attempt } from "../parts/dialog.js";
@@ -25,7 +27,14 @@ export const clusterPage = () => async () => {
   if (!cluster.node) throw new Error("this broker is a single node");
   const { node, unready, changes, shards } = cluster;
   return () => [
-    heading({ title: "Cluster", about: `As ${node} sees it. A lag is a number of log entries, and a few are normal under load.` }),
+    heading({
+      title: "Cluster",
+      about: `As ${node} sees it. A lag is a number of log entries, and a few are normal under load.`,
+      actions: runsBroker() && [
+        canChange(cluster) && [action("Move a group", () => moveGroup(cluster)), action("Add a node", () => addNode(cluster))],
+        lacksMajority(cluster) && action("Recover", () => recoverCluster(cluster), "bad"),
+      ],
+    }),
     unready && h("p", { class: "callout warn name", role: "status" }, `${node} is not ready: ${unready}.`),
     headline(cluster),
     changes.length > 0 && card("Under way", false, h("ul", { class: "padded" }, changes.map((change) => h("li", { class: "name" }, sentence(change))))),
@@ -34,6 +43,21 @@ export const clusterPage = () => async () => {
     shards.length > 0 && card("Shards", false, shardTable(shards)),
   ];
 };
+
+/**
+ * A change is stored in shard 0, so that needs a leader.
+ * @param {Cluster} cluster
+ */
+const canChange = ({ shards }) => shards.some(({ shard, leader }) => shard === 0 && leader);
+
+/**
+ * Whether some shard has no leader, and so many of its nodes are down that it may elect none.
+ * @param {Cluster} cluster
+ */
+const lacksMajority = ({ shards }) => shards.some(({ leader, replicas }) => {
+  const voters = replicas.filter(({ role }) => role !== "reader");
+  return !leader && voters.some(({ role }) => role === "down") && 2 * voters.filter(({ role }) => role !== "down" && !behind.includes(role)).length <= voters.length;
+});
 
 /** @param {Cluster} cluster */
 function headline({ nodes, shards, replicas }) {
@@ -48,7 +72,8 @@ function headline({ nodes, shards, replicas }) {
 }
 
 /** @param {Cluster} cluster */
-function nodeTable({ node: here, nodes }) {
+function nodeTable(cluster) {
+  const { node: here, nodes } = cluster;
   const seesAll = !operator.group;
   return table({
     label: "nodes",
@@ -61,7 +86,7 @@ function nodeTable({ node: here, nodes }) {
       seesAll && { title: "Holds", kind: "number", cell: (node) => figure(node.holds) },
       { title: "Leads", kind: "number", cell: (node) => figure(node.leads) },
       { title: "Lag", kind: "number", cell: (node) => figure(node.lag) },
-      seesAll && operator.may_change && { title: "Actions", kind: "actions", cell: drainButton },
+      runsBroker() && { title: "Actions", kind: "actions", cell: (node) => [drainButton(node), removeButton(cluster, node)] },
     ],
   });
 }
@@ -84,6 +109,10 @@ function drainButton({ name, state }) {
   }
   return ["up", "catching up", "full"].includes(state) && action("Drain", () => drain(name), "quiet");
 }
+
+/** @type {(cluster: Cluster, node: ClusterNode) => import("../lib/dom.js").View} */
+const removeButton = (cluster, node) =>
+  canChange(cluster) && cluster.nodes.length > 1 && node.state !== "removing" && action("Remove", () => removeNode(cluster, node), "quiet bad");
 
 /** @param {string} name */
 function drain(name) {
@@ -128,7 +157,7 @@ function shardTable(shards) {
 
 /** @param {Shard} shard */
 function groupsOf({ shard, groups }) {
-  const links = groups.slice(0, fewGroups).map((group) => link("", { group }, group));
+  const links = groups.slice(0, fewGroups).map((group) => link("group", { name: group }, group));
   return detail(shard === 0 && "the groups and users", ...links, groups.length > fewGroups && `${count(groups.length - fewGroups)} more`);
 }
 

@@ -10,9 +10,23 @@ import { groups, home, spansGroups } from "../lib/session.js";
  * @param {string} label
  * @param {View} control
  * @param {string} [hint]
+ * @param {string} [problem] Why what it holds was refused.
  */
-export function field(label, control, hint) {
-  return h("label", { class: "field" }, h("span", {}, label), control, hint && h("small", { class: "muted" }, hint));
+export function field(label, control, hint, problem) {
+  return h("label", { class: "field" }, h("span", {}, label), control, problemNote(problem), hint && h("small", { class: "muted name" }, hint));
+}
+
+/** @param {string | undefined} problem */
+export const problemNote = (problem) => problem && h("small", { class: "problem name" }, problem);
+
+/**
+ * The answer "confirmation", for what cannot be undone.
+ * @param {string} words What has to be typed.
+ */
+export function confirmationField(words) {
+  /** @param {{currentTarget: HTMLInputElement}} event */
+  const check = ({ currentTarget: box }) => box.setCustomValidity(box.value.trim() === words ? "" : `Type ${words} to go on.`);
+  return field(`Type ${words} to confirm`, input({ name: "confirmation", required: true, oninput: check }));
 }
 
 /**
