@@ -82,7 +82,7 @@ function notes(group, figures) {
   return [
     figures?.outage && callout("bad", "Not running.", sentence(figures.outage)),
     group.suspended && callout("bad", "Suspended: it refuses every login, and keeps its messages.", whySuspended(group) ?? ""),
-    group.origin === "file" && callout("plain", "Declared in the configuration file.", "To change its settings, edit the file and reload. Users can also be added here."),
+    group.origin === "file" && callout("plain", "Declared in the configuration file.", `To change its settings, edit the file and reload.${operator.may_change ? " Users can also be added here." : ""}`),
     group.origin === "api" && operator.may_change && !runsBroker() && h("p", { class: "muted" }, "You can change this group's users. Its other settings are for an admin of the whole broker."),
     (group.warnings ?? []).map((warning) => callout("warn", "Probably a mistake:", warning)),
   ];

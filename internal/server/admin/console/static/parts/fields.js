@@ -144,7 +144,8 @@ export function secret(key, label, { hint, required, when } = {}) {
       view({ prefix, problemAt }) {
         const [name, problem] = [prefix + key, problemAt(prefix + key)];
         const placeholder = kept ? "Unchanged" : stored ? "To be removed" : undefined;
-        const box = input({ type: "password", autocomplete: "new-password", name, value, oninput, placeholder, required: required && !kept, "aria-invalid": Boolean(problem) });
+        // It is no password field, which a browser would take for the operator's own login, to fill in or to replace.
+        const box = input({ class: "masked", name, value, oninput, placeholder, required: required && !kept, "aria-invalid": Boolean(problem) });
         const button = stored && !required && h("button", { type: "button", class: "quiet", onclick: flip }, kept ? "Remove" : "Keep");
         return field(label, h("span", { class: "joined" }, box, button), hint, problem);
       },

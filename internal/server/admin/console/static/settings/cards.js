@@ -99,7 +99,8 @@ function unchanged(stored, shown, outcome) {
 export function entriesCard(group, list) {
   const { key, title, noun, about, identity, keepsName, layout, removal, status } = list;
   const entries = list.read?.(group) ?? listOf(group[key]).map(objectOf);
-  const source = (/** @type {Settings=} */ opened) => list.source?.(group.name, opened) ?? entrySource(group.name, key, identity.text, opened);
+  /** @param {Settings} [opened] */
+  const source = (opened) => list.source?.(group.name, opened) ?? entrySource(group.name, key, identity.text, opened);
   const named = layout.map((part, i) => (i === 0 ? { ...part, fields: [identity, ...part.fields] } : part));
 
   const add = () => edit({ title: `Add a ${noun} to ${group.name}`, about, layout: named, opened: {}, source: source(), verb: "Add", done: `Added the ${noun}.` });
