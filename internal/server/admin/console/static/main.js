@@ -12,6 +12,7 @@ import { clientPage } from "./pages/client.js";
 import { clientsPage } from "./pages/clients.js";
 import { clusterPage } from "./pages/cluster.js";
 import { diskPage } from "./pages/disk.js";
+import { groupPage } from "./pages/group.js";
 import { groupsPage } from "./pages/groups.js";
 import { messagePage } from "./pages/message.js";
 import { overviewPage } from "./pages/overview.js";
@@ -39,6 +40,7 @@ const pages = new Map([
   ["trace", tracePage],
   ["disk", diskPage],
   ["groups", groupsPage],
+  ["group", groupPage],
   ["cluster", clusterPage],
   ["actors", actorsPage],
 ]);
@@ -50,6 +52,7 @@ const missingPage = () => () => Promise.reject(new Error("the console has no pag
 function section() {
   const page = route.page();
   if (page === "client") return "clients";
+  if (page === "group") return "groups";
   if (page !== "browse" && page !== "message") return page;
   const list = listOf(route.param("address"));
   return list === "topics" ? "retained" : list;
