@@ -19,7 +19,7 @@ func foreignRoutes() []route {
 	for bookmark, page := range map[string]string{
 		"{$}": "", "index.jsp": "", "queues.jsp": "queues", "topics.jsp": "topics", "subscribers.jsp": "subscribers", "connections.jsp": "clients",
 	} {
-		routes = append(routes, route{"GET /admin/" + bookmark, readers, plain(http.RedirectHandler("/#/"+page, http.StatusFound).ServeHTTP)})
+		routes = append(routes, route{"GET /admin/" + bookmark, visitors, func(r *request) error { return r.redirect(http.StatusFound, "../#/"+page) }})
 	}
 	return routes
 }

@@ -124,7 +124,7 @@ func (r *request) forward(node string) (err error) {
 		return err
 	}
 	defer response.Body.Close()
-	r.unlogged, r.kept = true, nil // the node that makes a change logs it
+	r.unlogged, r.audit.settled, r.kept = true, true, nil // the node that makes a change logs it
 	restoreSpellings(response.Header)
 	maps.Copy(r.w.Header(), response.Header)
 	r.w.Header().Del("Connection")

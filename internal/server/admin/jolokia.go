@@ -181,7 +181,9 @@ func (r *request) jolokiaValue(q jolokiaRequest) (json.RawMessage, error) {
 		}
 	case "read", "search":
 	default:
-		return nil, javaError{http.StatusForbidden, "java.lang.SecurityException", "only reads are served; make changes through /api/v1"}
+		const readsOnly = "only reads are served; make changes through /api/v1"
+		r.denyJolokia(q, readsOnly)
+		return nil, javaError{http.StatusForbidden, "java.lang.SecurityException", readsOnly}
 	}
 	wanted, err := parseObjectName(q.Bean)
 	if err != nil {

@@ -185,7 +185,7 @@ func TestJolokiaReads(t *testing.T) {
 
 	response := b.open(t.Context(), "GET /admin/queues.jsp", "")
 	defer response.Body.Close()
-	same(t, "the bookmark", response.Header.Get("Location"), "/#/queues")
+	same(t, "the bookmark", must(response.Location()).String(), b.url()+"#/queues")
 }
 
 func TestJolokiaFindsBeans(t *testing.T) {

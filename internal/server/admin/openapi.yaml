@@ -16,7 +16,7 @@ info:
     A read-only operator may use GET alone, and not that of `/api/message`. An operator that is bound to a group sees no other.
     Every node of a cluster answers for all of it, except in `/metrics`, `/api/v1/cluster` and the probes.
     Later releases may add routes, fields and values of an enumeration.
-security: [{basic: []}]
+security: [{basic: []}, {session: []}]
 paths:
   /livez:
     get:
@@ -121,6 +121,89 @@ paths:
       summary: Who is asking, and what they may do
       responses:
         "200": {description: The operator., content: {application/json: {schema: {$ref: "#/components/schemas/Operator"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/login:
+    get:
+      summary: What the log-in page offers beside a password
+      security: []
+      responses:
+        "200":
+          description: Empty without an OpenID Connect provider.
+          content: {application/json: {schema: {type: object, properties: {oidc_label: {type: string}, oidc_url: {type: string}}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Begin a session
+      description: |
+        It is for the console; programs send Basic authentication with each request. A request with the header `Actormq-Console`
+        gets no challenge with a 401. A read puts off the session's idle timeout only if that header is `active`.
+      security: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [user, password]
+              properties:
+                user: {type: string, description: "An admin, or GROUP:USER."}
+                password: {type: string}
+                console_url: {type: string, description: "The console's address as the browser has it, which gives the cookie its name and path."}
+      responses:
+        "200": {description: "The operator, and the session's cookie.", content: {application/json: {schema: {$ref: "#/components/schemas/Operator"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/logout:
+    post:
+      summary: End the session, on every node
+      security: []
+      responses:
+        "204": {description: "It has ended, or there was none."}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/oidc/login:
+    get:
+      summary: Send a browser to the OpenID Connect provider
+      security: []
+      parameters:
+        - {name: page, in: query, description: "The page of the console to end at: what follows `#` in its address.", schema: {type: string}}
+      responses:
+        "303": {description: "To the provider, or back to the console if that cannot be reached."}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/oidc/callback:
+    get:
+      summary: Take the provider's answer, and begin a session
+      security: []
+      parameters:
+        - {name: state, in: query, schema: {type: string}}
+        - {name: code, in: query, schema: {type: string}}
+        - {name: error, in: query, schema: {type: string}}
+      responses:
+        "303": {description: "To the console. After a failure its query has `oidc=denied`, `failed` or `unavailable`."}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/audit:
+    get:
+      summary: Who changed what, and who logged in, the newest first
+      description: A group's operator gets its group's entries, without the addresses and errors of the broker's own operators.
+      parameters:
+        - $ref: "#/components/parameters/groups"
+        - {name: kind, in: query, schema: {type: string, enum: [change, session, transfer, refusal]}}
+        - {name: result, in: query, schema: {type: string, enum: [done, refused, failed, unknown]}}
+        - {name: operator, in: query, description: A login's whole name., schema: {type: string}}
+        - {name: search, in: query, description: "Text in the operator, action, target, group, addresses, details or error, in any case.", schema: {type: string}}
+        - {name: since, in: query, schema: {type: integer, minimum: 0}}
+        - {name: until, in: query, schema: {type: integer, minimum: 0}}
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/AuditEntry"}}
+                  next: {type: string, description: Empty on the last page.}
+                  total: {type: integer, description: "That match, on all pages."}
+                  missing: {type: array, description: The nodes that one without a majority cannot reach., items: {type: object}}
         default: {$ref: "#/components/responses/Error"}
   /api/v1/backup:
     get:
@@ -846,6 +929,7 @@ paths:
 components:
   securitySchemes:
     basic: {type: http, scheme: basic}
+    session: {type: apiKey, in: cookie, name: actormq_session_ID, description: "Set by a log-in. ID is a hash of the console's address."}
   parameters:
     group: {name: group, in: query, description: "Without it, the operator's own group, or `default`.", schema: {type: string}}
     groups: {name: group, in: query, description: "Without it, every group that the operator sees.", schema: {type: string}}
@@ -922,6 +1006,32 @@ components:
         debug_faults: {type: boolean, description: It may crash actors.}
         node: {type: string, description: The node of a cluster that answers. Absent on a single node.}
         broker_name: {type: string, description: Absent unless the configuration gives one.}
+        login: {type: string, enum: [basic, certificate, password, oidc], description: How it has proved who it is. The last two have a session.}
+        session_ends: {type: integer, description: When its session ends if it is left alone.}
+    AuditEntry:
+      type: object
+      properties:
+        id: {type: string}
+        at: {type: integer}
+        last_at: {type: integer}
+        count: {type: integer, description: "Repeats of a refusal, a failure or a transfer are counted in one entry for up to a minute."}
+        kind: {type: string, enum: [change, session, transfer, refusal]}
+        operator: {type: string, description: "Empty for a signal, for a name that is no login, and while the port is open."}
+        role: {type: string}
+        operator_group: {type: string, description: The group that the operator is bound to.}
+        login: {type: string, enum: [basic, certificate, password, oidc]}
+        via: {type: string, enum: [console, command, api, jolokia, signal], description: As the request says of itself.}
+        address: {type: string}
+        forwarded_for: {type: string, description: "The request's X-Forwarded-For, unchecked."}
+        node: {type: string, description: That carried it out or refused it.}
+        group: {type: string, description: Empty for the whole broker.}
+        group_id: {type: integer, description: Tells a group from an earlier one of its name.}
+        action: {type: string, description: For people.}
+        route: {type: string, description: The method and the path's pattern.}
+        target: {type: string}
+        details: {type: array, description: "What was asked for, and what changed, for people.", items: {type: string}}
+        result: {type: string, enum: [done, refused, failed, unknown]}
+        error: {type: string}
     Overview:
       type: object
       properties:

@@ -13,13 +13,16 @@ import (
 
 	"actormq/actors"
 	"actormq/internal/server/admin"
+	"actormq/internal/server/audit"
 	"actormq/internal/server/config"
 )
 
 // withOutages sends the test's requests to a second HTTP port, which takes these groups for not running.
 func (b *broker) withOutages(outages ...actors.Outage) {
 	server, l := admin.NewServer(zap.NewNop()), must(net.Listen("tcp", "127.0.0.1:0"))
-	server.Start(admin.Options{Broker: b.Broker, Tree: b.Tree, Store: b.Store, Directory: b.Directory, Gate: b.Gate, Bridges: b.Bridges, Outages: func() []actors.Outage { return outages }})
+	log := audit.Open(b.TempDir(), "", zap.NewNop())
+	b.Cleanup(log.Close)
+	server.Start(admin.Options{Broker: b.Broker, Tree: b.Tree, Store: b.Store, Directory: b.Directory, Gate: b.Gate, Audit: log, Bridges: b.Bridges, Outages: func() []actors.Outage { return outages }})
 	server.Serve(l)
 	b.Cleanup(server.Close)
 	for i := range b.Ports {

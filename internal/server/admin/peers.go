@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -49,6 +50,9 @@ type origin struct {
 	Operator  auth.Pass `json:"operator"`
 	Address   string    `json:"address"`
 	Transport string    `json:"transport"`
+	// These are for the audit log.
+	Via          string `json:"via,omitempty"`
+	ForwardedFor string `json:"forwarded_for,omitempty"`
 }
 
 type originKey struct{}
@@ -59,6 +63,9 @@ func (s *Server) startPeers() {
 	mux.Handle("POST "+partsPath+"{question}", s.guard(route{access: readers, handle: answerPart}))
 	mux.Handle("POST "+portionPath, s.guard(route{access: brokerAdmins, handle: s.sendPortion}))
 	mux.Handle("POST "+restoredPagePath, s.guard(route{access: brokerAdmins, handle: s.takeRestoredPage}))
+	for _, route := range s.mirrorRoutes() {
+		mux.Handle(route.pattern, s.guard(route))
+	}
 	s.peers.server = s.newHTTPServer(func(w http.ResponseWriter, raw *http.Request) {
 		r, from := &request{Request: raw, w: w, server: s}, new(origin)
 		text, err := url.QueryUnescape(raw.Header.Get(originHeader))
@@ -97,7 +104,7 @@ func (r *request) origin() origin {
 	if from, ok := r.Context().Value(originKey{}).(*origin); ok {
 		return *from
 	}
-	from := origin{r.operator.Pass(), r.RemoteAddr, "tcp"}
+	from := origin{r.operator.Pass(), r.RemoteAddr, "tcp", r.via(), fmt.Sprintf("%.200s", strings.Join(r.Header.Values("X-Forwarded-For"), ", "))}
 	if r.TLS != nil {
 		from.Transport = "tls"
 	}

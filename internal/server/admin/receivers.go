@@ -88,6 +88,7 @@ func (s *Server) receive(r *request, g *actors.Group) error {
 		return err
 	}
 	defer s.receivers.remove(g, id)
+	r.record(admins, nil) // now, since the stream may last for days
 
 	r.w.Header().Set("Content-Type", "application/x-ndjson")
 	for line := (Received{Receiver: id}); r.stream(line) && line.Error == ""; {

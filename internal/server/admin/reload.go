@@ -12,6 +12,9 @@ import (
 
 const reloadPath = "/api/v1/reload"
 
+// BySignal is how the audit log says that a reload was asked for with SIGHUP.
+const BySignal = "signal"
+
 // Reload is what came of having each node read its own configuration again.
 type Reload struct {
 	// Complete says that every node has put its configuration in force.
@@ -41,7 +44,9 @@ func (s *Server) reload(r *request) error {
 	if s.Cluster != nil && !r.passedOn() {
 		others = r.reloadOthers()
 	}
-	needRestart, err := s.Reload()
+	needRestart, err := s.Reload(r.actor())
+	r.audit.settled = true // the node knows what has changed
+	s.spread()
 	own := nodeReload("", needRestart, err)
 	if r.passedOn() {
 		r.unlogged = err != nil // nothing was changed
@@ -57,6 +62,7 @@ func (s *Server) reload(r *request) error {
 func (s *Server) ReloadOthers(ctx context.Context) []NodeReload {
 	raw, _ := http.NewRequestWithContext(ctx, http.MethodPost, reloadPath, nil) // the method and the path are valid
 	r := &request{Request: raw, server: s, operator: auth.Operator{Name: "node " + s.Cluster.Node(), Role: config.RoleAdmin}}
+	r.audit.via = BySignal
 	return r.reloadOthers()
 }
 

@@ -33,6 +33,7 @@ type request struct {
 	query    url.Values
 	unlogged bool // it is traffic, rather than a change to the broker
 	changes  bool
+	audit    auditState
 
 	// For a cluster.
 	arrived time.Time
@@ -93,6 +94,7 @@ func (r *request) body(limit int64) ([]byte, error) {
 	} else if err != nil {
 		return nil, failure(http.StatusBadRequest, "cannot read the request: %v", err)
 	}
+	r.audit.body = data
 	return data, control.SetReadDeadline(time.Time{})
 }
 
@@ -126,6 +128,9 @@ func reply[T any](r *request, status int, value T) error {
 func (r *request) write(status int, contentType string, data []byte) error {
 	r.w.Header().Set("Content-Type", contentType)
 	r.w.WriteHeader(status)
+	if len(data) <= maxAnswerRecorded {
+		r.audit.answer = data
+	}
 	_, _ = r.w.Write(data)
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"actormq/actors"
+	"actormq/internal/server/auth"
 	"actormq/internal/server/config"
 )
 
@@ -25,6 +26,7 @@ func (s *Server) routes() []route {
 		{"GET /metrics", readers, s.metrics},
 		{"GET /api/v1/openapi.yaml", readers, func(r *request) error { return r.write(http.StatusOK, "application/yaml", openAPI) }},
 		{"GET /api/v1/whoami", readers, s.whoAmI},
+		{"GET /api/v1/audit", readers, s.showAudit},
 		{"GET /api/v1/backup", brokerAdmins, s.backup},
 		{"GET /api/v1/groups/{group}/backup", brokerAdmins, s.backUpGroup},
 		{"POST /api/v1/groups/{group}/restore", brokerAdmins, s.restoreGroup},
@@ -73,7 +75,7 @@ func (s *Server) routes() []route {
 	if s.Broker.DebugFaults {
 		routes = append(routes, route{"POST /debug/actors/crash", brokerAdmins, s.crashActor})
 	}
-	return slices.Concat(routes, s.directoryRoutes(), s.memberRoutes())
+	return slices.Concat(routes, s.loginRoutes(), s.directoryRoutes(), s.memberRoutes())
 }
 
 func (s *Server) whoAmI(r *request) error {
@@ -89,5 +91,7 @@ func (s *Server) whoAmI(r *request) error {
 		DebugFaults bool        `json:"debug_faults"`
 		Node        string      `json:"node,omitempty"`
 		BrokerName  string      `json:"broker_name,omitempty"`
-	}{o.Name, o.Role, o.MayChange(), o.Group, s.Broker.DebugFaults && o.MayChange() && o.Group == "", node, s.Broker.Name})
+		Login       auth.Method `json:"login,omitempty"`
+		SessionEnds int64       `json:"session_ends,omitempty"`
+	}{o.Name, o.Role, o.MayChange(), o.Group, s.Broker.DebugFaults && o.MayChange() && o.Group == "", node, s.Broker.Name, o.Method, o.SessionEnds()})
 }

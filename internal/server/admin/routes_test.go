@@ -31,13 +31,15 @@ func TestRoutesAreThoseOfTheOpenAPIFile(t *testing.T) {
 		} else {
 			described = slices.Delete(described, i, i+1)
 		}
-		if probe := strings.HasSuffix(route.pattern, "z"); (route.access == anyone) != probe {
-			t.Errorf("%s: the probes, and only they, need no login", route.pattern)
+		method, path, _ := strings.Cut(route.pattern, " ")
+		open := strings.HasSuffix(path, "z") || slices.Contains([]string{"/api/v1/login", "/api/v1/logout", "/api/v1/oidc/login", "/api/v1/oidc/callback"}, path)
+		if item := doc.Paths.Value(path); (route.access < readers) != open || item != nil && (item.GetOperation(method).Security != nil) != open {
+			t.Errorf("%s: the probes and the ways in and out, and only they, need no login", route.pattern)
 		}
 		least := admins
 		if strings.Contains(route.pattern, " "+restPath) {
 			least = messengers
-		} else if strings.HasPrefix(route.pattern, "GET ") || strings.HasPrefix(route.pattern, "POST /api/jolokia") {
+		} else if open || strings.HasPrefix(route.pattern, "GET ") || strings.HasPrefix(route.pattern, "POST /api/jolokia") {
 			continue
 		}
 		if route.access < least {

@@ -4,6 +4,7 @@ package admin
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -18,6 +20,7 @@ import (
 	"actormq/actors"
 	"actormq/connectors/listen"
 	"actormq/internal/server/admin/console"
+	"actormq/internal/server/audit"
 	"actormq/internal/server/auth"
 	"actormq/internal/server/bridge"
 	"actormq/internal/server/directory"
@@ -36,10 +39,11 @@ type Options struct {
 	Directory  *directory.Directory
 	Gate       *auth.Gate
 	Bridges    *bridge.Runner
+	Audit      *audit.Log
 	// Outages lists the groups that are not running.
 	Outages func() []actors.Outage
-	// Reload has this node read its configuration again. It returns the keys that need a restart.
-	Reload func() (needRestart []string, err error)
+	// Reload has this node read its configuration again, and record that in an entry that says who asked. It returns the keys that need a restart.
+	Reload func(by audit.Entry) (needRestart []string, err error)
 	// Cluster is nil on a single node.
 	Cluster *Cluster
 }
@@ -61,6 +65,9 @@ type Server struct {
 	receivers   receivers
 	restClients restClients
 	peers       peers
+	mirror      mirror
+	// providerWarned is the minute in which the log last said that OpenID Connect is failing.
+	providerWarned atomic.Int64
 }
 
 // NewServer returns a server that listens nowhere yet.
@@ -96,9 +103,11 @@ func (s *Server) Start(options Options) {
 	s.handler = s.router()
 	s.receivers.open = make(map[persistence.GroupID]map[string]*actors.Receiver)
 	s.running.Go(func() { s.history.run(s.closing, s.Broker.Groups, s.Outages) })
-	if s.Cluster != nil {
+	if s.mirror.run = rand.Text(); s.Cluster != nil {
+		s.Gate.Sessions.CatchUp = s.catchUp
 		s.startPeers()
 	}
+	s.running.Go(s.keepSessions)
 	close(s.recovered)
 }
 
@@ -123,6 +132,7 @@ type access uint8
 
 const (
 	anyone       access = iota // no login
+	visitors                   // no login, but nothing from other sites' pages
 	readers                    // every operator
 	messengers                 // admins, and the groups' users under their rules
 	admins                     // those that may change what they see
@@ -142,7 +152,7 @@ func (s *Server) router() http.Handler {
 		mux.Handle(route.pattern, s.guard(route))
 	}
 	pages := console.Handler()
-	mux.Handle("/", s.guard(route{access: readers, handle: func(r *request) error {
+	files, others := s.guard(route{access: visitors, handle: plain(pages.ServeHTTP)}), s.guard(route{access: readers, handle: func(r *request) error {
 		if allowed := otherMethods(mux, r.Request); len(allowed) > 0 {
 			r.w.Header().Set("Allow", strings.Join(allowed, ", "))
 			return failure(http.StatusMethodNotAllowed, "this route takes %s", strings.Join(allowed, " or "))
@@ -152,7 +162,14 @@ func (s *Server) router() http.Handler {
 		}
 		pages.ServeHTTP(r.w, r.Request)
 		return nil
-	}}))
+	}})
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		if console.Serves(r) {
+			files(w, r)
+		} else {
+			others(w, r)
+		}
+	})
 	return mux
 }
 
@@ -170,10 +187,17 @@ func (s *Server) guard(route route) http.HandlerFunc {
 		r := &request{Request: raw, w: w, server: s, arrived: time.Now()}
 		r.changes = route.access == messengers || route.access >= admins && raw.Method != http.MethodGet
 		defer r.endUpload()
-		err := r.admit(route.access)
-		if err == nil {
-			err = r.wherever(func() error { return route.handle(r) }, r.forward)
+		if err := r.admit(route.access); err != nil {
+			r.recordRefusal(route.access, err)
+			r.fail(err)
+			return
 		}
+		err := errBrokeOff // unless the handler returns
+		defer func() { r.record(route.access, err) }()
+		err = r.wherever(func() error {
+			r.noteBefore(route.access)
+			return route.handle(r)
+		}, r.forward)
 		if err != nil {
 			r.fail(err)
 		} else if r.changes && !r.unlogged {
@@ -192,6 +216,9 @@ func (r *request) admit(needed access) error {
 		if r.operator = r.server.Gate.Honour(pass); pass.IsUser && !r.operator.IsUser() { // one of the two directories is behind
 			return failure(http.StatusMisdirectedRequest, "it does not know this user")
 		}
+		refusal = r.operator.LoggedOut()
+	} else if needed == visitors {
+		r.operator, refusal = r.server.Gate.Visitor(r.w, r.Request)
 	} else if needed == messengers {
 		r.operator, refusal = r.server.Gate.Messenger(r.w, r.Request)
 	} else {
@@ -199,7 +226,7 @@ func (r *request) admit(needed access) error {
 	}
 	switch operator := r.operator; {
 	case refusal != nil:
-		return failure(refusal.Status, "%s", refusal.Text)
+		return errRefused(refusal)
 	case needed == messengers && operator.IsUser():
 	case needed >= messengers && !operator.MayChange():
 		return failure(http.StatusForbidden, "this login is read-only")

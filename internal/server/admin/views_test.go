@@ -173,12 +173,12 @@ func TestRolesAndGroupsApplyToEveryRoute(t *testing.T) {
 	acme.send(to("own"), "x")
 
 	lines := []string{
-		"GET /", "GET /admin/queues.jsp", "GET /admin/xml/queues.jsp", "GET /admin/xml/topics.jsp", "GET /debug/pprof/heap",
+		"GET /nothing", "GET /admin/xml/queues.jsp", "GET /admin/xml/topics.jsp", "GET /debug/pprof/heap",
 		"GET /api/jolokia/read/org.apache.activemq:type=Broker,brokerName=globex,destinationType=*,destinationName=*",
 	}
 	for path, item := range spec().Paths.Map() {
-		for method := range item.Operations() {
-			if !strings.HasSuffix(path, "z") {
+		for method, operation := range item.Operations() {
+			if operation.Security == nil { // another test says which routes may need no login
 				lines = append(lines, method+" "+strings.NewReplacer("{group}", "globex", "{user}", "u", "{receiver}", "r").Replace(path))
 			}
 		}
@@ -195,8 +195,12 @@ func TestRolesAndGroupsApplyToEveryRoute(t *testing.T) {
 		if changes {
 			viewer.expect(http.StatusForbidden, line+about+"&group=globex", body)
 		}
+		telltale := "classified"
+		if line == "GET /api/v1/audit" { // which repeats the names that this test has asked for
+			telltale = `"operator":"root"`
+		}
 		for _, group := range groups {
-			if status, reply := acme.call(line+about+group, body); status < 300 && (changes || strings.Contains(reply, "classified")) {
+			if status, reply := acme.call(line+about+group, body); status < 300 && (changes || strings.Contains(reply, telltale)) {
 				t.Errorf("%s%s reaches another group: %.300s", line, group, reply)
 			}
 		}
@@ -216,5 +220,5 @@ func TestRolesAndGroupsApplyToEveryRoute(t *testing.T) {
 	same(t, "the process's metrics", strings.Contains(acme.expect(http.StatusOK, "GET /metrics", ""), "go_goroutines"), false)
 	groups := get[admin.List[admin.GroupInfo]](viewer, "/groups").Items
 	same(t, "groups", fmt.Sprintf("%s %v %s %v", groups[0].Name, groups[0].Quota.Connections, groups[2].Name, groups[2].Suspended), "acme {0 5} globex true")
-	same(t, "who", string(get[json.RawMessage](acme, "/whoami")), `{"name":"acme-ops","role":"admin","may_change":true,"group":"acme","debug_faults":false}`)
+	same(t, "who", string(get[json.RawMessage](acme, "/whoami")), `{"name":"acme-ops","role":"admin","may_change":true,"group":"acme","debug_faults":false,"login":"basic"}`)
 }

@@ -33,6 +33,8 @@ type Gate struct {
 	Local atomic.Bool
 	// Cluster is nil on a single node.
 	Cluster Cluster
+	// Sessions are the console's.
+	Sessions Sessions
 }
 
 // Cluster is what a Gate needs of the one that it stands in. Each method calls done once, perhaps before it returns.
@@ -49,6 +51,7 @@ type Cluster interface {
 func NewGate(h host.Host, d *directory.Directory, running func(*directory.Group) *actors.Group, local bool) *Gate {
 	g := &Gate{directory: d, running: running, verifier: newVerifier(h), host: h, Log: zap.NewNop()}
 	g.Local.Store(local)
+	g.Sessions.settings.Store(new(consoleSettings))
 	return g
 }
 

@@ -36,10 +36,43 @@ var (
 )
 
 // Operator finds out who made a request. On a refusal it sets the headers that go with it, and leaves the reply to the caller.
+// The operator then has no role. If a login was tried it has that Method, and the Name and Group if there is such a login.
 func (g *Gate) Operator(w http.ResponseWriter, r *http.Request) (Operator, *Refusal) {
+	if crossSite(r) {
+		return Operator{}, errCrossSite
+	}
+	operator, found, ended := g.bySession(r)
+	if found {
+		return operator, ended
+	}
 	operator, refusal := g.identify(r)
-	operator.gate = g
-	return operator, challenge(w, refusal)
+	if operator.gate = g; refusal == errNeedLogin && ended != nil {
+		refusal = ended
+	}
+	if !FromConsole(r) { // a challenge would make the browser prompt
+		return operator, challenge(w, refusal)
+	} else if refusal == errNotLocal && !g.closedTo(r) { // a group's user may have a role
+		refusal = cmp.Or(ended, errNeedLogin)
+	}
+	return operator, refusal
+}
+
+// Visitor is Operator for the console's files, which hold the log-in page and so need no login. One that a program gives is checked.
+func (g *Gate) Visitor(w http.ResponseWriter, r *http.Request) (Operator, *Refusal) {
+	switch _, _, offered := r.BasicAuth(); {
+	case crossSite(r):
+		return Operator{}, errCrossSite
+	case offered && !FromConsole(r) && !mayBeFromAPage(r):
+		return g.Operator(w, r)
+	case g.closedTo(r):
+		return Operator{}, errNotLocal
+	}
+	return Operator{}, nil
+}
+
+// closedTo reports whether a request comes from elsewhere to a broker that has no login to give it.
+func (g *Gate) closedTo(r *http.Request) bool {
+	return !g.HasAdmins() && !isLocal(r) && g.directory.Empty()
 }
 
 // challenge asks for a login, if that is what a refusal calls for.
@@ -64,9 +97,6 @@ func (g *Gate) awaitDirectory() *Refusal {
 }
 
 func (g *Gate) identify(r *http.Request) (Operator, *Refusal) {
-	if crossSite(r) {
-		return Operator{}, errCrossSite
-	}
 	name, secret, offered := r.BasicAuth()
 	peer := peerOf(r)
 	certified := !offered && peer.Certificate != nil
@@ -80,6 +110,7 @@ func (g *Gate) identify(r *http.Request) (Operator, *Refusal) {
 	}
 	if certified {
 		if operator, checker := g.account(name); checker != nil && g.acceptsSubject(name, peer.Certificate.Subject) {
+			operator.Method = ByCertificate
 			return operator.ifActive()
 		} else if !g.directory.Empty() {
 			return Operator{}, errNeedLogin
@@ -92,7 +123,7 @@ func (g *Gate) identify(r *http.Request) (Operator, *Refusal) {
 			operator, checker, secret = inGroup, theirs, rest
 		}
 	}
-	open, wrong := !g.directory.HasAdmins(), errBadLogin
+	open, wrong := !g.HasAdmins(), errBadLogin
 	if open && isLocal(r) {
 		wrong = errNoAccount
 	}
@@ -106,14 +137,20 @@ func (g *Gate) identify(r *http.Request) (Operator, *Refusal) {
 	case !offered:
 		return Operator{}, errNeedLogin
 	}
+	operator.Method = ByBasic
+	return g.checkPassword(r, operator, checker, secret, wrong)
+}
+
+// checkPassword takes what account has found, and waits for its turn among all logins.
+func (g *Gate) checkPassword(r *http.Request, operator Operator, checker *password.Checker, secret string, wrong *Refusal) (Operator, *Refusal) {
 	verdict := make(chan error, 1)
 	// No group has ":" in its name, so operators wait behind no client.
 	who := asker{group: ":" + operator.Group, user: operator.Name, host: hostOf(r.RemoteAddr)}
 	g.verifier.verify(who, cmp.Or(checker, nobody), []byte(secret), func(err error) { verdict <- err })
 	if err := <-verdict; errors.Is(err, conn.ErrBusy) {
-		return Operator{}, errBusy
+		return operator.refused(), errBusy
 	} else if err != nil {
-		return Operator{}, wrong
+		return operator.refused(), wrong
 	}
 	operator.checker = checker
 	return operator.ifActive()
@@ -170,9 +207,11 @@ func (g *Gate) listedUser(login string) *directory.User {
 	return group.User(name)
 }
 
+func (o Operator) refused() Operator { return Operator{Name: o.Name, Group: o.Group, Method: o.Method} }
+
 func (o Operator) ifActive() (Operator, *Refusal) {
 	if o.Role == "" {
-		return Operator{}, &Refusal{http.StatusUnauthorized, "this user or its group is suspended"}
+		return o.refused(), &Refusal{http.StatusUnauthorized, "this user or its group is suspended"}
 	}
 	return o, nil
 }
@@ -201,11 +240,14 @@ func crossSite(r *http.Request) bool {
 	}
 	origin := r.Header.Get("Origin")
 	// KEDA's GET and Telegraf's POST carry any Origin that they are given. No page can post JSON without a preflight, and we grant none.
-	kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
-	postsJSON := r.Method == http.MethodPost && kind == "application/json"
-	if origin == "" || (reads || postsJSON) && strings.HasPrefix(r.URL.Path, "/api/jolokia") {
+	if origin == "" || (reads || postsJSON(r)) && strings.HasPrefix(r.URL.Path, "/api/jolokia") {
 		return false
 	}
 	page, err := url.Parse(origin)
 	return err != nil || !strings.EqualFold(page.Host, r.Host)
+}
+
+func postsJSON(r *http.Request) bool {
+	kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	return r.Method == http.MethodPost && kind == "application/json"
 }

@@ -48,7 +48,8 @@ type Config struct {
 
 	Admins map[string]Admin `json:"admins"`
 	// AdminPassword adds the admin "admin" to Admins.
-	AdminPassword string `json:"admin_password"`
+	AdminPassword string  `json:"admin_password"`
+	Console       Console `json:"console"`
 
 	warnings    []string
 	strayAdmins []strayAdmin

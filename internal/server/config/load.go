@@ -207,6 +207,9 @@ func (c *Config) complete(where sources) error {
 	for key, file := range map[string]*string{"cert": &c.Cluster.TLS.Certificate, "key": &c.Cluster.TLS.Key, "ca": &c.Cluster.TLS.Authorities} {
 		where.resolve(file, "cluster", "tls", key)
 	}
+	if err := c.Console.complete(where); err != nil {
+		return at("console", err)
+	}
 	c.gatherListeners()
 	if c.AdminPassword != "" {
 		c.Admins = with(c.Admins, "admin", Admin{Secret: Secret{Password: c.AdminPassword}})

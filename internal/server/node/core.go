@@ -63,6 +63,7 @@ func (c *Core) Open(o CoreOptions) error {
 		return err
 	}
 	c.Gate = auth.NewGate(o.Host, c.Directory, c.running, o.Local)
+	c.Gate.Configure(o.Config.Console)
 	if c.Gate.Log, c.Gate.Refused = o.Log, c.loginRefused; c.Member != nil {
 		c.Gate.Cluster = c.Member
 		c.Member.Start(cluster.Parts{

@@ -46,6 +46,9 @@ func digests(cfg *config.Config, now time.Time) map[string]string {
 	if len(cfg.Admins) > 0 {
 		all["the admins"] = digest(cfg.Admins)
 	}
+	if console := digest(cfg.Console); console != digest(config.Console{}) {
+		all["console"] = console
+	}
 	for name, g := range cfg.Groups {
 		if all["the group "+name] = digest(g.Group); len(g.Users) > 0 {
 			all["the users of group "+name] = digest(g.Users)

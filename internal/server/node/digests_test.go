@@ -85,6 +85,7 @@ func TestNodesCompareEveryKeyOfTheCluster(t *testing.T) {
 		"password_file": "passwords", "acl_file": "acl", "broker_name": "b", "deny_by_default": "on", "roles": "{r: [{queue: q, allow: [read]}]}",
 		"anonymous_roles": "[r]\nroles: {r: []}", "hold_timeout": "1s", "routes": "[{queue: q, to: ['queue://r']}]", "virtual_topics": "[{topic: v.>}]",
 		"jwt": "{secret: s}", "http_auth": "{url: 'http://h'}", "ldap": "{url: 'ldap://h', user_base: dc=h}", "prefer_certificates": "on", "require_tls": "on", "require_own_listener": "on",
+		"console": "{idle_timeout: 1m}",
 		"bridges": "[{name: b, url: 'mqtt://h', out: ['mqtt://t']}]",
 		"limits":  "{receive_maximum: 5}", "use_virtual_topics": "off", "destinations": "['queue://q']", "subscribers": "[{client_id: c, mqtt: t}]", "default_ttl": "1h", "max_ttl": "1h", "statistics": "on",
 	} {

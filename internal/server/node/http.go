@@ -55,7 +55,7 @@ func (n *Node) startAdmin() {
 	}
 	options := admin.Options{
 		Broker: n.Broker, Tree: n.Tree, Store: n.Store, StoreLimit: int64(n.config.Disk.Max),
-		Directory: n.Directory, Gate: n.Gate, Bridges: n.Bridges, Outages: n.Broker.Outages, Reload: n.reread,
+		Directory: n.Directory, Gate: n.Gate, Bridges: n.Bridges, Outages: n.Broker.Outages, Reload: n.reread, Audit: n.audit,
 	}
 	if n.Mesh != nil {
 		n.declared.Store(declarationOf(n.config))

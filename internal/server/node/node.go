@@ -13,6 +13,7 @@ import (
 	"actormq/connectors/listen"
 	"actormq/internal/base/host"
 	"actormq/internal/server/admin"
+	"actormq/internal/server/audit"
 	"actormq/internal/server/cluster/link"
 	"actormq/internal/server/config"
 	"actormq/persistence/datadir"
@@ -31,6 +32,7 @@ type Node struct {
 	config  *config.Config // as at the start
 	sockets *listen.Server
 	admin   *admin.Server
+	audit   *audit.Log
 	failed  chan error
 	// declared sums up the configuration in force, on a node of a cluster.
 	declared atomic.Pointer[declaration]
@@ -38,6 +40,7 @@ type Node struct {
 
 	reloading    sync.Mutex // guards these too, and Ports
 	source       Source
+	inForce      *config.Config
 	adminStarted bool
 	retiredTLS   []*listen.Certificates // of removed listeners that may still have clients
 
@@ -51,7 +54,7 @@ func Start(cfg *config.Config, log *zap.Logger) (*Node, error) { return start(cf
 type storeOpener func(dir string, options datadir.Options) (*datadir.Store, error)
 
 func start(cfg *config.Config, log *zap.Logger, open storeOpener) (_ *Node, err error) {
-	n := &Node{Core: Core{log: log}, config: cfg, admin: admin.NewServer(log), failed: make(chan error, 1)}
+	n := &Node{Core: Core{log: log}, config: cfg, inForce: cfg, admin: admin.NewServer(log), failed: make(chan error, 1)}
 	if n.Ports, err = LoadPorts(cfg); err != nil {
 		return nil, err
 	}
@@ -74,6 +77,7 @@ func start(cfg *config.Config, log *zap.Logger, open storeOpener) (_ *Node, err 
 	if err := n.probesDuring(func() error { return n.recoverData(open, memory.forGroups(), local) }); err != nil {
 		return nil, err
 	}
+	n.openAudit()
 	if err := n.openPorts(); err != nil {
 		return nil, err
 	}
@@ -140,6 +144,9 @@ func (n *Node) Stop(ctx context.Context) error {
 	if n.Mesh != nil {
 		n.admin.ClosePeers()
 		n.Mesh.Close()
+	}
+	if n.audit != nil {
+		n.audit.Close()
 	}
 	if n.Store == nil {
 		return nil

@@ -91,7 +91,7 @@ func (n *Node) guard() error {
 		return err
 	}
 	for _, p := range n.Ports {
-		if p.Protocol == config.HTTP && p.remote() && !n.Directory.HasAdmins() {
+		if p.Protocol == config.HTTP && p.remote() && !n.Gate.HasAdmins() {
 			n.log.Warn("the HTTP port answers only to localhost until an admin is defined; set ACTORMQ_ADMIN_PASSWORD", zap.Stringer("listener", p))
 		}
 		if _, err := n.Directory.Group(cmp.Or(p.at.Group, home.Name)); err != nil {

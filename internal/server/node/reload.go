@@ -10,6 +10,7 @@ import (
 
 	"actormq/internal/base/printable"
 	"actormq/internal/server/admin"
+	"actormq/internal/server/audit"
 	"actormq/internal/server/cluster/link"
 	"actormq/internal/server/config"
 )
@@ -34,7 +35,7 @@ func (n *Node) ReloadAll(ctx context.Context) {
 	if n.Mesh != nil {
 		others = n.admin.ReloadOthers(ctx)
 	}
-	_, _ = n.reread() // it logs its outcome
+	_, _ = n.reread(audit.Entry{Via: admin.BySignal}) // it logs its outcome
 	for _, other := range others {
 		node := zap.String("node", other.Node)
 		switch {
@@ -48,18 +49,19 @@ func (n *Node) ReloadAll(ctx context.Context) {
 	}
 }
 
-// reread reloads this node from its source, and logs the outcome.
-func (n *Node) reread() (needRestart []string, err error) {
+// reread reloads this node from its source, and logs the outcome. The entry says who asked.
+func (n *Node) reread(by audit.Entry) (needRestart []string, err error) {
 	n.reloading.Lock()
 	defer n.reloading.Unlock()
 	if n.source.Load == nil {
 		return nil, errors.New("it is still starting")
 	}
+	before := n.inForce
 	cfg, err := n.source.Load()
 	if err == nil {
 		needRestart, err = n.Reload(cfg)
 	}
-	if err != nil {
+	if n.recordReload(by, before, cfg, err); err != nil {
 		n.log.Error("the configuration was not reloaded", zap.Error(err))
 		return nil, err
 	}
@@ -89,6 +91,8 @@ func (n *Node) Reload(cfg *config.Config) (needRestart []string, err error) {
 	if err := n.declare(cfg, fresh); err != nil {
 		return nil, err
 	}
+	n.inForce = cfg
+	n.Gate.Configure(cfg.Console)
 	if credentials != nil {
 		n.Mesh.Replace(credentials)
 	}

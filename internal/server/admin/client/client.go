@@ -20,6 +20,9 @@ import (
 	"time"
 )
 
+// UserAgent lets the audit log tell a command from other programs.
+const UserAgent = "actormq-command"
+
 // Options say how to reach a broker, and as whom.
 type Options struct {
 	URL            string // a login in it wins over User and Password
@@ -146,6 +149,7 @@ func (c *Client) prepare(ctx context.Context, r Request) (*http.Request, error) 
 	if err != nil {
 		return nil, err
 	}
+	request.Header.Set("User-Agent", UserAgent)
 	if body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	} else if r.Upload != nil {

@@ -38,7 +38,8 @@ func TestInteropAnOperatorDrainsANodeOfFive(t *testing.T) {
 	}
 	leader, _ := nodes.Settle()
 	node := func(name string) []part { return []part{at("table[aria-label=nodes]", ""), row(name)} }
-	b := open(t, "http://admin:secret@"+nodes[0].HTTP)
+	b := open(t, nodes[0].URL())
+	b.logIn("admin", "secret")
 	b.goTo("Actors")
 	b.see(row("default"), at("[data-title=Node]", leader.View().Node))
 
@@ -56,7 +57,9 @@ func TestInteropAnOperatorDrainsANodeOfFive(t *testing.T) {
 	b.see(at("#notices", "n1 serves again"))
 
 	nodes[4].Kill()
-	b.do(chromedp.Navigate("http://watcher:secret@" + nodes[1].HTTP + "/#/cluster"))
+	b.logOut()
+	b.do(chromedp.Navigate(nodes[1].URL() + "/#/cluster"))
+	b.logIn("watcher", "secret")
 	b.see(append(node("n4"), at(".badge", "down"))...)
 	b.miss(button("Drain"))
 

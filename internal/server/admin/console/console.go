@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"embed"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"path"
 	"time"
@@ -31,11 +32,21 @@ var contentTypes = map[string]string{
 // Handler serves the console's page at "/", and its files below that. It checks no login.
 func Handler() http.Handler { return http.HandlerFunc(serve) }
 
-func serve(w http.ResponseWriter, r *http.Request) {
-	name := r.URL.Path
-	if name == "/" {
-		name = "/index.html"
+// Serves reports whether a request reads one of the console's files.
+func Serves(r *http.Request) bool {
+	file, err := fs.Stat(files, "static"+nameIn(r))
+	return err == nil && !file.IsDir() && (r.Method == http.MethodGet || r.Method == http.MethodHead)
+}
+
+func nameIn(r *http.Request) string {
+	if r.URL.Path == "/" {
+		return "/index.html"
 	}
+	return r.URL.Path
+}
+
+func serve(w http.ResponseWriter, r *http.Request) {
+	name := nameIn(r)
 	content, err := files.ReadFile("static" + name)
 	if err != nil {
 		http.NotFound(w, r)

@@ -115,10 +115,10 @@ admins:
 		app.send("/queue/"+group+"-orders", "one")
 		app.subscribeDurably("news", "all")
 	}
-	as := func(user string) string { return strings.Replace(broker.URL(), "//", "//"+user+":secret@", 1) }
 
 	t.Run("admin", func(t *testing.T) {
-		b := open(t, as("root")+"/#/groups")
+		b := open(t, broker.URL()+"/#/groups")
+		b.logIn("root", "secret")
 		b.see(row("acme"), at(`[data-title=Connections]`, "1\nof 4"))
 		b.goTo("Queues")
 		b.seeFigure("acme-orders", "Group", "acme")
@@ -135,7 +135,8 @@ admins:
 	})
 
 	t.Run("read-only in one group", func(t *testing.T) {
-		b := open(t, as("viewer"))
+		b := open(t, broker.URL())
+		b.logIn("viewer", "secret")
 		b.see(text("viewer · group acme · read-only"))
 		onlyReads := func() {
 			t.Helper()

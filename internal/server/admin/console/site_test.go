@@ -111,8 +111,8 @@ func proxy(t *testing.T, node *brokertest.Broker) string {
 // open returns a browser that is logged in, at the overview.
 func (s *site) open(user, password string) *browser {
 	s.t.Helper()
-	b := open(s.t, strings.Replace(s.url, "://", "://"+url.UserPassword(user, password).String()+"@", 1))
-	b.see(at(".side footer", user))
+	b := open(s.t, s.url)
+	b.logIn(user, password)
 	return b
 }
 

@@ -1,11 +1,13 @@
 // Starts the console: picks the page that the address names, and draws it in the shell.
 
+import { admission } from "./lib/api.js";
 import { render } from "./lib/dom.js";
 import { reload, tick, visit } from "./lib/live.js";
 import { listOf } from "./lib/names.js";
 import * as route from "./lib/route.js";
 import { operator } from "./lib/session.js";
 import { actorsPage } from "./pages/actors.js";
+import { auditPage } from "./pages/audit.js";
 import { bridgesPage } from "./pages/bridges.js";
 import { browsePage } from "./pages/browse.js";
 import { clientPage } from "./pages/client.js";
@@ -14,6 +16,7 @@ import { clusterPage } from "./pages/cluster.js";
 import { diskPage } from "./pages/disk.js";
 import { groupPage } from "./pages/group.js";
 import { groupsPage } from "./pages/groups.js";
+import { loginPage } from "./pages/login.js";
 import { messagePage } from "./pages/message.js";
 import { overviewPage } from "./pages/overview.js";
 import { queuesPage } from "./pages/queues.js";
@@ -43,6 +46,7 @@ const pages = new Map([
   ["group", groupPage],
   ["cluster", clusterPage],
   ["actors", actorsPage],
+  ["audit", auditPage],
 ]);
 
 /** @type {Page} */
@@ -59,7 +63,7 @@ function section() {
 }
 
 function draw() {
-  render(document.getElementById("app") ?? document.body, shell(section()));
+  render(document.getElementById("app") ?? document.body, admission.out ? loginPage() : shell(section()));
   document.title = [document.querySelector("h1 > span")?.textContent, operator.broker_name, "ActorMQ"].filter(Boolean).join(" · ");
 }
 
@@ -71,6 +75,10 @@ function arrive() {
 
 addEventListener("redraw", draw);
 addEventListener("amend", reload);
+addEventListener("enter", () => {
+  arrive();
+  focusPage();
+});
 addEventListener("hashchange", () => {
   arrive();
   // The group picker keeps the focus, since the arrow keys step through its choices one change at a time.

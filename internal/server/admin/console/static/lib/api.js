@@ -22,6 +22,12 @@ export const now = () => Date.now() + skewMillis;
 /** @type {Map<string, string>} What a cluster's answers have left out, and why, since this was last cleared. */
 export const gaps = new Map();
 
+/**
+ * `out` says that the log-in page is shown, and `turn` counts the log-ins and log-outs. `active` says that the
+ * operator has done something since the last request: the broker counts no other request as a use of the session.
+ */
+export const admission = { out: false, turn: 0, active: true };
+
 /** A request that failed. Its status is 0 if no answer came. */
 export class Failure extends Error {
   /**
@@ -52,10 +58,12 @@ export const url = (path, params) => new URL(path + query(params), new URL("api/
  */
 export async function call(method, path, params, body) {
   const reads = method === "GET";
+  const { turn, active } = admission;
+  admission.active = false;
   const response = await fetch(url(path, params), {
     method,
     cache: "no-store",
-    headers: body && { "Content-Type": body instanceof Blob ? "application/octet-stream" : "application/json" },
+    headers: { "Actormq-Console": active ? "active" : "idle", ...(body && { "Content-Type": body instanceof Blob ? "application/octet-stream" : "application/json" }) },
     body: body instanceof Blob ? body : body && JSON.stringify(body),
     signal: reads ? AbortSignal.timeout(readPatienceMillis) : null, // a purge may rightly take longer
   }).catch(() => {
@@ -64,6 +72,8 @@ export async function call(method, path, params, body) {
   const skew = Date.parse(response.headers.get("Date") ?? "") - Date.now();
   skewMillis = Math.abs(skew) > 2000 ? skew : 0; // the header has only whole seconds
   const answer = response.headers.get("Content-Type")?.includes("json") ? await response.json() : await response.text();
+  if (turn !== admission.turn) throw new Failure(401, "the session has ended"); // and this answer was for that one
+  if (response.status === 401) dispatchEvent(new CustomEvent("loggedout", { detail: answer.error }));
   if (!response.ok) throw new Failure(response.status, answer.error ?? `the broker answered ${response.status} ${response.statusText}`, answer.mistake);
   for (const gap of answer.missing ?? []) gaps.set(gap.group ? `group ${gap.group}` : `node ${gap.node}`, gap.reason);
   return answer;

@@ -1,6 +1,6 @@
 // Keeps the present page up to date.
 
-import { gaps } from "./api.js";
+import { admission, gaps } from "./api.js";
 import * as session from "./session.js";
 
 /**
@@ -40,6 +40,14 @@ export function visit(page) {
   reload();
 }
 
+/** Drops the page and all that it knows, until the next visit. */
+export function stop() {
+  clearTimeout(timer);
+  turn++;
+  loader = undefined;
+  Object.assign(shown, { view: undefined, problem: undefined, missing: [], waiting: false, paused: false });
+}
+
 /** Refreshes because the operator asked for something else, and shows that it is on its way. */
 export function reload() {
   shown.waiting = true;
@@ -49,13 +57,16 @@ export function reload() {
 
 /** Loads the page now, and again every little while. An answer that has been overtaken is dropped. */
 export async function refresh() {
+  const load = loader;
+  if (!load || admission.out) return;
   clearTimeout(timer);
   const mine = ++turn;
   const started = performance.now();
-  const outcome = await session.renew().then(() => gaps.clear()).then(loader)
+  const outcome = await session.renew().then(() => gaps.clear()).then(() => session.inPickedGroup(load))
     .then((view) => ({ view, problem: undefined, missing: [...gaps] }), (problem) => ({ problem }));
   if (mine !== turn) return;
   Object.assign(shown, outcome, { waiting: false });
+  if (shown.problem instanceof session.WrongGroup) shown.view = undefined;
   const wait = Math.max(intervalMillis, (performance.now() - started) / mostShare);
   timer = setTimeout(tick, Math.min(wait, 15 * intervalMillis));
   redraw();

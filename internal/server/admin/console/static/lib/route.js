@@ -24,12 +24,22 @@ export function query(values) {
   return given.length > 0 ? `?${new URLSearchParams(given)}` : "";
 }
 
+let refused = "";
+
+/**
+ * Keeps a group that cannot be shown off all links.
+ * @param {string} group
+ */
+export function leaveOut(group) {
+  refused = group;
+}
+
 /**
  * The address of a page.
  * @param {string} name
  * @param {Params} [values]
  */
-export const href = (name, values) => `#/${name}${query({ group: param("group"), ...values })}`;
+export const href = (name, values) => `#/${name}${query({ group: param("group") === refused ? "" : param("group"), ...values })}`;
 
 /**
  * Changes parameters of the present page, which keeps its state and its place in the history.

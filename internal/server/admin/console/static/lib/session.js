@@ -1,7 +1,7 @@
 // Who is at the console, and which groups they see.
 
 import * as api from "./api.js";
-import { param } from "./route.js";
+import { leaveOut, param } from "./route.js";
 
 /** @import { Operator } from "./types.js" */
 
@@ -9,7 +9,9 @@ const freshMillis = 15_000;
 const mostGroups = 1000;
 
 /** @type {Operator} */
-export let operator = { name: "", may_change: false, group: "", debug_faults: false };
+const nobody = { name: "", may_change: false, group: "", debug_faults: false };
+
+export let operator = nobody;
 
 /** @type {string[]} */
 let names = [];
@@ -24,6 +26,41 @@ export async function renew() {
   names = list.items.map((group) => group.name);
   loadedAt = performance.now();
 }
+
+/** Drops what is known of a session that has ended. */
+export function forget() {
+  [operator, names, loadedAt] = [nobody, [], -Infinity];
+}
+
+/** Says that the page's address names a group that is gone, or is not the operator's. */
+export class WrongGroup extends Error {}
+
+/**
+ * Loads a page, unless its address names a group that cannot be shown. Showing another in its place could have the wrong queue purged.
+ * @template Loaded
+ * @param {() => Promise<Loaded>} load
+ */
+export async function inPickedGroup(load) {
+  const picked = param("group");
+  const foreign = operator.group && [picked, param("in")].find((group) => group && group !== operator.group);
+  if (foreign) {
+    leaveOut(foreign);
+    throw new WrongGroup(`this address is about the group ${foreign}, and your login sees only the group ${operator.group}`);
+  }
+  try {
+    const loaded = await load();
+    leaveOut("");
+    return loaded;
+  } catch (error) {
+    if (!picked || !isNotFound(error) || !(await api.groups({ group: picked }).then(() => false, isNotFound))) throw error;
+    leaveOut(picked);
+    loadedAt = -Infinity;
+    throw new WrongGroup(`there is no group ${picked}; it may have been deleted`);
+  }
+}
+
+/** @param {unknown} error */
+const isNotFound = (error) => error instanceof api.Failure && error.status === 404;
 
 /**
  * A node that has never had a majority cannot list the groups, and its cluster page is needed most then.

@@ -5,7 +5,7 @@
  * @typedef {{items: T[], total: number}} List
  */
 
-/** @typedef {{name: string, may_change: boolean, group: string, debug_faults: boolean, node?: string, broker_name?: string}} Operator */
+/** @typedef {{name: string, role?: string, may_change: boolean, group: string, debug_faults: boolean, session_ends?: number, node?: string, broker_name?: string}} Operator */
 
 /**
  * @typedef {{

@@ -21,6 +21,8 @@ const paths = {
   groups: "M4 4h6v6H4zM14 4h6v6h-6zM4 14h6v6H4zM14 14h6v6h-6z",
   actors: `${ring(12, 5, 2)}${ring(6, 19, 2)}${ring(18, 19, 2)}M12 7v5M6 17v-5h12v5`,
   cluster: "M4 4h16v6H4zM4 14h16v6H4zM8 7v.1M8 17v.1",
+  audit: "M6 3h12v18H6zM9 8h6M9 12h6M9 16h3",
+  logout: "M10 4H5v16h5M10 12h10M16 8l4 4-4 4",
   alarm: "M12 4l9 16H3zM12 10v4M12 17v.1",
   fine: `${ring(12, 12, 9)}M8 12l3 3 5-6`,
   theme: `${ring(12, 12, 8)}M12 4v16M12 9l4-4M12 14l7-6M12 19l8-7`,

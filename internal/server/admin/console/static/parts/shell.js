@@ -3,11 +3,12 @@
 import { Failure } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { redraw, reload, shown, togglePause } from "../lib/live.js";
+import { logOut } from "../lib/login.js";
 import { href } from "../lib/route.js";
-import { groups, operator, scope } from "../lib/session.js";
+import { WrongGroup, groups, operator, scope } from "../lib/session.js";
 import { nextTheme, theme } from "../lib/theme.js";
 import { empty } from "./blocks.js";
-import { reason } from "./dialog.js";
+import { attempt, reason } from "./dialog.js";
 import { field, select } from "./form.js";
 import { icon } from "./icons.js";
 
@@ -27,6 +28,7 @@ const sections = [
   ["groups", "Groups", "groups"],
   ["cluster", "Cluster", "cluster"],
   ["actors", "Actors", "actors"],
+  ["audit", "Audit", "audit"],
 ];
 
 const fewMissing = 5;
@@ -78,13 +80,14 @@ function groupPicker(current) {
 }
 
 function footer() {
-  const [tone, state] = shown.paused ? ["plain", "Updates paused"] : unreachable() ? ["bad", "Reconnecting"] : ["good", "Live"];
-  const who = [operator.name, operator.group && `group ${operator.group}`, operator.name && !operator.may_change && "read-only"];
+  const [tone, state] = shown.paused ? ["plain", "Updates paused"] : unreachable() ? ["bad", "Reconnecting"] : operator.role ? ["good", "Live"] : ["plain", "Connecting"];
+  const who = [operator.name, operator.group && `group ${operator.group}`, operator.role];
   return h("footer", {},
     h("button", { class: "quiet", title: shown.paused ? "Resume updates" : "Pause updates", onclick: togglePause },
       h("span", { class: `pulse ${tone}` }), state),
     h("button", { class: "quiet", onclick: () => { nextTheme(); redraw(); } }, icon("theme"), `Theme: ${theme()}`),
-    operator.name && h("p", { class: "muted name" }, who.filter(Boolean).join(" · ")));
+    operator.name && h("p", { class: "muted name" }, who.filter(Boolean).join(" · ")),
+    Boolean(operator.session_ends) && h("button", { class: "quiet", onclick: () => attempt(() => logOut().then(() => "Logged out.")) }, icon("logout"), "Log out"));
 }
 
 function unreachable() {
@@ -100,6 +103,10 @@ function content(current) {
   }
   if (!problem) return h("p", { class: "loading muted" }, "Loading…");
   const [page, label] = sections.find(([name]) => name === current) ?? ["", "Overview"];
+  if (problem instanceof WrongGroup) {
+    return h("div", { class: "card", role: "alert" }, empty("groups", "This group cannot be shown", reason(problem),
+      h("a", { class: "button", href: href(page) }, `Go to ${label} of ${operator.group ? `group ${operator.group}` : "all groups"}`)));
+  }
   return h("div", { class: "card", role: "alert" }, empty("alarm", "This page cannot be shown", reason(problem),
     h("button", { onclick: reload }, "Try again"),
     h("a", { class: "button", href: href(page) }, `Go to ${label}`)));
