@@ -97,8 +97,13 @@ func TestInteropAnAdminSetsUpAGroup(t *testing.T) {
 		setsUpRulesAndUsers(s, b)
 		setsUpRoutesAndBridges(s, b)
 		setsUpLogins(s, b)
+		if len(s.nodes) == 1 { // these are sent as the forms above are
+			fillsInTheOtherForms(s, b)
+			keepsAndRemovesSecrets(s, b)
+		}
 		restoresAndDeletes(s, b)
 		showsWhatTheFileDeclares(s, b)
+		showsAnOutage(b)
 		offersEachOnlyWhatItMayDo(s)
 	})
 }
@@ -274,6 +279,81 @@ func setsUpLogins(s *site, b *browser) {
 	s.stores("acme", "jwt", "")
 }
 
+func fillsInTheOtherForms(s *site, b *browser) {
+	s.call("POST /groups", `{"name": "more"}`)
+	for _, form := range []struct {
+		show, card, opener, verb string
+		entered                  []string // the last field is wrong
+		problem, mended          string
+		key, stored              string
+	}{
+		{"quotas", "as its sender asks", "Change", "Save", []string{"max_ttl", "1h", "default_ttl", "2h"}, "longer than max_ttl", "30m", "default_ttl", `"30m0s"`},
+		{"routes", "Virtual topics", "Add", "Add", []string{"topic", "a/b"}, "MQTT's spelling", "V.>", "virtual_topics", `[{"topic":"V.>"}]`},
+		{"routes", "Declared subscribers", "Add", "Add", []string{"client_id", "c", "kind", "mqtt", "qos", "0", "mqtt", "#/a"}, "not an MQTT filter", "a/#",
+			"subscribers", `[{"client_id":"c","mqtt":"a/#","qos":0}]`},
+		{"routes", "Destinations", "Change", "Save", []string{"destinations", "queue://a.>"}, "is a pattern", "queue://a", "destinations", `["queue://a"]`},
+		{"logins", "HTTP endpoint", "Set up", "Save", []string{"http_auth.url", "nowhere"}, "SCHEME://HOST", "http://127.0.0.1:1/", "http_auth", `{"url":"http://127.0.0.1:1/"}`},
+		{"logins", "LDAP", "Set up", "Save", []string{"ldap.url", "ldap://127.0.0.1:1", "ldap.user_base", "o=a", "ldap.user_filter", "(a=b)"}, "must compare", "",
+			"ldap", `{"url":"ldap://127.0.0.1:1","user_base":"o=a"}`},
+	} {
+		b.visit("group?name=more&show=" + form.show)
+		b.click(titled(form.card), button(form.opener))
+		b.enter(form.entered...)
+		wrong := form.entered[len(form.entered)-2]
+		b.refusedAt(form.verb, wrong, form.problem)
+		b.enter(wrong, form.mended)
+		b.save(form.verb, "")
+		s.stores("more", form.key, form.stored)
+	}
+
+	b.click(titled("Ways in"), button("Change"))
+	b.click(at(control("require_tls"), ""))
+	b.save("Save", "Saved")
+	s.stores("more", "require_tls", "true")
+	b.section("Roles and rules")
+	for card, key := range map[string]string{"Rules for every client": "rules", "Clients without a login": "anonymous_rules"} {
+		b.click(titled(card), button("Change"))
+		b.click(dialog, button("Add a rule"))
+		b.enter(key+".1.effect", "deny", key+".1.kind", "temporary")
+		b.click(dialog, at("input[value=read]", ""))
+		b.refusedAt("Save", key+".1", "needs either allow or deny")
+		b.click(dialog, at("input[value=create]", ""))
+		b.save("Save", "Saved")
+		s.stores("more", key, `[{"deny":["create"],"temporary":true}]`)
+	}
+}
+
+func keepsAndRemovesSecrets(s *site, b *browser) {
+	s.call("PATCH /groups/more", `{"suspended": true, "bridges": [{"name": "b", "url": "http://127.0.0.1:1", "out": ["mqtt://a"], "user": "u", "password": "p", "secret": ["old", "new"]}]}`)
+	b.section("Bridges")
+	b.click(button("Change"))
+	b.click(dialog, at("label", "Password"), button("Remove"))
+	b.click(dialog, button("Remove secret 1"))
+	b.refusedAt("Save", "secret.1.value", "Type this secret again")
+	b.enter("secret.1.value", "new")
+	b.save("Save", "Saved")
+	s.stores("more", "bridges", `[{"name":"b","url":"http://127.0.0.1:1","out":["mqtt://a"],"user":"u","secret":["********"]}]`)
+	b.visit("group?name=acme")
+	b.see(at("h1", "acme"))
+}
+
+// showsAnOutage edits the broker's answer, since a group that is made to fail is loaded again at once.
+func showsAnOutage(b *browser) {
+	evaluate[bool](b, `((ask) => window.fetch = async (address, options) => {
+		const answer = await ask(address, options);
+		if (!new URL(address).pathname.endsWith("/groups")) return answer;
+		const list = await answer.json();
+		return Response.json({...list, items: list.items.map((group) => ({...group, outage: "record <i> is damaged"}))});
+	})(fetch), true`)
+	b.goTo("Groups")
+	b.see(row("acme"), at(".badge", "not running"))
+	b.click(row("record <i> is damaged"), link("acme"))
+	b.see(at(".callout", "Not running. Record <i> is damaged."))
+	b.click(button("Delete"))
+	b.see(dialog, at("p", "cannot be counted while it is not running"))
+	b.noMarkup()
+}
+
 func restoresAndDeletes(s *site, b *browser) {
 	b.click(button("Suspend"))
 	b.save("Suspend", "Suspended acme")
@@ -292,8 +372,11 @@ func restoresAndDeletes(s *site, b *browser) {
 	b.see(dialog, at("p", "The group acme exists"))
 	b.click(at(control("replace"), ""))
 	b.see(dialog, button("Replace, deleting 4 messages"))
+	b.enter("confirmation", "acme")
 	b.screenshots("group-restore")
 	b.enter("name", "copy")
+	b.see(dialog, at("input:invalid", ""))
+	b.click(at(control("replace"), ""))
 	b.click(dialog, button("Restore"))
 	b.see(dialog, at("[role=alert]", "Nothing was restored"))
 	b.giveFile("backup", "backup")
@@ -401,6 +484,7 @@ func TestInteropAnAdminChangesAndRecoversACluster(t *testing.T) {
 	lost[1].Kill()
 	b.click(button("Recover"))
 	b.see(dialog, at("p", "may lack the latest writes, with the groups"))
+	b.miss(button("Drain"))
 	b.screenshots("cluster-recover")
 	b.enter("confirmation", "lose "+first+" "+second)
 	b.save("Recover", "The cluster goes on without")

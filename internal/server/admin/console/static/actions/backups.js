@@ -6,7 +6,7 @@ import { h } from "../lib/dom.js";
 import { bytes, count, counted } from "../lib/format.js";
 import { href } from "../lib/route.js";
 import { ask, FieldError } from "../parts/dialog.js";
-import { checkbox, field, input } from "../parts/form.js";
+import { checkbox, confirmationField, field, input } from "../parts/form.js";
 import { takesACL } from "../settings/rules.js";
 import { contentsOf } from "./groups.js";
 
@@ -52,20 +52,24 @@ function unlessMissing(error) {
   if (!(error instanceof Failure && error.status === 404)) throw error;
 }
 
+/** @param {import("../parts/dialog.js").Answers} answer */
+const nameIn = (answer) => answer("name") || answer("from");
+
 export function restoreGroup() {
   ask({
     title: "Restore a group",
-    body: [
+    body: (answer) => [
       field("Backup", h("input", { type: "file", name: "backup", required: true }), "Of that group, or of a whole broker."),
       h("div", { class: "pair" },
         field("Group in the backup", input({ name: "from", required: true })),
         field("Restore it as", input({ name: "name", placeholder: "The same name" }))),
       checkbox("replace", "Replace a group that has the name"),
+      answer("replace") && nameIn(answer) && confirmationField(nameIn(answer)),
     ],
     verb: "Restore",
     planRestsOn: ["from", "name", "replace"],
     async plan(answer) {
-      const [from, name] = [answer("from"), answer("name") || answer("from")];
+      const [from, name] = [answer("from"), nameIn(answer)];
       if (!from) return { summary: "Name the group to restore." };
       const old = /^\.+$/.test(name) ? undefined : await directory.readGroup(name).catch(unlessMissing);
       /** @type {import("../parts/dialog.js").Act} */

@@ -1,6 +1,6 @@
 // The API's requests about groups, their settings and their users.
 
-import { call, groups, url } from "./api.js";
+import { call, Failure, groups, url } from "./api.js";
 
 /**
  * @import { Settings } from "./patch.js"
@@ -26,7 +26,10 @@ const pathOf = (group, rest = "") => `groups/${encodeURIComponent(group)}${rest}
 export const listGroups = (params) => call("GET", "groups", params);
 
 /** @type {(name: string) => Promise<Group | undefined>} A group's figures. A cluster has none while the group has no leader. */
-export const figuresOf = async (name) => (await groups({ group: name })).items[0];
+export const figuresOf = (name) => groups({ group: name }).then(({ items }) => items[0], (error) => {
+  if (error instanceof Failure && error.status === 503) return undefined;
+  throw error;
+});
 
 /** @type {(name: string) => Promise<GroupSettings>} */
 export const readGroup = (name) => call("GET", pathOf(name), {});

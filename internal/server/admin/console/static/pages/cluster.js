@@ -86,7 +86,7 @@ function nodeTable(cluster) {
       seesAll && { title: "Holds", kind: "number", cell: (node) => figure(node.holds) },
       { title: "Leads", kind: "number", cell: (node) => figure(node.leads) },
       { title: "Lag", kind: "number", cell: (node) => figure(node.lag) },
-      runsBroker() && { title: "Actions", kind: "actions", cell: (node) => [drainButton(node), removeButton(cluster, node)] },
+      runsBroker() && { title: "Actions", kind: "actions", cell: (node) => [!lacksMajority(cluster) && drainButton(node), removeButton(cluster, node)] },
     ],
   });
 }

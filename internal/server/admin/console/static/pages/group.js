@@ -81,6 +81,7 @@ function notes(group, figures) {
   const callout = (tone, lead, text) => h("p", { class: `callout name ${tone}` }, h("strong", {}, lead), ` ${text}`);
   return [
     figures?.outage && callout("bad", "Not running.", sentence(figures.outage)),
+    !figures && callout("bad", "Not running.", "No node of the cluster answers for it now."),
     group.suspended && callout("bad", "Suspended: it refuses every login, and keeps its messages.", whySuspended(group) ?? ""),
     group.origin === "file" && callout("plain", "Declared in the configuration file.", `To change its settings, edit the file and reload.${operator.may_change ? " Users can also be added here." : ""}`),
     group.origin === "api" && operator.may_change && !runsBroker() && h("p", { class: "muted" }, "You can change this group's users. Its other settings are for an admin of the whole broker."),

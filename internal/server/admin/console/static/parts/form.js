@@ -25,8 +25,9 @@ export const problemNote = (problem) => problem && h("small", { class: "problem 
  */
 export function confirmationField(words) {
   /** @param {{currentTarget: HTMLInputElement}} event */
-  const check = ({ currentTarget: box }) => box.setCustomValidity(box.value.trim() === words ? "" : `Type ${words} to go on.`);
-  return field(`Type ${words} to confirm`, input({ name: "confirmation", required: true, oninput: check }));
+  const check = ({ currentTarget: box }) => box.setCustomValidity(box.value.trim() === words ? "" : `Type “${words}” to go on.`);
+  // With other words it is another field, so that what was typed for the last cannot confirm these.
+  return field(`Type “${words}” to confirm`, input({ key: words, name: "confirmation", required: true, oninput: check }));
 }
 
 /**

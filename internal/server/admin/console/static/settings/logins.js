@@ -22,7 +22,7 @@ const callsPart = (key) => ({
 const panels = [
   {
     title: "Ways in",
-    about: "These widen or narrow how the group's clients may connect.",
+    about: "By default a client needs a login, and may come through any listener.",
     layout: [{ fields: [
       allowAnonymous,
       toggle("allow_unlisted_certificates", "Let a certificate in that names no user"),

@@ -34,7 +34,7 @@ const quotaPanel = { title: "Quotas", about: "A group that reaches a quota is sl
 /** @type {Panel} */
 const limits = {
   title: "Limits for each client",
-  about: "These bound each client of the group by itself.",
+  about: "A limit bounds each client of the group by itself.",
   layout: [{ fields: [
     size("limits.max_message_size", "Message size", { usual }),
     time("limits.max_keep_alive", "Keep-alive", { usual, hint: "Whole seconds, such as 60s." }),
@@ -49,7 +49,7 @@ const limits = {
 /** @type {Panel} */
 const messages = {
   title: "Messages",
-  about: "These say what a send meets at the disk quota, and how long messages live.",
+  about: "By default a send is held at the disk quota, and a message lives as long as its sender asks.",
   layout: [{ fields: [
     choice("when_full", "When the disk quota is full", ["hold", "refuse"], { usual: "hold" }),
     time("hold_timeout", "Refuse a held send after", { usual: "Never", hint: "Such as 30s." }),

@@ -82,7 +82,7 @@ const userActions = (group, user) => [
 function addUser(group) {
   edit({
     title: `Add a user to ${group.name}`,
-    about: [`It logs in as ${loginOf({ group: group.name, name: "NAME" })}. `, firstLoginNote(group.user_count)],
+    about: [`It logs in as ${loginOf({ group: group.name, name: "NAME" })}. `, group.name === "default" && firstLoginNote(group.user_count)],
     layout: layoutFor(group, text("name", "Name", { required: true })),
     opened: {},
     source: newSource((settings) => directory.addUser(group.name, settings)),
