@@ -121,6 +121,9 @@ func createsAGroup(s *site, b *browser) {
 	b.enter("quota.max_disk", "1.5 GB")
 	b.save("Create", "Created the group")
 	b.seeFigure("Disk", "Limit", "1.5 GiB")
+	if !evaluate[bool](b, `Boolean(document.querySelector(".menu option[value=acme]"))`) {
+		s.t.Fatal("the picker lacks the new group")
+	}
 
 	b.click(titled("Limits for each client"), button("Change"))
 	b.enter("limits.max_keep_alive", "1.5s")

@@ -4,11 +4,10 @@ import { Failure } from "../lib/api.js";
 import * as directory from "../lib/directory.js";
 import { h } from "../lib/dom.js";
 import { bytes, count, counted } from "../lib/format.js";
-import { href } from "../lib/route.js";
 import { ask, FieldError } from "../parts/dialog.js";
 import { checkbox, confirmationField, field, input } from "../parts/form.js";
 import { takesACL } from "../settings/rules.js";
-import { contentsOf } from "./groups.js";
+import { contentsOf, showNewGroup } from "./groups.js";
 
 /** @import { GroupSettings } from "../lib/directory.js" */
 
@@ -75,7 +74,7 @@ export function restoreGroup() {
       /** @type {import("../parts/dialog.js").Act} */
       async function act(_, form) {
         const restored = await directory.restoreGroup(name, from, Boolean(old), fileIn(form, "backup") ?? new Blob());
-        location.assign(href("group", { name }));
+        showNewGroup(name);
         const text = `Restored ${name}, with ${counted(restored.users, "user")} and ${bytes(restored.bytes)} of records.`;
         return restored.suspended ? { text: `${text} It is suspended.`, tone: "warn" } : text;
       }

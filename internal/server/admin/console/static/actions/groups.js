@@ -4,7 +4,7 @@ import * as directory from "../lib/directory.js";
 import { h } from "../lib/dom.js";
 import { counted } from "../lib/format.js";
 import { href, param } from "../lib/route.js";
-import { groups } from "../lib/session.js";
+import { groups, groupsChanged } from "../lib/session.js";
 import { ask, attempt } from "../parts/dialog.js";
 import { edit } from "../parts/editor.js";
 import { text } from "../parts/fields.js";
@@ -22,6 +22,12 @@ import { newSource } from "../settings/sources.js";
 export const firstLoginNote = (users) => groups().length === 1 && groups()[0] === "default" && users === 0 &&
   "A broker without users or groups lets every client in. After this one, clients need a login unless their group lets them in without.";
 
+/** @param {string} name */
+export function showNewGroup(name) {
+  groupsChanged();
+  location.assign(href("group", { name }));
+}
+
 /** @param {number} [users] As for firstLoginNote. */
 export function createGroup(users) {
   edit({
@@ -29,7 +35,7 @@ export function createGroup(users) {
     about: ["It gets its own queues, topics, client ids and users. ", firstLoginNote(users)],
     layout: [{ fields: [text("name", "Name", { required: true }), allowAnonymous] }, { fold: "Quotas", fields: quotaFields }],
     opened: {},
-    source: newSource((settings) => directory.createGroup(settings).then(({ name }) => location.assign(href("group", { name })))),
+    source: newSource((settings) => directory.createGroup(settings).then(({ name }) => showNewGroup(name))),
     verb: "Create",
     done: "Created the group.",
   });
@@ -87,7 +93,7 @@ export function deleteGroup(group) {
       return {
         summary: `This deletes ${words}. Whatever arrives meanwhile goes too. It cannot be undone.`,
         verb: messages && `Delete, with ${messages}`,
-        act: () => directory.deleteGroup(group).then(() => `Deleted the group ${group.name}.`),
+        act: () => directory.deleteGroup(group).then(groupsChanged).then(() => `Deleted the group ${group.name}.`),
       };
     },
   });

@@ -27,6 +27,11 @@ export async function renew() {
   loadedAt = performance.now();
 }
 
+/** Has the next refresh list the groups again, since one has come or gone. */
+export function groupsChanged() {
+  loadedAt = -Infinity;
+}
+
 /** Drops what is known of a session that has ended. */
 export function forget() {
   [operator, names, loadedAt] = [nobody, [], -Infinity];
@@ -54,7 +59,7 @@ export async function inPickedGroup(load) {
   } catch (error) {
     if (!picked || !isNotFound(error) || !(await api.groups({ group: picked }).then(() => false, isNotFound))) throw error;
     leaveOut(picked);
-    loadedAt = -Infinity;
+    groupsChanged();
     throw new WrongGroup(`there is no group ${picked}; it may have been deleted`);
   }
 }
