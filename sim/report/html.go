@@ -59,6 +59,7 @@ type table struct {
 	Size    int
 	Total   figures
 	Rows    []row
+	Counted []row // with a name and figures alone
 	LeftOut int
 }
 
@@ -129,6 +130,9 @@ func (l *layout) table(c *class) table {
 	t.Total = l.figures(all, t.Size, peak(levels(all.waits)))
 	for _, member := range c.shown {
 		t.Rows = append(t.Rows, l.row(member))
+	}
+	for _, member := range c.counted {
+		t.Counted = append(t.Counted, row{Name: member.Name, figures: l.figures(&member.activity, 1, peak(levels(member.waits)))})
 	}
 	return t
 }

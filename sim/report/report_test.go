@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -144,6 +145,22 @@ func TestBackendsAndTheWorstOffKeepTheirRows(t *testing.T) {
 	}
 	if !slices.Contains(classes[0].shown, clients[4999]) {
 		t.Error("the device with a late message has no row")
+	}
+}
+
+func TestEveryDeviceOfALargeFleetHasItsCounts(t *testing.T) {
+	r := fixture()
+	for i := range 1100 {
+		device := &history.Client{Number: 2 + i, Class: "lamp", Name: fmt.Sprint("lamp-", i)}
+		r.History.Clients = append(r.History.Clients, device)
+		r.History.Messages = append(r.History.Messages, &history.Message{Producer: device, QoS: 1, Created: time.Second, Confirmed: 2 * time.Second})
+	}
+	page := render(t, r)
+	if got := strings.Count(page, `<span class="figures"><span>0%</span><span>1</span>`); got != 1101 { // with the writer
+		t.Errorf("%d clients are shown to have published a message", got)
+	}
+	if !strings.Contains(page, "The figures of the other 102") || !strings.Contains(page, `<summary class="row"><span>reader</span>`) {
+		t.Error("the backend has no row, or the devices without one are not listed")
 	}
 }
 

@@ -10,11 +10,15 @@ import (
 // maxRows keeps the page of a large fleet within what a browser draws.
 const maxRows = 1000
 
+// maxCounted clients that have no row still get a line of figures, in each class.
+const maxCounted = 10_000
+
 // class is the clients that one entry of a scenario describes.
 type class struct {
 	title   string
 	clients []*client
 	shown   []*client // those that have a row
+	counted []*client // those that have only their figures
 }
 
 // classify sorts clients into their classes, and shares the rows out evenly among those.
@@ -33,6 +37,11 @@ func classify(clients []*client) (classes []*class) {
 	for i, c := range slices.SortedStableFunc(slices.Values(classes), func(a, b *class) int { return len(a.clients) - len(b.clients) }) {
 		c.shown = worstOff(c.clients, max(left/(len(classes)-i), 1))
 		left -= len(c.shown)
+		rest := slices.DeleteFunc(slices.Clone(c.clients), func(member *client) bool {
+			_, shown := slices.BinarySearchFunc(c.shown, member, byNumber)
+			return shown
+		})
+		c.counted = worstOff(rest, maxCounted)
 	}
 	return classes
 }
@@ -45,6 +54,8 @@ func worstOff(clients []*client, limit int) []*client {
 	picked := slices.SortedStableFunc(slices.Values(clients), func(a, b *client) int {
 		return cmp.Or(b.Missed-a.Missed, b.Late-a.Late, cmp.Compare(b.worst, a.worst), b.Faults-a.Faults)
 	})[:limit]
-	slices.SortFunc(picked, func(a, b *client) int { return a.Number - b.Number })
+	slices.SortFunc(picked, byNumber)
 	return picked
 }
+
+func byNumber(a, b *client) int { return a.Number - b.Number }
