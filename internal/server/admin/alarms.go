@@ -198,7 +198,7 @@ func (as *alarms) checkBacklog(b *actors.BacklogInfo, t trend) {
 }
 
 func (as *alarms) checkClient(c *actors.ClientInfo) {
-	if !c.Slow && !c.Flapping {
+	if !c.Slow && !c.Flapping || strings.HasPrefix(c.Name, actors.BridgePrefix) { // a bridge that keeps trying has an alarm of its own
 		return
 	}
 	kind, alarm := flappingAlarm, Alarm{Level: warning, Group: c.Group, Client: c.Name, weight: int64(c.Reconnects)}

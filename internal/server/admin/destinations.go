@@ -30,6 +30,11 @@ var queueList, subscriberList = backlogList("queues", actors.Queues), backlogLis
 
 func backlogList(name string, family actors.Family) listing[actors.BacklogInfo] {
 	return newListing(name, backlogColumns, func(r *request, best *ranking[actors.BacklogInfo]) error {
+		if family == actors.Queues && r.param("state") == "dead-letters" {
+			return offerEach(r, best, func(g *actors.Group, _ actors.Shortlist[actors.BacklogInfo]) iter.Seq[actors.BacklogInfo] {
+				return where(g.Backlogs(family, r.search()), func(b actors.BacklogInfo) bool { return b.DeadLetterQueue })
+			})
+		}
 		wanted, err := r.state()
 		if err != nil {
 			return err

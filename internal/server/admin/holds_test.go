@@ -90,6 +90,15 @@ func TestTheOldestMessagesAgeIsAMetric(t *testing.T) {
 	contains(t, b.expect(http.StatusOK, "GET /metrics", ""), queue+"0\n")
 }
 
+func TestDeadLetterQueuesCanBeListedAlone(t *testing.T) {
+	b := start(t, `policies: [{queue: q, dead_letter_queue: "failed.{name}"}]`)
+	for _, name := range []string{"q", "failed.q", "ActiveMQ.DLQ"} {
+		b.send(to(name), "x")
+	}
+	list := get[admin.List[actors.BacklogInfo]](b, "/queues", "state", "dead-letters")
+	same(t, "those listed", fmt.Sprintln(list.Total, list.Items[0].Name, list.Items[1].Name), "2 ActiveMQ.DLQ failed.q\n")
+}
+
 func TestActorsAreFoundAsInOtherLists(t *testing.T) {
 	b := start(t, "")
 	b.send(to("Orders.EU"), "x")

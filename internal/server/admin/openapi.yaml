@@ -941,7 +941,7 @@ components:
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
     cursor: {name: cursor, in: query, description: The `next` of the page before., schema: {type: string}}
     preview: {name: preview, in: query, description: How many bytes of each body to include., schema: {type: integer, minimum: 0, maximum: 1048576, default: 256}}
-    state: {name: state, in: query, schema: {type: string, enum: [online, offline]}}
+    state: {name: state, in: query, description: "`dead-letters` is for queues alone.", schema: {type: string, enum: [online, offline, dead-letters]}}
   requestBodies:
     Name:
       required: true
@@ -1129,7 +1129,7 @@ components:
         in_flight: {type: integer}
         dead_letters: {type: integer, description: Pending in dead-letter queues.}
         live_bytes: {type: integer}
-        messages_in: {type: integer, description: "Since the group was last loaded, like the next four."}
+        messages_in: {type: integer, description: "Those that were accepted. Since the group was last loaded, like the next four."}
         messages_out: {type: integer}
         bytes_in: {type: integer}
         bytes_out: {type: integer}

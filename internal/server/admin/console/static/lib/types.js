@@ -18,13 +18,13 @@
  *   scheduled: number, prepared_transactions: number, held_producers: number, pending: number, in_flight: number,
  *   dead_letters: number, live_bytes: number, messages_in: number, messages_out: number, removed: Record<string, number>,
  * }} Totals
- * @typedef {{level: string, kind: string, text: string, group: string, address: string, client: string, node?: string}} Alarm
+ * @typedef {{level: string, kind: string, text: string, group: string, address: string, client: string, node?: string, cure: string, link: string}} Alarm
  * @typedef {{at: number, in_per_second: number, out_per_second: number, pending: number}} Point
  */
 
 /**
  * @typedef {List<Holder> & {live_bytes: number, store: Store | null}} Disk
- * @typedef {{allocated_bytes: number, free_bytes: number, total_bytes: number, usage: number, state: string, node?: string}} Store
+ * @typedef {{allocated_bytes: number, free_bytes: number, total_bytes: number, usage: number, state: string, damage: string, node?: string}} Store
  * @typedef {{
  *   group: string, kind: string, name: string, address: string, messages: number, bytes: number,
  *   oldest: number, consumers: number, last_seen: number,
@@ -47,6 +47,7 @@
  *   acknowledged: number, expired: number, dropped: number, dead_lettered: number, bytes: number,
  *   oldest: number, last_seen: number, paused: boolean, dead_letter_queue: boolean,
  *   client: string, filters?: Filter[], attached?: Consumer[],
+ *   limits?: import("../parts/holds.js").Limits, holds?: import("../parts/holds.js").Hold[],
  * }} Backlog
  * @typedef {{client: string, selector: string, prefetch: number, in_flight: number}} Consumer
  * @typedef {{destination: string, mqtt: string, selector: string, qos: number}} Filter
@@ -65,6 +66,7 @@
  *   certificate?: {common_name: string, issuer: string, serial: string, expires: number},
  *   last_disconnect: {at: number, reason: string, remote_address: string} | null, subscriptions?: Subscription[],
  *   last_refusal: Refusal | null, refusals?: Refusal[],
+ *   hold?: import("../parts/holds.js").Hold, paused?: string[], clean_session: boolean, has_will: boolean,
  * }} Client
  * @typedef {{
  *   request: string, reason: string, user: string, protocol: string, listener: string, remote_address: string, node: string,
@@ -104,6 +106,7 @@
  * @typedef {{
  *   path: string, kind: string, state: string, incarnation: number, mailbox: number, busy_ms: number,
  *   last_failure: {at: string, reason: string} | null, child_count: number, children: Actor[], node?: string,
+ *   client?: {group: string, name: string, protocol: string, remote_address: string},
  * }} Actor
  */
 

@@ -4,11 +4,13 @@ import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, duration } from "../lib/format.js";
 import { refresh } from "../lib/live.js";
+import { protocolName } from "../lib/names.js";
 import { param } from "../lib/route.js";
-import { operator, scope } from "../lib/session.js";
+import { operator, scope, spansGroups } from "../lib/session.js";
 import { action, ago, badge, detail, dotted, figure, heading } from "../parts/blocks.js";
 import { ask } from "../parts/dialog.js";
 import { icon } from "../parts/icons.js";
+import { clientLink } from "../parts/links.js";
 import { noMatch } from "../parts/listing.js";
 import { searchBox, step } from "../parts/paging.js";
 import { table } from "../parts/table.js";
@@ -67,9 +69,9 @@ export function actorsPage() {
     const root = await read({ depth: search ? 0 : 2 });
     const lines = await unfold(root);
     return () => [
-      heading({ title: "Actors", about: "One that fails is replaced by its supervisor. Idle ones stop, and come back when they are needed." }),
+      heading({ title: "Actors", about: "One that fails is replaced by its supervisor, but for a connection, which is closed. Idle ones stop, and come back when they are needed." }),
       h("section", { class: "card tree" },
-        h("header", { class: "row" }, searchBox("Search paths")),
+        h("header", { class: "row" }, searchBox("Path or client")),
         search && root.child_count === 0 ? noMatch("actors") : actorTable(lines)),
     ];
   };
@@ -119,12 +121,19 @@ function branch({ actor, name, depth, fold }) {
     h("div", {},
       actor.child_count > 0
         ? h("button", { class: "quiet", "aria-expanded": open, onclick: refold({ open: !open }) }, icon(open ? "down" : "right"), label)
-        : h("span", { class: "leaf" }, label),
-      h("span", { class: "detail" }, dotted(actor.kind !== "folder" && actor.kind, actor.child_count > 0 && count(actor.child_count))),
+        : h("span", { class: "leaf" }, label, actor.client && [" ", clientLink(actor.client.group, actor.client.name)]),
+      h("span", { class: "detail name" }, dotted(...about(actor), actor.child_count > 0 && count(actor.child_count))),
       open && actor.child_count > levelSize && h("span", { class: "detail level" },
         step("Previous", offset > 0, refold({ offset: offset - levelSize })),
         `${count(offset + 1)}–${count(end)}`,
         step("Next", end < actor.child_count, refold({ offset: end })))));
+}
+
+/** @param {Actor} actor */
+function about({ kind, client }) {
+  if (client) return [`${protocolName(client.protocol)} connection`, spansGroups() && client.group, client.remote_address];
+  if (kind === "connection") return [kind, operator.node ? "not logged in, or passed on to its group's leader" : "not logged in"];
+  return [kind !== "folder" && kind];
 }
 
 /** @param {Actor} actor */
@@ -137,10 +146,13 @@ function state(actor) {
 const lastFailure = ({ last_failure: failure }) => failure && [h("span", { class: "name" }, failure.reason), detail(ago(Date.parse(failure.at)))];
 
 /** @param {Actor} actor */
-function crash({ path }) {
+function crash({ path, kind, client }) {
+  const outcome = kind === "connection"
+    ? `It will panic, and the socket${client ? ` of ${client.name}` : ""} will close. Nothing replaces it: the client has to connect again.`
+    : "It will panic, and its supervisor will replace it.";
   ask({
     title: `Crash ${path}?`,
-    body: h("p", {}, "It will panic, and its supervisor will replace it. Confirmed messages are kept; those in flight may be delivered again."),
+    body: h("p", { class: "name" }, `${outcome} Stored messages are kept; those in flight may be delivered again.`),
     verb: "Crash",
     destructive: true,
     act: () => api.crash(path).then(() => `Crashed ${path}.`),

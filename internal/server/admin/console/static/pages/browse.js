@@ -9,6 +9,7 @@ import { groups, home } from "../lib/session.js";
 import { backlogActions, backlogBadges } from "../parts/backlogs.js";
 import { age, card, dotted, figure, heading, tiles } from "../parts/blocks.js";
 import { messageBrowser } from "../parts/browser.js";
+import { backlogLimits } from "../parts/holds.js";
 import { clientLink, filterText, listLink, traceLink } from "../parts/links.js";
 import { table } from "../parts/table.js";
 
@@ -20,7 +21,7 @@ export function browsePage() {
   return async () => {
     const place = { group: home(), address: param("address") };
     const [backlog, messages] = await Promise.all([api.backlog(place), loadMessages(place)]);
-    return () => [top(backlog), figures(backlog), consumers(backlog), messages(backlog)];
+    return () => [top(backlog), figures(backlog), backlogLimits(backlog), consumers(backlog), messages(backlog)];
   };
 }
 

@@ -1,6 +1,7 @@
 // Who holds the disk.
 
 import * as api from "../lib/api.js";
+import { h } from "../lib/dom.js";
 import { bytes, count } from "../lib/format.js";
 import { sizeColumn } from "../parts/backlogs.js";
 import { ago, empty, figure, heading, meter, tiles } from "../parts/blocks.js";
@@ -13,6 +14,9 @@ export const diskPage = () => async () => {
   const { store, live_bytes } = list;
   return () => [
     heading({ title: "Disk", about: "Space comes back as messages are consumed, purged or deleted." }),
+    store?.damage && h("p", { class: "callout bad name" }, `Stored data is damaged (${store.damage}). `, store.node
+      ? `Node ${store.node} mends itself from the others. Check its disk.`
+      : ["Stop the broker and run ", h("code", {}, "broker store verify"), "."]),
     tiles([
       ["Stored messages", bytes(live_bytes), "counted once for each holder"],
       store && ["Data folder", bytes(store.allocated_bytes), store.node ? `of ${store.node}, the fullest node` : "with its journal and indexes"],

@@ -5,13 +5,13 @@ import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { bytes, count, counted, rate, sentence } from "../lib/format.js";
 import { redraw } from "../lib/live.js";
-import { href } from "../lib/route.js";
-import { operator, scope, spansGroups } from "../lib/session.js";
+import { scope, spansGroups } from "../lib/session.js";
 import { action, age, badge, card, dotted, empty, facts, heading, meter, tiles } from "../parts/blocks.js";
 import { chart } from "../parts/chart.js";
+import { cureHref, cureText } from "../parts/cures.js";
 import { holderName, storeMeter } from "../parts/holders.js";
 import { icon } from "../parts/icons.js";
-import { link, placeHref } from "../parts/links.js";
+import { link } from "../parts/links.js";
 
 /**
  * @import { Page } from "../lib/live.js"
@@ -81,9 +81,10 @@ function headline({ totals, in_per_second, out_per_second }) {
   return tiles([
     ["Messages in", [rate(in_per_second), perSecond], `${count(totals.messages_in)} since start`],
     ["Messages out", [rate(out_per_second), perSecond], `${count(totals.messages_out)} since start`],
-    ["Pending", count(totals.pending), `${count(totals.in_flight)} in flight`],
+    ["Pending", link("disk", { sort: "-messages" }, count(totals.pending)), `${count(totals.in_flight)} in flight`],
     ["Connections", link("clients", { state: "online" }, count(totals.connections)), counted(totals.consumers, "consumer")],
-    ["Dead letters", count(totals.dead_letters), totals.dead_letters > 0 ? "waiting for a decision" : "none waiting"],
+    ["Scheduled", link("scheduled", {}, count(totals.scheduled)), "stored for later"],
+    ["Dead letters", link("queues", { state: "dead-letters", sort: "-pending" }, count(totals.dead_letters)), totals.dead_letters > 0 ? "waiting for a decision" : "none waiting"],
   ]);
 }
 
@@ -105,24 +106,13 @@ function alarmList({ alarms, alarm_count }, all, toggle) {
 /** @param {Alarm} alarm */
 function alarmLine(alarm) {
   const tone = alarm.level === "critical" ? "bad" : alarm.level === "warning" ? "warn" : "plain";
-  return h("li", {}, h("a", { class: `alarm ${tone}`, href: subjectOf(alarm) },
+  return h("li", {}, h("a", { class: `alarm ${tone}`, href: cureHref(alarm.link) },
     icon("alarm"),
     h("span", { class: "unseen" }, `${alarm.level}: `),
-    h("span", { class: "name" }, sentence(alarm.text)),
-    spansGroups() && alarm.group && badge(alarm.group),
+    h("div", { class: "name" },
+      sentence(alarm.text), " ", spansGroups() && alarm.group && badge(alarm.group),
+      h("div", { class: "detail" }, cureText(alarm.cure))),
     icon("right")));
-}
-
-/**
- * The page where an alarm can be looked into.
- * @param {Alarm} alarm
- */
-function subjectOf(alarm) {
-  if (alarm.address) return placeHref(alarm);
-  if (alarm.client) return href("client", { in: alarm.group, name: alarm.client });
-  if (alarm.group) return href("groups", { search: alarm.group });
-  if (alarm.kind === "disk" || alarm.kind === "damage") return href("disk");
-  return href(operator.node ? "cluster" : "groups");
 }
 
 /** @param {Disk} disk */
@@ -152,7 +142,7 @@ function inventory(totals) {
     ["Topics", link("topics", {}, count(totals.topics))],
     ["Durable subscribers", link("subscribers", {}, count(totals.subscribers))],
     ["Retained messages", link("retained", {}, count(totals.retained))],
-    ["Scheduled messages", count(totals.scheduled)],
+    ["Scheduled messages", link("scheduled", {}, count(totals.scheduled))],
     ["Prepared transactions", count(totals.prepared_transactions)],
     ["Producers held at a limit", count(totals.held_producers)],
     ["Removed by a rule", removed.join(", ") || "0"],

@@ -2,9 +2,10 @@
 
 import { createDestination } from "../actions/destinations.js";
 import * as api from "../lib/api.js";
+import { param } from "../lib/route.js";
 import { actionsColumn, backlogBadges, sizeColumn } from "../parts/backlogs.js";
 import { action, empty, heading } from "../parts/blocks.js";
-import { placeLink } from "../parts/links.js";
+import { link, placeLink } from "../parts/links.js";
 import { fourFigures, groupColumn, listing, loadList } from "../parts/listing.js";
 
 /** @type {import("../lib/live.js").Page} */
@@ -13,7 +14,9 @@ export const queuesPage = () => async () => {
   return () => [
     heading({
       title: "Queues",
-      about: "Each message goes to one consumer. Pending includes those in flight.",
+      about: param("state") === "dead-letters"
+        ? ["Only the dead-letter queues. ", link("queues", {}, "Show all")]
+        : "Each message goes to one consumer. Pending includes those in flight.",
       actions: action("Create a queue", () => createDestination("queue"), "solid accent"),
     }),
     listing({

@@ -46,7 +46,7 @@ export function chart(redraw) {
         h("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, series.map((line) => curve(line, xs, top))),
         pointed && [
           h("line", { class: "cursor", x1: `${xs[at]}%`, x2: `${xs[at]}%`, y2: "100%" }),
-          h("text", { x: `${xs[at]}%`, y: -4, "text-anchor": "end" }, clock(new Date(pointed))),
+          h("text", { x: `${xs[at]}%`, dy: "-0.35em", "text-anchor": "end" }, clock(new Date(pointed))),
         ]));
   };
 }
@@ -60,10 +60,10 @@ function axes(top, end, span) {
   return [
     [0, 0.5, 1].map((share) => {
       const y = `${100 - 100 * share}%`;
-      return [h("line", { x2: "100%", y1: y, y2: y }), h("text", { x: -8, y, dy: 4, "text-anchor": "end" }, compact(top * share))];
+      return [h("line", { x2: "100%", y1: y, y2: y }), h("text", { dx: "-0.7em", y, dy: "0.35em", "text-anchor": "end" }, compact(top * share))];
     }),
     ["start", "middle", "end"].map((anchor, i) =>
-      h("text", { x: `${50 * i}%`, y: "100%", dy: 18, "text-anchor": anchor }, clock(new Date(end - span * (1 - i / 2))))),
+      h("text", { x: `${50 * i}%`, y: "100%", dy: "1.7em", "text-anchor": anchor, class: `time ${anchor}` }, clock(new Date(end - span * (1 - i / 2))))),
   ];
 }
 

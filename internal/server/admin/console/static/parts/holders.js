@@ -18,7 +18,7 @@ export function holderName(holder) {
   const inGroup = spansGroups() && group;
   const unread = consumers === 0 && last_seen > 0 && `no consumer for ${age(last_seen)}`;
   if (address) return [placeLink(holder, holder.name), detail(inGroup, kindName(kind), unread)];
-  return [kind === "retained" ? link("retained", { in: group }, kindName(kind)) : kindName(kind), detail(inGroup)];
+  return [link(kind, { in: group }, kindName(kind)), detail(inGroup)]; // retained or scheduled
 }
 
 /**

@@ -7,6 +7,7 @@ export function clientBadges(client) {
   return [
     client.online ? badge("online", "good") : badge("offline"),
     isRefused(client) && badge("refused", "bad"),
+    client.paused && badge("paused", "warn"),
     client.slow && badge("slow", "warn"),
     client.flapping && badge("flapping", "warn"),
     client.held && badge("held", "warn"),
