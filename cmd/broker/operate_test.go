@@ -74,6 +74,7 @@ func TestAnOperatorsDayWithTheBinaryAlone(t *testing.T) {
 	s.expect("default orders 2 0 3 1 ", "queues")
 	s.expect("default queue://orders ", "disk")
 	s.expect("Queue orders holds 2 messages", "status")
+	s.expect("Start its consumer.", "status")
 	s.expect("go on with --after 5-2", "browse", "orders", "--limit", "1")
 	s.expect("kind late\nn 2\n\nthird\n", "browse", "orders", "5-3")
 	s.expect("orders queue #1", "actors", "/groups/default")

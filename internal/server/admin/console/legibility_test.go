@@ -77,6 +77,10 @@ func TestInteropEveryPageIsLegible(t *testing.T) {
 	refused.write("SUBSCRIBE", "", "id:1", "destination:/queue/"+long, "selector:((")
 	app.write("SEND", "held", "destination:/queue/"+long, "persistent:true")
 
+	stranger := open(t, s.url)
+	stranger.see(at("[type=password]", ""))
+	stranger.legible("the log-in page")
+
 	b := s.open(adminName, adminPassword)
 	b.see(at(".alarms", "holding back"))
 	for _, fault := range b.faults("palette") {
@@ -108,6 +112,12 @@ func TestInteropEveryPageIsLegible(t *testing.T) {
 	b.setLook(trying[0])
 	b.click(button("Menu"))
 	b.legible("the open menu")
+
+	b.click(button("Theme: system"))
+	b.click(button("Theme: light"))
+	b.do(chromedp.Reload())
+	b.until("the dark theme is remembered", `getComputedStyle(document.documentElement).colorScheme === "dark"`)
+	b.see(at("h1", "Overview"))
 
 	// The checks themselves have to notice a fault.
 	evaluate[bool](b, `document.querySelector("h1").style.cssText = "color: gray; position: relative; top: 1em; width: 200vw", true`)

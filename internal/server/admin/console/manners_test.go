@@ -4,7 +4,6 @@ package console_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -162,44 +161,4 @@ admins:
 		b.see(at("pre", "one"))
 		onlyReads()
 	})
-}
-
-func TestInteropEveryPageFitsAPhone(t *testing.T) {
-	t.Parallel()
-	broker := brokertest.Start(t)
-	long := strings.Repeat("long", 40)
-	app := connect(t, broker, "client-id:"+long)
-	app.subscribeDurably(long, long)
-	app.send("/queue/"+long, long, "correlation-id:"+long, long+":"+long)
-
-	b := open(t, broker.URL())
-	b.do(chromedp.EmulateViewport(360, 740))
-	b.click(button("Menu"))
-	b.click(button("Theme: system"))
-	b.click(button("Theme: light"))
-	b.do(chromedp.Reload())
-	b.until("the dark theme is remembered", `getComputedStyle(document.documentElement).colorScheme === "dark"`)
-	fits := func(what string) {
-		t.Helper()
-		b.until(what+" needs no scrolling sideways",
-			`[document.documentElement, ...document.querySelectorAll(".table, dialog")].every((e) => e.scrollWidth <= e.clientWidth)`)
-	}
-	for _, page := range []string{"Overview", "Topics", "Subscribers", "Clients", "Retained", "Trace", "Disk", "Groups", "Actors", "Queues"} {
-		b.click(button("Menu"))
-		b.goTo(page)
-		fits(page)
-	}
-	b.click(link(long))
-	b.see(row("correlation"))
-	fits("a queue")
-	b.click(link("ID:"))
-	b.see(at("pre", long))
-	fits("a message")
-	b.click(button("Move"))
-	b.see(dialog)
-	fits("a dialog")
-	b.press(kb.Escape)
-	b.click(at("main", ""), link("Trace"))
-	b.click(at(".story", ""), link(long))
-	fits("what the trace leads to")
 }
