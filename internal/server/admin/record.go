@@ -159,7 +159,9 @@ func (r *request) recordRefusal(needed access, cause error) {
 		e.Action = "Log in"
 		r.server.placeIn(&e, o.Group)
 	case o.Role != "" || statusOf(cause) == http.StatusForbidden && r.changes && needed != messengers:
-		r.describe(&e, needed, nil)
+		if r.describe(&e, needed, nil); o.Role == "" { // anyone may name any group
+			e.Group, e.GroupID = "", 0
+		}
 	default:
 		return
 	}

@@ -256,8 +256,20 @@ a:eve a Create a queue q2 [] done
 a:eve a Create a queue q1 [] done
 a:eve a Create a queue q0 [] done
 root a Add a user eve [password: set role: unset → admin] done`)
-		same(t, "the revocations", n.audit("search", "lose a"), "a:eve a Lose a session  [the login's password was changed] done")
+		same(t, "the revocations", n.audit("search", "revoked"), "a:eve a Session revoked  [the login's password was changed] done")
 	}
+
+	// A node that has missed an end, as one that is cut off would, cannot act for that session through another.
+	ann := ns[0].logIn("ann")
+	leader, behind, _ := ns.around("a")
+	sessions, _ := leader.Gate.Sessions.Since(0)
+	for _, s := range sessions {
+		if s.Name == "ann" {
+			s.Ended = "it was logged out"
+			leader.Gate.Sessions.Merge(time.Now().UnixMilli(), s)
+		}
+	}
+	ann.expect(http.StatusUnauthorized, behind, "POST /messages/purge?address=q0", "")
 
 	theProvidersAnswerMayLandOnAnyNode(t, ns)
 

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"go.uber.org/zap"
@@ -91,12 +92,26 @@ func (l *Log) save(now bool) {
 func (l *Log) sync() {
 	f := &l.file
 	f.mu.Lock()
-	defer f.mu.Unlock()
 	if f.timer = nil; f.closed {
+		f.mu.Unlock()
 		return
 	}
 	if l.write(true); f.failing {
 		f.timer = time.AfterFunc(retryDelay, l.sync)
+	}
+	f.mu.Unlock()
+	f.sync() // without the lock, for which requests wait
+}
+
+func (f *file) sync() {
+	for _, path := range []string{f.path, filepath.Dir(f.path)} {
+		open, err := os.Open(path)
+		if err == nil {
+			err = cmp.Or(open.Sync(), open.Close())
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.EINVAL) { // some file systems sync no folder
+			f.log.Error("the audit log cannot be synced", zap.Error(err))
+		}
 	}
 }
 
@@ -108,14 +123,16 @@ func (l *Log) Close() {
 	if f.timer != nil && !f.closed {
 		f.timer.Stop()
 		l.write(true)
+		f.sync()
 	}
 	f.closed = true
 }
 
-func (l *Log) write(sync bool) {
+// write adds what is new to the file. With mayCompact, it may write the whole file anew.
+func (l *Log) write(mayCompact bool) {
 	f := &l.file
 	l.mu.Lock()
-	ids, anew := slices.Collect(maps.Keys(l.unwritten)), sync && f.lines > len(l.rows)+spareLines
+	ids, anew := slices.Collect(maps.Keys(l.unwritten)), mayCompact && f.lines > len(l.rows)+spareLines
 	if anew {
 		ids = slices.Collect(maps.Keys(l.rows))
 	}
@@ -134,7 +151,7 @@ func (l *Log) write(sync bool) {
 	if anew {
 		err = f.replace(text.Bytes(), len(entries))
 	} else {
-		err = f.extend(text.Bytes(), len(entries), sync)
+		err = f.extend(text.Bytes(), len(entries))
 	}
 	if err != nil {
 		l.mu.Lock()
@@ -153,12 +170,14 @@ func (l *Log) write(sync bool) {
 	f.failing = err != nil
 }
 
-func (f *file) extend(text []byte, lines int, sync bool) error {
+func (f *file) extend(text []byte, lines int) error {
 	if f.torn {
 		text = append([]byte("\n"), text...)
 	}
-	err := writeFile(f.path, os.O_APPEND, text, sync)
-	f.torn, f.lines = err != nil, f.lines+lines
+	err := writeFile(f.path, os.O_APPEND, text, false)
+	if f.torn = err != nil; err == nil {
+		f.lines += lines
+	}
 	return err
 }
 

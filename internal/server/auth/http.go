@@ -112,8 +112,10 @@ func (g *Gate) identify(r *http.Request) (Operator, *Refusal) {
 		if operator, checker := g.account(name); checker != nil && g.acceptsSubject(name, peer.Certificate.Subject) {
 			operator.Method = ByCertificate
 			return operator.ifActive()
-		} else if !g.directory.Empty() {
+		} else if !g.directory.Empty() && FromConsole(r) { // a browser may show its certificate unasked
 			return Operator{}, errNeedLogin
+		} else if !g.directory.Empty() {
+			return Operator{Method: ByCertificate}, errNeedLogin
 		}
 	}
 	// Basic authentication parts name from password at the first colon, which in GROUP:USER is too early.

@@ -21,6 +21,9 @@ func TestTheConsolesKeysAreChecked(t *testing.T) {
 	if c.Idle() != 5*time.Minute || c.Lifetime() != 12*time.Hour || c.OIDC.ClientSecret != "s" || c.OIDC.ConsoleURL() != "https://example.com/mq/" || c.OIDC.Operators[0].Value != "7" {
 		t.Errorf("read as %+v", c)
 	}
+	if warnings := strings.Join(must(load(usual)).Warnings(nil), "\n"); !strings.Contains(warnings, `console.oidc.operators.1.group: there is no group "g"`) {
+		t.Errorf("the warnings: %s", warnings)
+	}
 	for _, mistake := range [][3]string{
 		{"5m", "0", "console.idle_timeout: give a time from 1s"},
 		{"5m", "30", "with a unit"},

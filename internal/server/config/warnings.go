@@ -62,6 +62,12 @@ func (c *Config) review(written tree, where sources) {
 			c.strayAdmins = append(c.strayAdmins, strayAdmin{group, where.explain(doubt).Error()})
 		}
 	}
+	for i, entry := range c.Console.OIDC.Operators {
+		if _, declared := c.Groups[entry.Group]; entry.Group != "" && !declared {
+			doubt := At(fmt.Errorf("there is no group %q, so this entry admits nobody", entry.Group), "console", "oidc", "operators", fmt.Sprint(i+1), "group")
+			c.strayAdmins = append(c.strayAdmins, strayAdmin{entry.Group, where.explain(doubt).Error()})
+		}
+	}
 }
 
 // Warnings is Config.Warnings for settings that came through the API.

@@ -20,7 +20,7 @@ func (n *Node) openAudit() {
 		n.audit.Add(audit.Entry{
 			ID:   "ended-" + s.ID[:16], // each node may notice
 			Kind: audit.Session, Operator: s.Name, Role: s.Role, OperatorGroup: s.Group, Group: s.Group, GroupID: s.GroupID,
-			Action: "Lose a session", Details: []string{s.Ended}, Result: audit.Done,
+			Action: "Session revoked", Details: []string{s.Ended}, Result: audit.Done,
 		})
 	}
 }

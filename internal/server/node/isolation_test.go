@@ -109,22 +109,25 @@ func TestNoRouteReachesAnotherGroup(t *testing.T) {
 	aimed := url.Values{"address": {name}, "name": {name}, "id": {name}, "client": {name}, "topic": {name}, "destination": {name}, "position": {"1"}, "path": {"/groups/globex"}}.Encode()
 	aimed += "&readTimeout=0" // or /api/message would wait for one
 	fill := strings.NewReplacer("{group}", "globex", "{user}", "app", "{receiver}", "1")
+	withoutLogin := []string{"/livez", "/healthz", "/readyz", "/syncz", "/api/v1/login", "/api/v1/logout", "/api/v1/oidc/login", "/api/v1/oidc/callback"}
 	for path, operations := range api.Paths {
 		delete(operations, "parameters")
+		delete(operations, "description")
 		for method := range operations {
 			method, path := strings.ToUpper(method), fill.Replace(path)
+			needsLogin := !slices.Contains(withoutLogin, path)
 			for _, query := range []string{"?readTimeout=0", "?group=globex&readTimeout=0", "?" + aimed, "?group=globex&" + aimed} {
 				for _, body := range []string{`{"all": true}`, `{"name": "intruder"}`, `{"suspended": true}`, `{"all": true, "to": "intruder"}`, `{"to": "classified", "body": "intruder"}`} {
 					status, reply := call(t, b, "acme:boss", method, path+query, body)
 					if strings.Contains(reply, "topsecret") || strings.Contains(reply, "classified-user") || strings.Contains(reply, `"group":"globex"`) || status >= 500 {
 						t.Errorf("%s %s%s: %d %.300s", method, path, query, status, reply)
 					}
-					if status, _ := call(t, b, "acme:viewer", method, path+query, body); method != http.MethodGet && status != http.StatusForbidden && !strings.HasPrefix(path, "/api/jolokia") {
+					if status, _ := call(t, b, "acme:viewer", method, path+query, body); method != http.MethodGet && status != http.StatusForbidden && needsLogin && !strings.HasPrefix(path, "/api/jolokia") {
 						t.Errorf("%s %s%s: a read-only operator got %d", method, path, query, status)
 					}
 				}
 			}
-			if status, _ := call(t, b, "", method, path, ""); status != http.StatusUnauthorized && !slices.Contains([]string{"/livez", "/healthz", "/readyz", "/syncz"}, path) {
+			if status, _ := call(t, b, "", method, path, ""); status != http.StatusUnauthorized && needsLogin {
 				t.Errorf("%s %s: %d without a login", method, path, status)
 			}
 		}

@@ -59,9 +59,9 @@ func TestInteropEachRoleLogsInAndOut(t *testing.T) {
 		aPausedReaderIsRevoked(s, b)
 		anOperatorComesByOIDC(s, b)
 
-		s.configure(loginAdmins + "console: {idle_timeout: 3s}")
+		b.logIn(adminName, adminPassword)
+		s.configure(loginAdmins + "console: {idle_timeout: 3s}") // longer than the page waits between its requests
 		s.call("POST /reload", "")
-		b.tryLogin("ops", "secret")
 		b.isCleared("not used for too long")
 	})
 }
@@ -129,7 +129,7 @@ func aGroupsAdminStaysInItsGroup(s *site, b *browser) {
 func aPausedReaderIsRevoked(s *site, b *browser) {
 	b.logIn("watcher", "secret")
 	b.see(at(".side footer", "watcher · read-only"))
-	b.see(row("Lose a session"), at("td", "acme:ann"))
+	b.see(row("Session revoked"), at("td", "acme:ann"))
 	b.screenshots("audit")
 	b.click(button("Refused"))
 	b.miss(row("Purge"))
@@ -190,6 +190,13 @@ func TestInteropAnOpenConsoleAsksForALoginOnceThereIsAnAdmin(t *testing.T) {
 	b.logIn("ops", "secret")
 	b.goTo("Audit")
 	b.see(row("admins.ops: added"), at("td", "a signal"))
+	b.do(chromedp.EmulateViewport(360, 740))
+	b.until("the log fits a phone", `[document.documentElement, ...document.querySelectorAll(".table, td, .segments")].every((e) => e.scrollWidth <= e.clientWidth)`)
+
+	broker.Kill()
+	b.see(at("[role=alert]", "does not answer"))
+	evaluate[bool](b, `((later) => { Date.now = () => later; return true; })(Date.now() + 3600_000)`)
+	b.isCleared("could not be reached")
 }
 
 // tryLogin fills in the log-in page, and sends it.

@@ -45,7 +45,7 @@ function leave(note) {
   if (admission.out) return;
   admission.out = true;
   admission.turn++;
-  Object.assign(form, { note, problem: oidcFailure });
+  Object.assign(form, { note: oidcFailure ? "" : note, problem: oidcFailure });
   oidcFailure = "";
   clear();
   redraw();

@@ -45,7 +45,7 @@ export const auditPage = () => async () => {
             { title: "What", kind: "main", cell: what },
             { title: "Who", kind: "text", cell: who },
             { title: "From", kind: "text", cell: from },
-            !scope() && { title: "Group", kind: "text", cell: (entry) => h("span", { class: "name" }, entry.group) },
+            !scope() && { title: "Group", kind: "text", cell: (entry) => entry.group && h("span", { class: "name" }, entry.group) },
             { title: "When", kind: "text", cell: when },
             { title: "Result", kind: "text", cell: (entry) => badge(entry.result, tones[entry.result]) },
           ],

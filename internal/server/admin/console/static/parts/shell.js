@@ -105,7 +105,7 @@ function content(current) {
   const [page, label] = sections.find(([name]) => name === current) ?? ["", "Overview"];
   if (problem instanceof WrongGroup) {
     return h("div", { class: "card", role: "alert" }, empty("groups", "This group cannot be shown", reason(problem),
-      h("a", { class: "button", href: href(page) }, `Go to ${label} of ${operator.group ? `group ${operator.group}` : "all groups"}`)));
+      h("a", { class: "button", href: href(page) }, operator.group ? "Show your group" : "Show all groups")));
   }
   return h("div", { class: "card", role: "alert" }, empty("alarm", "This page cannot be shown", reason(problem),
     h("button", { onclick: reload }, "Try again"),
