@@ -28,6 +28,7 @@ var actions = map[string]string{
 	"PATCH /api/v1/backlog": "Pause or resume", deleteBacklogRoute: "Delete a queue or subscriber", "DELETE /api/v1/topics": "Delete a topic",
 	"POST /api/v1/messages/purge": "Purge", "POST /api/v1/messages/delete": "Delete messages", "POST /api/v1/messages/retry": "Retry messages",
 	"POST /api/v1/messages/move": "Move messages", "DELETE /api/v1/retained": "Delete a retained message",
+	"POST /api/v1/scheduled/cancel":  "Cancel scheduled messages",
 	"POST /api/v1/client/disconnect": "Disconnect a client", "POST /debug/actors/crash": "Crash an actor",
 
 	createGroupRoute: "Create a group", "PATCH /api/v1/groups/{group}": "Change a group", "DELETE /api/v1/groups/{group}": "Delete a group",
@@ -249,7 +250,8 @@ func (r *request) describe(e *audit.Entry, needed access, body object) {
 			asked[name] = value
 		}
 	}
-	delete(asked, "if_version")
+	delete(asked, "if_version") // these two say only what the operator had seen
+	delete(asked, "through")
 	maps.DeleteFunc(asked, func(name, value string) bool { return value == "" || name == "group" && value == e.Group })
 	for _, name := range []string{"user", "name", "address", "topic", "from", "to", "node", "path"} {
 		if e.Target = asked[name]; e.Target != "" {
