@@ -140,6 +140,10 @@ type (
 	Stored           = manage.Stored
 	Choice           = manage.Choice
 	Result           = manage.Result
+	Count            = manage.Count
+	Deletion         = manage.Deletion
+	ScheduledChoice  = manage.ScheduledChoice
+	ScheduleInfo     = record.ScheduleInfo
 	Receiver         = manage.Receiver
 	TraceQuery       = manage.TraceQuery
 	Story            = manage.Story

@@ -110,6 +110,7 @@ type Backlog struct {
 	jobs      []*Job
 	leases    map[Position]lease
 	delayed   delays
+	retrying  int // the leases that are delayed
 	declined  map[Position]refusal
 	groups    groupOwners
 	reading   *reading
@@ -164,7 +165,7 @@ func (b *Backlog) Extend(tail Tail) {
 
 // Settle forgets a message whose removal has been submitted to the store.
 func (b *Backlog) Settle(pos Position) {
-	delete(b.leases, pos)
+	b.endLease(pos)
 	if b.settled++; len(b.declined) > 0 {
 		delete(b.declined, pos)
 	}
@@ -190,12 +191,20 @@ func (b *Backlog) Return(holder *Consumer, slot Slot, notBefore int64) {
 		r.distrust(slot.Pos)
 	}
 	b.leases[slot.Pos] = lease{delayed: true}
+	b.retrying++
 	heap.Push(&b.delayed, delay{slot.Pos, notBefore})
+}
+
+func (b *Backlog) endLease(pos Position) {
+	if b.retrying > 0 && b.leases[pos].delayed {
+		b.retrying--
+	}
+	delete(b.leases, pos)
 }
 
 // release makes a leased message available again. Views will read it back from the store.
 func (b *Backlog) release(pos Position) {
-	delete(b.leases, pos)
+	b.endLease(pos)
 	if r := b.reading; r != nil {
 		r.distrust(pos)
 	}
@@ -226,8 +235,11 @@ func (b *Backlog) Idle() bool {
 	return true
 }
 
-// Out is how many messages are with consumers, in transactions or waiting for a retry.
-func (b *Backlog) Out() int { return len(b.leases) }
+// Out is how many messages are with consumers or in transactions.
+func (b *Backlog) Out() int { return len(b.leases) - b.retrying }
+
+// Retrying is how many have come back, and wait out a delay before they go out again.
+func (b *Backlog) Retrying() int { return b.retrying }
 
 // Bytes is roughly the memory that the views' windows take.
 func (b *Backlog) Bytes() (bytes int64) {

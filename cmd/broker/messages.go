@@ -1,11 +1,10 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
-	"net/http"
+	"io"
 	"net/url"
 	"os"
 	"strings"
@@ -14,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"actormq/actors"
 	"actormq/internal/base/message"
 	"actormq/internal/base/printable"
 	"actormq/internal/server/address"
@@ -22,7 +20,7 @@ import (
 	"actormq/internal/server/admin/client"
 )
 
-func init() { commands = append(commands, browseCommand, purgeCommand, retryCommand) }
+func init() { commands = append(commands, browseCommand) }
 
 const (
 	destinationHelp = "A destination is a queue's name, queue://NAME or /queue/NAME; topic://NAME or /topic/NAME; or mqtt://TOPIC, a topic as MQTT writes it."
@@ -56,23 +54,76 @@ func completeNames(r *remote, paths ...string) cobra.CompletionFunc {
 	}
 }
 
+// listing is the flags of a list of messages.
+type listing struct {
+	after string
+	limit int
+}
+
+func addListing(cmd *cobra.Command) *listing {
+	l := new(listing)
+	cmd.Flags().StringVar(&l.after, "after", "", "start after this `position`")
+	cmd.Flags().IntVar(&l.limit, "limit", 100, "how many messages, up to 1000")
+	return l
+}
+
+// query adds them to the rest of a query.
+func (l *listing) query(r *remote, rest url.Values) url.Values {
+	rest.Set("cursor", l.after)
+	rest.Set("limit", number(l.limit))
+	rest.Set("preview", cmp.Or(note(r.json, number(1<<20)), "60"))
+	return rest
+}
+
+func addSelector(cmd *cobra.Command, selector *string) {
+	cmd.Flags().StringVar(selector, "selector", "", "only messages that match this JMS selector")
+}
+
+// addBodyFlag gives a command --body. What it returns shows one message, or writes its body, from the route that ends in "message".
+func addBodyFlag(cmd *cobra.Command, r *remote) func(path string, query url.Values) error {
+	raw := cmd.Flags().Bool("body", false, "write only the message's body, whole and as it is, to a file or a pipe")
+	return func(path string, query url.Values) error {
+		if !*raw {
+			return show(r, client.Request{Path: path, Query: query}, describeMessage)
+		}
+		if out, ok := cmd.OutOrStdout().(*os.File); ok && term.IsTerminal(int(out.Fd())) {
+			return errors.New("--body writes any bytes, so not to a terminal; redirect it")
+		}
+		c, err := r.connect()
+		if err != nil {
+			return err
+		}
+		response, err := c.Open(cmd.Root().Context(), client.Request{Path: path + "/body", Query: query})
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		_, err = io.Copy(cmd.OutOrStdout(), response.Body)
+		return err
+	}
+}
+
 func browseCommand() *cobra.Command {
 	const short = "List waiting messages without consuming them"
 	cmd := &cobra.Command{Use: "browse ADDRESS [POSITION]", Short: short, Args: cobra.RangeArgs(1, 2),
 		Long: short + ", or show the one at a position. For a topic, show its retained message.\n\n" + addressHelp}
-	r, flags := addRemote(cmd), cmd.Flags()
-	after := flags.String("after", "", "start after this `position`")
-	selector := flags.String("selector", "", "only messages that match this JMS selector")
-	limit := flags.Int("limit", 100, "how many messages, up to 1000")
+	var selector string
+	r, list := addRemote(cmd), addListing(cmd)
+	showOne, onlyCount := addBodyFlag(cmd, r), cmd.Flags().Bool("count", false, "only count the messages")
+	addSelector(cmd, &selector)
 	cmd.ValidArgsFunction = completeNames(r, "/queues", "/subscribers")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		at := address.Parse(args[0], address.Queue)
-		if len(args) > 1 || at.Kind == address.Topic {
-			return show(r, client.Request{Path: "/message", Query: url.Values{"address": {at.String()}, "position": args[1:]}}, describeMessage)
+		query := url.Values{"address": {at.String()}, "selector": {selector}}
+		switch {
+		case len(args) > 1 || at.Kind == address.Topic:
+			return showOne("/message", url.Values{"address": {at.String()}, "position": args[1:]})
+		case cmd.Flags().Changed("body"):
+			return errors.New("--body needs the position of one message")
+		case *onlyCount:
+			return showCount(r, "/messages/count", query)
 		}
-		preview := cmp.Or(note(r.json, number(1<<20)), "60")
-		query := url.Values{"address": {at.String()}, "cursor": {*after}, "selector": {*selector}, "limit": {number(*limit)}, "preview": {preview}}
-		return show(r, client.Request{Path: "/messages", Query: query}, describeMessages)
+		return show(r, client.Request{Path: "/messages", Query: list.query(r, query)}, describeMessages)
 	}
 	return cmd
 }
@@ -81,11 +132,26 @@ func describeMessages(p *page, list admin.Messages) {
 	p.row("POSITION", "ID", "ARRIVED", "SIZE", "NOTE", "BODY")
 	for _, m := range list.Items {
 		remark := cmp.Or(note(m.DeliveredTo != "", "with "+m.DeliveredTo), note(m.Failure != "", "from "+m.Origin), note(m.Deliveries > 0, "redelivered"), "-")
-		body, _ := m.Bytes() // the broker encoded it
-		p.row(m.Position, m.ID, ago(m.Arrived), admin.Size(int64(m.BodyBytes)), remark, string(body)+note(m.Truncated, "…"))
+		p.row(m.Position, m.ID, ago(m.Arrived), admin.Size(int64(m.BodyBytes)), remark, preview(&m))
+	}
+	describeRest(p, list, "pending")
+}
+
+func preview(m *admin.Message) string {
+	body, _ := m.Bytes() // the broker encoded it
+	return string(body) + note(m.Truncated, "…")
+}
+
+// describeRest says what a page of messages leaves out.
+func describeRest(p *page, list admin.Messages, state string) {
+	if list.StoppedAfter > 0 {
+		p.line("(the search stopped after reading %s)", admin.Count(list.StoppedAfter, "message"))
 	}
 	if list.Next != "" {
-		p.line("(%d pending; go on with --after %s)", list.Total, list.Next)
+		p.line("(%d %s; go on with --after %s)", list.Total, state, list.Next)
+	}
+	if list.Hint != "" {
+		p.line("(%s)", list.Hint)
 	}
 }
 
@@ -99,11 +165,16 @@ func bothSpellings(at string) string {
 
 func describeMessage(p *page, m admin.Message) {
 	when := func(at int64) string { return note(at != 0, time.UnixMilli(at).Format(time.RFC3339)) }
+	due, repeats := "", ""
+	if m.Schedule != nil {
+		due, repeats = when(m.Schedule.Due), describeRepeats(m.Schedule)
+	}
 	for _, header := range [][2]string{
 		{"id", m.ID}, {"destination", bothSpellings(m.Destination)}, {"sent", when(m.Timestamp)}, {"expires", when(m.Expires)},
 		{"persistent", fmt.Sprint(m.Persistent)}, {"priority", number(int(m.Priority))}, {"deliveries", number(m.Deliveries)},
 		{"delivered to", m.DeliveredTo}, {"correlation id", m.CorrelationID}, {"reply to", m.ReplyTo}, {"type", m.Type},
 		{"content type", m.ContentType}, {"message group", m.GroupID}, {"origin", bothSpellings(m.Origin)},
+		{"failure", m.FailureSummary}, {"due", due}, {"repeats", repeats},
 		{"body", m.BodyKind + ", " + admin.Size(int64(m.BodyBytes)) + note(m.Truncated, ", shown in part")},
 	} {
 		if header[1] != "" {
@@ -117,56 +188,5 @@ func describeMessage(p *page, m admin.Message) {
 	body, _ := m.Bytes() // the broker encoded it
 	for line := range strings.Lines(string(body)) {
 		p.row(strings.TrimSuffix(line, "\n"))
-	}
-}
-
-func purgeCommand() *cobra.Command {
-	const short = "Remove every waiting message of a queue or a subscriber"
-	cmd := &cobra.Command{Use: "purge ADDRESS", Short: short, Long: short + ". On a terminal it asks first.\n\n" + addressHelp, Args: cobra.ExactArgs(1)}
-	r := addRemote(cmd)
-	sure := cmd.Flags().BoolP("yes", "y", false, "do not ask first")
-	cmd.ValidArgsFunction = completeNames(r, "/queues", "/subscribers")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		query := url.Values{"address": {exactly(args[0])}}
-		if !*sure && term.IsTerminal(int(os.Stdin.Fd())) {
-			b, err := ask[actors.BacklogInfo](r, client.Request{Path: "/backlog", Query: query})
-			if err != nil {
-				return err
-			}
-			cmd.PrintErrf("Remove %s from %s in group %s for good? [y/N] ", admin.Count(b.Pending, "message"), printable.Line(b.Address), b.Group)
-			if typed, _ := bufio.NewReader(os.Stdin).ReadString('\n'); !strings.HasPrefix(strings.ToLower(typed), "y") {
-				return errors.New("nothing was removed")
-			}
-		}
-		return show(r, client.Request{Method: http.MethodPost, Path: "/messages/purge", Query: query}, describeResult("purged"))
-	}
-	return cmd
-}
-
-func retryCommand() *cobra.Command {
-	const short = "Send dead letters back to where they failed"
-	cmd := &cobra.Command{Use: "retry [QUEUE]", Short: short, Long: short + ": all of them, unless flags choose some. QUEUE is " + actors.DefaultDeadLetterQueue + " if left out.", Args: cobra.MaximumNArgs(1)}
-	r, flags, choice := addRemote(cmd), cmd.Flags(), actors.Choice{All: true}
-	flags.StringArrayVar(&choice.IDs, "id", nil, "only the message with this id; may be repeated")
-	flags.StringVar(&choice.Selector, "selector", "", "only messages that match this JMS selector")
-	flags.StringVar(&choice.Origin, "origin", "", "only those that were sent to this `destination`")
-	flags.Int64Var(&choice.Limit, "limit", 0, "at most this many")
-	cmd.ValidArgsFunction = completeNames(r, "/queues")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		query := url.Values{"address": {exactly(cmp.Or(strings.Join(args, ""), actors.DefaultDeadLetterQueue))}}
-		return show(r, client.Request{Method: http.MethodPost, Path: "/messages/retry", Query: query, Body: choice}, describeResult("retried"))
-	}
-	return cmd
-}
-
-func describeResult(verb string) func(*page, actors.Result) {
-	return func(p *page, result actors.Result) {
-		p.line("%s %s", verb, admin.Count(result.Count, "message"))
-		if result.InFlight > 0 {
-			p.line("left %s with consumers", admin.Count(result.InFlight, "message"))
-		}
-		if result.Skipped > 0 {
-			p.line("left %s; the first because %s", admin.Count(result.Skipped, "message"), result.WhySkipped)
-		}
 	}
 }

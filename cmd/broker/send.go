@@ -25,7 +25,7 @@ func init() { commands = append(commands, sendCommand) }
 type sender struct {
 	*remote
 	admin.NewMessage
-	file                       string
+	file, encoding             string
 	headers                    []string
 	ttl, delay                 time.Duration
 	priority, count            int
@@ -42,6 +42,7 @@ func sendCommand() *cobra.Command {
 	flags.StringVarP(&s.file, "file", "f", "", "read the body from this file")
 	flags.BoolVar(&s.lines, "lines", false, "send each line of the input as a message")
 	flags.BoolVar(&s.asBytes, "bytes", false, "make it a bytes message even if the body is text")
+	flags.StringVar(&s.encoding, "encoding", "", "the body is written in `hex` or base64; it makes a bytes message")
 	flags.IntVarP(&s.count, "count", "n", 1, "send it this many times")
 	flags.StringArrayVarP(&s.headers, "header", "H", nil, "a property: `NAME=TEXT`, or NAME:=JSON for a number or a boolean")
 	flags.BoolVar(&s.persistent, "persistent", true, "keep it through a restart")
@@ -78,7 +79,7 @@ func (s *sender) run(to string, body []string) error {
 		input = file
 	}
 	if !s.lines {
-		data, err := io.ReadAll(io.LimitReader(input, message.MaxBytes+1)) // the broker refuses that one byte too many
+		data, err := io.ReadAll(io.LimitReader(input, s.mostInput()+1)) // one byte too many is refused
 		if err != nil {
 			return err
 		}
@@ -93,9 +94,20 @@ func (s *sender) run(to string, body []string) error {
 	return lines.Err()
 }
 
+// mostInput allows for hex with a space after each pair.
+func (s *sender) mostInput() int64 {
+	if s.encoding != "" {
+		return 3 * message.MaxBytes
+	}
+	return message.MaxBytes
+}
+
 func (s *sender) prepare(to string) error {
 	if s.count < 1 || s.ttl < 0 || s.delay < 0 {
 		return errors.New("--count must be 1 or more, and --ttl and --delay cannot be negative")
+	}
+	if s.encoding != "" && s.encoding != "hex" && s.encoding != "base64" {
+		return errors.New("--encoding must be hex or base64")
 	}
 	s.To, s.Persistent, s.Priority = to, &s.persistent, &s.priority
 	s.TTLMillis, s.Properties = (s.ttl + time.Millisecond - 1).Milliseconds(), make(patch)
@@ -108,6 +120,9 @@ func (s *sender) prepare(to string) error {
 		if !ok || typed && !json.Valid([]byte(value)) {
 			return fmt.Errorf("the header %q is neither NAME=TEXT nor NAME:=JSON", header)
 		}
+		if _, repeated := s.Properties[name]; repeated {
+			return fmt.Errorf("the property %q is given twice, and can have only one value", name)
+		}
 		if setKey(s.Properties, name, value); typed {
 			s.Properties[name] = json.RawMessage(value)
 		}
@@ -115,15 +130,29 @@ func (s *sender) prepare(to string) error {
 	return nil
 }
 
-func (s *sender) send(body []byte) error {
-	if s.Body = admin.NewBody(body); s.asBytes {
+func (s *sender) send(body []byte) (err error) {
+	if int64(len(body)) > s.mostInput() {
+		return fmt.Errorf("a body may have %d bytes", message.MaxBytes)
+	}
+	if s.encoding != "" {
+		if body, err = (admin.Body{Text: string(body), Encoding: s.encoding}).Bytes(); err != nil {
+			return err
+		}
+	}
+	if s.Body = admin.NewBody(body); s.asBytes || s.encoding != "" {
 		s.Body = admin.Body{Text: base64.StdEncoding.EncodeToString(body), Encoding: "base64"}
 	}
 	for range s.count {
 		request := client.Request{Method: http.MethodPost, Path: "/messages", Body: s.NewMessage}
-		if err := show(s.remote, request, func(p *page, sent admin.Sent) { p.row(sent.ID) }); err != nil {
+		if err := show(s.remote, request, s.describe); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s *sender) describe(p *page, sent admin.Sent) {
+	if p.row(sent.ID); sent.Clears {
+		s.cmd.PrintErrln("it was empty, so it cleared the topic's retained message")
+	}
 }

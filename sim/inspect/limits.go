@@ -209,7 +209,7 @@ func (l *limits) policyOf(info actors.BacklogInfo) *actors.Policy {
 func (l *limits) exceeds(info *actors.BacklogInfo, p *actors.Policy) bool {
 	over := p.MaxCount > 0 && info.Pending > p.MaxCount || p.MaxBytes > 0 && info.Bytes > max(p.MaxBytes, l.unitBytes)
 	if p.Trims() {
-		return over && info.Pending > info.InFlight // those that are out stay
+		return over && info.Pending > info.InFlight+info.Retrying // those that are out stay
 	}
 	return over && !l.mayOverdraw(info) && (!l.adopts || info.Kind != "session")
 }

@@ -25,14 +25,17 @@ type BacklogInfo struct {
 	Name  string `json:"name"`
 	Figures
 	InFlight        int64  `json:"in_flight"`
+	Retrying        int64  `json:"retrying"`
 	Acknowledged    int64  `json:"acknowledged"`
 	Expired         int64  `json:"expired"`
 	Dropped         int64  `json:"dropped"`
 	DeadLettered    int64  `json:"dead_lettered"`
+	Removed         int64  `json:"removed"` // with Acknowledged and DeadLettered, this makes Dequeued
 	Bytes           int64  `json:"bytes"`
 	LastSeen        int64  `json:"last_seen"`
 	Paused          bool   `json:"paused"`
 	DeadLetterQueue bool   `json:"dead_letter_queue"`
+	WhyKept         string `json:"why_kept"` // why deleting it would fail, or only make it anew
 	Client          string `json:"client"`
 	Subscription    string `json:"subscription"`
 	// Describe fills in these.
@@ -152,6 +155,8 @@ func (g Group) backlogInfo(v state.View, q *state.Queue) BacklogInfo {
 		DeadLetterQueue: q.Kind == record.NamedQueue && g.state.Settings().TakesDeadLetters(q.Name),
 		Client:          ownerOf(v, q), group: g.state, queue: *q.Identity,
 	}
+	info.Retrying, info.WhyKept = min(q.Retrying.Load(), s.Count-info.InFlight), g.whyKept(v, q)
+	info.Removed = max(info.Dequeued-info.Acknowledged-info.DeadLettered, 0)
 	for _, l := range q.Links(v) {
 		if l.Consumes(v) {
 			info.Consumers++

@@ -2,7 +2,6 @@ package manage
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -24,13 +23,11 @@ type Stored struct {
 	Deliveries int
 	// DeliveredTo is the client that has it in flight, if the trace still knows.
 	DeliveredTo string
+	Schedule    *record.ScheduleInfo // nil unless it is scheduled
 }
 
-// A page of a browse ends after this many bytes of messages, or after looking at this many.
-const (
-	browseBytes  = 32 << 20
-	browseLooked = 200_000
-)
+// browseBytes of messages end a page of a browse.
+const browseBytes = 32 << 20
 
 func formatPosition(pos backlog.Position) string {
 	return strconv.Itoa(pos.Lane()) + "-" + strconv.FormatUint(pos.Serial(), 10)
@@ -46,6 +43,14 @@ func parsePosition(text string) (backlog.Position, error) {
 	return 0, fmt.Errorf("%w: %.40q is not a position that browsing gave", errs.ErrInvalid, text)
 }
 
+// parseCursor is parsePosition, with nothing for the start.
+func parseCursor(text string) (backlog.Position, error) {
+	if text == "" {
+		return 0, nil
+	}
+	return parsePosition(text)
+}
+
 // ParseSelector is selector.Parse for operators, who cannot tell a number from a header that has no type.
 func ParseSelector(text string) (*selector.Selector, error) {
 	s, err := selector.Parse(text, selector.Options{ConvertStrings: true})
@@ -56,10 +61,16 @@ func ParseSelector(text string) (*selector.Selector, error) {
 }
 
 // queueAt finds a queue, and waits until the store has all that it counts.
-func (g Group) queueAt(ctx context.Context, address string) (q *state.Queue, x record.Extent, err error) {
+func (g Group) queueAt(ctx context.Context, address string) (*state.Queue, record.Extent, error) {
+	return g.queueAnd(ctx, address, func(state.View, *state.Queue) {})
+}
+
+// queueAnd is queueAt with one more look in the same hold of the lock.
+func (g Group) queueAnd(ctx context.Context, address string, look func(state.View, *state.Queue)) (q *state.Queue, x record.Extent, err error) {
 	g.state.View(func(v state.View) {
 		if q, err = v.QueueAt(address); err == nil {
 			x = q.Extent(v)
+			look(v, q)
 		}
 	})
 	if err == nil {
@@ -73,29 +84,40 @@ type Page struct {
 	Messages []Stored
 	Next     string // the cursor to go on with; empty at the end
 	Total    int64  // of the whole list, before any filter
+	// StoppedAfter is how many were looked at, if the search gave up there with the page not yet full.
+	StoppedAfter int64
+}
+
+// ends reports whether the page takes no more, and notes if that is only because the search has read enough.
+func (p *Page) ends(ctx context.Context, full bool, budget *scanBudget) bool {
+	if !full && budget.spent(ctx) {
+		p.StoppedAfter = budget.messages
+		return true
+	}
+	return full
 }
 
 // Browse returns up to limit of the messages at an address that follow a cursor, which at first
 // is empty. The page may be short before the end. It blocks on the disk.
 func (g Group) Browse(ctx context.Context, address, cursor string, filter *selector.Selector, limit int) (page Page, err error) {
-	var after backlog.Position
-	if cursor != "" {
-		if after, err = parsePosition(cursor); err != nil {
-			return page, err
-		}
+	after, err := parseCursor(cursor)
+	if err != nil {
+		return page, err
 	}
 	q, x, err := g.queueAt(ctx, address)
 	if err != nil {
 		return page, err
 	}
 	var found []backlog.Entry
-	var bytes, looked int
+	var bytes int
+	var budget scanBudget
 	err = g.state.Store.Browse(x, after, limit+1, func(e *backlog.Entry) backlog.Next {
-		if len(found) == limit || bytes >= browseBytes || looked == browseLooked || ctx.Err() != nil {
+		if page.ends(ctx, len(found) == limit || bytes >= browseBytes, &budget) {
 			page.Next = formatPosition(after)
 			return backlog.Finish
 		}
-		if after, looked = e.Pos, looked+1; g.state.Selectors.Matches(filter, e.Msg, int(e.Returns)+1) {
+		budget.spend(int(e.Size))
+		if after = e.Pos; g.state.Selectors.Matches(filter, e.Msg, int(e.Returns)+1) {
 			found, bytes = append(found, *e), bytes+int(e.Size)
 		}
 		return backlog.NextMessage
@@ -111,7 +133,7 @@ func (g Group) describe(q *state.Queue, entries []backlog.Entry) []Stored {
 	holders := g.holders(q)
 	list := make([]Stored, len(entries))
 	for i, e := range entries {
-		list[i] = Stored{e.Msg, formatPosition(e.Pos), e.Arrived, int(e.Returns), holders[e.Msg.ID]}
+		list[i] = Stored{Msg: e.Msg, Position: formatPosition(e.Pos), Arrived: e.Arrived, Deliveries: int(e.Returns), DeliveredTo: holders[e.Msg.ID]}
 	}
 	return list
 }
@@ -119,10 +141,7 @@ func (g Group) describe(q *state.Queue, entries []backlog.Entry) []Stored {
 // MessageAt returns the message at a position or, for a topic, its retained one. It blocks on the disk.
 func (g Group) MessageAt(ctx context.Context, address, position string) (Stored, error) {
 	if to := message.ParseDestination(address, message.Queue); to.Kind == message.Topic {
-		if err := g.await(ctx, g.state.Barrier); err != nil {
-			return Stored{}, err
-		}
-		return g.retainedAt(to)
+		return g.retainedAt(ctx, to.Name)
 	}
 	pos, err := parsePosition(position)
 	if err != nil {
@@ -139,50 +158,6 @@ func (g Group) MessageAt(ctx context.Context, address, position string) (Stored,
 		return Stored{}, fmt.Errorf("%w: that message has left %s", errs.ErrNotFound, q)
 	}
 	return g.describe(q, []backlog.Entry{e})[0], nil
-}
-
-func (g Group) retainedAt(topic message.Destination) (Stored, error) {
-	found, err := g.state.Store.Retained(topic.Name)
-	if err != nil {
-		return Stored{}, err
-	} else if found == nil {
-		return Stored{}, errNoRetained(topic.Name)
-	}
-	return Stored{Msg: found, Arrived: found.Timestamp}, nil
-}
-
-func errNoRetained(topic string) error {
-	return fmt.Errorf("%w: the topic %q has no retained message", errs.ErrNotFound, topic)
-}
-
-// BrowseRetained is Browse for the retained messages, by topic. It blocks on the disk.
-func (g Group) BrowseRetained(ctx context.Context, cursor string, search Search, limit int) (page Page, err error) {
-	var first []string // the least names, and one more
-	for name := range state.Walk(g.state.Retained(record.RetainedOrder(cursor)+"\x00"), func(_ state.View, name string, _ struct{}) (string, bool) {
-		return name, search.finds(name)
-	}) {
-		if first = append(first, name); len(first) > limit {
-			break
-		}
-	}
-	page.Total = int64(g.counts().Retained)
-	if err := g.await(ctx, g.state.Barrier); err != nil {
-		return page, err
-	}
-	bytes := 0
-	for i, name := range first {
-		if i == limit || bytes >= browseBytes {
-			page.Next = first[i-1]
-			break
-		}
-		switch stored, err := g.retainedAt(message.TopicNamed(name)); {
-		case err == nil:
-			page.Messages, bytes = append(page.Messages, stored), bytes+stored.Msg.Size()
-		case !errors.Is(err, errs.ErrNotFound):
-			return page, err
-		}
-	}
-	return page, nil
 }
 
 // holders returns who has which of a queue's messages in flight, as far as the trace shows.

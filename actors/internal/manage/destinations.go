@@ -52,26 +52,6 @@ func (g Group) CreateTopic(ctx context.Context, name string) error {
 	return g.update(ctx, func(tx *state.Txn) error { return tx.CreateTopic(name) })
 }
 
-// DeleteTopic forgets a topic's counts and its retained message. Its subscribers stay.
-func (g Group) DeleteTopic(ctx context.Context, name string) error {
-	return g.update(ctx, func(tx *state.Txn) error {
-		if retained, counted := tx.DeleteRetained(name), tx.DeleteTopic(name); !retained && !counted {
-			return fmt.Errorf("%w: nothing is kept of the topic %q", errs.ErrNotFound, name)
-		}
-		return nil
-	})
-}
-
-// DeleteRetained clears a topic's retained message.
-func (g Group) DeleteRetained(ctx context.Context, topic string) error {
-	return g.update(ctx, func(tx *state.Txn) error {
-		if !tx.DeleteRetained(topic) {
-			return errNoRetained(topic)
-		}
-		return nil
-	})
-}
-
 // CreateSubscription makes the durable subscription that a client would, and returns its address.
 func (g Group) CreateSubscription(ctx context.Context, clientID, name, topic, selectorText string) (address string, err error) {
 	f := record.Filter{To: message.TopicNamed(topic)}
@@ -96,23 +76,5 @@ func (g Group) Pause(ctx context.Context, address string, paused bool) error {
 			q.Pause(tx, paused)
 		}
 		return err
-	})
-}
-
-// DeleteBacklog deletes a lasting queue, or a subscriber that nobody is using, with its messages.
-func (g Group) DeleteBacklog(ctx context.Context, address, operator string) error {
-	return g.update(ctx, func(tx *state.Txn) error {
-		q, err := tx.QueueAt(address)
-		if err != nil {
-			return err
-		}
-		switch status := q.Status(tx.View); {
-		case !q.Kind.Lasts():
-			return fmt.Errorf("%s is %w: it ends with its client's connection", q, errs.ErrInUse)
-		case q.Kind == record.SessionQueue && status.Online, q.Kind != record.NamedQueue && status.Members > 0:
-			return fmt.Errorf("%s is %w: disconnect its clients first", q, errs.ErrInUse)
-		}
-		q.Delete(tx, fmt.Sprintf("%s deleted %s", operator, q))
-		return nil
 	})
 }

@@ -1,6 +1,7 @@
 package manage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,10 @@ type Choice struct {
 	Selector  string   `json:"selector,omitempty"`
 	Origin    string   `json:"origin,omitempty"` // where a dead letter was sent
 	Limit     int64    `json:"limit,omitempty"`
+	Through   string   `json:"through,omitempty"` // as a Count gave it
 }
+
+var errNoChoice = fmt.Errorf("%w: say which messages, or that you mean all", errs.ErrInvalid)
 
 // Result is what came of an action on chosen messages.
 type Result struct {
@@ -34,7 +38,12 @@ type Result struct {
 
 // Purge removes every message at an address that is not with a consumer.
 func (g Group) Purge(ctx context.Context, address, operator string) (Result, error) {
-	return g.run(ctx, address, Choice{All: true}, &pass{reason: backlog.Purged, cause: operator + " purged it"})
+	return g.PurgeCounted(ctx, address, operator, "", 0)
+}
+
+// PurgeCounted is Purge within the bounds of a Choice.
+func (g Group) PurgeCounted(ctx context.Context, address, operator, through string, limit int64) (Result, error) {
+	return g.run(ctx, address, Choice{All: true, Through: through, Limit: limit}, &pass{reason: backlog.Purged, cause: operator + " purged it"})
 }
 
 // DeleteMessages removes chosen messages.
@@ -113,6 +122,13 @@ func (g Group) run(ctx context.Context, address string, choice Choice, p *pass) 
 	if err != nil {
 		return Result{}, err
 	}
+	if choice.Through != "" {
+		w, err := g.parseWatermark(choice.Through, q)
+		if err != nil || w.serial == 0 {
+			return Result{}, err
+		}
+		t.Job.Last = min(w.serial, cmp.Or(t.Job.Last, w.serial))
+	}
 	p.group, p.removals = g.state, state.Removals{Reason: p.reason, Cause: p.cause}
 	err = g.await(ctx, func(done func(error)) {
 		t.Done = func(err error) {
@@ -138,7 +154,7 @@ func (p *pass) prepare(choice Choice, job *backlog.Job) (err error) {
 		return err
 	}
 	if !choice.All && len(choice.Positions)+len(choice.IDs) == 0 && p.filter == nil && choice.Origin == "" {
-		return fmt.Errorf("%w: say which messages, or that you mean all", errs.ErrInvalid)
+		return errNoChoice
 	} else if choice.Limit < 0 {
 		return fmt.Errorf("%w: the limit is negative", errs.ErrInvalid)
 	}
@@ -157,6 +173,10 @@ func (p *pass) prepare(choice Choice, job *backlog.Job) (err error) {
 		p.positions[pos], job.First, job.Last = true, min(job.First, pos.Serial()), max(job.Last, pos.Serial())
 	}
 	return nil
+}
+
+func (p *pass) choosesAll() bool {
+	return len(p.positions)+len(p.ids) == 0 && p.choice.Origin == "" && p.filter == nil
 }
 
 func (p *pass) chooses(e *backlog.Entry) bool {

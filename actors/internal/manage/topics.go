@@ -16,6 +16,8 @@ type TopicInfo struct {
 	MQTTName string `json:"mqtt_name"`
 	Figures
 	Retained bool `json:"retained"`
+	// Deletable says that there are counts or a retained message to forget, and that the settings do not declare it.
+	Deletable bool `json:"deletable"`
 }
 
 // Topics yields, in no order, the topics that were used lately or created, have a
@@ -91,6 +93,7 @@ func (g Group) draftTopic(v state.View, name string, audience state.Audience) *t
 	d := &topicDraft{audience: audience}
 	d.TopicInfo = TopicInfo{Group: g.state.Name, Name: name, MQTTName: message.SwapMQTT(name), Retained: v.HasRetained(name)}
 	d.Enqueued, d.Dequeued, d.counted = v.TopicCounts(message.TopicNamed(name))
+	d.Deletable = (d.counted || d.Retained) && !g.state.Settings().Declares(message.TopicNamed(name))
 	return d
 }
 

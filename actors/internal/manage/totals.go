@@ -22,6 +22,7 @@ type Totals struct {
 	HeldProducers        int64            `json:"held_producers"`
 	Pending              int64            `json:"pending"`
 	InFlight             int64            `json:"in_flight"`
+	Retrying             int64            `json:"retrying"`
 	DeadLetters          int64            `json:"dead_letters"`
 	LiveBytes            int64            `json:"live_bytes"`
 	MessagesIn           int64            `json:"messages_in"`
@@ -69,6 +70,7 @@ func (g Group) AddTotals(t *Totals) {
 	t.Subscribers, t.Pending = t.Subscribers+sessions.Count, t.Pending+sessions.Pending
 	for info := range g.describeAll(g.state.LoadedQueues()) {
 		t.InFlight += info.InFlight
+		t.Retrying += info.Retrying
 		t.Consumers += info.Consumers
 		if info.queue.Kind == record.SessionQueue {
 			continue

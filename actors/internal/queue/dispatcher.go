@@ -116,6 +116,7 @@ func (d *Dispatcher) Flush() {
 	}
 	d.charge(d.backlog.Bytes())
 	q.InFlight.Store(int64(d.backlog.Out()))
+	q.Retrying.Store(int64(d.backlog.Retrying()))
 	for _, h := range effects.Handovers {
 		c := h.To.Credit.(*consumer)
 		c.unsent = state.Amount{}

@@ -110,6 +110,23 @@ func (s *Schedule) Due() int64 { return s.due }
 // Repeats reports whether it has fired before.
 func (s *Schedule) Repeats() bool { return s.fired > 0 }
 
+// ScheduleInfo is a Schedule as operators see it. Its times are in ms.
+type ScheduleInfo struct {
+	Due    int64  `json:"due"`
+	Period int64  `json:"period_ms"`
+	Left   int64  `json:"repeats_left"` // after the next, in this round; -1 for no end
+	Cron   string `json:"cron"`
+	Sent   int64  `json:"times_sent"`
+}
+
+// Info returns it.
+func (s *Schedule) Info() ScheduleInfo {
+	return ScheduleInfo{s.due, s.period, max(s.left, -1), s.cron, s.fired}
+}
+
+// Recurs reports whether it will be scheduled again when it next fires.
+func (s *Schedule) Recurs() bool { return s.left != 0 || s.cron != "" }
+
 // EncodeJob returns the record of a scheduled message.
 func EncodeJob(s *Schedule, m *message.Message) []byte {
 	return m.Append(pack.Text(appendInts(start(), &s.delay, &s.period, &s.repeat, &s.due, &s.left, &s.fired), s.cron))
@@ -140,6 +157,9 @@ func readJob(r *pack.Reader) (*Schedule, *message.Message) {
 
 // DueAt returns the time in a job's key.
 func DueAt(key []byte) int64 { return int64(keys.Number(key, 0)) }
+
+// Serial returns the number in the job's key. It is the same for all of its repeats, and higher for each later job.
+func (j Job) Serial() uint64 { return keys.Number(j.Key, 1) }
 
 // To is where the job's message goes, or zero.
 func (j Job) To() message.Destination {

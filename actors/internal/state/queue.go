@@ -23,6 +23,7 @@ type Queue struct {
 	// These are its actor's.
 	Inbox    Inbox
 	InFlight atomic.Int64 // messages with consumers, as it last saw
+	Retrying atomic.Int64 // those that wait for a retry
 
 	attributes record.Attributes
 	totals     record.Totals

@@ -90,8 +90,7 @@ func (r *Replay) TakePage(tx *Txn, page []*message.Message, next []byte) (unstor
 		switch size := int64(m.Size()); {
 		case r.ended || r.passed[m.To.Name]:
 		case m.Expired(tx.Now):
-			g.retained.clear(tx, m.To.Name)
-			tx.record(m.To.String(), m, backlog.Expired, "it was the retained message", "")
+			tx.expireRetained(m)
 		case s.Queue != nil && m.Persistent && g.limits.roomForCopy(s.Queue, size, size) == nil:
 			tx.add(s.Queue, &source{msg: m}, grant)
 		default:

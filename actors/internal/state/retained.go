@@ -21,6 +21,7 @@ type retained struct {
 	passedBytes int64 // the memory of the topics that they leave out
 	// readsAhead are the topics whose message is being read for replays out of turn; false once it has changed.
 	readsAhead map[string]bool
+	watches    []*RetainedWatch
 }
 
 // HasRetained reports whether a topic has a retained message.
@@ -95,6 +96,9 @@ func (r *retained) change(tx *Txn, topic string, size int) {
 	}
 	if r.readsAhead[topic] {
 		r.readsAhead[topic] = false
+	}
+	for _, w := range r.watches {
+		delete(w.unchanged, topic)
 	}
 	g, old := tx.g, r.names.Set(topic, size)
 	g.disk.bytes += int64(size - old)

@@ -30,6 +30,16 @@ func unschedule(tx *Txn, j record.Job) {
 	tx.freed = true
 }
 
+// reschedule moves a job to its next turn. It keeps its serial, by which operators know it.
+func reschedule(tx *Txn, j record.Job, rest *record.Schedule) {
+	key := keys.Of(keys.Scheduled, uint64(rest.Due()), j.Serial())
+	if string(key) != string(j.Key) {
+		tx.batch.Delete(j.Key)
+	}
+	tx.batch.Put(key, record.EncodeJob(rest, j.Msg))
+	tx.due = record.Sooner(tx.due, rest.Due())
+}
+
 // Blockage is shared by the due messages of one destination, so that none passes one that found no room.
 // The scheduler may look at it once their batch has finished.
 type Blockage struct {
@@ -62,8 +72,10 @@ func (op *fireJob) admit(a *admission) error {
 }
 
 func (op *fireJob) accepted(tx *Txn) {
-	if unschedule(tx, op.job); op.rest != nil {
-		tx.schedule(op.job.Msg, op.rest)
+	if op.rest == nil {
+		unschedule(tx, op.job)
+	} else {
+		reschedule(tx, op.job, op.rest)
 	}
 }
 

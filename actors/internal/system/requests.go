@@ -37,14 +37,21 @@ type requestServed struct {
 
 // JobRequest reads a message to policy.SchedulerManagement. The op hands it to the scheduler.
 func JobRequest(g *state.Group, m *message.Message, access policy.Access) (state.Op, error) {
-	if g.JobRequests.Load() >= maxJobRequests {
-		return nil, fmt.Errorf("%w: the scheduler has %d requests waiting", errs.ErrQuota, maxJobRequests)
+	if err := roomForRequest(g); err != nil {
+		return nil, err
 	}
 	request, err := readJobRequest(g.Settings(), m.Head(), access)
 	if err != nil {
 		return nil, err
 	}
 	return g.NotifyScheduler(request), nil
+}
+
+func roomForRequest(g *state.Group) error {
+	if g.JobRequests.Load() >= maxJobRequests {
+		return fmt.Errorf("%w: the scheduler has %d requests waiting", errs.ErrQuota, maxJobRequests)
+	}
+	return nil
 }
 
 func readJobRequest(settings *policy.Settings, head *message.Headers, access policy.Access) (*jobRequest, error) {

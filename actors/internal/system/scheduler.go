@@ -32,12 +32,16 @@ type scheduler struct {
 	retryAt    int64
 	stalls     int  // tries in a row that sent nothing
 	lookedLast bool // it takes turns between new messages and blocked ones
+	// cancelledLast makes a long cancellation take turns with both.
+	cancelledLast bool
 }
 
 // schedulerLineage passes from one incarnation to the next.
 type schedulerLineage struct {
 	producer *state.Producer
 	requests fifo.Queue[*jobRequest]
+	// Only the first of these is under way.
+	cancellations fifo.Queue[*Cancellation]
 }
 
 // blockedLine is the due messages of one destination that wait for room.
@@ -89,6 +93,9 @@ func (s *scheduler) Receive(letter mail.Letter) {
 	case *jobRequest:
 		s.requests.Push(m)
 		s.group.JobRequests.Add(1)
+	case *Cancellation:
+		s.cancellations.Push(m)
+		s.group.JobRequests.Add(1)
 	case *requestServed:
 		s.advance(m)
 	default:
@@ -105,10 +112,14 @@ func (s *scheduler) Flush() {
 	if s.retries == 0 && len(s.blocked) > 0 && s.group.Now() >= s.retryAt {
 		s.retries = len(s.blocked)
 	}
+	mayLook := s.look && len(s.blocked) < maxBlockedLines
+	s.cancelledLast = s.cancellations.Len() > 0 && (!s.cancelledLast || !mayLook && s.retries == 0)
 	switch {
 	case s.requests.Len() > 0:
 		s.serve(*s.requests.First())
-	case s.look && len(s.blocked) < maxBlockedLines && (s.retries == 0 || !s.lookedLast):
+	case s.cancelledLast:
+		s.cancel(*s.cancellations.First())
+	case mayLook && (s.retries == 0 || !s.lookedLast):
 		if first := keys.Of(keys.Scheduled, uint64(s.rewind)); s.rewind != 0 && string(first) < string(s.fired) {
 			s.fired = first
 		}
@@ -129,11 +140,16 @@ func (s *scheduler) Flush() {
 // scan reads a page of scheduled messages, and goes on with them in the actor.
 func (s *scheduler) scan(from []byte, count int, then func([]persistence.Entry)) {
 	var page []persistence.Entry
-	bytes := int(min(1<<20, max(s.group.Memory.Limit()/4, 1)))
 	s.read(func() (err error) {
-		page, err = s.group.Store.Scan(persistence.Range{Prefix: keys.Of(keys.Scheduled), From: from, Limit: count, MaxBytes: bytes})
+		page, err = ScanJobs(s.group, from, count)
 		return err
 	}, func() { then(page) })
+}
+
+// ScanJobs reads a page of scheduled messages, the soonest first. It blocks on the disk.
+func ScanJobs(g *state.Group, from []byte, count int) ([]persistence.Entry, error) {
+	bytes := int(min(1<<20, max(g.Memory.Limit()/4, 1)))
+	return g.Store.Scan(persistence.Range{Prefix: keys.Of(keys.Scheduled), From: from, Limit: count, MaxBytes: bytes})
 }
 
 // fire sends the messages of a page that are due, but for those behind a blocked one.
@@ -211,6 +227,11 @@ func (s *scheduler) retry(page []persistence.Entry) {
 func (s *scheduler) dueSend(job record.Job, line *blockedLine, now int64) state.Send {
 	if job.Msg == nil {
 		return state.DropJob(job)
+	}
+	if s.cancellations.Len() > 0 { // or else a repeating one could keep ahead of the pass
+		if c := *s.cancellations.First(); c.Picks(job) {
+			return c.Record.Cancel(job)
+		}
 	}
 	m := job.Message()
 	if job.Schedule.Repeats() { // each repeat is a message of its own

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"iter"
 	"net/http"
+	"strconv"
+	"strings"
 
 	"actormq/actors"
 	"actormq/internal/base/message"
@@ -145,7 +147,22 @@ func pauseBacklog(r *request, g *actors.Group, address string) error {
 }
 
 func deleteBacklog(r *request, g *actors.Group, address string) error {
-	return r.done(g.DeleteBacklog(r.Context(), address, r.who()))
+	deletion := actors.Deletion{Through: r.param("through")}
+	switch r.param("scheduled") {
+	case "cancel":
+		deletion.Scheduled = true
+	case "", "keep":
+	default:
+		return failure(http.StatusBadRequest, "scheduled must be keep or cancel")
+	}
+	err := g.DeleteBacklogWith(r.Context(), address, r.who(), deletion)
+	if name, isQueue := strings.CutPrefix(address, "queue://"); err == nil && isQueue && !deletion.Scheduled {
+		// The queue is gone whether or not they can be counted.
+		if left, _ := g.CountScheduled(r.Context(), "", actors.ScheduledChoice{To: message.QueueNamed(name)}); left.Count > 0 {
+			r.w.Header().Set("Scheduled-Messages", strconv.FormatInt(left.Count, 10))
+		}
+	}
+	return r.done(err)
 }
 
 var topicColumns = columns[actors.TopicInfo]{
@@ -181,5 +198,5 @@ func createTopic(r *request, g *actors.Group) error {
 }
 
 func deleteTopic(r *request, g *actors.Group, name string) error {
-	return r.done(g.DeleteTopic(r.Context(), name))
+	return r.done(g.DeleteTopic(r.Context(), name, r.param("retained_id")))
 }

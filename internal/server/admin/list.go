@@ -152,9 +152,10 @@ func (r *request) detail() actors.Detail {
 
 // search finds names that hold the request's text in any case, as it stands or turned from MQTT's form,
 // and with or without its prefix and the spaces around it.
-func (r *request) search() actors.Search {
-	text := strings.ToLower(r.param("search"))
-	if text == "" {
+func (r *request) search() actors.Search { return searchFor(r.param("search")) }
+
+func searchFor(text string) actors.Search {
+	if text = strings.ToLower(text); text == "" {
 		return nil
 	}
 	forms := []string{text, message.SwapMQTT(text)}

@@ -3,11 +3,14 @@ package admin
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/hex"
 	"encoding/json"
 	"maps"
 	"math"
 	"net/http"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -29,7 +32,7 @@ type Headers struct {
 // Body is a message's body in JSON.
 type Body struct {
 	Text     string `json:"body"`
-	Encoding string `json:"body_encoding"` // utf-8 or base64
+	Encoding string `json:"body_encoding"` // utf-8 or base64; a sender may also give hex
 }
 
 // NewBody uses base64 only for what is not UTF-8.
@@ -51,12 +54,19 @@ func (b Body) Bytes() ([]byte, error) {
 			return nil, failure(http.StatusBadRequest, "the body is not base64: %v", err)
 		}
 		return data, nil
+	case "hex":
+		data, err := hex.DecodeString(strings.Join(strings.Fields(b.Text), ""))
+		if err != nil {
+			return nil, failure(http.StatusBadRequest, "the body is not pairs of hex digits: %v", strings.TrimPrefix(err.Error(), "encoding/hex: "))
+		}
+		return data, nil
 	}
-	return nil, failure(http.StatusBadRequest, "body_encoding must be utf-8 or base64")
+	return nil, failure(http.StatusBadRequest, "body_encoding must be utf-8, base64 or hex")
 }
 
 // Message is a message as operators see it.
 type Message struct {
+	Group       string `json:"group,omitempty"`
 	ID          string `json:"id"`
 	Position    string `json:"position"`
 	Destination string `json:"destination"`
@@ -70,12 +80,14 @@ type Message struct {
 	Deliveries  int    `json:"deliveries"`
 	DeliveredTo string `json:"delivered_to"`
 	Headers
-	UserID     string     `json:"user_id"`
-	Origin     string     `json:"origin"`
-	Failure    string     `json:"failure"`
-	Properties []Property `json:"properties"`
-	BodyKind   string     `json:"body_kind"`
-	BodyBytes  int        `json:"body_bytes"`
+	UserID         string               `json:"user_id"`
+	Origin         string               `json:"origin"`
+	Failure        string               `json:"failure"`
+	FailureSummary string               `json:"failure_summary"`
+	Schedule       *actors.ScheduleInfo `json:"schedule,omitempty"`
+	Properties     []Property           `json:"properties"`
+	BodyKind       string               `json:"body_kind"`
+	BodyBytes      int                  `json:"body_bytes"`
 	Body
 	Truncated bool `json:"truncated"`
 }
@@ -107,6 +119,7 @@ func describe(s actors.Stored, bodyBytes int) Message {
 		Persistent: m.Persistent, Priority: m.Priority, QoS: m.QoS, Retained: m.Retain, Deliveries: s.Deliveries, DeliveredTo: s.DeliveredTo,
 		Headers: Headers{head.CorrelationID, head.ReplyTo.String(), head.Type, head.ContentType, head.GroupID},
 		UserID:  head.UserID, Origin: head.Original.String(), Failure: failure.String(), Properties: []Property{},
+		FailureSummary: summarize(failure.String()), Schedule: s.Schedule,
 		BodyKind: bodyKinds[m.Kind], BodyBytes: len(data), Truncated: len(data) > bodyBytes,
 	}
 	for _, p := range head.Properties {
@@ -123,6 +136,25 @@ func describe(s actors.Stored, bodyBytes int) Message {
 	}
 	shown.Body = NewBody(data)
 	return shown
+}
+
+// redeliveryLimit is how ActiveMQ's client words a poison acknowledgement: its whole policy, and only then the exception.
+var redeliveryLimit = regexp.MustCompile(`(?s)^(?:java\.lang\.Throwable: )?(?:Delivery|Dispatch|listener dispatch)\[(\d+)\].*? exceeds redelivery policy limit.*?(?:, cause: ?(.*))?$`)
+
+// summarize puts a dead letter's cause on one short line, with what the consumer threw first.
+func summarize(cause string) string {
+	const most = 200
+	after := ""
+	if found := redeliveryLimit.FindStringSubmatch(cause); found != nil {
+		if cause, after = found[2], " (delivery "+found[1]+" was past the client's limit)"; cause == "" || cause == "null" {
+			cause = "the consumer kept rolling it back"
+		}
+	}
+	line, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(cause), "java.lang.Throwable: "), "\n")
+	if len(line) > most {
+		line = strings.ToValidUTF8(line[:most], "") + "…"
+	}
+	return strings.TrimSpace(line) + after
 }
 
 // NewMessage is a message that an operator sends.
@@ -148,7 +180,7 @@ func (n *NewMessage) build(g *actors.Group, now time.Time) (m *message.Message, 
 	if m.Body, err = n.Bytes(); err != nil {
 		return nil, err
 	}
-	if n.Encoding == "base64" {
+	if n.Encoding == "base64" || n.Encoding == "hex" {
 		m.Kind = message.BytesBody
 	}
 	if m.Persistent {

@@ -211,7 +211,7 @@ func (s series) backlog(kind string, b *actors.BacklogInfo, ages map[*actors.Bac
 	if age, known := ages[b]; known {
 		s.add(kind+"_oldest_message_age_seconds", "How long its oldest message has been in it; 0 if it is empty.", age.Seconds())
 	}
-	s.count(kind+"_in_flight_messages", "With a consumer, in a transaction or waiting for a retry.", b.InFlight)
+	s.count(kind+"_in_flight_messages", "With a consumer, or in a transaction.", b.InFlight)
 	s.count(kind+"_bytes", "Size of its stored messages.", b.Bytes)
 	if s.add(kind+"_paused", "1 while an operator has paused it.", oneIf(b.Paused)); kind == "queue" {
 		s.add("queue_dead_letter", "1 for a dead-letter queue.", oneIf(b.DeadLetterQueue))

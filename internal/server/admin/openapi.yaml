@@ -602,8 +602,14 @@ paths:
     delete:
       summary: Delete it with its messages
       description: A subscriber that is in use is refused with 409. A queue that has consumers comes back empty.
+      parameters:
+        - {name: through, in: query, description: "From a count. The answer is 409 if a message has come, or been scheduled for it, since.", schema: {type: string}}
+        - {name: scheduled, in: query, description: "What becomes of the messages that are scheduled for a queue. Those that are kept bring it back.", schema: {type: string, enum: [keep, cancel], default: keep}}
       responses:
-        "204": {description: It is deleted.}
+        "204":
+          description: It is deleted.
+          headers:
+            Scheduled-Messages: {description: "At least this many were kept, and will bring the queue back.", schema: {type: integer}}
         default: {$ref: "#/components/responses/Error"}
   /api/v1/bridges:
     get:
@@ -641,6 +647,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/group"
         - {name: name, in: query, required: true, schema: {type: string}}
+        - {name: retained_id, in: query, description: "The id of its retained message, or `none`. The answer is 409 if it has another by now.", schema: {type: string}}
       responses:
         "204": {description: It is deleted.}
         default: {$ref: "#/components/responses/Error"}
@@ -654,7 +661,7 @@ paths:
         - $ref: "#/components/parameters/cursor"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/preview"
-        - {name: selector, in: query, description: A JMS selector., schema: {type: string}}
+        - $ref: "#/components/parameters/selector"
       responses:
         "200": {$ref: "#/components/responses/Messages"}
         default: {$ref: "#/components/responses/Error"}
@@ -668,7 +675,22 @@ paths:
       responses:
         "201":
           description: It was accepted.
-          content: {application/json: {schema: {type: object, required: [id], properties: {id: {type: string}}}}}
+          content: {application/json: {schema: {type: object, required: [id], properties: {id: {type: string}, clears_retained: {type: boolean, description: "It was empty and to be retained, so it clears its topic's retained message."}}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/messages/count:
+    get:
+      summary: Count the messages of a queue or a durable subscriber that match
+      parameters:
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/address"
+        - $ref: "#/components/parameters/selector"
+        - {name: origin, in: query, description: Only dead letters that were sent to this destination., schema: {type: string}}
+        - $ref: "#/components/parameters/ids"
+        - $ref: "#/components/parameters/positions"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/through"
+      responses: &count
+        "200": {description: One part of the count., content: {application/json: {schema: {$ref: "#/components/schemas/Count"}}}}
         default: {$ref: "#/components/responses/Error"}
   /api/v1/message:
     get:
@@ -678,20 +700,25 @@ paths:
         - {name: address, in: query, required: true, description: "An address, or `topic://NAME` for that topic's retained message.", schema: {type: string}}
         - {name: position, in: query, description: From browsing. Not for a retained message., schema: {type: string}}
         - {name: id, in: query, description: The answer is 404 if the message there has another id., schema: {type: string}}
-      responses:
+        - &whole {name: preview, in: query, description: How many bytes of the body to include in JSON., schema: {type: integer, minimum: 0, maximum: 1048576, default: 1048576}}
+      responses: &message
         "200": {description: The message., content: {application/json: {schema: {$ref: "#/components/schemas/Message"}}}}
         default: {$ref: "#/components/responses/Error"}
   /api/v1/message/body:
     get:
       summary: A stored message's whole body, as a download
       parameters: *positioned
-      responses:
+      responses: &download
         "200": {description: The body., content: {application/octet-stream: {schema: {type: string, format: binary}}}}
         default: {$ref: "#/components/responses/Error"}
   /api/v1/messages/purge:
     post:
       summary: Remove every message that is not with a consumer
-      parameters: *addressed
+      parameters:
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/address"
+        - $ref: "#/components/parameters/through"
+        - {name: limit, in: query, description: At most this many., schema: {type: integer, minimum: 1}}
       responses: &outcome
         "200": {description: What was done; it is on disk., content: {application/json: {schema: {$ref: "#/components/schemas/Outcome"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -756,8 +783,10 @@ paths:
   /api/v1/retained:
     get:
       summary: Retained messages, by topic
+      description: One that has expired is left out, and cleared. So a page may be short, or empty, before the end.
       parameters:
         - $ref: "#/components/parameters/group"
+        - {name: all_groups, in: query, description: "Without `group`, list every group that the operator sees, one after another.", schema: {type: boolean}}
         - $ref: "#/components/parameters/search"
         - $ref: "#/components/parameters/cursor"
         - $ref: "#/components/parameters/limit"
@@ -770,9 +799,76 @@ paths:
       parameters:
         - $ref: "#/components/parameters/group"
         - {name: topic, in: query, required: true, schema: {type: string}}
+        - {name: id, in: query, description: The answer is 409 if the message there has another id., schema: {type: string}}
       responses:
         "204": {description: It is cleared.}
         default: {$ref: "#/components/responses/Error"}
+  /api/v1/scheduled:
+    get:
+      summary: Scheduled messages, by group and then the soonest first
+      description: With a filter a page may be short, or empty, before the end.
+      parameters:
+        - $ref: "#/components/parameters/groups"
+        - &destination {name: address, in: query, description: "Only those for this queue or topic, which need not exist.", schema: {type: string}}
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/ids"
+        - $ref: "#/components/parameters/positions"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/preview"
+      responses:
+        "200": {$ref: "#/components/responses/Messages"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/scheduled/count:
+    get:
+      summary: Count one group's scheduled messages that match
+      description: One that repeats counts once, unless it falls due between two parts of the count.
+      parameters:
+        - $ref: "#/components/parameters/group"
+        - *destination
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/ids"
+        - $ref: "#/components/parameters/positions"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/through"
+      responses: *count
+  /api/v1/scheduled/message:
+    get:
+      summary: One scheduled message, with up to 1 MB of its body
+      parameters: &scheduled
+        - $ref: "#/components/parameters/group"
+        - {name: position, in: query, required: true, description: "From the list. One that repeats is also found by the positions that it had before.", schema: {type: string}}
+        - {name: id, in: query, description: The answer is 404 if the message there has another id., schema: {type: string}}
+        - *whole
+      responses: *message
+  /api/v1/scheduled/message/body:
+    get:
+      summary: A scheduled message's whole body, as a download
+      parameters: *scheduled
+      responses: *download
+  /api/v1/scheduled/cancel:
+    post:
+      summary: Cancel scheduled messages, with all their repeats
+      description: Each is either sent or cancelled. Copies that have been sent stay where they are.
+      parameters: [{$ref: "#/components/parameters/group"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              description: Give `all`, or any of address, search, selector, positions and ids. A message has to match all that are given.
+              properties:
+                all: {type: boolean}
+                address: {type: string}
+                search: {type: string}
+                selector: {type: string}
+                positions: {type: array, items: {type: string}}
+                ids: {type: array, items: {type: string}}
+                through: {type: string, description: From a count. Messages that were scheduled after it are left alone.}
+      responses: *outcome
   /api/v1/clients:
     get:
       summary: Clients that are connected, have something stored, or have lately left or been refused
@@ -941,6 +1037,10 @@ components:
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
     cursor: {name: cursor, in: query, description: The `next` of the page before., schema: {type: string}}
     preview: {name: preview, in: query, description: How many bytes of each body to include., schema: {type: integer, minimum: 0, maximum: 1048576, default: 256}}
+    selector: {name: selector, in: query, description: A JMS selector., schema: {type: string}}
+    ids: {name: id, in: query, description: Only the messages with these ids., schema: {type: array, items: {type: string}}}
+    positions: {name: position, in: query, description: Only the messages at these positions., schema: {type: array, items: {type: string}}}
+    through: {name: through, in: query, description: From a count. Messages that came after it are left out., schema: {type: string}}
     state: {name: state, in: query, description: "`dead-letters` is for queues alone.", schema: {type: string, enum: [online, offline, dead-letters]}}
   requestBodies:
     Name:
@@ -960,6 +1060,7 @@ components:
               selector: {type: string}
               origin: {type: string, description: Only dead letters that were sent to this destination.}
               limit: {type: integer, minimum: 0, description: At most this many; 0 for no limit.}
+              through: {type: string, description: From a count. Messages that came after it are left alone.}
               to: {type: string, description: "For a move, the queue."}
   responses:
     Text: {description: Plain text., content: {text/plain: {schema: {type: string}}}}
@@ -995,6 +1096,9 @@ components:
               items: {type: array, items: {$ref: "#/components/schemas/Message"}}
               next: {type: string, description: The cursor of the next page; empty at the end.}
               total: {type: integer, description: How many there are before any filter.}
+              stopped_after: {type: integer, description: "The search read this many and stopped, with the page not yet full. `next` goes on from there."}
+              hint: {type: string, description: What the selector was most likely meant to be.}
+              missing: {$ref: "#/components/schemas/Missing"}
   schemas:
     Operator:
       type: object
@@ -1127,6 +1231,7 @@ components:
         held_producers: {type: integer, description: Waiting at a limit.}
         pending: {type: integer}
         in_flight: {type: integer}
+        retrying: {type: integer}
         dead_letters: {type: integer, description: Pending in dead-letter queues.}
         live_bytes: {type: integer}
         messages_in: {type: integer, description: "Those that were accepted. Since the group was last loaded, like the next four."}
@@ -1329,7 +1434,10 @@ components:
         consumers: {type: integer}
         enqueued: {type: integer}
         dequeued: {type: integer, description: "Left it for any reason, as in ActiveMQ: enqueued less pending."}
-        in_flight: {type: integer, description: "With a consumer, in a transaction or waiting for a retry."}
+        in_flight: {type: integer, description: "With a consumer, or in a transaction."}
+        retrying: {type: integer, description: "Given back, and waiting out the delay before a retry."}
+        removed: {type: integer, description: "Moved, purged, deleted, dropped or expired without a dead letter. With `acknowledged` and `dead_lettered` it makes `dequeued`."}
+        why_kept: {type: string, description: "Why deleting it would fail, or only make it anew; empty if it can be deleted."}
         acknowledged: {type: integer}
         expired: {type: integer}
         dropped: {type: integer}
@@ -1401,6 +1509,7 @@ components:
         consumers: {type: integer, description: "Subscribers that match, online or not."}
         enqueued: {type: integer, description: Since the broker started.}
         dequeued: {type: integer, description: Copies given to subscribers.}
+        deletable: {type: boolean, description: "It has counts or a retained message to forget, and the settings do not declare it."}
         retained: {type: boolean}
     Refusal:
       type: object
@@ -1478,7 +1587,8 @@ components:
       type: object
       properties:
         id: {type: string}
-        position: {type: string, description: Its place in the queue or subscriber that was browsed.}
+        group: {type: string, description: Absent for a receiver.}
+        position: {type: string, description: "Its place in the queue, the subscriber or the schedule."}
         destination: {type: string}
         timestamp: {type: integer}
         arrived: {type: integer}
@@ -1497,6 +1607,16 @@ components:
         group_id: {type: string}
         origin: {type: string, description: Where a dead letter or a virtual topic's copy was sent.}
         failure: {type: string, description: Why it is a dead letter; empty for any other message.}
+        failure_summary: {type: string, description: "The same on one short line, with what the consumer threw first."}
+        schedule:
+          type: object
+          description: Only for a scheduled message.
+          properties:
+            due: {type: integer, description: When it is next sent. A time in the past means that it waits for room.}
+            period_ms: {type: integer}
+            repeats_left: {type: integer, description: "After the next; -1 for no end. With `cron`, in this round."}
+            cron: {type: string}
+            times_sent: {type: integer}
         properties:
           type: array
           items: {type: object, properties: {name: {type: string}, type: {type: string}, value: {type: string}}}
@@ -1511,7 +1631,7 @@ components:
       properties:
         to: {type: string, description: "`queue://NAME`, `topic://NAME`, or a queue's bare name."}
         body: {type: string}
-        body_encoding: {type: string, enum: [utf-8, base64], default: utf-8, description: "utf-8 makes a text message, base64 a bytes message."}
+        body_encoding: {type: string, enum: [utf-8, base64, hex], default: utf-8, description: "utf-8 makes a text message, the others a bytes message."}
         persistent: {type: boolean, default: true}
         priority: {type: integer, minimum: 0, maximum: 9, default: 4}
         ttl_ms: {type: integer, minimum: 0}
@@ -1522,6 +1642,15 @@ components:
         content_type: {type: string}
         group_id: {type: string}
         properties: {type: object, description: "Strings, numbers and booleans.", additionalProperties: true}
+    Count:
+      type: object
+      description: "A long count comes in parts. Ask again with `next` as the cursor and with `through`, and add them up."
+      properties:
+        count: {type: integer}
+        in_flight: {type: integer, description: How many of those a consumer has. It is 0 where there is a filter.}
+        looked: {type: integer, description: How many were read for this part.}
+        next: {type: string, description: Empty at the end.}
+        through: {type: string, description: Give it to an action to keep that away from messages that come later.}
     Outcome:
       type: object
       properties:

@@ -120,7 +120,7 @@ func addTotals(sum, t *actors.Totals) {
 	counts := func(t *actors.Totals) []*int64 {
 		return []*int64{
 			&t.Connections, &t.Queues, &t.Topics, &t.Subscribers, &t.Consumers, &t.Retained, &t.RetainedBytes, &t.Scheduled, &t.ScheduledBytes,
-			&t.PreparedTransactions, &t.HeldProducers, &t.Pending, &t.InFlight, &t.DeadLetters, &t.LiveBytes,
+			&t.PreparedTransactions, &t.HeldProducers, &t.Pending, &t.InFlight, &t.Retrying, &t.DeadLetters, &t.LiveBytes,
 			&t.MessagesIn, &t.MessagesOut, &t.BytesIn, &t.BytesOut, &t.Logins,
 		}
 	}

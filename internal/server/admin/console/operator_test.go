@@ -161,7 +161,7 @@ func TestInteropOperatorManagesAQueue(t *testing.T) {
 	b.fill("[name=selector]", "weight > 10 AND code = '007'")
 	b.press(kb.Enter)
 	b.see(row("by hand"))
-	b.click(button("Move matching"))
+	b.click(button("Move 1 matching"))
 	b.fill("[name=to]", "parked")
 	b.confirm("Move", "Moved 1 message.")
 	b.fill("[name=selector]", "n = '7' OR n = '8'")

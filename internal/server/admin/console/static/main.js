@@ -21,6 +21,7 @@ import { messagePage } from "./pages/message.js";
 import { overviewPage } from "./pages/overview.js";
 import { queuesPage } from "./pages/queues.js";
 import { retainedPage } from "./pages/retained.js";
+import { scheduledPage } from "./pages/scheduled.js";
 import { subscribersPage } from "./pages/subscribers.js";
 import { topicsPage } from "./pages/topics.js";
 import { tracePage } from "./pages/trace.js";
@@ -39,6 +40,7 @@ const pages = new Map([
   ["clients", clientsPage],
   ["client", clientPage],
   ["retained", retainedPage],
+  ["scheduled", scheduledPage],
   ["bridges", bridgesPage],
   ["trace", tracePage],
   ["disk", diskPage],
@@ -58,6 +60,7 @@ function section() {
   if (page === "client") return "clients";
   if (page === "group") return "groups";
   if (page !== "browse" && page !== "message") return page;
+  if (route.param("scheduled")) return "scheduled";
   const list = listOf(route.param("address"));
   return list === "topics" ? "retained" : list;
 }

@@ -2,15 +2,24 @@
 
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { counted } from "../lib/format.js";
+import { count, counted } from "../lib/format.js";
+import * as messages from "../lib/messages.js";
 import { kindName, swapMQTT } from "../lib/names.js";
 import { groups } from "../lib/session.js";
+import { age } from "../parts/blocks.js";
+import { preview } from "../parts/body.js";
 import { ask, attempt } from "../parts/dialog.js";
-import { field, groupField, input } from "../parts/form.js";
+import { checkbox, field, groupField, input } from "../parts/form.js";
 
 /** @import { Backlog } from "../lib/types.js" */
 
-const topicHint = "Levels are parted by dots: MQTT's fleet/van-7 is fleet.van-7.";
+const topicHint = "Levels are parted by dots, or by slashes as in MQTT: fleet.van-7 and fleet/van-7 are one topic.";
+
+/**
+ * The address of a topic as it was typed. Slashes mark MQTT's spelling, unless a prefix says otherwise.
+ * @param {string} text
+ */
+export const topicAddress = (text) => (/^((topic|mqtt):\/\/|\/topic\/)/i.test(text) ? text : (text.includes("/") ? "mqtt://" : "topic://") + text);
 
 /**
  * A name for a question, with its group if that could be mistaken.
@@ -25,7 +34,10 @@ export function createDestination(kind) {
     title: `Create a ${kind}`,
     body: [field("Name", input({ name: "name", required: true }), kind === "topic" ? topicHint : undefined), groupField()],
     verb: "Create",
-    act: (answer) => api.create(kind, { group: answer("group"), name: answer("name") }).then(() => `Created ${answer("name")}.`),
+    async act(answer) {
+      await api.create(kind, { group: answer("group"), name: kind === "topic" ? topicAddress(answer("name")) : answer("name") });
+      return `Created ${answer("name")}.`;
+    },
   });
 }
 
@@ -38,13 +50,13 @@ export function createSubscriber() {
       h("div", { class: "pair" },
         field("Client id", input({ name: "client", required: true })),
         field("Subscription name", input({ name: "name", required: true }))),
-      field("Topic", input({ name: "topic", required: true }), `${topicHint} The wildcards are * and >.`),
+      field("Topic", input({ name: "topic", required: true }), `${topicHint} The wildcards are * and > with dots, + and # with slashes.`),
       field("Selector", input({ name: "selector", placeholder: "Optional" })),
       groupField(),
     ],
     verb: "Create",
     async act(answer) {
-      const subscription = { client_id: answer("client"), name: answer("name"), topic: answer("topic"), selector: answer("selector") };
+      const subscription = { client_id: answer("client"), name: answer("name"), topic: topicAddress(answer("topic")), selector: answer("selector") };
       return `Created ${(await api.subscribe(answer("group"), subscription)).name}.`;
     },
   });
@@ -61,17 +73,27 @@ export function toggleDeliveries(backlog) {
  * @param {string} [leadsTo]
  */
 export function deleteBacklog(backlog, leadsTo) {
-  const lost = backlog.pending > 0 ? `Its ${counted(backlog.pending, "pending message")} will be removed for good.` : "It holds no messages now.";
-  const after = backlog.kind.endsWith("queue")
-    ? "The queue comes back empty if a client uses it."
-    : "Nothing more is kept for this subscriber until its client subscribes again.";
+  const { group, address } = backlog;
+  const isQueue = backlog.kind === "queue";
+  const after = isQueue ? "The queue comes back empty if a client uses it." : "Nothing more is kept for this subscriber until its client subscribes again.";
   ask({
-    title: `Delete the ${kindName(backlog.kind)} ${quoted(backlog.group, backlog.name)}?`,
-    body: h("p", {}, `${lost} ${after}`),
+    title: `Delete the ${kindName(backlog.kind)} ${quoted(group, backlog.name)}?`,
+    body: [h("p", {}, after), checkbox("later", "Delete it even if more messages come meanwhile")],
     verb: "Delete",
     destructive: true,
     leadsTo,
-    act: () => api.deleteBacklog(backlog).then(() => `Deleted ${backlog.name}.`),
+    planRestsOn: ["later"],
+    async plan(answer, unwanted) {
+      const { count: pending, through } = await messages.countAll("messages", { group, address }, unwanted);
+      const scheduled = isQueue ? (await messages.countAll("scheduled", { group, address, through }, unwanted)).count : 0;
+      const lost = [pending > 0 && counted(pending, "pending message"), scheduled > 0 && counted(scheduled, "scheduled message")].filter(Boolean);
+      const [total, later] = [pending + scheduled, answer("later") !== ""];
+      return {
+        summary: total > 0 ? `Its ${lost.join(" and ")} will be removed for good.` : "It holds no messages now.",
+        verb: later ? `Delete with ${count(total)} or more messages` : total > 0 ? `Delete with ${counted(total, "message")}` : "Delete",
+        act: () => messages.deleteBacklog(backlog, later ? "" : through).then(() => `Deleted ${backlog.name}.`),
+      };
+    },
   });
 }
 
@@ -79,10 +101,17 @@ export function deleteBacklog(backlog, leadsTo) {
 export function deleteTopic(topic) {
   ask({
     title: `Delete the topic ${quoted(topic.group, topic.name)}?`,
-    body: h("p", {}, "Its counts and its retained message will be removed for good. Its subscribers keep their messages."),
+    body: h("p", {}, "Its counts start again. Its subscribers stay, and keep their messages."),
     verb: "Delete",
     destructive: true,
-    act: () => api.deleteTopic(topic).then(() => `Deleted ${topic.name}.`),
+    async plan() {
+      const retained = await messages.retainedAt(topic);
+      return {
+        summary: retained ? `Its retained message, sent ${age(retained.timestamp)} ago, will be removed for good.` : "It has no retained message.",
+        verb: retained ? "Delete with 1 message" : "Delete",
+        act: () => messages.deleteTopic(topic, retained?.id ?? "none").then(() => `Deleted ${topic.name}.`),
+      };
+    },
   });
 }
 
@@ -97,6 +126,14 @@ export function clearRetained(topic, leadsTo) {
     verb: "Clear",
     destructive: true,
     leadsTo,
-    act: () => api.clearRetained(topic).then(() => "Cleared the retained message."),
+    async plan() {
+      const retained = await messages.retainedAt(topic);
+      if (!retained) return { summary: "The topic has no retained message any more." };
+      return {
+        summary: [`It was sent ${age(retained.timestamp)} ago: `, preview(retained)],
+        verb: "Clear 1 message",
+        act: () => messages.clearRetained(topic, retained.id).then(() => "Cleared the retained message."),
+      };
+    },
   });
 }

@@ -2,50 +2,77 @@
 
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { nameOf, schemeOf } from "../lib/names.js";
-import { ask } from "../parts/dialog.js";
+import { nameOf, schemeOf, swapMQTT } from "../lib/names.js";
+import { bodyEditor } from "../parts/bodyeditor.js";
+import { ask, FieldError } from "../parts/dialog.js";
 import { checkbox, field, groupField, input, select } from "../parts/form.js";
-import { quoted } from "./destinations.js";
+import { quoted, topicAddress } from "./destinations.js";
 
 /** @import { Answers } from "../parts/dialog.js" */
 
-/** @type {Record<string, string>} What each kind of name gets in front. The broker reads the result, and takes a bare name for a queue. */
-const kinds = { Queue: "", Topic: "topic://", "MQTT topic": "mqtt://" };
+/** @type {Record<string, (name: string) => string>} The address for each kind of name. The broker takes a bare one for a queue. */
+const kinds = { Queue: (name) => name, Topic: topicAddress, "MQTT topic": (name) => (name.startsWith("mqtt://") ? name : `mqtt://${name}`) };
 
-/**
- * @param {string} name It may have been typed with its prefix.
- * @param {string} prefix
- */
-const addressOf = (name, prefix = "") => (name.startsWith(prefix) ? name : prefix + name);
+const delayProperty = "AMQ_SCHEDULED_DELAY";
 
 /**
  * Asks for a message, and sends it.
  * @param {api.Place} [place] Without it the dialog asks where to.
- * @param {boolean} [retain]
+ * @param {{kind?: string, retain?: boolean}} [start] What the form begins with.
  */
-export function sendMessage(place, retain) {
+export function sendMessage(place, { kind = "Queue", retain = false } = {}) {
+  const editor = bodyEditor();
+  /** @param {Answers} answer */
+  const addressOf = (answer) => place?.address ?? kinds[answer("kind")]?.(answer("name")) ?? "";
   ask({
     title: place ? `Send a message to ${quoted(place.group, nameOf(place.address))}` : "Send a message",
-    body: [
+    body: (answer) => [
       !place && [
         h("div", { class: "pair" },
           field("To", input({ name: "name", required: true })),
-          field("Which is a", select({ name: "kind", value: retain ? "MQTT topic" : "Queue" }, Object.keys(kinds)))),
+          field("Which is a", select({ name: "kind", value: kind }, Object.keys(kinds)))),
+        answer("name") && h("p", { class: "muted name" }, whoHears(addressOf(answer))),
         groupField(),
       ],
-      field("Body", h("textarea", { name: "body", rows: 6, spellcheck: "false" })),
+      editor.fields(answer),
       h("div", { class: "row ticks" },
         checkbox("persistent", "Persistent", true),
         (!place || schemeOf(place.address) === "topic") && checkbox("retain", "Retain (topics only)", retain)),
       h("details", {}, h("summary", {}, "Headers and properties"), headerFields()),
     ],
     verb: "Send",
-    async act(answer) {
-      const to = place?.address ?? addressOf(answer("name"), kinds[answer("kind")]);
-      const { id } = await api.send(place?.group ?? answer("group"), compose(to, answer));
-      return `Sent ${id}.`;
+    async act(answer, form) {
+      const message = { to: addressOf(answer), ...await editor.read(answer, form), ...headers(answer) };
+      if (message.retain && message.body === "") {
+        throw new FieldError("body", "an empty message is never retained: it would clear the topic's. Give it a body, or use Clear on the page Retained");
+      }
+      const { id } = await api.send(place?.group ?? answer("group"), message).catch(atItsField);
+      return `${delayProperty in message.properties ? "Scheduled" : "Sent"} ${id}.`;
     },
   });
+}
+
+/**
+ * Says where a message would go, in the spelling of each kind of client.
+ * @param {string} address
+ */
+function whoHears(address) {
+  const [scheme, name] = [schemeOf(address), nameOf(address)];
+  if (scheme === "topic" || scheme === "mqtt") {
+    const dotted = scheme === "mqtt" ? swapMQTT(name) : name;
+    return `MQTT devices know this topic as ${swapMQTT(dotted)}, and other clients as ${dotted}.`;
+  }
+  return scheme === "queue" && name.includes("/") && !name.startsWith("/") && "This is a queue, which no MQTT device hears. For devices, choose a topic.";
+}
+
+/**
+ * Throws the broker's refusal again, and leads to the folded field that it is about.
+ * @param {Error} error
+ * @returns {never}
+ */
+function atItsField(error) {
+  if (error.message.startsWith("reply_to: ")) throw new FieldError("reply_to", error.message.replace("reply_to", "Reply to"));
+  throw /^the property |AMQ_SCHEDULED/.test(error.message) ? new FieldError("properties", error.message) : error;
 }
 
 function headerFields() {
@@ -57,20 +84,16 @@ function headerFields() {
       field("Content type", input({ name: "content_type" })),
       field("Priority", input({ name: "priority", type: "number", min: 0, max: 9, placeholder: "4" })),
       field("Time to live, in seconds", input({ name: "ttl", type: "number", min: 0, step: "any", placeholder: "For ever" })),
+      field("Delay, in seconds", input({ name: "delay", type: "number", min: 0, step: "any", placeholder: "None" })),
       field("Message group", input({ name: "group_id" }))),
-    field("Properties", h("textarea", { name: "properties", rows: 3, spellcheck: "false", placeholder: "region=north\nAMQ_SCHEDULED_DELAY=60000" }),
+    field("Properties", h("textarea", { name: "properties", rows: 3, spellcheck: "false", placeholder: "region=north\nweight=12" }),
       'One name=value a line. Numbers, true and false keep their type unless they are "quoted".'),
   ];
 }
 
-/**
- * @param {string} to
- * @param {Answers} answer
- */
-function compose(to, answer) {
+/** @param {Answers} answer */
+function headers(answer) {
   return {
-    to,
-    body: answer("body"),
     persistent: answer("persistent") !== "",
     retain: answer("retain") !== "",
     priority: Number(answer("priority") || 4),
@@ -80,8 +103,17 @@ function compose(to, answer) {
     type: answer("type"),
     content_type: answer("content_type"),
     group_id: answer("group_id"),
-    properties: Object.fromEntries(answer("properties").split(/\r?\n/).filter((line) => line.trim()).map(property)),
+    properties: properties(answer),
   };
+}
+
+/** @param {Answers} answer */
+function properties(answer) {
+  const all = answer("properties").split(/\r?\n/).filter((line) => line.trim()).map(property);
+  if (Number(answer("delay")) > 0) all.push([delayProperty, Math.ceil(1000 * Number(answer("delay")))]);
+  const repeated = all.find(([name], i) => all.findIndex(([other]) => other === name) < i);
+  if (repeated) throw new FieldError("properties", `the property “${repeated[0]}” is given twice, and can have only one value`);
+  return Object.fromEntries(all);
 }
 
 /**
@@ -90,7 +122,7 @@ function compose(to, answer) {
  */
 function property(line) {
   const [, name, text = ""] = /^\s*([^=]*?)\s*=\s*(.*?)\s*$/.exec(line) ?? [];
-  if (!name) throw new Error(`the property “${line}” should be written name=value`);
+  if (!name) throw new FieldError("properties", `the property “${line}” should be written name=value`);
   if (text === "true" || text === "false") return [name, text === "true"];
   // Only what reads back the same is a number, so 007 and ids of twenty digits stay as they were typed.
   if (Number.isFinite(Number(text)) && String(Number(text)) === text) return [name, Number(text)];

@@ -108,8 +108,6 @@ export const topics = reader("topics");
 export const bridges = reader("bridges");
 /** @type {(params: Params) => Promise<T.Messages>} */
 export const messages = reader("messages");
-/** @type {(params: Params) => Promise<T.Message>} */
-export const message = reader("message");
 /** @type {(params: Params) => Promise<T.Messages>} */
 export const retained = reader("retained");
 /** @type {(params: Params) => Promise<T.List<T.Client>>} */
@@ -123,9 +121,6 @@ export const actors = reader("actors");
 /** @type {(params: Params) => Promise<T.Cluster>} */
 export const cluster = reader("cluster");
 
-/** @type {(params: Params) => string} Where a message's whole body can be downloaded. */
-export const bodyURL = (params) => url("message/body", params);
-
 /** @type {(kind: "queue" | "topic", named: Named) => Promise<unknown>} */
 export const create = (kind, { group, name }) => call("POST", `${kind}s`, { group }, { name });
 
@@ -135,19 +130,10 @@ export const subscribe = (group, subscription) => call("POST", "subscribers", { 
 /** @type {(place: Place, paused: boolean) => Promise<unknown>} */
 export const setPaused = ({ group, address }, paused) => call("PATCH", "backlog", { group, address }, { paused });
 
-/** @type {(place: Place) => Promise<unknown>} */
-export const deleteBacklog = ({ group, address }) => call("DELETE", "backlog", { group, address });
-
-/** @type {(topic: Named) => Promise<unknown>} */
-export const deleteTopic = ({ group, name }) => call("DELETE", "topics", { group, name: `topic://${name}` });
-
-/** @type {(topic: Named) => Promise<unknown>} */
-export const clearRetained = ({ group, name }) => call("DELETE", "retained", { group, topic: `topic://${name}` });
-
 /** @type {(group: string, message: T.NewMessage) => Promise<{id: string}>} */
 export const send = (group, message) => call("POST", "messages", { group }, message);
 
-/** @type {(verb: "purge" | "delete" | "move" | "retry", place: Place, choice?: T.Choice) => Promise<T.Outcome>} */
+/** @type {(verb: "delete" | "move" | "retry", place: Place, choice: T.Choice) => Promise<T.Outcome>} */
 export const changeMessages = (verb, { group, address }, choice) => call("POST", `messages/${verb}`, { group, address }, choice);
 
 /** @type {(client: Named) => Promise<unknown>} */

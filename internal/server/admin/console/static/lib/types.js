@@ -45,14 +45,14 @@
  *   group: string, kind: string, name: string, address: string,
  *   pending: number, consumers: number, enqueued: number, dequeued: number, in_flight: number,
  *   acknowledged: number, expired: number, dropped: number, dead_lettered: number, bytes: number,
- *   oldest: number, last_seen: number, paused: boolean, dead_letter_queue: boolean,
+ *   oldest: number, last_seen: number, paused: boolean, dead_letter_queue: boolean, retrying: number, removed: number, why_kept: string,
  *   client: string, filters?: Filter[], attached?: Consumer[],
  *   limits?: import("../parts/holds.js").Limits, holds?: import("../parts/holds.js").Hold[],
  * }} Backlog
  * @typedef {{client: string, selector: string, prefetch: number, in_flight: number}} Consumer
  * @typedef {{destination: string, mqtt: string, selector: string, qos: number}} Filter
  * @typedef {{
- *   group: string, name: string, mqtt_name: string, retained: boolean,
+ *   group: string, name: string, mqtt_name: string, retained: boolean, deletable: boolean,
  *   pending: number, consumers: number, enqueued: number, dequeued: number,
  * }} Topic
  */
@@ -76,21 +76,22 @@
  */
 
 /**
- * @typedef {List<Message> & {next: string}} Messages
+ * @typedef {List<Message> & {next: string, stopped_after?: number, hint?: string}} Messages
  * @typedef {{
- *   id: string, position: string, destination: string, timestamp: number, arrived: number, expires: number,
+ *   group: string, id: string, position: string, destination: string, timestamp: number, arrived: number, expires: number,
  *   persistent: boolean, priority: number, qos: number, deliveries: number, delivered_to: string,
  *   correlation_id: string, reply_to: string, type: string, content_type: string, user_id: string, group_id: string,
- *   origin: string, failure: string, properties?: Property[],
+ *   origin: string, failure: string, failure_summary: string, schedule?: Schedule, properties?: Property[],
  *   body_kind: string, body_bytes: number, body: string, body_encoding: string, truncated: boolean,
  * }} Message
+ * @typedef {{due: number, period_ms: number, repeats_left: number, cron: string, times_sent: number}} Schedule
  * @typedef {{name: string, type: string, value: string}} Property
  * @typedef {{
- *   to: string, body: string, persistent: boolean, retain: boolean, priority: number, ttl_ms: number,
+ *   to: string, body: string, body_encoding: string, persistent: boolean, retain: boolean, priority: number, ttl_ms: number,
  *   correlation_id: string, reply_to: string, type: string, content_type: string, group_id: string,
  *   properties: Record<string, string | number | boolean>,
  * }} NewMessage
- * @typedef {{all?: boolean, positions?: string[], ids?: string[], selector?: string, origin?: string, limit?: number, to?: string}} Choice
+ * @typedef {{all?: boolean, positions?: string[], ids?: string[], selector?: string, origin?: string, limit?: number, through?: string, to?: string}} Choice
  * @typedef {{count: number, in_flight: number, skipped: number, why_skipped: string}} Outcome
  */
 

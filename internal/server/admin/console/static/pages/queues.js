@@ -1,6 +1,7 @@
 // The list of queues.
 
 import { createDestination } from "../actions/destinations.js";
+import { sendMessage } from "../actions/send.js";
 import * as api from "../lib/api.js";
 import { param } from "../lib/route.js";
 import { actionsColumn, backlogBadges, sizeColumn } from "../parts/backlogs.js";
@@ -17,7 +18,7 @@ export const queuesPage = () => async () => {
       about: param("state") === "dead-letters"
         ? ["Only the dead-letter queues. ", link("queues", {}, "Show all")]
         : "Each message goes to one consumer. Pending includes those in flight.",
-      actions: action("Create a queue", () => createDestination("queue"), "solid accent"),
+      actions: [action("Send a message", () => sendMessage()), action("Create a queue", () => createDestination("queue"), "solid accent")],
     }),
     listing({
       noun: "queues",

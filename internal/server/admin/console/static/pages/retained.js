@@ -1,4 +1,4 @@
-// The retained messages of one group.
+// The retained messages.
 
 import { clearRetained } from "../actions/destinations.js";
 import { sendMessage } from "../actions/send.js";
@@ -6,13 +6,12 @@ import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { bytes } from "../lib/format.js";
 import { nameOf, swapMQTT } from "../lib/names.js";
-import { amend, param } from "../lib/route.js";
-import { groups, home, operator, spansGroups } from "../lib/session.js";
+import { param } from "../lib/route.js";
+import { operator } from "../lib/session.js";
 import { action, ago, empty, heading } from "../parts/blocks.js";
 import { preview } from "../parts/body.js";
-import { select } from "../parts/form.js";
-import { messageLink } from "../parts/links.js";
 import { noMatch } from "../parts/listing.js";
+import { groupChoice, groupOfMessage, listedGroup, listedMessage, searching } from "../parts/messagelist.js";
 import { cursorPager, limit, searchBox, searchOn } from "../parts/paging.js";
 import { table } from "../parts/table.js";
 
@@ -20,48 +19,40 @@ import { table } from "../parts/table.js";
 
 /** @type {import("../lib/live.js").Page} */
 export const retainedPage = () => async () => {
-  const [asked, group] = [location.hash, home()];
-  const page = await api.retained({ group, search: param("search"), cursor: param("cursor"), limit: limit() });
+  const [asked, group] = [location.hash, listedGroup()];
+  const page = await api.retained({ group, all_groups: "true", search: param("search"), cursor: param("cursor"), limit: limit() });
   searchOn(page, asked);
   return () => [
     heading({
       title: "Retained messages",
       about: "A topic's last retained message goes to each new subscriber.",
-      actions: action("Retain a message", () => sendMessage(undefined, true), "solid accent"),
+      actions: action("Retain a message", () => sendMessage(undefined, { kind: "MQTT topic", retain: true }), "solid accent"),
     }),
     h("section", { class: "card" },
-      h("header", { class: "row" }, searchBox("Search topics"), spansGroups() && groupChoice(group)),
-      page.items.length > 0 ? retainedTable(group, page.items)
+      h("header", { class: "row" }, searchBox("Search topics"), groupChoice()),
+      page.items.length > 0 ? retainedTable(page.items)
+        : page.next ? searching()
         : page.total > 0 ? noMatch("retained messages")
-        : empty("retained", `No retained messages${spansGroups() ? ` in ${group}` : ""}`, "A message is kept here when it is published with the retain flag."),
+        : empty("retained", `No retained messages${param("in") && ` in ${group}`}`, "A message is kept here when it is published with the retain flag."),
       (page.items.length > 0 || param("cursor")) && cursorPager(page)),
   ];
 };
 
-/** @param {string} group */
-function groupChoice(group) {
-  /** @param {{currentTarget: HTMLSelectElement}} event */
-  const pick = (event) => amend({ in: event.currentTarget.value, cursor: "" });
-  return h("label", { class: "row" }, h("span", { class: "muted" }, "In the group"), select({ value: group, onchange: pick }, groups()));
-}
-
-/**
- * @param {string} group
- * @param {Message[]} rows
- */
-function retainedTable(group, rows) {
+/** @param {Message[]} rows */
+function retainedTable(rows) {
   return table({
     label: "retained messages",
     rows,
-    key: (message) => message.destination,
+    key: (message) => `${message.group} ${message.destination}`,
     columns: [
-      { title: "MQTT topic", kind: "main", cell: ({ destination: address }) => messageLink({ group, address }, undefined, swapMQTT(nameOf(address))) },
+      { title: "MQTT topic", kind: "main", cell: (message) => listedMessage(message, { address: message.destination }, swapMQTT(nameOf(message.destination))) },
       { title: "Body", kind: "wide", cell: preview },
+      groupOfMessage(),
       { title: "QoS", kind: "number", cell: (message) => message.qos },
       { title: "Size", kind: "number", cell: (message) => bytes(message.body_bytes) },
       { title: "Sent", kind: "number", cell: (message) => ago(message.timestamp) },
       operator.may_change && {
-        title: "Actions", kind: "actions", cell: (message) => action("Clear", () => clearRetained({ group, name: nameOf(message.destination) }), "quiet bad"),
+        title: "Actions", kind: "actions", cell: ({ group, destination }) => action("Clear", () => clearRetained({ group, name: nameOf(destination) }), "quiet bad"),
       },
     ],
   });

@@ -5,6 +5,7 @@ import { sendMessage } from "../actions/send.js";
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { action, badge, detail, empty, heading } from "../parts/blocks.js";
+import { actionUnless } from "../parts/buttons.js";
 import { messageLink, traceLink } from "../parts/links.js";
 import { fourFigures, groupColumn, listing, loadList } from "../parts/listing.js";
 
@@ -17,7 +18,10 @@ export const topicsPage = () => async () => {
     heading({
       title: "Topics",
       about: "Each subscriber gets a copy, so dequeued can exceed enqueued.",
-      actions: action("Create a topic", () => createDestination("topic"), "solid accent"),
+      actions: [
+        action("Send a message", () => sendMessage(undefined, { kind: "Topic" })),
+        action("Create a topic", () => createDestination("topic"), "solid accent"),
+      ],
     }),
     listing({
       noun: "topics",
@@ -50,6 +54,6 @@ function topicActions(topic) {
   return [
     traceLink(topic.group, { destination: placeOf(topic).address }, "quiet"),
     action("Send", () => sendMessage(placeOf(topic)), "quiet"),
-    action("Delete", () => deleteTopic(topic), "quiet bad"),
+    actionUnless(!topic.deletable && "only its subscribers or the group's settings keep it listed", "Delete", () => deleteTopic(topic), "quiet bad"),
   ];
 }

@@ -7,6 +7,7 @@ import { h } from "../lib/dom.js";
 import { bytes } from "../lib/format.js";
 import { operator } from "../lib/session.js";
 import { action, badge } from "./blocks.js";
+import { actionUnless } from "./buttons.js";
 
 /**
  * @import { Backlog } from "../lib/types.js"
@@ -35,8 +36,8 @@ export function backlogActions(backlog, look, afterDeletion) {
   return [
     isQueue(backlog) && action("Send", () => sendMessage(backlog), look),
     action(backlog.paused ? "Resume" : "Pause", () => toggleDeliveries(backlog), `${look} toggle`),
-    action("Purge", () => purge(backlog), `${look} bad`),
-    action("Delete", () => deleteBacklog(backlog, afterDeletion), `${look} bad`),
+    actionUnless(backlog.pending === 0 && "it holds no messages", "Purge", () => purge(backlog), `${look} bad`),
+    actionUnless(backlog.why_kept, "Delete", () => deleteBacklog(backlog, afterDeletion), `${look} bad`),
   ];
 }
 

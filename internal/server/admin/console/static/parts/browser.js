@@ -4,90 +4,72 @@ import { deleteMessages, exactly, moveMessages, retryMessages } from "../actions
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { bytes, count } from "../lib/format.js";
-import { redraw } from "../lib/live.js";
+import { countSome } from "../lib/messages.js";
 import { nameOf, swapMQTT } from "../lib/names.js";
-import { amend, param } from "../lib/route.js";
+import { param } from "../lib/route.js";
 import { operator } from "../lib/session.js";
 import { action, ago, badge, detail, empty, figure } from "./blocks.js";
 import { preview } from "./body.js";
-import { reason } from "./dialog.js";
-import { input } from "./form.js";
-import { messageLink } from "./links.js";
+import { atLeast, hint, listedMessage, searching, selectorForm, unlisted } from "./messagelist.js";
 import { cursorPager, limit, searchOn } from "./paging.js";
 import { table } from "./table.js";
+import { Ticks } from "./ticks.js";
 
 /**
  * @import { View } from "../lib/dom.js"
+ * @import { Count } from "../lib/messages.js"
  * @import { Backlog, Message, Messages } from "../lib/types.js"
- * @import { Column } from "./table.js"
  */
 
 const previewBytes = 160;
 
-/** @param {Message} message */
-const keyOf = ({ position, id }) => `${position} ${id}`;
-
 /**
- * Returns a loader of messages, which remembers those that are ticked. If they cannot be
- * read, as with a mistake in the selector, it says so in their place and the page stays usable.
+ * Returns a loader of messages, which remembers those that are ticked.
  * @returns {(place: api.Place) => Promise<(backlog: Backlog) => View>}
  */
 export function messageBrowser() {
-  /** @type {Set<string>} Keys of messages. Only those on the page count. */
-  const ticked = new Set();
+  const ticks = new Ticks(({ position, id }) => `${position} ${id}`);
 
   return async (place) => {
     const [asked, selector] = [location.hash, param("selector")];
-    /** @type {(...content: View[]) => View} */
-    const box = (...content) => h("section", { class: "card", "aria-label": "Messages" }, content);
+    /** @type {(actions: View, ...content: View[]) => View} */
+    const box = (actions, ...content) => h("section", { class: "card", "aria-label": "Messages" },
+      h("header", { class: "row" }, selectorForm(), h("div", { class: "row" }, actions)), content);
+    ticks.keepFor(selector);
     try {
       const page = await api.messages({ ...place, selector, cursor: param("cursor"), limit: limit(), preview: previewBytes });
-      searchOn(page, asked);
+      const matches = !searchOn(page, asked) && selector && page.items.length > 0 ? await countSome("messages", { ...place, selector }) : undefined;
       return (backlog) => box(
-        toolbar(page.items.length > 0 && bulkActions(backlog, page.items.filter((m) => ticked.has(keyOf(m))), selector)),
-        page.items.length > 0 ? messageTable(backlog, page.items, ticked) : nothing(page, selector),
-        (page.items.length > 0 || param("cursor")) && cursorPager(page));
+        bulkActions(backlog, page, ticks, selector, matches),
+        hint(page),
+        page.items.length > 0 ? messageTable(backlog, page.items, ticks) : nothing(page, selector),
+        (page.items.length > 0 || param("cursor")) && cursorPager(page, matches && `${atLeast(matches)} that match, among ${count(page.total)}`));
     } catch (error) {
-      if (!(error instanceof api.Failure) || error.status === 0) throw error;
-      const problem = reason(error);
-      return () => box(toolbar(false), h("div", { role: "alert" }, empty("alarm", "The messages cannot be listed", problem)));
+      const problem = unlisted(error);
+      return () => box(false, problem);
     }
   };
-}
-
-/** @param {View} actions */
-function toolbar(actions) {
-  /** @param {SubmitEvent & {currentTarget: HTMLFormElement}} event */
-  function filter(event) {
-    event.preventDefault();
-    amend({ selector: String(new FormData(event.currentTarget).get("selector")).trim(), cursor: "" });
-  }
-  /** @param {{currentTarget: HTMLInputElement}} event */
-  function cleared({ currentTarget: box }) {
-    if (box.value === "" && param("selector")) box.form?.requestSubmit();
-  }
-  const placeholder = "Selector, such as region = 'north'";
-  return h("header", { class: "row" },
-    h("form", { class: "row selector", onsubmit: filter },
-      input({ name: "selector", type: "search", "aria-label": "Selector", placeholder, value: param("selector"), oninput: cleared }),
-      h("button", {}, "Filter")),
-    h("div", { class: "row" }, actions));
 }
 
 /**
  * The buttons act on the ticked messages or, with none, on all that the selector matches.
  * @param {Backlog} backlog
- * @param {Message[]} ticked
+ * @param {Messages} page
+ * @param {Ticks} ticks
  * @param {string} selector
+ * @param {Count | undefined} matches
  */
-function bulkActions(backlog, ticked, selector) {
+function bulkActions(backlog, page, ticks, selector, matches) {
+  const ticked = ticks.all;
+  if (ticked.length === 0 && page.items.length === 0) return false;
   const [which, choice] = ticked.length > 0 ? [`${count(ticked.length)} selected`, exactly(ticked)]
-    : selector ? ["matching", { selector }] : ["all", { all: true }];
-  const pick = { place: backlog, choice };
+    : selector ? [`${matches ? atLeast(matches) : "all"} matching`, { selector }] : [`all ${count(page.total)}`, { all: true }];
+  const pick = { place: backlog, choice, done: ticks.clear };
   return [
+    ticked.length > 0 && ticks.clearButton(page.items),
     backlog.dead_letter_queue && action(`Retry ${which}`, () => retryMessages(pick), "solid accent"),
     action(`Move ${which}`, () => moveMessages(pick)),
-    which !== "all" && action(`Delete ${which}`, () => deleteMessages(pick), "bad"), // deleting all is the purge
+    !choice.all && action(`Delete ${which}`, () => deleteMessages(pick), "bad"), // deleting all is the purge
   ];
 }
 
@@ -96,27 +78,29 @@ function bulkActions(backlog, ticked, selector) {
  * @param {string} selector
  */
 function nothing(page, selector) {
+  if (page.next) return searching();
   if (page.total === 0) return empty("fine", "No messages are waiting", "The trace shows what became of those that passed through.");
-  if (selector) return empty("trace", "No messages match", "A selector tests headers and properties, such as JMSCorrelationID = 'order-17'.");
-  return empty("fine", "No messages from here on", "Those that were on this page have left.");
+  if (!selector) return empty("fine", "No messages from here on", "Those that were on this page have left.");
+  return empty("trace", param("cursor") ? "No messages match from here on" : "No messages match",
+    "The search has reached the end. A selector tests headers and properties, such as JMSCorrelationID = 'order-17'.");
 }
 
 /**
  * @param {Backlog} backlog
  * @param {Message[]} rows
- * @param {Set<string>} ticked
+ * @param {Ticks} ticks
  */
-function messageTable(backlog, rows, ticked) {
+function messageTable(backlog, rows, ticks) {
   return table({
     label: "messages",
     rows,
-    key: (message) => message.position,
+    key: ticks.keyOf,
     columns: [
-      operator.may_change && tickColumn(rows, ticked),
+      operator.may_change && ticks.column(rows),
       { title: "Message", kind: "main", cell: (message) => identity(backlog, message) },
       { title: "Body", kind: "wide", cell: preview },
       rows.some((message) => message.failure) && {
-        title: "Failed at", kind: "wide", cell: (message) => [h("span", { class: "name" }, nameOf(message.origin)), detail(message.failure)],
+        title: "Failed at", kind: "wide", cell: (message) => [h("span", { class: "name" }, nameOf(message.origin)), detail(message.failure_summary)],
       },
       { title: "Priority", kind: "number", cell: (message) => figure(message.priority) },
       { title: "Size", kind: "number", cell: (message) => bytes(message.body_bytes) },
@@ -131,7 +115,7 @@ function messageTable(backlog, rows, ticked) {
  */
 function identity(backlog, message) {
   return [
-    h("span", { class: "mono" }, messageLink(backlog, message.position, message.id, message.id)),
+    h("span", { class: "mono" }, listedMessage(message, { address: backlog.address, position: message.position, id: message.id }, message.id)),
     message.delivered_to && badge("in flight", "accent"),
     message.deliveries > 0 && badge("redelivered", "warn"),
     !message.persistent && badge("non-persistent"),
@@ -140,29 +124,4 @@ function identity(backlog, message) {
       message.correlation_id && `correlation ${message.correlation_id}`,
       message.delivered_to && `with ${message.delivered_to}`),
   ];
-}
-
-/**
- * @param {Message[]} rows
- * @param {Set<string>} ticked
- * @returns {Column<Message>}
- */
-function tickColumn(rows, ticked) {
-  /**
-   * @param {string} label
-   * @param {Message[]} messages
-   */
-  function tickBox(label, messages) {
-    const n = messages.filter((message) => ticked.has(keyOf(message))).length;
-    const checked = n === messages.length;
-    function toggle() {
-      for (const key of messages.map(keyOf)) {
-        if (checked) ticked.delete(key);
-        else ticked.add(key);
-      }
-      redraw();
-    }
-    return h("input", { type: "checkbox", "aria-label": label, checked, indeterminate: n > 0 && !checked, onchange: toggle });
-  }
-  return { title: "Select", kind: "pick", head: tickBox("Select all on this page", rows), cell: (message) => tickBox(`Select ${message.id}`, [message]) };
 }

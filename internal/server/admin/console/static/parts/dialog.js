@@ -1,5 +1,6 @@
 // Dialogs that ask before something is done, and the notices that say it has been.
 
+import { Failure } from "../lib/api.js";
 import { h, render } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
 import { refresh } from "../lib/live.js";
@@ -15,9 +16,10 @@ import "../lib/pointer.js";
  * @property {string} title
  * @property {View | ((answers: Answers) => View)} body A function is called again whenever a field changes.
  * @property {string} verb The label of the button that goes ahead.
+ * @property {string} [dismiss] The label of the other, where "Cancel" could be mistaken.
  * @property {boolean} [destructive] Colours that button, and puts the focus on Cancel.
  * @property {Act} [act]
- * @property {(answers: Answers) => Promise<Plan>} [plan] Asks the broker what the action would touch. The button waits for that.
+ * @property {(answers: Answers, unwanted: AbortSignal) => Promise<Plan>} [plan] Asks the broker what the action would touch. The button waits for that.
  * @property {string[]} [planRestsOn] The fields whose change calls for a new plan.
  * @property {string} [leadsTo] Where to go afterwards, if the present page will be gone.
  *
@@ -55,16 +57,18 @@ export function ask(question) {
   const answersOf = (form) => (name) => String(form.get(name) ?? "");
   /** @type {Plan | undefined} It is missing while the broker counts. */
   let plan = question.plan ? undefined : { summary: false, act: question.act };
-  let [busy, problem, planned, timer] = [false, "", 0, 0];
+  let [busy, problem, planning, timer] = [false, "", new AbortController(), 0];
 
   /** @param {number} waitMillis */
   function planAnew(waitMillis) {
-    const mine = ++planned;
-    [plan, problem] = [undefined, ""];
+    planning.abort();
+    planning = new AbortController();
+    const { signal } = planning;
+    plan = undefined;
     clearTimeout(timer);
     timer = setTimeout(async () => {
-      const outcome = await question.plan?.(answersOf(fields())).catch(reason);
-      if (mine !== planned || !dialog.open) return;
+      const outcome = await question.plan?.(answersOf(fields()), signal).catch(reason);
+      if (signal.aborted) return;
       if (typeof outcome === "string") [plan, problem] = [{ summary: false }, outcome];
       else plan = outcome;
       draw();
@@ -73,7 +77,10 @@ export function ask(question) {
 
   /** @param {{target: HTMLInputElement}} event */
   function edited({ target }) {
-    if (planRestsOn.includes(target.name)) planAnew(typingMillis);
+    if (planRestsOn.includes(target.name)) {
+      problem = "";
+      planAnew(typingMillis);
+    }
     draw();
   }
 
@@ -91,6 +98,7 @@ export function ask(question) {
       if (waited && leadsTo) return location.replace(leadsTo);
     } catch (error) {
       [busy, problem] = [false, reason(error)];
+      if (dialog.open && question.plan && error instanceof Failure && error.status === 409) planAnew(0); // what was counted has changed
       if (dialog.open) draw();
       else announce({ text: problem, tone: "bad" });
       if (error instanceof FieldError) unfold(dialog.querySelector(`[name="${CSS.escape(error.field)}"]`))?.focus();
@@ -106,7 +114,7 @@ export function ask(question) {
       question.plan && h("p", { class: plan ? "name" : "muted", role: "status" }, plan ? plan.summary : "Counting what this would touch…"),
       h("footer", { class: "row" },
         problem && h("p", { class: "callout bad name", role: "alert" }, problem),
-        h("button", { type: "button", autofocus: destructive, onclick: () => dialog.close() }, busy ? "Close" : "Cancel"),
+        h("button", { type: "button", autofocus: destructive, onclick: () => dialog.close() }, busy ? "Close" : (question.dismiss ?? "Cancel")),
         h("button", { class: `solid ${destructive ? "bad" : "accent"}`, "aria-disabled": busy || !plan?.act }, verb))));
   }
 
@@ -115,7 +123,10 @@ export function ask(question) {
   if (question.plan) planAnew(0);
   dialog.setAttribute("aria-labelledby", "question");
   dialog.addEventListener("invalid", (event) => unfold(event.target), true);
-  dialog.onclose = () => dialog.remove();
+  dialog.onclose = () => {
+    planning.abort();
+    dialog.remove();
+  };
   dialog.showModal();
 }
 

@@ -16,6 +16,7 @@ const paths = {
   subscribers: "M4 13l2-8h12l2 8v6H4zM4 13h5l1 2h4l1-2h5",
   clients: "M9 3v5M15 3v5M6 8h12v3a6 6 0 0 1-12 0zM12 17v4",
   retained: "M7 4h10v16l-5-4-5 4z",
+  scheduled: `${ring(12, 12, 9)}M12 7v5l3 2`,
   trace: `${ring(10.5, 10.5, 6.5)}M15.5 15.5L20 20`,
   disk: "M4 6c0-4 16-4 16 0s-16 4-16 0v12c0 4 16 4 16 0V6M4 12c0 4 16 4 16 0",
   groups: "M4 4h6v6H4zM14 4h6v6h-6zM4 14h6v6H4zM14 14h6v6h-6z",

@@ -76,12 +76,14 @@ export const lastOffset = (total) => Math.max(0, Math.ceil(total / limit()) - 1)
 
 /**
  * The foot of a list that is paged by cursor.
- * @param {{items: unknown[], next: string, total: number}} page
+ * @param {{items: unknown[], next: string, total: number, stopped_after?: number}} page
+ * @param {string} [among] What the page is a part of, if not the whole list.
  */
-export function cursorPager({ items, next, total }) {
+export function cursorPager({ items, next, total, stopped_after }, among = count(total)) {
   const cursor = param("cursor");
   const number = trail().length > 0 ? `Page ${count(trail().length + 1)}: ` : "";
-  return pager(`${number}${count(items.length)} of ${count(total)}`, (cursor || next || total > Number(sizes[0])) && [
+  const stopped = stopped_after ? `. The search stopped after reading ${count(stopped_after)}; Next goes on from there.` : "";
+  return pager(`${number}${count(items.length)} of ${among}${stopped}`, (cursor || next || total > Number(sizes[0])) && [
     step("First", cursor !== "", () => amend({ cursor: "" })),
     step("Previous", trail().length > 0, () => amend({ cursor: trail().at(-1) }, trail().slice(0, -1))),
     step("Next", Boolean(next) && next !== cursor, () => amend({ cursor: next }, [...trail(), cursor])),

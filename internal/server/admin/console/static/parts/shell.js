@@ -22,6 +22,7 @@ const sections = [
   ["subscribers", "Subscribers", "subscribers"],
   ["clients", "Clients", "clients"],
   ["retained", "Retained", "retained"],
+  ["scheduled", "Scheduled", "scheduled"],
   ["bridges", "Bridges", "bridges"],
   ["trace", "Trace", "trace"],
   ["disk", "Disk", "disk"],
