@@ -10,41 +10,58 @@ import (
 
 	"actormq/actors/backlog"
 	"actormq/actors/mail"
-	"actormq/internal/base/host"
+	"actormq/internal/base/host/seeded"
 	"actormq/internal/base/message"
 	"actormq/persistence/keys"
+	"actormq/persistence/memstore"
 )
 
-// begin starts an operator's blocking call. What it returns is nil until that has ended.
-func begin[T any](w *world, call func(context.Context, *Group) (T, error)) func() (*T, error) {
-	var answer *T
-	var failure error
-	g := w.group
-	host.Spawn(w.host, func() {
-		value, err := call(context.Background(), g)
-		answer, failure = &value, err
-	})
-	return func() (*T, error) { return answer, failure }
+// operated is a seeded host on which the test's own goroutine is an operator.
+type operated struct {
+	*seeded.Host
+	w *world
 }
 
-func operate[T any](w *world, call func(context.Context, *Group) (T, error)) T {
-	w.Helper()
-	outcome := begin(w, call)
-	w.settle()
-	answer, err := outcome()
-	if answer == nil || err != nil {
-		w.Fatalf("the operator got %v, %v", answer, err)
+func (h operated) Spawn(work func()) { work() }
+
+func (h operated) Await(ready func() bool) {
+	for deadline := h.Elapsed() + time.Minute; !ready(); {
+		if h.w.waiting(); !h.Step() {
+			h.Run(100 * time.Microsecond)
+		}
+		same(h.w, "the operator is answered in time", h.Elapsed() < deadline, true)
 	}
-	return *answer
 }
 
-func cancelling(choice ScheduledChoice) func(context.Context, *Group) (Result, error) {
-	return func(ctx context.Context, g *Group) (Result, error) { return g.CancelScheduled(ctx, "ada", choice) }
+func newOperatedWorld(t *testing.T, seed uint64, settings Settings) *world {
+	w := &world{T: t, state: memstore.NewState(), settings: settings, runs: seed << 8, waiting: func() {}}
+	w.restart()
+	t.Cleanup(w.checkFailures)
+	return w
+}
+
+// meanwhile runs something once the operator's calls have waited for so many tasks.
+func (w *world) meanwhile(tasks int, work func()) {
+	w.waiting = func() {
+		if tasks--; tasks == -1 {
+			work()
+		}
+	}
+}
+
+func answered[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func (w *world) cancel(choice ScheduledChoice) int64 {
+	return answered(w.group.CancelScheduled(w.Context(), "ada", choice)).Count
 }
 
 func (w *world) scheduled(choice ScheduledChoice) []Stored {
-	w.Helper()
-	return operate(w, func(ctx context.Context, g *Group) (Page, error) { return g.BrowseScheduled(ctx, "", choice, 1000) }).Messages
+	return answered(w.group.BrowseScheduled(w.Context(), "", choice, 1000)).Messages
 }
 
 func after(millis int, destination, body string, properties ...string) *message.Message {
@@ -57,44 +74,34 @@ func every(millis int, destination, body string) *message.Message {
 
 func TestAScheduledMessageIsSentOrCancelled(t *testing.T) {
 	const count = 600
-	var raced int
+	var raced, crashed int
 	for seed := range uint64(9) {
-		w := newWorld(t, seed, Settings{})
+		w := newOperatedWorld(t, seed, Settings{})
 		p := w.anonymous()
 		for i := range count {
-			p.post(after(200+i/60, "q", "x"))
+			p.post(after(200+i/60, "q", "x", "kind", "once"))
 		}
 		p.post(after(205, "other", "on time"), every(1, "q", "again"))
 		w.host.Run(time.Duration(197+seed) * time.Millisecond)
-		outcome := begin(w, cancelling(ScheduledChoice{To: to("q")}))
-		switch w.host.Run(time.Duration(seed) * 100 * time.Microsecond); seed % 3 {
+		ctx, cutOff := context.WithCancel(t.Context())
+		switch tasks := 2 * int(seed); seed % 3 {
 		case 1:
-			w.group.state.TellScheduler(new(mail.Crash))
+			w.meanwhile(tasks, func() { w.group.state.TellScheduler(new(mail.Crash)) })
 		case 2:
-			w.restart()
-			outcome = begin(w, cancelling(ScheduledChoice{To: to("q")}))
+			w.meanwhile(tasks, cutOff)
 		}
-		w.host.Run(time.Second)
-		result, err := outcome()
-		if result == nil || err != nil {
-			t.Fatalf("seed %d: got %v, %v", seed, result, err)
+		result, err := w.group.CancelScheduled(ctx, "ada", ScheduledChoice{To: to("q")})
+		if cutOff(); err != nil {
+			same(t, "it was cut off", errors.Is(err, context.Canceled), true)
+			crashed++
+			w.restart()
+			w.cancel(ScheduledChoice{To: to("q")})
 		}
 		w.restart() // what was confirmed holds
-		var sent int64
-		for cursor := ""; ; {
-			page := operate(w, func(ctx context.Context, g *Group) (Page, error) { return g.Browse(ctx, "q", cursor, nil, 1000) })
-			for _, stored := range page.Messages {
-				if string(stored.Msg.Body) == "x" {
-					sent++
-				}
-			}
-			if cursor = page.Next; cursor == "" {
-				break
-			}
-		}
+		sent := answered(w.group.CountMessages(t.Context(), "q", "", Choice{Selector: "kind = 'once'"})).Count
 		cancelled := w.removed(backlog.Deleted)
 		same(t, "sent and cancelled, with the one that repeats", sent+cancelled, count+1)
-		same(t, "what the operator was told", result.Count == cancelled || seed%3 == 2, true)
+		same(t, "what the operator was told", result.Count == cancelled || err != nil, true)
 		same(t, "left in the store", len(w.stored(keys.Scheduled)), 0)
 		same(t, "another queue's", w.pending("other"), 1)
 		if w.audit(); sent > 0 && sent < count {
@@ -102,48 +109,46 @@ func TestAScheduledMessageIsSentOrCancelled(t *testing.T) {
 		}
 	}
 	same(t, "some cancellations met messages as they fell due", raced > 0, true)
+	same(t, "some were cut off by a crash", crashed > 0, true)
 }
 
 func TestARepeatingMessageIsKnownThroughItsRepeats(t *testing.T) {
-	w := newWorld(t, 1, Settings{})
+	w := newOperatedWorld(t, 1, Settings{})
 	p := w.anonymous()
 	p.post(every(30, "q", "by position"), every(30, "q", "counted"), after(1, "burst", "x", message.ScheduledRepeat, "50"))
 	w.settle()
 	same(t, "repeats without a period", w.pending("burst"), 51)
 	listed := w.scheduled(ScheduledChoice{})
-	counted := operate(w, func(ctx context.Context, g *Group) (Count, error) {
-		return g.CountScheduled(ctx, "", ScheduledChoice{To: to("q")})
-	})
+	counted := answered(w.group.CountScheduled(t.Context(), "", ScheduledChoice{To: to("q")}))
 	same(t, "listed and counted", fmt.Sprint(len(listed), counted.Count), "2 2")
-	p.post(every(30, "q", "later"))
 	w.restart()
 	w.anonymous().post(every(30, "q", "later"))
 	w.host.Run(time.Second)
 
-	found := operate(w, func(ctx context.Context, g *Group) (Stored, error) { return g.ScheduledAt(ctx, listed[0].Position) })
+	found := answered(w.group.ScheduledAt(t.Context(), listed[0].Position))
 	same(t, "found again", string(found.Msg.Body), "by position")
 	same(t, "it has moved on", found.Schedule.Sent > listed[0].Schedule.Sent && found.Position != listed[0].Position, true)
-	same(t, "by its old position", operate(w, cancelling(ScheduledChoice{Positions: []string{listed[0].Position}})).Count, 1)
-	same(t, "a second time", operate(w, cancelling(ScheduledChoice{Positions: []string{listed[0].Position}})).Count, 0)
-	same(t, "what was counted", operate(w, cancelling(ScheduledChoice{All: true, Through: counted.Through})).Count, 1)
+	same(t, "by its old position", w.cancel(ScheduledChoice{Positions: []string{listed[0].Position}}), 1)
+	same(t, "a second time", w.cancel(ScheduledChoice{Positions: []string{listed[0].Position}}), 0)
+	same(t, "what was counted", w.cancel(ScheduledChoice{All: true, Through: counted.Through}), 1)
 	left := w.scheduled(ScheduledChoice{})
 	same(t, "left", fmt.Sprint(len(left), " ", string(left[0].Msg.Body)), "1 later")
 }
 
 func TestCancellingFreesRoomAndPassesWhatIsBlocked(t *testing.T) {
-	w := newWorld(t, 2, Settings{Quota: Quota{DiskBytes: 64 << 10}, Policies: []Policy{{Queue: "full", MaxCount: 1}}})
+	w := newOperatedWorld(t, 2, Settings{Quota: Quota{DiskBytes: 64 << 10}, Policies: []Policy{{Queue: "full", MaxCount: 1}}})
 	p := w.anonymous()
 	p.post(after(1, "full", "1"), after(2, "full", "2"), after(3, "full", "3"), after(3_600_000, "q", strings.Repeat("x", 40<<10)))
 	w.settle()
 	p.post(text("q", strings.Repeat("y", 40<<10)))
 	w.settle()
 	same(t, "confirmed at the quota", len(p.confirmed), 4)
-	same(t, "cancelled", operate(w, cancelling(ScheduledChoice{To: to("q")})).Count, 1)
+	same(t, "cancelled", w.cancel(ScheduledChoice{To: to("q")}), 1)
 	w.settle()
 	same(t, "confirmed once there is room", len(p.confirmed), 5)
 
 	blocked := w.scheduled(ScheduledChoice{To: to("full")})
-	same(t, "the first that waits for room", operate(w, cancelling(ScheduledChoice{Positions: []string{blocked[0].Position}})).Count, 1)
+	same(t, "the first that waits for room", w.cancel(ScheduledChoice{Positions: []string{blocked[0].Position}}), 1)
 	r := p.read("full").expect("1")
 	r.ackAll()
 	w.host.Run(time.Second)
@@ -152,19 +157,15 @@ func TestCancellingFreesRoomAndPassesWhatIsBlocked(t *testing.T) {
 }
 
 func TestADeletedQueueTakesWhatWasCountedAndNoMore(t *testing.T) {
-	w := newWorld(t, 3, Settings{})
+	w := newOperatedWorld(t, 3, Settings{})
 	p := w.anonymous()
 	p.post(text("q", "now"), after(60_000, "q", "later"), every(60_000, "q", "again"), after(60_000, "other", "x"))
 	w.settle()
 	count := func() string {
-		return operate(w, func(ctx context.Context, g *Group) (Count, error) {
-			return g.CountMessages(ctx, "q", "", Choice{All: true})
-		}).Through
+		return answered(w.group.CountMessages(t.Context(), "q", "", Choice{All: true})).Through
 	}
 	remove := func(through string) error {
-		return operate(w, func(ctx context.Context, g *Group) (error, error) {
-			return g.DeleteBacklogWith(ctx, "q", "ada", Deletion{Through: through, Scheduled: true}), nil
-		})
+		return w.group.DeleteBacklogWith(t.Context(), "q", "ada", Deletion{Through: through, Scheduled: true})
 	}
 	for _, m := range []*message.Message{text("q", "unseen"), after(60_000, "q", "unseen")} {
 		through, before := count(), w.counts().ScheduledCount
@@ -185,7 +186,7 @@ func TestADeletedQueueTakesWhatWasCountedAndNoMore(t *testing.T) {
 }
 
 func TestAnExpiredRetainedMessageIsNotListed(t *testing.T) {
-	w := newWorld(t, 4, Settings{})
+	w := newOperatedWorld(t, 4, Settings{})
 	p := w.anonymous()
 	retain := func(topic, body string, expires int64) {
 		m := text("topic://"+topic, body)
@@ -197,11 +198,11 @@ func TestAnExpiredRetainedMessageIsNotListed(t *testing.T) {
 	}
 	retain("c", "lasting", 0)
 	w.host.Run(time.Second)
-	list := func(ctx context.Context, g *Group) (Page, error) { return g.BrowseRetained(ctx, "", nil, 10) }
-	begin(w, list)
-	retain("b", "new", 0) // while the list is being read
+	list := func() Page { return answered(w.group.BrowseRetained(t.Context(), "", nil, 10)) }
+	w.meanwhile(0, func() { retain("b", "new", 0) })
+	list()
 	w.settle()
-	page := operate(w, list)
+	page := list()
 	same(t, "listed", fmt.Sprintf("%d %s %s", page.Total, page.Messages[0].Msg.Body, page.Messages[1].Msg.Body), "2 new lasting")
 	same(t, "counted as expired", w.removed(backlog.Expired) >= 1, true)
 	w.audit()

@@ -15,6 +15,7 @@ import (
 	"actormq/actors/internal/memory"
 	"actormq/actors/internal/state"
 	"actormq/actors/mail"
+	"actormq/internal/base/host"
 	"actormq/internal/base/host/seeded"
 	"actormq/internal/base/message"
 	"actormq/internal/base/selector"
@@ -37,6 +38,8 @@ type world struct {
 	runs     uint64
 	broker   *Broker
 	mayFail  bool // the test breaks the disk
+	// waiting, unless it is nil, lets the test make an operator's blocking calls. It runs before each task that they wait for.
+	waiting func()
 }
 
 func newWorld(t *testing.T, seed uint64, settings Settings) *world {
@@ -58,7 +61,11 @@ func (w *world) restart() {
 	w.host.Run(elapsed)
 	core, logs := observer.New(zap.WarnLevel)
 	w.logs, w.store, w.tree = logs, memstore.Open(w.host, w.state), supervisor.Start(w.host, zap.New(core))
-	w.broker = NewBroker(Options{Host: w.host, Store: w.store, Log: zap.New(core), Supervisor: w.tree.Groups, DebugFaults: true})
+	var h host.Host = w.host
+	if w.waiting != nil {
+		h = operated{w.host, w}
+	}
+	w.broker = NewBroker(Options{Host: h, Store: w.store, Log: zap.New(core), Supervisor: w.tree.Groups, DebugFaults: true})
 	if w.runs>>8%2 == 1 { // with an odd seed, the group is like a large one
 		w.broker.shared.EagerActors = 0
 	}

@@ -35,7 +35,7 @@ const oddName = `<b id="made"><i>&amp;`
 
 func TestInteropMessagesAreHandledAsTheButtonsSay(t *testing.T) {
 	t.Parallel()
-	eachSite(t, "groups: {acme: {}}", func(t *testing.T, s *site) {
+	eachSite(t, "allow_anonymous: true\ngroups: {acme: {}}", func(t *testing.T, s *site) {
 		b := s.open(adminName, adminPassword)
 		noButtonDoesMoreThanItSays(s, b)
 		scheduledMessagesAreCancelled(s, b)
@@ -68,7 +68,7 @@ func noButtonDoesMoreThanItSays(s *site, b *browser) {
 	b.screenshots("browse")
 	s.call("POST /messages/delete?address=orders", `{"selector": "n = 1 OR n = 60"}`)
 	b.click(button("First"))
-	b.see(row("message 51."))
+	b.see(row("message 2."))
 	b.click(button("Delete 2 selected"))
 	b.click(dialog, button("Delete 2 messages"))
 	b.see(dialog, at("[role=alert]", "has left already"))
