@@ -102,7 +102,7 @@ func scheduledMessagesAreCancelled(s *site, b *browser) {
 	s.call("POST /messages?group=acme", fmt.Sprintf(`{"to": %q, "body": %[1]q, "correlation_id": %[1]q, %s}}`, oddName, later))
 
 	b.goTo("Scheduled")
-	b.seeFigure("hourly", "Repeats", "for ever, every 1 h 0 min")
+	b.seeFigure("hourly", "Repeats", "for ever, every 1\u00a0h")
 	b.seeFigure("correlation "+oddName, "Group", "acme")
 	b.screenshots("scheduled")
 	b.click(row(oddName), link("ID:"))

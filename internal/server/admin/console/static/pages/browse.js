@@ -68,7 +68,7 @@ function figures(backlog) {
     ["Enqueued", count(backlog.enqueued)],
     ["Dequeued", count(backlog.dequeued), dotted(`${count(backlog.acknowledged)} acknowledged`,
       ...some({ "dead-lettered": backlog.dead_lettered, "moved or removed": backlog.removed }))],
-    expired + dropped > 0 ? ["Expired or dropped", count(expired + dropped), dotted(...some({ expired, "dropped or deleted": dropped }))] : null,
+    expired + dropped > 0 ? ["Discarded", count(expired + dropped), dotted(...some({ expired, "dropped or deleted": dropped }))] : null,
     ["Size", bytes(backlog.bytes), backlog.pending > 0 && backlog.oldest > 0 && `oldest: ${age(backlog.oldest)}`],
   ]);
 }

@@ -53,7 +53,7 @@ function frame(actions, ...content) {
       title: "Scheduled messages",
       about: address
         ? ["Those for ", placeLink({ group: home(), address }, address), ", the soonest first."]
-        : "They wait on disk until they are due. Each group's are listed the soonest first.",
+        : "They wait on disk until they are due. Within a group, the soonest come first.",
       actions,
     }),
     h("section", { class: "card" },

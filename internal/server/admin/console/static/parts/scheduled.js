@@ -32,8 +32,17 @@ const lateMillis = 5000;
  */
 export const jobKey = ({ group, position }) => `${group} ${position.split("-")[1]}`;
 
-/** @param {number} millis */
-export const span = (millis) => (millis < 60_000 ? `${millis / 1000} s` : duration(millis / 1000));
+/** @type {[name: string, millis: number][]} */
+const units = [["d", 86_400_000], ["h", 3_600_000], ["min", 60_000], ["s", 1000]];
+
+/**
+ * A period, exactly, in the largest unit that divides it.
+ * @param {number} millis
+ */
+export function span(millis) {
+  const [name, size] = units.find(([, size]) => millis % size === 0) ?? ["ms", 1];
+  return `${count(millis / size)}\u00a0${name}`;
+}
 
 /** @param {Schedule} schedule */
 export function repeats({ cron, period_ms, repeats_left }) {
@@ -74,7 +83,7 @@ export function scheduledTable(rows, ticks) {
       operator.may_change && (ticks?.column(rows) ?? false),
       { title: "Message", kind: "main", cell: identity },
       { title: "Body", kind: "wide", cell: preview },
-      groupOfMessage(),
+      presentPage() !== "browse" && groupOfMessage(),
       { title: "Repeats", kind: "text", cell: ({ schedule }) => schedule && repeats(schedule) },
       { title: "Size", kind: "number", cell: (message) => bytes(message.body_bytes) },
       { title: "Due", kind: "number", cell: ({ schedule }) => schedule && due(schedule) },
