@@ -328,3 +328,19 @@ func TestAPurgeNamesTheDamageThatStopsIt(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 }
+
+func TestASearchThatStopsSaysSo(t *testing.T) {
+	const atOnce = 200_000
+	d := newDesk(t, inMemory(), true)
+	d.fill(atOnce, allTo("q"))
+	d.fill(2, func(int) *message.Message { return text("q", "x", "wanted", "yes") })
+	choice := Choice{Selector: "wanted = 'yes'"}
+	page := answered(d.Browse(t.Context(), "q", "", answered(ParseSelector(choice.Selector)), 10))
+	same(t, "the page", fmt.Sprint(len(page.Messages), page.StoppedAfter, page.Next != ""), "0 200000 true")
+
+	first := answered(d.CountMessages(t.Context(), "q", "", choice))
+	d.fill(1, func(int) *message.Message { return text("q", "late", "wanted", "yes") })
+	choice.Through = first.Through
+	rest := answered(d.CountMessages(t.Context(), "q", first.Next, choice))
+	same(t, "the parts of the count", fmt.Sprint(first.Count, first.Looked, rest.Count, rest.Next == ""), "0 200000 2 true")
+}

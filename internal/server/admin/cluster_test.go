@@ -122,9 +122,11 @@ func TestEveryNodeAnswersForTheCluster(t *testing.T) {
 	}
 
 	leader, one, another := all.around("a")
+	checkSchedule := scheduleAndCancel(t, one, another)
 	leader.stop()
 	leader.Node = nil
 	one.sendIn("a", "q1", "after its leader has left")
+	checkSchedule()
 	brokertest.Eventually(t, "the loss is known", func() bool { return get[admin.Overview](one, "/overview").Cluster.Up == 2 })
 	overview := get[admin.Overview](one, "/overview")
 	same(t, "without one node", fmt.Sprint(overview.Groups, overview.Missing, overview.Alarms[0].Kind, overview.Alarms[0].Node), fmt.Sprint(3, []admin.Gap{}, "node-down", leader.config.Cluster.Node))

@@ -164,3 +164,23 @@ func TestADeadLettersCauseIsPutOnOneLine(t *testing.T) {
 		same(t, cause, items[len(items)-1].FailureSummary, want)
 	}
 }
+
+// scheduleAndCancel works through two nodes that do not lead the group a. What it returns is for after that leader has left.
+func scheduleAndCancel(t *testing.T, one, another *broker) func() {
+	schedule := func(group, body string) {
+		one.expect(http.StatusCreated, "POST /api/v1/messages?group="+group, `{"to": "`+body+`", "body": "`+body+`", "properties": {"AMQ_SCHEDULED_DELAY": 3600000}}`)
+	}
+	for _, group := range []string{"a", "b", "default"} {
+		schedule(group, "x")
+		schedule(group, "y")
+	}
+	same(t, "all nodes' scheduled messages", another.walk("/scheduled", "3"), "6 a/x a/y b/x b/y default/x default/y")
+	contains(t, another.expect(http.StatusOK, "POST /api/v1/scheduled/cancel?group=a", `{"address": "x"}`), `"count":1`)
+	counted := get[actors.Count](one, "/scheduled/count", "group", "a")
+	return func() {
+		schedule("a", "z")
+		same(t, "at the new leader", another.walk("/scheduled", "3", "group", "a"), "2 a/y a/z")
+		contains(t, one.expect(http.StatusOK, "POST /api/v1/scheduled/cancel?group=a", `{"all": true, "through": "`+counted.Through+`"}`), `"count":1`)
+		same(t, "what was not counted", another.walk("/scheduled", "3", "group", "a"), "1 a/z")
+	}
+}
