@@ -166,7 +166,7 @@ func TestCreatedTopicsAndSubscribersLast(t *testing.T) {
 	b.send(to("topic://news"), "early")
 	b.restart()
 	topics := get[admin.List[actors.TopicInfo]](b, "/topics").Items
-	same(t, "topics", fmt.Sprint(topics), "[{default news news {1 1 0 0} false} {default quiet quiet {0 0 0 0} false}]")
+	same(t, "topics", fmt.Sprint(topics), "[{default news news {1 1 0 0} false false} {default quiet quiet {0 0 0 0} false true}]")
 	info := b.backlog("subscription://a%3Ab:s")
 	same(t, "its names", info.Client+" "+info.Subscription, "a:b s")
 	client := b.stomp("a:b")
