@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/getkin/kin-openapi/openapi3"
+
+	"actormq/actors"
 )
 
 func TestEveryKindOfAlarmHasACureAndAPage(t *testing.T) {
@@ -23,6 +25,7 @@ func TestEveryKindOfAlarmHasACureAndAPage(t *testing.T) {
 		return string(data)
 	}
 	_, manual, _ := strings.Cut(read("../../../docs/operations.md"), "\n## Alarms\n")
+	pages, sections := read("console/static/main.js"), read("console/static/pages/group.js")
 	var described, raised []string
 	for _, name := range spec.Components.Schemas["Alarm"].Value.Properties["kind"].Value.Enum {
 		described = append(described, fmt.Sprint(name))
@@ -33,6 +36,11 @@ func TestEveryKindOfAlarmHasACureAndAPage(t *testing.T) {
 		if !strings.HasSuffix(kind.cure, ".") || !strings.HasPrefix(link, "#/") || strings.Contains(link, "a&b") {
 			t.Errorf("%s has the cure %q, at %q", kind.name, kind.cure, link)
 		}
+		page, query, _ := strings.Cut(strings.TrimPrefix(link, "#/"), "?")
+		_, section, _ := strings.Cut(query, "show=")
+		if !strings.Contains(pages, `["`+page+`", `) || section != "" && !strings.Contains(sections, `["`+section+`", `) {
+			t.Errorf("%s leads to %s, which the console does not have", kind.name, link)
+		}
 		if !strings.Contains(manual, "`"+kind.name+"`") {
 			t.Errorf("the manual does not list %s", kind.name)
 		}
@@ -40,5 +48,18 @@ func TestEveryKindOfAlarmHasACureAndAPage(t *testing.T) {
 	slices.Sort(described)
 	if slices.Sort(raised); !slices.Equal(raised, described) {
 		t.Errorf("the kinds are %q, and openapi.yaml has %q", raised, described)
+	}
+}
+
+func TestAHoldAtTheDiskGivesItsUseOnlyWhereThatIsKnownAndAllowed(t *testing.T) {
+	for store, want := range map[*StoreInfo]string{
+		{Usage: 1, FreeBytes: 1 << 20, State: "full"}: "the disk has no room, at 100% of its limit with 1.0 MiB free.",
+		{Usage: 0.1, State: "ok", Node: "n0"}:         "the disk has no room.", // that of the others is full
+		nil:                                           "the disk has no room.",
+	} {
+		hold := actors.HoldInfo{Scope: "disk", Producers: 1, Waiting: []actors.Waiter{{Client: "app"}}}
+		if explainHold(&hold, store); hold.Text != "A limit is holding back 1 producer (app): "+want || hold.Link != "#/disk" {
+			t.Errorf("with %+v: %q, at %q", store, hold.Text, hold.Link)
+		}
 	}
 }
