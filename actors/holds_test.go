@@ -251,3 +251,15 @@ func TestALongClientIDHasOneRow(t *testing.T) {
 		same(t, ending, fmt.Sprint(err, info.Reconnects, len(info.Refusals)), "<nil> 1 1")
 	}
 }
+
+func TestARepeatingMessagesHoldEndsWithItsTurn(t *testing.T) {
+	w := newWorld(t, 1, oneAtATime)
+	app := w.anonymous()
+	app.send("out", "in the way")
+	app.post(text("out", "due", "AMQ_SCHEDULED_DELAY", "10", "AMQ_SCHEDULED_PERIOD", "3600000", "AMQ_SCHEDULED_REPEAT", "5"))
+	w.host.Run(time.Second)
+	same(t, "holds", len(w.group.Holds()), 1)
+	w.anonymous().read("out").expect("in the way").ackAll()
+	w.host.Run(time.Second)
+	same(t, "holds once it has been sent", len(w.group.Holds()), 0)
+}

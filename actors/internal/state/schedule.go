@@ -37,6 +37,7 @@ func reschedule(tx *Txn, j record.Job, rest *record.Schedule) {
 		tx.batch.Delete(j.Key)
 	}
 	tx.batch.Put(key, record.EncodeJob(rest, j.Msg))
+	tx.g.flow.holds.endJob(j)
 	tx.due = record.Sooner(tx.due, rest.Due())
 }
 

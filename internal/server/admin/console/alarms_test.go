@@ -73,7 +73,9 @@ groups: {default: {allow_anonymous: true, quota: {max_disk: 40KiB}, policies: [{
 		b.see(at("main nav [aria-current]", "Quotas"))
 
 		b.goTo("Overview")
-		b.see(at(".tiles div", "Scheduled"), at(`a[href="#/scheduled"]`, "0"))
+		b.click(at(".tiles div", "Scheduled"), link("0"))
+		b.see(at("h1", "Scheduled"))
+		b.goTo("Overview")
 		b.click(at(".tiles div", "Dead letters"), link("1"))
 		b.see(row("ActiveMQ.DLQ"))
 		b.miss(row("bulk"))
