@@ -74,7 +74,7 @@ root c Change a group  [] refused`)
 
 	same(t, "a group's view", ann.audit(), b.audit("group", "a"))
 	same(t, "a group learns the addresses of the broker's admins", get[admin.AuditPage](ann, "/audit", "operator", "root").Items[0].Address, "")
-	ann.expect(http.StatusNotFound, "GET /api/v1/audit?group=b", "")
+	contains(t, ann.expect(http.StatusNotFound, "GET /api/v1/audit?group=b", ""), "sees only the group a")
 	b.expect(http.StatusNoContent, "DELETE /api/v1/groups/c", "")
 	b.expect(http.StatusCreated, "POST /api/v1/groups", `{"name": "c"}`)
 	b.expect(http.StatusCreated, "POST /api/v1/groups/c/users", `{"name": "new", "password": "secret", "role": "read-only"}`)

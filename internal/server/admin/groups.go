@@ -28,7 +28,9 @@ func (r *request) entry(name string) (*directory.Group, error) {
 		return nil, err
 	}
 	g, err := r.server.Directory.Group(name)
-	if err != nil || !r.operator.Sees(name) {
+	if !r.operator.Sees(name) { // whether or not there is one
+		return nil, failure(http.StatusNotFound, "there is no group %q for this login, which sees only the group %s", name, r.operator.Group)
+	} else if err != nil {
 		return nil, failure(http.StatusNotFound, "there is no group %q", name)
 	}
 	return g, nil

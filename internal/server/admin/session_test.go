@@ -47,7 +47,10 @@ func (tb tab) fetch(method, address, body string, headers ...string) fetched {
 		request.Header.Set(headers[i], headers[i+1])
 	}
 	client := http.Client{Jar: tb.jar, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	response := must(client.Do(request))
+	response, err := client.Do(request)
+	if err != nil {
+		tb.Fatal(err)
+	}
 	defer response.Body.Close()
 	data := must(io.ReadAll(response.Body))
 	if err := conforms(response, data); err != nil {

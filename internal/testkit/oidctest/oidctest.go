@@ -68,7 +68,7 @@ func Start(t testing.TB) *Provider {
 			handle(w, r)
 		})
 	}
-	p.Server.Start()
+	p.Start()
 	t.Cleanup(p.Close)
 	return p
 }
