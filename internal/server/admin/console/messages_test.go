@@ -14,6 +14,24 @@ import (
 	"github.com/chromedp/chromedp/kb"
 )
 
+// watchHolds notes each button that is under the last click and takes none. That is done within
+// the page, since a busy machine may take longer between two clicks than a hold lasts.
+func (b *browser) watchHolds() {
+	b.t.Helper()
+	evaluate[bool](b, `window.held = [], window.clicked = [], addEventListener("pointerdown", (e) => clicked = [e.clientX, e.clientY], true),
+	new MutationObserver((changes) => changes.forEach(({target}) => {
+		const [box, [x, y]] = [target.getBoundingClientRect(), clicked];
+		const under = box.left <= x && x <= box.right && box.top <= y && y <= box.bottom;
+		if (target.matches("button") && under && document.elementFromPoint(x, y) !== target) held.push(target.closest("tr")?.cells[0].innerText ?? target.innerText);
+	})).observe(document.body, {subtree: true, attributeFilter: ["style"]}), true`)
+}
+
+// seeHeld waits until a second click would have missed the button with this label, or in the row of this name.
+func (b *browser) seeHeld(name string) {
+	b.t.Helper()
+	b.until(name+" took no click", fmt.Sprintf("held.includes(%q)", name))
+}
+
 // choose picks an option of a dialog's select.
 func (b *browser) choose(name, value string) {
 	b.t.Helper()
@@ -48,18 +66,19 @@ var pageHead = at("main > header", "")
 
 func noButtonDoesMoreThanItSays(s *site, b *browser) {
 	connect(s.t, s.broker).sendNumbered("/queue/orders", 60)
-	b.visit("browse?address=orders")
+	s.call("POST /queues", `{"name": "a"}`)
+	b.watchHolds()
+	b.goTo("Queues")
+	b.click(at("tbody tr:first-child", ""), button("Send"))
+	b.see(dialog)
+	b.press(kb.Escape)
+	s.call("DELETE /backlog?address=a", "")
+	b.seeHeld("orders") // its row has moved up
 
-	// The hold is watched from within the page, since a busy machine may take longer than that between two clicks.
-	b.see(pageHead, button("Pause"))
-	evaluate[bool](b, `((toggle) => new MutationObserver(() => {
-		if (toggle.innerText === "Resume") window.second ??= new Promise((resolve) => queueMicrotask(() => resolve(document.elementFromPoint(...point) === toggle)));
-	}).observe(toggle, {subtree: true, characterData: true}))(`+find(pageHead, button("Pause"))+`), true`)
+	b.visit("browse?address=orders")
 	b.click(pageHead, button("Pause"))
+	b.seeHeld("Resume")
 	b.see(at("h1", "paused"))
-	if evaluate[bool](b, "second") {
-		s.t.Fatal("the second click of a double click would have resumed the queue")
-	}
 
 	b.click(row("message 1."), at("input", ""))
 	b.click(button("Next"))
@@ -189,6 +208,14 @@ func whatHasLeftIsNotShown(s *site, b *browser) {
 	s.call("DELETE /retained?topic=lab.a", "")
 	b.see(at("[role=alert]", "The message is not here"))
 	b.miss(at("pre", ""))
+
+	s.send(`"to": "failed", "properties": {"dlqDeliveryFailureCause": "java.lang.Throwable: Delivery[7] exceeds redelivery policy limit:{a = 1}, cause:a.NoStock: none"}`)
+	b.visit("browse?address=failed")
+	b.click(link("ID:"))
+	b.see(at(".callout", ""), at("p", "Dead letter. a.NoStock: none (delivery 7"))
+	b.screenshots("dead-letter")
+	b.miss(text("{a = 1}"))
+	b.miss(at("dt", "Redelivered"))
 
 	connect(s.t, s.broker, "client-id:app").subscribeDurably("news", "all")
 	b.goTo("Subscribers")
