@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/getkin/kin-openapi/openapi3"
 
@@ -60,6 +61,17 @@ func TestAHoldAtTheDiskGivesItsUseOnlyWhereThatIsKnownAndAllowed(t *testing.T) {
 		hold := actors.HoldInfo{Scope: "disk", Producers: 1, Waiting: []actors.Waiter{{Client: "app"}}}
 		if explainHold(&hold, store); hold.Text != "A limit is holding back 1 producer (app): "+want || hold.Link != "#/disk" {
 			t.Errorf("with %+v: %q, at %q", store, hold.Text, hold.Link)
+		}
+	}
+}
+
+func TestAStuckConsumersCureFollowsItsCause(t *testing.T) {
+	for want, b := range map[string]actors.BacklogInfo{"Disconnect": {InFlight: 1}, "max_deliveries": {Retrying: 1}, "selectors": {}} {
+		found := newAlarms(time.UnixMilli(1).Add(patience))
+		b.Pending, b.Consumers = 1, 1
+		found.checkBacklog(&b, trend{stillSince: 1})
+		if all, _ := found.list(); len(all) != 1 || !strings.Contains(all[0].Cure, want) {
+			t.Errorf("no alarm advises %q: %+v", want, all)
 		}
 	}
 }
