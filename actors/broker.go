@@ -99,12 +99,15 @@ type Outage struct {
 	Attempts int
 }
 
+// untraced is set with the linker's -X, for a build against which the trace's cost is measured.
+var untraced string
+
 // NewBroker returns a broker with no groups.
 func NewBroker(options Options) *Broker {
 	now := options.Host.Now().UnixMilli()
 	b := &Broker{Options: options, groups: make(map[string]*slot), shared: state.Broker{
 		Name: cmp.Or(options.Name, DefaultName), Host: options.Host, Store: options.Store, Log: options.Log, Supervisor: options.Supervisor,
-		Run: uint64(now), Started: now, NoTrace: options.NoTrace, DebugFaults: options.DebugFaults, Turns: routing.NewTurns(),
+		Run: uint64(now), Started: now, NoTrace: options.NoTrace || untraced != "", DebugFaults: options.DebugFaults, Turns: routing.NewTurns(),
 		EagerActors: eagerActors,
 		Actors: state.Actors{
 			Topic: topic.New, Queue: queue.New, Session: session.New,

@@ -146,6 +146,8 @@ type (
 	ScheduleInfo     = record.ScheduleInfo
 	Receiver         = manage.Receiver
 	TraceQuery       = manage.TraceQuery
+	TraceAnswer      = manage.TraceAnswer
+	Direction        = manage.Direction
 	Story            = manage.Story
 	Event            = manage.Event
 	Removal          = manage.Removal
@@ -162,6 +164,12 @@ const (
 	WithName    = manage.WithName
 	WithPending = manage.WithPending
 	WithNumbers = manage.WithNumbers
+)
+
+// The directions of a TraceQuery.
+const (
+	ToClient   = manage.ToClient
+	FromClient = manage.FromClient
 )
 
 // StoredRemovals is how many records of removals a group keeps.

@@ -81,10 +81,10 @@ func allTo(destination string) func(int) *message.Message {
 
 func (d *desk) fates(query TraceQuery) string {
 	query.Limit = 10
-	stories, _, err := d.Trace(d.Context(), query, time.Now().Add(time.Minute))
+	answer, err := d.Trace(d.Context(), query, time.Now().Add(time.Minute))
 	d.check(err)
 	var all []string
-	for _, story := range stories {
+	for _, story := range answer.Items {
 		for _, fate := range story.Fates {
 			all = append(all, fate.State+": "+fate.Detail)
 		}
@@ -159,16 +159,16 @@ func TestALargePurgeCanBeLookedUpAndSparesOtherRecords(t *testing.T) {
 		whole[0]:     "purged: ada purged it",
 		whole[1200]:  "purged: ada purged it (500 messages in all)",
 		gapped[2]:    "purged: ada purged it",
-		gapped[2500]: "purged: most likely: ada purged it (502 messages in all)",
+		gapped[2500]: "unknown: its id lies in a range, with gaps, of which the record says: ada purged it (502 messages in all)",
 		gapped[2501]: "waiting: it is stored, and has not been acknowledged",
 		strays[999]:  "purged: ada purged it",
 	} {
 		same(t, m.PublicID(), d.fates(TraceQuery{ID: m.PublicID()}), want)
 	}
-	stories, _, err := d.Trace(t.Context(), TraceQuery{Destination: "q", Limit: 5000}, time.Now().Add(time.Minute))
+	answer, err := d.Trace(t.Context(), TraceQuery{Destination: "q", Limit: 5000}, time.Now().Add(time.Minute))
 	d.check(err)
 	var told int64
-	for _, story := range stories {
+	for _, story := range answer.Items {
 		told += story.Count
 	}
 	same(t, "every message is accounted for", told, 4200)

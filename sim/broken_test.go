@@ -13,6 +13,7 @@ import (
 	"actormq/persistence"
 	"actormq/persistence/keys"
 	"actormq/sim/check"
+	"actormq/sim/history"
 	"actormq/sim/scenario"
 	"actormq/sim/wire"
 )
@@ -55,13 +56,16 @@ func TestTheCheckerCatchesABrokenBroker(t *testing.T) {
 		{"ignore stick_by", "testdata/client-limits.yaml", without(func(g *config.Group) { g.Policies = nil }), "reordered", "has to stick with"},
 		{"ignore routes", "testdata/everything.yaml", without(func(g *config.Group) { g.Routes = nil }), "lost", "was confirmed and never reached"},
 		{"fail to list what was removed", "cdc-pipeline", unreadable(keys.Removal), "undrained", "could not say what it had"},
+		{"trace an unacknowledged copy for good", "smart-home", mistracing("settled", "delivered"), "mistraced", "although that client has gone"},
+		{"trace a delivered message as unrouted", "cdc-pipeline", mistracing("settled", "unrouted"), "mistraced", "the trace "},
+		{"trace a consumed copy as deleted", "order-processing", mistracing("settled", "deleted"), "mistraced", "consumed it"},
 		{"let anybody in", "testdata/everything.yaml", anyPassword, "leaked", "with a wrong password"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			const seeds = 10 // a fault has to meet the flaw
 			for seed := range uint64(seeds) {
-				c.tamper.unwatched = c.count != "exceeded" && c.count != "miscounted"
+				c.tamper.unwatched = c.count != "exceeded" && c.count != "miscounted" && c.count != "mistraced"
 				r := run(t, Options{Scenario: Always(load(t, c.scenario)), Seed: seed, tamper: c.tamper})
 				_, violations := r.Tallies()
 				counted := slices.ContainsFunc(violations, func(v check.Tally) bool { return v.Name == c.count && v.Any() })
@@ -88,6 +92,19 @@ func TestAPanicThatNobodyAskedForFailsTheRun(t *testing.T) {
 	if r.Verdict != Fail || !strings.Contains(r.Violation.Story[0], "a slip") {
 		t.Errorf("got %s, %+v", r.Verdict, r.Violation)
 	}
+}
+
+// mistracing has the trace tell one fate in the place of another.
+func mistracing(right, wrong string) tampering {
+	return tampering{trace: func(t *history.Trace) {
+		for _, s := range t.Stories {
+			for i := range s.Fates {
+				if s.Fates[i].State == right {
+					s.Fates[i].State = wrong
+				}
+			}
+		}
+	}}
 }
 
 // brokenStore hands out handles that have been changed.

@@ -109,6 +109,7 @@ func (r *Result) simulate(ctx context.Context, options Options) (*Result, error)
 		return nil, fmt.Errorf("seed %d: %w", r.Seed, err)
 	}
 	s.conclude()
+	s.askTraces(r.History)
 	r.History.Findings, r.Branches = append(r.History.Findings, s.inspector.Findings...), new(s.reached)
 	r.History.Takeovers = s.Takeovers()
 	if r.judge(); s.failure != "" {

@@ -65,6 +65,7 @@ type tampering struct {
 	gate   func(conn.Gate) conn.Gate
 	config func(*config.Config)
 	member func(*cluster.Options, *boot)
+	trace  func(*history.Trace)
 	// unwatched leaves the verdict to what clients see, and to the audit at the end.
 	unwatched bool
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/url"
 	"strings"
@@ -10,13 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"actormq/actors"
 	"actormq/internal/server/admin"
 	"actormq/internal/server/admin/client"
 	"actormq/supervisor"
 )
 
-func init() { commands = append(commands, statusCommand, actorsCommand, traceCommand) }
+func init() { commands = append(commands, statusCommand, actorsCommand) }
 
 func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "status", Short: "Show a running broker's totals and alarms", Args: cobra.NoArgs}
@@ -62,53 +60,4 @@ func actorsCommand() *cobra.Command {
 		})
 	}
 	return cmd
-}
-
-func traceCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "trace [MESSAGE-ID]", Short: "Tell what became of messages", Args: cobra.MaximumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
-		Example: "  broker trace --correlation-id order-1042\n  broker trace --client sensor-7 --destination commands/sensor-7",
-	}
-	r, flags := addRemote(cmd), cmd.Flags()
-	id := flags.String("id", "", "the message id")
-	correlation := flags.String("correlation-id", "", "the correlation id")
-	clientID := flags.String("client", "", "a client that sent them, or that they were for")
-	destination := flags.String("destination", "", "a queue, a topic, a pattern of either, or a subscriber's address")
-	limit := flags.Int("limit", 20, "how many messages, the latest first")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		if *id = cmp.Or(*id, strings.Join(args, "")); *id+*correlation+*clientID+*destination == "" {
-			return errors.New("give a message id, --correlation-id, --client or --destination")
-		}
-		query := url.Values{"id": {*id}, "correlation_id": {*correlation}, "client": {*clientID}, "destination": {*destination}, "limit": {number(*limit)}}
-		return show(r, client.Request{Path: "/trace", Query: query}, describeTrace)
-	}
-	return cmd
-}
-
-func describeTrace(p *page, trace admin.Trace) {
-	event := func(label string, e actors.Event) {
-		who := e.Address
-		if e.Client != "" && !strings.HasSuffix(e.Address, "://"+e.Client) {
-			who = strings.TrimSpace(who + " (" + e.Client + ")")
-		}
-		p.row("  "+label, e.State, who, e.Detail)
-	}
-	for i, story := range trace.Items {
-		if i > 0 {
-			p.row()
-		}
-		p.line("%s%s in group %s%s", cmp.Or(story.ID, admin.Count(story.Count, "message")), note(story.Destination != "", " to "+bothSpellings(story.Destination)),
-			story.Group, note(story.CorrelationID != "", ", correlation id "+story.CorrelationID))
-		for _, e := range story.Events {
-			event(time.UnixMilli(e.At).Format("2006-01-02 15:04:05.000"), e)
-		}
-		for _, e := range story.Fates {
-			event("now", e)
-		}
-	}
-	if len(trace.Items) == 0 && trace.Complete {
-		p.line("No such message is waiting, was removed by a rule, or passed through lately.")
-	} else if !trace.Complete {
-		p.line("(there may be more: raise --limit, or narrow the search)")
-	}
 }

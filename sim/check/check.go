@@ -27,6 +27,7 @@ func Judge(h *history.History) (Counts, *Violation) {
 	counts := [...]*int{
 		history.Corrupted: &j.Corrupted, history.Leaked: &j.Leaked, history.Lost: &j.Lost,
 		history.Exceeded: &j.Exceeded, history.Miscounted: &j.Miscounted, history.Undrained: &j.Undrained, history.Diverged: &j.Diverged,
+		history.Mistraced: &j.Mistraced,
 	}
 	for _, f := range h.Findings {
 		j.report(counts[f.Kind], &Violation{What: f.What, Rule: f.Rule, at: f.At})
@@ -41,6 +42,7 @@ func Judge(h *history.History) (Counts, *Violation) {
 	j.removals()
 	j.retained()
 	j.presence()
+	j.traces()
 	if j.first != nil {
 		j.first.Story = tell(h, j.first)
 	}

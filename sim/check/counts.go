@@ -28,6 +28,7 @@ type Counts struct {
 	Exceeded   int `json:"exceeded"`
 	Miscounted int `json:"miscounted"`
 	Diverged   int `json:"diverged"`
+	Mistraced  int `json:"mistraced"`
 }
 
 // Tally is a count with its name.
@@ -49,7 +50,7 @@ func (c *Counts) Tallies() (traffic, violations []Tally) {
 		{"lost", &c.Lost}, {"duplicated", &c.Duplicated}, {"reordered", &c.Reordered}, {"unflagged", &c.Unflagged},
 		{"leaked", &c.Leaked}, {"corrupted", &c.Corrupted}, {"undrained", &c.Undrained}, {"late", &c.Late},
 		{"untimely", &c.Untimely}, {"stale", &c.Stale}, {"exceeded", &c.Exceeded}, {"miscounted", &c.Miscounted},
-		{"diverged", &c.Diverged},
+		{"diverged", &c.Diverged}, {"mistraced", &c.Mistraced},
 	}
 }
 

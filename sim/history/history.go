@@ -29,6 +29,8 @@ type History struct {
 	ClockSkew time.Duration
 	// Audit is nil for a broker that is not simulated.
 	Audit *Audit
+	// Traces are those of its groups.
+	Traces []Trace
 	// Removed is when a rule last took each message from a subscription. The checker fills it in.
 	Removed map[*Message]Moment
 	// Traffic and faults run from Began to Calm.
@@ -133,6 +135,7 @@ const (
 	Miscounted
 	Undrained
 	Diverged
+	Mistraced
 )
 
 // Audit is what the broker had, and had removed, once the run had drained.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -61,6 +60,10 @@ func (a *audit) count() counts {
 	})}
 }
 
+func (c counts) equal(other counts) bool {
+	return maps.Equal(c.removed, other.removed) && slices.EqualFunc(c.backlogs, other.backlogs, func(x, y actors.BacklogInfo) bool { return x.Figures == y.Figures })
+}
+
 func (a *audit) read() error {
 	before := a.count()
 	if err := cmp.Or(a.readRetained(), a.readRemovals(before.removed)); err != nil {
@@ -73,9 +76,7 @@ func (a *audit) read() error {
 	}
 	after := a.count()
 	a.all.Scheduled += after.scheduled
-	if !maps.Equal(before.removed, after.removed) || !slices.EqualFunc(before.backlogs, after.backlogs, func(x, y actors.BacklogInfo) bool {
-		return x.Figures == y.Figures
-	}) {
+	if !before.equal(after) {
 		return errChanged
 	}
 	return nil
@@ -113,18 +114,23 @@ func (a *audit) readBacklog(info *actors.BacklogInfo) error {
 		a.Find(history.Miscounted, "%s of %s has had %d messages leave, of which %d were acknowledged, %d expired, %d dropped, %d dead-lettered and %d moved",
 			address, name, info.Dequeued, info.Acknowledged, info.Expired, info.Dropped, info.DeadLettered, moved)
 	}
-	if info.Pending == 0 {
-		return nil
-	}
-	found, err := a.browse(func(cursor string) (actors.Page, error) {
-		return a.group.Browse(a.ctx, address, cursor, nil, pageCount)
-	}, func(c *history.Copy) {
-		a.all.Waiting = append(a.all.Waiting, history.Stored{Group: name, Address: address, Copy: c})
-	})
+	found, err := a.readWaiting(info)
 	if err == nil && found != info.Pending {
 		a.Find(history.Miscounted, "%s of %s counts %d messages, and a browse finds %d", address, name, info.Pending, found)
 	}
 	return err
+}
+
+func (a *audit) readWaiting(info *actors.BacklogInfo) (found int64, _ error) {
+	if info.Pending == 0 {
+		return 0, nil
+	}
+	address := info.Locate()
+	return a.browse(func(cursor string) (actors.Page, error) {
+		return a.group.Browse(a.ctx, address, cursor, nil, pageCount)
+	}, func(c *history.Copy) {
+		a.all.Waiting = append(a.all.Waiting, history.Stored{Group: a.group.Name, Address: address, Copy: c})
+	})
 }
 
 func (a *audit) readRetained() error {
@@ -180,9 +186,9 @@ func (a *audit) trace(x actors.Removal) error {
 	if x.ID == (message.ID{}) {
 		return nil
 	}
-	stories, _, err := a.group.Trace(a.ctx, actors.TraceQuery{ID: x.ID.String(), Limit: 1}, seeded.Epoch.Add(math.MaxInt64))
+	answer, err := a.group.Trace(a.ctx, actors.TraceQuery{ID: x.ID.String(), Limit: 1}, never)
 	const cutAt = 200 // events of one story
-	if err == nil && !slices.ContainsFunc(stories, func(s actors.Story) bool {
+	if err == nil && !slices.ContainsFunc(answer.Items, func(s actors.Story) bool {
 		return len(s.Events) >= cutAt || slices.ContainsFunc(s.Events, func(e actors.Event) bool {
 			return e.Reason == x.Reason.String() && (e.Address == x.From || e.Address == "")
 		})

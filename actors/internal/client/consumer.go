@@ -152,9 +152,7 @@ func (c *Consumer) Close(lastSeen Tag) {
 	var links []*state.Link
 	client.group.View(func(v state.View) { links = slices.Clone(c.shared.Links(v)) })
 	c.unlink(links...)
-	for _, copies := range c.outbox.direct.All() {
-		c.repay(copies)
-	}
+	c.abandonOutbox()
 	c.outbox = outbox{chargedBytes: c.outbox.chargedBytes}
 	c.outbox.charge(client.group)
 	client.open = slices.DeleteFunc(client.open, func(other *Consumer) bool { return other == c })

@@ -12,7 +12,6 @@ import (
 	"actormq/actors/internal/queue"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/state"
-	"actormq/actors/internal/trace"
 	"actormq/internal/base/message"
 )
 
@@ -44,8 +43,9 @@ type Delivery struct {
 
 // round is what a client needs only while it delivers.
 type round struct {
-	delivery  Delivery // reused for each
-	delivered int64    // and not yet counted
+	delivery    Delivery     // reused for each
+	delivered   int64        // and not yet counted
+	unconfirmed []message.ID // and not yet traced
 }
 
 var rounds = sync.Pool{New: func() any { return new(round) }}
@@ -162,6 +162,7 @@ func (c *Consumer) pump(now int64) {
 	}
 	if sent := client.round.delivered; sent > 0 {
 		client.round.delivered = 0
+		c.traceUnconfirmed()
 		client.group.Traffic.MessagesOut.Add(sent)
 		client.endpoint.Delivered.Add(sent)
 		c.shared.Delivered.Add(sent)
@@ -206,7 +207,7 @@ func (c *Consumer) offer(w *waiting, kept *keptCopy, now int64) bool {
 		w.link.adopt(w.Entry)
 		return true
 	}
-	answer, step := c.onDeliver(d), trace.Delivered
+	answer := c.onDeliver(d)
 	switch d.Msg = nil; answer {
 	case NotNow:
 		return false
@@ -216,16 +217,14 @@ func (c *Consumer) offer(w *waiting, kept *keptCopy, now int64) bool {
 	case Held:
 		c.hold(w, kept, sharedHandshake)
 	case Consumed:
-		if step = trace.Settled; w.link != nil && !c.spec.Browse {
+		if w.link != nil && !c.spec.Browse {
 			w.link.consume(w.Slot)
 		}
 	}
 	if client.round.delivered++; c.credit.prefetch == 0 {
 		c.credit.allowed--
 	}
-	if (w.link != nil || m.Persistent) && !c.spec.Browse {
-		client.group.Trace.Step(now, m.ID, step, client.Name(), w.link.place())
-	}
+	c.traceSent(w, answer)
 	return true
 }
 
@@ -259,6 +258,9 @@ func (c *Consumer) hold(w *waiting, kept *keptCopy, exclusive bool) {
 	case kept != nil || c.releases && c.client.group.Memory.Pressure() != memory.AtLimit:
 		d.kept = cmp.Or(kept, &keptCopy{Copy: state.Copy{Msg: w.Msg, Grant: w.Grant}, first: c.unacked.lastTag + 1})
 		c.outbox.bytes += d.kept.Bytes()
+	}
+	if w.link == nil && w.Msg.To.Kind == message.Topic {
+		d.topic = record.Clip(w.Msg.To.Name)
 	}
 	c.unacked.add(d, min(c.outbox.waiting.Len(), c.room()))
 }

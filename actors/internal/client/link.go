@@ -54,14 +54,6 @@ func (l *link) touch() {
 	}
 }
 
-// place returns the link's queue for the trace. The link may be nil.
-func (l *link) place() *record.Identity {
-	if l == nil {
-		return nil
-	}
-	return l.Queue.Identity
-}
-
 // attach introduces the link to its queue's dispatcher or, given a successor, tells that what the link holds.
 func (l *link) attach(successor *queue.Dispatcher) {
 	if l.finished {

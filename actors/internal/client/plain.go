@@ -20,7 +20,7 @@ type keptCopy struct {
 
 func (c *Consumer) takeCopies(copies []state.Copy) {
 	if c.closed {
-		c.repay(copies)
+		c.abandon(copies)
 		return
 	}
 	c.outbox.direct.Push(copies)
@@ -45,6 +45,8 @@ func (l *link) takeOverflow(entries []backlog.Entry) {
 	c, copies := l.consumer, make([]state.Copy, len(entries))
 	for i, e := range entries {
 		copies[i] = state.Copy{Msg: e.Msg, Grant: e.Grant}
+		c.trace(e.Msg.ID, l, e.Pos, trace.PassedOn)
+		c.trace(e.Msg.ID, nil, 0, trace.Made)
 		l.consume(e.Slot)
 	}
 	c.shared.Subscriber.Owe(c.client.group, bytesOf(copies))
@@ -86,10 +88,13 @@ func (c *Consumer) release(d *delivered, kept *keptCopy, seen bool) {
 	if c.spec.Browse {
 		return
 	}
-	if kept == nil || c.closed {
-		if c.traceStep(d, trace.Dropped); !c.closed {
-			c.countDrop(backlog.Slow)
-		}
+	if c.closed {
+		c.traceLoss(d, trace.Abandoned, backlog.Kept, "")
+		return
+	}
+	if kept == nil {
+		c.traceLoss(d, trace.Removed, backlog.Slow, "the subscriber gave it back, and no queue had it")
+		c.countDrop(backlog.Slow)
 		return
 	}
 	if kept.returns += d.repeats; seen {

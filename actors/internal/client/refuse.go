@@ -106,7 +106,7 @@ func (c *Consumer) Expire(span Span) {
 // remove discards a delivery by a rule. A dead letter needs the message, so it is read back first.
 func (c *Consumer) remove(d *delivered, reason backlog.Reason, cause string) {
 	if d.link == nil {
-		c.traceStep(d, trace.Dropped)
+		c.traceLoss(d, trace.Removed, reason, cause)
 		c.forget(d)
 		return
 	}

@@ -42,12 +42,6 @@ func (c *Consumer) forget(d *delivered) {
 	d.state, d.kept = settled, nil
 }
 
-func (c *Consumer) traceStep(d *delivered, kind trace.Kind) {
-	if client := c.client; !c.spec.Browse {
-		client.group.Trace.Step(client.clock(), d.id, kind, client.Name(), d.link.place())
-	}
-}
-
 // consume notes an acknowledgement, for the client's next Txn.
 func (l *link) consume(slot backlog.Slot) {
 	n := l.note()

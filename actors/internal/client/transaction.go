@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"actormq/actors/backlog"
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/refusal"
 	"actormq/actors/internal/state"
@@ -62,7 +63,11 @@ func (tx *Tx) Publish(c *Client, request Send) error {
 	for i := range parts {
 		parts[i].Err = c.Refused(refusal.Send, parts[i].Msg.To, parts[i].Err)
 	}
-	return c.Refused(refusal.Send, request.Msg.To, tx.work.AddSends(parts, request.Origin, request.Sequence))
+	err := tx.work.AddSends(c.Name(), parts, request.Origin, request.Sequence)
+	if err != nil {
+		c.group.TraceSend(request.Msg, c.Name(), trace.Refused, err.Error())
+	}
+	return c.Refused(refusal.Send, request.Msg.To, err)
 }
 
 // Fail dooms the transaction, and returns the cause.
@@ -154,7 +159,7 @@ func (c *Consumer) endAcks(m *state.TxEnded) {
 			if ack.Nack == nil {
 				c.traceStep(d, trace.Settled)
 			} else if d.link == nil {
-				c.traceStep(d, trace.Dropped)
+				c.traceLoss(d, trace.Removed, backlog.Rejected, ack.Nack.Cause)
 			}
 			if c.forget(d); d.link != nil {
 				d.link.settle(d.slot)

@@ -31,6 +31,7 @@ type delivered struct {
 	kept    *keptCopy // nil unless it can be given back without one
 	slot    backlog.Slot
 	id      message.ID
+	topic   string // for the trace, if no queue has it
 	group   uint64
 	repeats int32 // deliveries that the client made of it by itself
 	state   deliveryState

@@ -37,7 +37,7 @@ func (c *Consumer) discard(w *waiting, reason backlog.Reason) {
 	client, l, e := c.client, w.link, w.Entry
 	switch {
 	case l == nil:
-		client.group.Trace.Step(client.clock(), e.Msg.ID, trace.Dropped, client.Name(), nil)
+		c.traceUnsent(e.Msg, trace.Removed, reason)
 		if reason != backlog.Denied { // it was never this subscriber's
 			c.countDrop(reason)
 		}

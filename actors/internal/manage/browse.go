@@ -10,7 +10,6 @@ import (
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/state"
-	"actormq/actors/internal/trace"
 	"actormq/internal/base/message"
 	"actormq/internal/base/selector"
 )
@@ -130,10 +129,13 @@ func (g Group) Browse(ctx context.Context, address, cursor string, filter *selec
 }
 
 func (g Group) describe(q *state.Queue, entries []backlog.Entry) []Stored {
-	holders := g.holders(q)
+	var holders map[backlog.Position]string
+	if q.InFlight.Load() > 0 {
+		holders = g.state.Trace.Holders(q.ID)
+	}
 	list := make([]Stored, len(entries))
 	for i, e := range entries {
-		list[i] = Stored{Msg: e.Msg, Position: formatPosition(e.Pos), Arrived: e.Arrived, Deliveries: int(e.Returns), DeliveredTo: holders[e.Msg.ID]}
+		list[i] = Stored{Msg: e.Msg, Position: formatPosition(e.Pos), Arrived: e.Arrived, Deliveries: int(e.Returns), DeliveredTo: holders[e.Pos]}
 	}
 	return list
 }
@@ -158,20 +160,4 @@ func (g Group) MessageAt(ctx context.Context, address, position string) (Stored,
 		return Stored{}, fmt.Errorf("%w: that message has left %s", errs.ErrNotFound, q)
 	}
 	return g.describe(q, []backlog.Entry{e})[0], nil
-}
-
-// holders returns who has which of a queue's messages in flight, as far as the trace shows.
-func (g Group) holders(q *state.Queue) map[message.ID]string {
-	holders := make(map[message.ID]string)
-	if q.InFlight.Load() == 0 {
-		return holders
-	}
-	for _, s := range g.state.Trace.Steps() {
-		if here := s.Queue != nil && s.Queue.ID == q.ID; here && s.Kind == trace.Delivered {
-			holders[s.ID] = s.Client
-		} else if here {
-			delete(holders, s.ID)
-		}
-	}
-	return holders
 }

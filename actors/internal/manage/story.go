@@ -2,16 +2,15 @@ package manage
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"actormq/actors/backlog"
 	"actormq/actors/internal/record"
+	"actormq/actors/internal/state"
 	"actormq/actors/internal/trace"
 	"actormq/internal/base/message"
+	"actormq/persistence/keys"
 )
 
 // The bounds of a Story.
@@ -31,229 +30,348 @@ type Story struct {
 	At            int64   `json:"at"`
 	Fates         []Event `json:"fates"` // where each copy stands now
 	Events        []Event `json:"events"`
-
-	id     message.ID
-	stored []Event
+	// OtherCopies are left out of the fates: they are other clients', or too many. There may be more.
+	OtherCopies int `json:"other_copies"`
+	// Complete says that the trace has seen the message arrive, and has forgotten nothing since.
+	Complete bool `json:"complete"`
+	// Missed says that the client which was asked about neither sent it, nor is known to have had a copy.
+	Missed bool   `json:"missed,omitempty"`
+	Cursor string `json:"cursor"`
 }
 
-// Event is one step in a Story.
-type Event struct {
-	At       int64  `json:"at"`
-	State    string `json:"state"`
-	Address  string `json:"address"`
-	Position string `json:"position"`
-	Client   string `json:"client"`
-	Reason   string `json:"reason"`
-	Detail   string `json:"detail"`
-
-	ofSend  bool
-	movedTo string
+// tell returns the stories of the matches on this page, and those of messages that were removed together.
+func (q *inquiry) tell() ([]Story, error) {
+	stories, overtaken, err := q.tellOnce()
+	if err == nil && overtaken { // a copy has left the store since the recent events were taken
+		if err = q.recall(); err == nil {
+			stories, _, err = q.tellOnce()
+		}
+	}
+	return stories, err
 }
 
-// CompareStories puts the latest first.
-func CompareStories(a, b Story) int { return cmp.Or(cmp.Compare(b.At, a.At), compareIDs(b.id, a.id)) }
-
-// tell fills in the chosen stories, and adds those of messages that were removed together.
-func (q *inquiry) tell(told map[message.ID]*Story) []Story {
-	for i := range q.sends {
-		if s := &q.sends[i]; told[s.ID] != nil {
-			told[s.ID].learn(s.SenderID, s.Correlation, s.Destination().String())
-			told[s.ID].Sender = cmp.Or(told[s.ID].Sender, s.Client)
-			told[s.ID].add(sendEvent(s))
+func (q *inquiry) tellOnce() (stories []Story, overtaken bool, _ error) {
+	ids := q.matches[:min(len(q.matches), q.Limit)]
+	page := make(map[message.ID]*account, len(ids))
+	for _, id := range ids {
+		page[id] = &account{id: id, Story: Story{Group: q.group.Name, ID: id.String(), Count: 1, Cursor: q.rankOf(id).String()}}
+	}
+	if err := q.searchNewPlaces(page); err != nil {
+		return nil, false, err
+	}
+	named := q.enterRecent(page)
+	for _, id := range ids {
+		for i := range q.stored[id] {
+			page[id].enterStored(&q.stored[id][i])
 		}
 	}
-	for i := range q.steps {
-		if s := &q.steps[i]; told[s.ID] != nil {
-			told[s.ID].add(stepEvent(s))
-		}
-	}
-	var bulk []*record.Removal
+	var runs []*record.Removal
 	for i := range q.removals {
-		if x := &q.removals[i]; !isOfOne(x) {
-			bulk = append(bulk, x)
-		} else if story := told[x.ID]; story != nil {
-			story.learn(x.SenderID, x.Correlation, x.To)
-			story.add(removalEvent(x))
+		if x := &q.removals[i]; page[x.ID] != nil {
+			page[x.ID].enterRemoval(x)
+		} else if x.LastID != "" {
+			runs = append(runs, x)
 		}
 	}
-	for i := range q.copies {
-		if c := &q.copies[i]; told[c.ID] != nil {
-			told[c.ID].learn(c.SenderID, c.Correlation, c.Destination().String())
-			told[c.ID].stored = append(told[c.ID].stored, c.event())
+	stories = q.bulkStories(named)
+	accounts := make([]*account, len(ids))
+	for i, id := range ids {
+		accounts[i] = page[id]
+	}
+	if len(ids) == 0 && q.ID != "" && q.Cursor == "" { // only a run may know it
+		accounts = append(accounts, &account{Story: Story{Group: q.group.Name, ID: q.ID, Count: 1, Cursor: rank{}.String()}})
+		runs = slices.DeleteFunc(runs, func(x *record.Removal) bool { return (q.cluesOfRemoval(x)|byID)&q.wanted != q.wanted })
+	}
+	for _, a := range accounts {
+		for _, x := range runs {
+			a.enterRun(x)
+		}
+		gone, err := q.conclude(a)
+		if err != nil {
+			return nil, false, err
+		}
+		if overtaken = overtaken || gone; len(ids) > 0 || len(a.copies) > 0 {
+			stories = append(stories, a.Story)
 		}
 	}
-	stories := q.bulkStories(bulk, len(told) > 0)
-	for _, story := range told {
-		story.findAmong(bulk)
-		stories = append(stories, *story)
-	}
-	for i := range stories {
-		stories[i].conclude(q.Client)
-	}
-	slices.SortFunc(stories, CompareStories)
-	q.complete = q.complete && len(stories) <= q.Limit
-	return stories[:min(len(stories), q.Limit)]
+	return stories, overtaken, nil
 }
 
-// bulkStories tells of the removals of many that match the query, or that hold its id.
-func (q *inquiry) bulkStories(bulk []*record.Removal, idIsKnown bool) (stories []Story) {
-	one := Story{Group: q.group.Name, ID: q.ID, Count: 1}
-	for _, x := range bulk {
-		if (q.cluesOfRemoval(x)|byID)&q.wanted != q.wanted {
+// bulkKey tells one record that only counts from the others.
+type bulkKey struct {
+	from string
+	at   int64
+}
+
+// enterRecent enters the recent events. It returns how many they can name of the messages that each such record counts.
+func (q *inquiry) enterRecent(page map[message.ID]*account) (named map[bulkKey]int64) {
+	named = make(map[bulkKey]int64)
+	retained := make(map[string]*copyAccount) // by topic; nil for a message that is not on the page
+	for i := range q.recent.Sends {
+		s := &q.recent.Sends[i]
+		var c *copyAccount
+		if a := page[s.Event.ID]; a != nil {
+			c = a.enterSend(s)
+		}
+		if s.Event.Kind != trace.Retained && s.Event.Kind != trace.Cleared {
 			continue
 		}
-		if q.ID == "" {
-			stories = append(stories, Story{Group: q.group.Name, Destination: cmp.Or(x.To, x.From), Count: x.Count, Events: []Event{removalEvent(x)}})
-		} else if !idIsKnown {
-			one.findAmong([]*record.Removal{x})
+		earlier, known := retained[s.Event.To]
+		if earlier != nil {
+			earlier.supersede(s)
+		}
+		if retained[s.Event.To] = c; known && s.Event.Kind == trace.Cleared {
+			named[bulkKey{s.Event.Destination().String(), s.At}]++
 		}
 	}
-	if len(one.Events) > 0 {
-		stories = append(stories, one)
+	deleted := make(map[uint64]*trace.Timed[trace.Step])
+	for s := range q.steps {
+		if a := page[s.Event.ID]; a != nil {
+			a.enterStep(s.At, &s.Event)
+		}
+		if s.Event.Kind == trace.QueueDeleted && s.Event.Number == 0 {
+			deleted[s.Event.Queue.ID] = s
+		} else if s.Event.Kind == trace.QueueDeleted {
+			named[bulkKey{s.Event.Removal.From, s.At}]++
+		}
+	}
+	for _, a := range page {
+		for _, c := range a.copies {
+			if in := c.place.Queue; in != nil && !c.ended && deleted[in.ID] != nil {
+				c.end(stepEvent(deleted[in.ID].At, &deleted[in.ID].Event))
+			}
+		}
+	}
+	return named
+}
+
+// bulkStories tells of the matching records that name no message, unless each of their messages has a story of its own.
+func (q *inquiry) bulkStories(named map[bulkKey]int64) (stories []Story) {
+	for i := range q.removals {
+		x := &q.removals[i]
+		if isOfOne(x) || q.ID != "" || q.cluesOfBulk(x)&q.wanted != q.wanted || named[bulkKey{x.From, x.At}] >= x.Count {
+			continue
+		}
+		if r := rankOf(x.At, message.ID{Producer: uint64(q.group.ID), Sequence: uint64(i)}); r.compare(q.before) < 0 {
+			e := removalEvent(x)
+			e.Detail += "; the record does not name them"
+			stories = append(stories, Story{
+				Group: q.group.Name, Destination: cmp.Or(x.To, x.From), Count: x.Count, At: x.At, Fates: []Event{e}, Events: []Event{e}, Cursor: r.String(),
+			})
+		}
 	}
 	return stories
 }
 
-func (s *Story) learn(senderID, correlation, destination string) {
-	s.ID, s.CorrelationID, s.Destination = cmp.Or(senderID, s.ID), cmp.Or(s.CorrelationID, correlation), cmp.Or(s.Destination, destination)
+// arrival is what a message's sends come to.
+type arrival struct {
+	events []Event
+	fates  []Event // of the sends that made no copy
+	copies int     // that the others made, or dropped
 }
 
-func (s *Story) add(e Event) { s.Events = append(s.Events, e) }
-
-// findAmong adds the removals of many that took this message too.
-func (s *Story) findAmong(bulk []*record.Removal) {
-	sender, _ := record.SplitID(s.ID)
-	for _, x := range bulk {
-		var within, certain bool
-		if x.LastID == "" { // only a count: it took whatever was waiting there
-			within = x.Reason == backlog.Deleted && x.From == s.Destination && len(s.Events) > 0 && s.Events[0].At <= x.At
-		} else if strings.HasPrefix(x.LastID, sender) {
-			within, certain = x.Covers(s.ID)
+func (q *inquiry) arrivalOf(a *account) (all arrival) {
+	var otherwise Event // its fate if it has no other
+	for i, s := range a.sends {
+		kind, e := s.Event.Kind, sendEvent(s.At, &s.Event)
+		if i == 0 {
+			a.Complete = s.At >= q.recent.Since && kind != trace.Resumed && kind != trace.Unscheduled &&
+				s.Event.Client != "" && q.leads[a.id].at >= q.recent.Since && !a.beginsWithDue()
 		}
-		here := func(e Event) bool {
-			return e.Address == x.From && !e.ofSend && e.State != "delivered" && e.State != "returned"
-		}
-		elsewhere := x.To != "" && s.Destination != "" && x.To != s.Destination
-		if !within || !certain && (elsewhere || slices.ContainsFunc(s.Events, here) || slices.ContainsFunc(s.stored, here)) {
+		switch all.copies += int(s.Event.Copies + s.Event.Dropped); {
+		case kind == trace.Unscheduled:
+			otherwise = Event{At: s.At, State: stateSent, Detail: "it has left the scheduler; if it repeated, each time was a message with an id of its own"}
 			continue
+		case e.State == stateUnrouted:
+			all.fates = append(all.fates, e)
+		case e.State != stateSent && e.State != stateScheduled && otherwise.State != stateRefused:
+			otherwise = e
 		}
-		e := removalEvent(x)
-		if !certain {
-			e.Detail = "most likely: " + e.Detail
-		}
-		s.Destination = cmp.Or(s.Destination, x.To)
-		s.add(e)
+		all.events = append(all.events, e)
 	}
+	if otherwise.State != "" && len(all.fates)+len(a.copies)+all.copies == 0 {
+		all.fates = append(all.fates, otherwise)
+	}
+	return all
 }
 
-// conclude works out where each copy stands. The one for this client comes first.
-func (s *Story) conclude(client string) {
-	slices.SortStableFunc(s.Events, func(a, b Event) int { return cmp.Compare(a.At, b.At) })
-	type holder struct{ address, plainClient string }
-	fates, send := make(map[holder]Event), []Event{}
-	for _, e := range s.Events {
-		switch {
-		case e.ofSend:
-			send = append(send[:0], e)
-		case e.Address == "":
-			fates[holder{plainClient: e.Client}] = e
-		default:
-			fates[holder{address: e.Address}] = e
-		}
-		s.At = e.At
-	}
-	for _, e := range s.stored {
-		if last := fates[holder{address: e.Address}]; last.At >= e.At && last.State == "delivered" {
-			last.Position = e.Position
-			e = last
-		}
-		fates[holder{address: e.Address}], s.At = e, max(s.At, e.At)
-	}
-	if s.Fates = send; len(fates) > 0 {
-		// A move is no fate, once it is known what came after.
-		s.Fates = slices.DeleteFunc(slices.Collect(maps.Values(fates)), func(e Event) bool {
-			next, known := fates[holder{address: e.movedTo}]
-			return e.State == "moved" && known && next.At >= e.At && next.State != "moved"
-		})
-	}
-	rank := func(e Event) int {
-		switch {
-		case client != "" && e.Client == client:
-			return 0
-		case e.movedTo != "": // before where it went
-			return 1
-		}
-		return 2
-	}
-	slices.SortFunc(s.Fates, func(a, b Event) int {
-		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.At, b.At), strings.Compare(a.Address+a.Client, b.Address+b.Client))
+// beginsWithDue reports whether the first that is known of the message is that the scheduler has sent it.
+func (a *account) beginsWithDue() bool {
+	i := slices.IndexFunc(a.sends, func(s *trace.Timed[trace.Send]) bool {
+		return s.Event.Kind == trace.Scheduled || s.Event.Kind == trace.Unscheduled
 	})
-	s.Fates, s.Events = s.Fates[:min(len(s.Fates), maxFates)], append([]Event{}, s.Events[:min(len(s.Events), maxEvents)]...)
+	return i >= 0 && a.sends[i].Event.Kind == trace.Unscheduled
 }
 
-func sendEvent(s *trace.Send) Event {
-	e := Event{At: s.At, State: "sent", Client: s.Client, ofSend: true}
+// conclude fills in the story. It reports whether a copy has left the store that the recent events should know the end of.
+func (q *inquiry) conclude(a *account) (overtaken bool, _ error) {
+	sent := q.arrivalOf(a)
+	untold := max(sent.copies-a.copiesGiven(), 0)
+	shown, own := a.copies, q.Client == "" || q.Direction != ToClient && a.Sender == q.Client
+	if !own {
+		shown, a.Missed = q.copiesOfClient(a)
+	}
+	a.Events = append([]Event{}, sent.events...)
+	for _, c := range shown {
+		a.Events = append(a.Events, c.events...)
+	}
+	current := a.withoutSuperseded(a.copies)
+	if left := a.withoutSuperseded(shown); len(left) > 0 { // or else what came after was another client's
+		shown = left
+	}
+	slices.SortStableFunc(shown, q.compareCopies)
+	shown = shown[:min(len(shown), maxFates)]
+
+	a.Fates, a.OtherCopies = append([]Event{}, sent.fates...), max(len(current)-len(shown), 0)
 	switch {
-	case s.Kind == trace.Refused:
-		e.State, e.Detail = "refused", "the broker did not accept it: a limit was reached, or the sender may not send there"
-	case s.Kind == trace.Repeated:
-		e.State, e.Detail = "duplicate", "the broker had accepted it before, and did not store it again"
-	case s.Kind == trace.Scheduled:
-		e.State, e.Detail = "scheduled", "it was stored for later"
-	case s.Destination().IsQueue():
-		e.Address = s.Destination().String()
-	case s.Copies == 0:
-		e.State, e.Detail = "unrouted", "no subscriber took it"
-	case s.Copies == 1:
-		e.Detail = "1 subscriber took it"
+	case a.Missed && sent.copies > 0:
+		a.Fates, a.OtherCopies = append(a.Fates, q.missedFate(a, untold == 0 && !a.mayHaveUntracedCopy(sent.copies))), a.OtherCopies+untold
+	case untold > 0 && own && a.OtherCopies == 0:
+		a.Fates = append(a.Fates, Event{State: stateUnknown, Detail: counted(untold, "copy is", "copies are") + " still on the way to a subscriber, or forgotten"})
 	default:
-		e.Detail = fmt.Sprintf("%d subscribers took it", s.Copies)
+		a.OtherCopies += untold
+	}
+	for _, c := range shown {
+		gone, err := q.verify(a, c)
+		if err != nil {
+			return false, err
+		}
+		a.Fates, overtaken = append(a.Fates, c.fate), overtaken || gone
+	}
+	if len(a.Fates) == 0 {
+		a.Fates = append(a.Fates, Event{State: stateUnknown, Detail: "the trace no longer knows what became of it"})
+	}
+	a.OtherCopies, a.Fates = a.OtherCopies+max(len(a.Fates)-maxFates, 0), a.Fates[:min(len(a.Fates), maxFates)]
+	slices.SortStableFunc(a.Events, func(x, y Event) int { return cmp.Compare(x.At, y.At) })
+	for _, e := range slices.Concat(a.Events, a.Fates) {
+		a.At = max(a.At, e.At)
+	}
+	a.Events = a.Events[:min(len(a.Events), maxEvents)]
+	return overtaken, nil
+}
+
+// copiesGiven counts the copies that are known. A plain subscriber's are told apart only by their steps.
+func (a *account) copiesGiven() (count int) {
+	for _, c := range a.copies {
+		if c.place.Queue == nil && c.place.Number != 0 {
+			count += max(c.lives, 1)
+		} else if !c.retains && !c.passedOn && c.fate.State != stateScheduled {
+			count++
+		}
+	}
+	return count
+}
+
+// mayHaveUntracedCopy reports whether copies that were made later, as from a retained message, may hide that one of its send's is still on its way.
+func (a *account) mayHaveUntracedCopy(sent int) bool {
+	return slices.ContainsFunc(a.sends, func(s *trace.Timed[trace.Send]) bool { return s.Event.Volatile }) &&
+		(a.copiesGiven() != sent || slices.ContainsFunc(a.copies, func(c *copyAccount) bool { return c.retains || c.fate.movedTo != "" }))
+}
+
+// copiesOfClient returns those that were for the client that is asked about, and where they were moved to.
+// If it has missed the message, it returns those that belong to no client: they may yet come to this one.
+func (q *inquiry) copiesOfClient(a *account) (copies []*copyAccount, missed bool) {
+	isFor := func(c *copyAccount) bool {
+		return q.isFor(c.fate.Client) || slices.ContainsFunc(c.events, func(e Event) bool { return q.isFor(e.Client) })
+	}
+	missed = !slices.ContainsFunc(a.copies, isFor)
+	movedTo := make(map[string]bool)
+	for _, c := range a.copies {
+		if isFor(c) && c.fate.movedTo != "" {
+			movedTo[c.fate.movedTo] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(a.copies), func(c *copyAccount) bool {
+		ownerless := c.fate.Client == "" || c.place.Queue != nil && clientAt(c.fate.Address) == ""
+		return !isFor(c) && !movedTo[c.fate.Address] && (!missed || !ownerless)
+	}), missed
+}
+
+// missedFate is the client's, for a message that others were given.
+func (q *inquiry) missedFate(a *account, allKnown bool) Event {
+	e := Event{At: q.leads[a.id].at, State: stateUnknown, Client: q.Client, Detail: "the trace does not know whether it was given a copy"}
+	if a.Complete && allKnown {
+		e.State, e.Detail = stateUnmatched, "no subscription of its own matched the message at the time"
 	}
 	return e
 }
 
-var stepWords = map[trace.Kind][2]string{
-	trace.Delivered: {"delivered", "it went out, and awaits its acknowledgement"},
-	trace.Settled:   {"settled", "it was consumed"},
-	trace.Returned:  {"returned", "it came back unacknowledged"},
-	trace.Dropped:   {"dropped", "the subscriber was too far behind, refused it or may not read it, or it had expired"},
+// withoutSuperseded leaves out the copies whose end is no fate, since it is known what came after.
+func (a *account) withoutSuperseded(copies []*copyAccount) []*copyAccount {
+	return slices.DeleteFunc(slices.Clone(copies), func(c *copyAccount) bool {
+		if c.fate.movedTo == "" {
+			return c.passedOn
+		}
+		return slices.ContainsFunc(a.copies, func(next *copyAccount) bool {
+			cameBack := next.fate.Address == c.fate.Address && next.since > c.since
+			arrived := next.fate.Address == c.fate.movedTo && c.fate.State != stateDeadLettered
+			return next != c && next.fate.At >= c.fate.At && (cameBack || arrived)
+		})
+	})
 }
 
-func stepEvent(s *trace.Step) Event {
-	e := Event{At: s.At, Client: s.Client, State: stepWords[s.Kind][0], Detail: stepWords[s.Kind][1]}
-	if s.Queue != nil {
-		e.Address = s.Queue.String()
+// compareCopies puts the client's first, then those that were lost, and those that went well last.
+func (q *inquiry) compareCopies(a, b *copyAccount) int {
+	order := func(c *copyAccount) int {
+		switch {
+		case q.isFor(c.fate.Client):
+			return 0
+		case c.fate.Reason != "":
+			return 1
+		case !c.ended:
+			return 2
+		}
+		return 3
 	}
-	return e
+	return cmp.Or(cmp.Compare(order(a), order(b)), cmp.Compare(a.fate.At, b.fate.At),
+		strings.Compare(a.fate.Address, b.fate.Address), strings.Compare(a.fate.Client, b.fate.Client))
 }
 
-func removalEvent(x *record.Removal) Event {
-	e := Event{
-		At: x.At, State: "dropped", Address: x.From, Client: clientAt(x.From), Reason: x.Reason.String(),
-		Detail: cmp.Or(x.Cause, record.Causes[x.Reason]),
+// verify lets the fate of a copy that has not ended stand only if that is certain. See conclude for overtaken.
+func (q *inquiry) verify(a *account, c *copyAccount) (overtaken bool, err error) {
+	const clockLag = 1000 // of a connection's steps behind the making of their copies, at most
+	remembered := !c.made || q.recent.StepsSince == q.recent.Began || c.fate.At >= q.recent.StepsSince+clockLag
+	switch in, pos := c.place.Queue, backlog.Position(c.place.Number); {
+	case c.ended:
+	case c.retains:
+		m, err := q.group.Store.Retained(message.ParseDestination(c.fate.Address, 0).Name)
+		if at := c.fate.At; m != nil && m.ID == a.id {
+			c.fate = q.retainedFate(m)
+			c.fate.At = at
+		}
+		return false, err
+	case in != nil:
+		if err = q.lookUp(a, c); c.found {
+			c.fate.Position = formatPosition(pos)
+		} else {
+			c.fate = unknown(c.fate)
+		}
+		return !c.found && remembered, err
+	case !remembered:
+		c.fate = unknown(c.fate)
 	}
-	if strings.HasPrefix(x.From, "client://") {
-		e.Address = ""
-	}
-	switch {
-	case x.MovedTo != "" && x.Reason != backlog.Moved:
-		e.State = "dead-lettered"
-	case slices.Contains([]backlog.Reason{backlog.Expired, backlog.Purged, backlog.Deleted, backlog.Moved}, x.Reason):
-		e.State = e.Reason
-	}
-	if x.MovedTo != "" {
-		e.movedTo = newPlace(x)
-		e.Detail += "; it went to " + e.movedTo
-	}
-	if x.Count > 1 {
-		e.Detail += fmt.Sprintf(" (%d messages in all)", x.Count)
-	}
-	return e
+	return false, nil
 }
 
-func (c *storedCopy) event() Event {
-	if c.address == "" {
-		return Event{At: c.At, State: "scheduled", Detail: "it is due at " + time.UnixMilli(c.due).UTC().Format(time.RFC3339)}
+// lookUp finds out whether a copy is still stored. A queue that has been deleted keeps its records for a moment.
+func (q *inquiry) lookUp(a *account, c *copyAccount) error {
+	in, pos := c.place.Queue, backlog.Position(c.place.Number)
+	if c.found || !q.queueExists(in.ID) {
+		return nil
 	}
-	return Event{At: c.At, State: "waiting", Address: c.address, Position: c.position, Client: clientAt(c.address), Detail: "it is stored, and has not been acknowledged"}
+	if a.Destination != "" {
+		value, err := q.group.Store.Get(keys.Of(keys.Message, in.ID, uint64(pos)))
+		c.found = value != nil
+		return err
+	}
+	e, err := q.group.Store.EntryAt(in, pos)
+	if c.found = e.Msg != nil; c.found {
+		a.learnFrom(new(trace.SendOf(e.Msg)))
+	}
+	return err
+}
+
+func (q *inquiry) queueExists(id uint64) (exists bool) {
+	q.group.View(func(v state.View) { exists = v.Peek(id) != nil })
+	return exists
 }

@@ -1,15 +1,16 @@
 package manage
 
 import (
-	"cmp"
+	"bytes"
 	"context"
+	"encoding/binary"
+	"encoding/hex"
 	"fmt"
-	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
 
-	"actormq/actors/backlog"
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/state"
@@ -23,355 +24,257 @@ import (
 type TraceQuery struct {
 	ID, CorrelationID string
 	Client            string // it sent the message, or the message was for it
+	Direction         Direction
 	Destination       string // as namesDestination reads it, or a subscriber's address
+	Cursor            string // the Next of the page before
 	Limit             int
 }
 
-// clues is a set of a query's criteria.
-type clues uint8
+// Direction says which of a client's messages are meant. Empty means both.
+type Direction string
 
+// The directions.
 const (
-	byID clues = 1 << iota
-	byCorrelation
-	byClient
-	byDestination
+	ToClient   Direction = "to"
+	FromClient Direction = "from"
 )
 
-func clue(c clues, holds bool) clues {
-	if holds {
-		return c
+// TraceAnswer is a page of stories, the newest message first.
+type TraceAnswer struct {
+	Items []Story `json:"items"`
+	// Complete is false if there may be more to tell: on the next page, or in stored messages that the search had no time for.
+	Complete bool   `json:"complete"`
+	Next     string `json:"next"`
+	// The trace knows all that has happened from Since on, and what went wrong from FailuresSince on.
+	Since         int64 `json:"since"`
+	FailuresSince int64 `json:"failures_since"`
+	// Forgotten says that Since is where memory ends, and not when the group was loaded.
+	Forgotten bool `json:"forgotten"`
+	// Filters are the topic filters that the client has now.
+	Filters []FilterInfo `json:"filters"`
+}
+
+// Add merges in the answer of another group.
+func (a *TraceAnswer) Add(more TraceAnswer, limit int) {
+	if more.Since > a.Since {
+		a.Since, a.Forgotten = more.Since, more.Forgotten
 	}
-	return 0
+	a.FailuresSince, a.Complete = max(a.FailuresSince, more.FailuresSince), a.Complete && more.Complete
+	a.Items, a.Filters = append(a.Items, more.Items...), append(a.Filters, more.Filters...)
+	a.Filters = a.Filters[:min(len(a.Filters), maxListed)]
+	a.cut(limit, a.Next != "" || more.Next != "")
 }
 
-// inquiry answers one TraceQuery. What is known of a message is spread over the window of
-// recent events, the stored removals and the queues, and each source may satisfy only part of the query.
+// cut puts the stories in order, and ends the page.
+func (a *TraceAnswer) cut(limit int, more bool) {
+	slices.SortStableFunc(a.Items, CompareStories)
+	if more = more || len(a.Items) > limit; more && len(a.Items) > 0 {
+		a.Items = a.Items[:min(len(a.Items), limit)]
+		a.Next, a.Complete = a.Items[len(a.Items)-1].Cursor, false
+	}
+}
+
+// CompareStories puts the newest message first.
+func CompareStories(a, b Story) int { return strings.Compare(b.Cursor, a.Cursor) }
+
+// rank is a story's place in that order: when its message is first heard of, and then its id.
+type rank [32]byte
+
+func rankOf(at int64, id message.ID) (r rank) {
+	for i, n := range [...]uint64{uint64(max(at, 0)), id.Run, id.Producer, id.Sequence} {
+		binary.BigEndian.PutUint64(r[8*i:], n)
+	}
+	return r
+}
+
+func (r rank) String() string { return hex.EncodeToString(r[:]) }
+
+func (r rank) compare(other rank) int { return bytes.Compare(r[:], other[:]) }
+
+// inquiry answers one TraceQuery. What is known of a message is spread over the recent
+// events, the stored removals and the queues, and each source may satisfy only part of the query.
 type inquiry struct {
-	TraceQuery
-	group    *state.Group
-	ctx      context.Context
-	until    time.Time
-	looked   int        // stored messages
-	id       message.ID // if ID is one of the broker's
-	wanted   clues
-	complete bool
+	TraceQuery // with its texts cut as the trace's are
+	group      *state.Group
+	ctx        context.Context
+	until      time.Time
+	id         message.ID // if ID is one of the broker's
+	before     rank       // the cursor
+	wanted     clues
+	places     map[uint64]clues // by queue
 
-	sends    []trace.Send
-	steps    []trace.Step
+	recent   trace.Snapshot
 	removals []record.Removal
-	copies   []storedCopy
 	leads    map[message.ID]lead
-	matches  int // leads with all the clues
-	scanned  map[uint64]bool
+	// matches are the leads with all the clues that may be on this page. Once ranked, they are in order and one more than the limit at most.
+	matches []message.ID
+	storeSearch
 }
 
-// lead is what points to a message, and when the latest of that happened.
+// lead is what points to a message, and when the first of that happened.
 type lead struct {
 	clues clues
 	at    int64
 }
 
-// storedCopy is a message found waiting, without its body. A scheduled one has no address.
-type storedCopy struct {
-	trace.Send
-	address, position string
-	due               int64
+// Trace tells what became of messages. Its search of the store ends at the time until. It blocks on the disk.
+func (g Group) Trace(ctx context.Context, query TraceQuery, until time.Time) (TraceAnswer, error) {
+	q, err := newInquiry(query)
+	if err != nil {
+		return TraceAnswer{}, err
+	}
+	q.group, q.ctx, q.until = g.state, ctx, until
+	answer := TraceAnswer{Filters: g.topicFilters(query.Client)}
+	if err := q.recall(); err != nil {
+		return TraceAnswer{}, err
+	}
+	q.followRecalled(answer.Filters)
+	if err := q.searchStore(); err != nil {
+		return TraceAnswer{}, err
+	}
+	if answer.Items, err = q.tell(); err != nil {
+		return TraceAnswer{}, err
+	}
+	answer.Complete, answer.Since, answer.Forgotten = !q.cutShort, q.recent.Since, q.recent.Since > q.recent.Began
+	answer.FailuresSince = q.failuresSince()
+	answer.cut(q.Limit, len(q.matches) > q.Limit)
+	return answer, nil
 }
 
-// Trace tells what became of messages, the latest first. It reports false if there may be more to
-// tell: beyond the limit, or in stored messages that it had not reached by the time until. It blocks on the disk.
-func (g Group) Trace(ctx context.Context, query TraceQuery, until time.Time) (stories []Story, complete bool, err error) {
-	q := &inquiry{TraceQuery: query, group: g.state, ctx: ctx, until: until, complete: true, leads: make(map[message.ID]lead), scanned: make(map[uint64]bool)}
+func newInquiry(query TraceQuery) (*inquiry, error) {
+	q := &inquiry{TraceQuery: query, before: rankOf(math.MaxInt64, message.ID{}), leads: make(map[message.ID]lead), places: make(map[uint64]clues)}
 	if id, ours := message.ParseID(q.ID); ours {
 		q.id = id
+	} else {
+		q.id.Run = math.MaxUint64 // no event has that, while some have none
+	}
+	for _, text := range [...]*string{&q.ID, &q.CorrelationID, &q.Client, &q.Destination} {
+		*text = record.Clip(*text)
 	}
 	q.wanted = clue(byID, q.ID != "") | clue(byCorrelation, q.CorrelationID != "") | clue(byClient, q.Client != "") | clue(byDestination, q.Destination != "")
-	if q.wanted == 0 {
-		return nil, false, fmt.Errorf("%w: name a message id, a correlation id, a client or a destination", errs.ErrInvalid)
+	switch cursor, err := hex.DecodeString(q.Cursor); {
+	case q.wanted == 0:
+		return nil, fmt.Errorf("%w: name a message id, a correlation id, a client or a destination", errs.ErrInvalid)
+	case q.Direction != "" && q.Direction != ToClient && q.Direction != FromClient:
+		return nil, fmt.Errorf(`%w: the direction is "to" or "from", not %.40q`, errs.ErrInvalid, q.Direction)
+	case q.Direction != "" && q.Client == "":
+		return nil, fmt.Errorf("%w: a direction needs a client", errs.ErrInvalid)
+	case q.Cursor == "":
+	case err != nil || len(cursor) != len(q.before):
+		return nil, fmt.Errorf("%w: %.40q is not a cursor that the trace gave", errs.ErrInvalid, q.Cursor)
+	default:
+		q.before = rank(cursor)
 	}
-	if err := q.recall(); err != nil {
-		return nil, false, err
-	}
-	if err := q.searchStore(); err != nil {
-		return nil, false, err
-	}
-	told := q.choose()
-	if err := q.findRecentCopies(told); err != nil {
-		return nil, false, err
-	}
-	return q.tell(told), q.complete, nil
+	return q, nil
 }
 
-// recall follows the leads in the window and in the stored removals.
-func (q *inquiry) recall() error {
-	g := q.group
-	q.sends, q.steps = g.Trace.Sends(), g.Trace.Steps()
-	for i := range q.sends {
-		s := &q.sends[i]
-		q.follow(s.ID, s.At, q.cluesOfSend(s))
+func (g Group) topicFilters(client string) []FilterInfo {
+	filters := []FilterInfo{}
+	if client == "" {
+		return filters
 	}
-	places := map[*record.Identity]clues{nil: 0}
-	for _, s := range q.steps {
-		if _, known := places[s.Queue]; !known {
-			places[s.Queue] = q.cluesOfPlace(s.Queue.String())
-		}
-		q.follow(s.ID, s.At, places[s.Queue]|clue(byID, s.ID == q.id)|clue(byClient, s.Client == record.Clip(q.Client)))
-	}
-	var err error
-	q.removals, err = New(g).Removals(q.ctx)
-	for i := range q.removals {
-		if x := &q.removals[i]; isOfOne(x) {
-			q.follow(x.ID, x.At, q.cluesOfRemoval(x))
+	info, _ := g.ClientNamed(client) // one that is not known has none
+	for _, s := range info.Subscriptions {
+		for _, f := range s.Filters {
+			if !message.ParseDestination(f.Destination, message.Queue).IsQueue() && len(filters) < maxListed && !slices.Contains(filters, f) {
+				filters = append(filters, f)
+			}
 		}
 	}
+	return filters
+}
+
+// recall takes the recent events, waits until what they tell of is on disk, and reads the stored removals.
+func (q *inquiry) recall() (err error) {
+	q.recent = q.group.TraceSnapshot()
+	q.removals, err = New(q.group).Removals(q.ctx)
 	return err
 }
 
-func isOfOne(x *record.Removal) bool { return x.ID != message.ID{} }
+func (q *inquiry) failuresSince() int64 {
+	if len(q.removals) < record.StoredRemovals {
+		return q.recent.FailuresSince
+	}
+	oldest := int64(math.MaxInt64)
+	for i := range q.removals {
+		oldest = min(oldest, q.removals[i].At)
+	}
+	return max(q.recent.FailuresSince, min(oldest+1, q.recent.Since))
+}
+
+func (q *inquiry) followRecalled(filters []FilterInfo) {
+	for i := range q.recent.Sends {
+		s := &q.recent.Sends[i]
+		q.follow(s.Event.ID, s.At, q.cluesOfSend(&s.Event))
+	}
+	for s := range q.steps {
+		q.follow(s.Event.ID, s.At, q.cluesOfStep(&s.Event))
+	}
+	for i := range q.removals {
+		x := &q.removals[i]
+		q.follow(x.ID, x.At, q.cluesOfRemoval(x))
+	}
+	if q.Client != "" && q.Direction != FromClient {
+		q.missedMessages(filters, func(id message.ID) { q.follow(id, math.MaxInt64, byClient) })
+	}
+	q.rankMatches()
+}
+
+// steps yields what has lately happened to copies, each copy's in order.
+func (q *inquiry) steps(yield func(*trace.Timed[trace.Step]) bool) {
+	for _, list := range [...][]trace.Timed[trace.Step]{q.recent.Copies, q.recent.Steps, q.recent.Unconfirmed} {
+		for i := range list {
+			if !yield(&list[i]) {
+				return
+			}
+		}
+	}
+}
 
 // follow notes clues to a message.
 func (q *inquiry) follow(id message.ID, at int64, found clues) {
-	if found &= q.wanted; found == 0 {
+	if id == (message.ID{}) {
 		return
 	}
-	old := q.leads[id]
-	q.leads[id] = lead{old.clues | found, max(old.at, at)}
-	if old.clues != q.wanted && old.clues|found == q.wanted {
-		q.matches++
+	old, known := q.leads[id]
+	if known {
+		at = min(at, old.at)
+	}
+	l := lead{old.clues | found&q.wanted, at}
+	if q.leads[id] = l; l != old && l.clues == q.wanted {
+		q.matches = append(q.matches, id)
 	}
 }
 
-func (q *inquiry) cluesOfSend(s *trace.Send) clues {
-	return clue(byID, s.ID == q.id || s.SenderID == record.Clip(q.ID)) | clue(byCorrelation, s.Correlation == record.Clip(q.CorrelationID)) |
-		clue(byClient, s.Client == record.Clip(q.Client)) | clue(byDestination, namesDestination(record.Clip(q.Destination), s.Destination()))
-}
+func (q *inquiry) rankOf(id message.ID) rank { return rankOf(q.leads[id].at, id) }
 
-func (q *inquiry) cluesOfRemoval(x *record.Removal) clues {
-	to := message.ParseDestination(x.To, 0)
-	found := q.cluesOfSend(&trace.Send{ID: x.ID, To: to.Name, ToKind: to.Kind, SenderID: x.SenderID, Correlation: x.Correlation})
-	return found | q.cluesOfPlace(x.From) | q.cluesOfPlace(newPlace(x))
-}
-
-// newPlace returns the address that a message went to, or "". A dead letter's record has its queue's bare name.
-func newPlace(x *record.Removal) string {
-	if x.MovedTo == "" || x.Reason == backlog.Moved {
-		return x.MovedTo
+// rankMatches leaves those that are on this page so far, and the first of the next.
+func (q *inquiry) rankMatches() {
+	type ranked struct {
+		rank
+		id message.ID
 	}
-	return message.QueueNamed(x.MovedTo).String()
-}
-
-func (q *inquiry) cluesOfPlace(address string) clues {
-	return clue(byClient, q.Client != "" && clientAt(address) == q.Client) |
-		clue(byDestination, address == q.Destination || namesDestination(q.Destination, message.ParseDestination(address, 0)))
-}
-
-// clientAt returns the client that an address belongs to, or "".
-func clientAt(address string) string {
-	switch scheme, name, _ := strings.Cut(address, "://"); {
-	case scheme == "session" || scheme == "client":
-		return name
-	case scheme != "subscription":
-		return ""
-	case strings.HasPrefix(name, "$overflow/"):
-		return strings.TrimPrefix(name[:strings.LastIndexByte(name, '/')], "$overflow/")
-	case strings.HasPrefix(name, "$"):
-		return ""
-	default:
-		escaped, _, _ := strings.Cut(name, ":")
-		return clientUnescapes.Replace(escaped)
-	}
-}
-
-var clientUnescapes = strings.NewReplacer("%25", "%", "%3A", ":", "%24", "$")
-
-// namesDestination reports whether an operator's text covers a destination. It may be a pattern,
-// and may give a topic in MQTT's form. Without a scheme it stands for either kind.
-func namesDestination(text string, to message.Destination) bool {
-	pattern := message.ParseDestination(text, to.Kind)
-	return text != "" && !to.IsZero() && pattern.Kind == to.Kind && (message.Matches(pattern.Name, to.Name) ||
-		to.Kind == message.Topic && message.Matches(message.SwapMQTT(pattern.Name), to.Name))
-}
-
-// searchStore looks for waiting messages that have left the window.
-func (q *inquiry) searchStore() error {
-	if q.matches > q.Limit || q.ID != "" && slices.ContainsFunc(q.sends, func(s trace.Send) bool { return q.cluesOfSend(&s)&byID != 0 }) {
-		return nil
-	}
-	g := q.group
-	extents := slices.Collect(state.Walk(g.QueuesWhere(func(o *state.Outline) bool { return o.Count > 0 }), func(v state.View, _ uint64, in *state.Queue) (record.Extent, bool) {
-		if in.Status(v).Count == 0 || !q.mayBeIn(v, in) {
-			return record.Extent{}, false
-		}
-		return in.Extent(v), true
-	}))
-	// The small ones first, so that one deep queue does not use up the time.
-	slices.SortFunc(extents, func(a, b record.Extent) int {
-		return cmp.Or(cmp.Compare(a.Count, b.Count), cmp.Compare(a.Queue.ID, b.Queue.ID))
-	})
-	for _, x := range extents {
-		place := q.cluesOfPlace(x.Queue.String())
-		q.scanned[x.Queue.ID] = true
-		err := g.Store.Browse(x, 0, 64, func(e *backlog.Entry) backlog.Next {
-			if !q.consider(copyOf(e.Msg, e.Arrived), place, x.Queue, e.Pos) {
-				delete(q.scanned, x.Queue.ID)
-				return backlog.Finish
-			}
-			return backlog.NextMessage
-		})
-		if err != nil || !q.complete {
-			return err
+	all := make([]ranked, 0, len(q.matches))
+	for _, id := range q.matches {
+		if r := q.rankOf(id); r.compare(q.before) < 0 {
+			all = append(all, ranked{r, id})
 		}
 	}
-	return q.searchScheduled()
-}
-
-func (q *inquiry) mayBeIn(v state.View, in *state.Queue) bool {
-	place := q.cluesOfPlace(in.String())
-	switch {
-	case q.wanted&(byID|byCorrelation) != 0 && q.Destination == "", place&q.wanted != 0:
-		return true
-	case q.Destination == "" || q.Client != "" || in.Subscriber == nil || in.Kind.IsDestination():
-		return false
-	}
-	name := message.ParseDestination(q.Destination, message.Topic).Name
-	return takes(v, in.Subscriber, func(pattern string) bool {
-		return message.Matches(pattern, name) || message.Matches(pattern, message.SwapMQTT(name)) || namesDestination(q.Destination, message.TopicNamed(pattern))
-	})
-}
-
-func copyOf(m *message.Message, arrived int64) storedCopy {
-	return storedCopy{Send: trace.SendOf(m, arrived)}
-}
-
-// consider keeps a stored message if it matches, and reports whether to look at more.
-func (q *inquiry) consider(found storedCopy, place clues, in *record.Identity, pos backlog.Position) bool {
-	if q.matches > q.Limit || len(q.copies) >= q.Limit*maxFates || q.outOfTime() {
-		q.complete = false
-		return false
-	}
-	if clues := (q.cluesOfSend(&found.Send) | place) & q.wanted; clues|q.leads[found.ID].clues == q.wanted {
-		q.follow(found.ID, found.At, q.wanted)
-		q.keep(found, in, pos)
-	}
-	return true
-}
-
-// outOfTime is asked once for each stored message, and reads the clock for few of them.
-func (q *inquiry) outOfTime() bool {
-	q.looked++
-	return q.looked%1024 == 0 && (q.ctx.Err() != nil || q.group.Host.Now().After(q.until))
-}
-
-func (q *inquiry) keep(found storedCopy, in *record.Identity, pos backlog.Position) {
-	if in != nil {
-		found.address, found.position = in.String(), formatPosition(pos)
-	}
-	found.SenderID, found.Correlation, found.To = strings.Clone(found.SenderID), strings.Clone(found.Correlation), strings.Clone(found.To)
-	q.copies = append(q.copies, found)
-}
-
-func (q *inquiry) searchScheduled() error {
-	err := q.group.Store.Each(keys.Scheduled, func(entry persistence.Entry) error {
-		job := record.ReadJob(entry)
-		if job.Msg == nil {
-			return nil
-		}
-		found := copyOf(job.Msg, job.Msg.Timestamp)
-		if found.due = job.Schedule.Due(); !q.consider(found, 0, nil, 0) {
-			return context.Canceled
-		}
-		return nil
-	})
-	if !q.complete {
-		return nil
-	}
-	return err
-}
-
-// choose begins the stories of the latest messages that match.
-func (q *inquiry) choose() map[message.ID]*Story {
-	maps.DeleteFunc(q.leads, func(_ message.ID, l lead) bool { return l.clues != q.wanted })
-	ids := slices.SortedFunc(maps.Keys(q.leads), func(a, b message.ID) int {
-		return cmp.Or(cmp.Compare(q.leads[b].at, q.leads[a].at), compareIDs(b, a))
-	})
-	q.complete = q.complete && len(ids) <= q.Limit
-	told := make(map[message.ID]*Story)
-	for _, id := range ids[:min(len(ids), q.Limit)] {
-		told[id] = &Story{Group: q.group.Name, ID: id.String(), Count: 1, id: id}
-	}
-	return told
-}
-
-func compareIDs(a, b message.ID) int {
-	return cmp.Or(cmp.Compare(a.Run, b.Run), cmp.Compare(a.Producer, b.Producer), cmp.Compare(a.Sequence, b.Sequence))
-}
-
-// findRecentCopies finds where the chosen messages wait. One that is in the window is near the end of its queues.
-func (q *inquiry) findRecentCopies(told map[message.ID]*Story) error {
-	places := make(map[string]bool)
-	for i := range q.sends {
-		if s := &q.sends[i]; told[s.ID] != nil {
-			places[s.Destination().String()] = true
+	slices.SortFunc(all, func(a, b ranked) int { return b.compare(a.rank) })
+	q.matches = q.matches[:0]
+	for _, r := range slices.Compact(all) {
+		if len(q.matches) <= q.Limit {
+			q.matches = append(q.matches, r.id)
+		} else {
+			delete(q.stored, r.id)
 		}
 	}
-	for i := range q.removals {
-		if x := &q.removals[i]; told[x.ID] != nil && x.MovedTo != "" {
-			places[newPlace(x)] = true
-		}
+	if q.ranked = len(q.matches); len(q.matches) > q.Limit {
+		q.floor = q.leads[q.matches[q.Limit]].at
 	}
-	for _, x := range q.extentsBehind(slices.Sorted(maps.Keys(places))) {
-		for lane := range x.Heads {
-			x.Heads[lane] = max(x.Heads[lane], x.Tail.Serial-min(x.Tail.Serial, trace.MaxSends))
-		}
-		err := q.group.Store.Browse(x, 0, 64, func(e *backlog.Entry) backlog.Next {
-			if q.outOfTime() || len(q.copies) >= len(told)*maxFates {
-				q.complete = false
-				return backlog.Finish
-			}
-			if told[e.Msg.ID] != nil {
-				q.keep(copyOf(e.Msg, e.Arrived), x.Queue, e.Pos)
-			}
-			return backlog.NextMessage
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
-// extentsBehind returns the queues at these addresses, and those that these topics feed, if they are yet to be scanned.
-func (q *inquiry) extentsBehind(places []string) (extents []record.Extent) {
-	add := func(v state.View, in *state.Queue) {
-		if in != nil && in.Status(v).Count > 0 && !q.scanned[in.ID] {
-			q.scanned[in.ID], extents = true, append(extents, in.Extent(v))
-		}
-	}
-	for _, place := range places {
-		q.group.View(func(v state.View) {
-			if to := message.ParseDestination(place, message.Queue); to.IsQueue() {
-				in, _ := v.QueueAt(place)
-				add(v, in)
-			} else {
-				for _, r := range v.SurveyRoutes(to).Routes {
-					if r.Plain != nil {
-						add(v, r.Plain.Status(v).Overflow)
-					} else {
-						add(v, v.Peek(r.Rank))
-					}
-				}
-			}
-		})
-	}
-	// Of a broadcast's many copies, the one that was asked about comes first.
-	if i := slices.IndexFunc(extents, func(x record.Extent) bool { return q.cluesOfPlace(x.Queue.String())&q.wanted != 0 }); i > 0 {
-		extents[0], extents[i] = extents[i], extents[0]
-	}
-	if len(extents) > maxListed {
-		extents, q.complete = extents[:maxListed], false
-	}
-	return extents
-}
+func isOfOne(x *record.Removal) bool { return x.ID != message.ID{} }
 
 // Removal is the stored account of messages that a rule removed.
 type Removal = record.Removal

@@ -5,6 +5,7 @@ import (
 
 	"actormq/actors/backlog"
 	"actormq/actors/internal/record"
+	"actormq/actors/internal/trace"
 	"actormq/actors/mail"
 )
 
@@ -31,6 +32,7 @@ func (op cancelJob) accepted(tx *Txn) {
 	unschedule(tx, op.job)
 	x := record.RemovalOf("scheduler", op.job.Msg, backlog.Deleted)
 	x.Cause = op.of.Cause
+	tx.traceRemoval(trace.Place{}, x)
 	op.of.ledger.enter(tx, x)
 	op.of.Count.Add(1)
 }

@@ -166,7 +166,7 @@ func (s *Session) inUse(now int64) bool {
 
 func (s *Session) unload(tx *Txn) {
 	if q := s.queue; q != nil {
-		if q.Subscriber.unrecordedDrops > 0 {
+		if s := q.Subscriber; s.unrecordedSlow > 0 || s.unrecordedOverLimit > 0 {
 			q.saveTotals(tx)
 		}
 		delete(tx.g.queues, q.ID)

@@ -144,7 +144,7 @@ func (s *Send) accept(tx *Txn, from *Producer, coming []Send) {
 			sizeFor(tx, coming)
 		}
 		if s.begin(tx, from) {
-			tx.g.Trace.Send(tx.Now, s.Msg, from.Name, trace.Sent, s.makeCopies(tx, from, len(coming)))
+			tx.g.Trace.Sent(tx.Now, s.Msg, from.Name, trace.Sent, s.makeCopies(tx, from, len(coming)))
 		}
 		s.routes = nil
 	}
@@ -158,24 +158,27 @@ func (s *Send) begin(tx *Txn, from *Producer) bool {
 	g, m := tx.g, s.Msg
 	switch {
 	case s.Denied != nil:
+		g.Trace.Send(tx.Now, m, from.Name, trace.Withheld, "")
 		tx.record("client://"+from.Name, m, backlog.Denied, s.Denied.Error(), "")
 	case s.forwarding == forwarded && tx.repeated:
 		s.repeat = true
 	case s.forwarding != forwarded && (s.repeat || !g.duplicates.note(tx, s)):
 		rare.SendRepeated.Reach(tx.g.Host)
 		s.repeat, tx.needsBarrier = true, true
-		g.Trace.Send(tx.Now, m, from.Name, trace.Repeated, 0)
+		g.Trace.Send(tx.Now, m, from.Name, trace.Repeated, "")
+	case s.request:
+		g.Trace.Send(tx.Now, m, from.Name, trace.Answered, "")
 	case s.forwarding == withheld:
+		g.Trace.Send(tx.Now, m, from.Name, trace.Withheld, "a route sent it elsewhere")
 	case s.forwarding == discarded:
 		s.recordDiscarded(tx)
-		g.Trace.Send(tx.Now, m, from.Name, trace.Sent, 0)
+		g.Trace.Send(tx.Now, m, from.Name, trace.Withheld, "")
 	case s.poison:
 		tx.record(m.To.String(), m, backlog.Poison, "", deadLetter(tx, nil, &backlog.Entry{Msg: m}, backlog.Poison, ""))
-		g.Trace.Send(tx.Now, m, from.Name, trace.Sent, 1)
+		g.Trace.Send(tx.Now, m, from.Name, trace.Withheld, "")
 	case s.Schedule != nil:
 		tx.expectAt(m.To)
-		tx.schedule(m, s.Schedule)
-		g.Trace.Send(tx.Now, m, from.Name, trace.Scheduled, 1)
+		tx.scheduleFor(from.Name, m, s.Schedule)
 	case s.unplaced:
 		tx.record(m.To.String(), m, backlog.OverLimit, "a route led there, and the group has no room for one more queue", "")
 	case s.unretained:
@@ -196,12 +199,12 @@ func (s *Send) begin(tx *Txn, from *Producer) bool {
 	return s.Denied == nil && !s.repeat && !s.poison && !s.unplaced && s.Schedule == nil && s.delivers()
 }
 
-// makeCopies gives a message to its queue or to its topic's subscribers, and returns their number.
-func (s *Send) makeCopies(tx *Txn, from *Producer, coming int) (copies int) {
+// makeCopies gives a message to its queue or to its topic's subscribers, and counts them.
+func (s *Send) makeCopies(tx *Txn, from *Producer, coming int) trace.Audience {
 	g, m := tx.g, s.Msg
 	if m.To.IsQueue() {
 		enqueue(tx, &source{msg: m, bodyOf: s.bodyOf})
-		return 1
+		return trace.Audience{Copies: 1}
 	}
 	set := s.routes
 	if set == nil {
@@ -211,13 +214,14 @@ func (s *Send) makeCopies(tx *Txn, from *Producer, coming int) (copies int) {
 	if !s.share {
 		src.bodyOf = s.bodyOf
 	}
+	audience := trace.Audience{Filtered: int32(len(set.Whole().Routes) - len(set.Routes))}
 	for i := range set.Routes {
-		if to := g.subscriberOf(&set.Routes[i]); to != nil && to.give(tx, &src, set.Routes[i].Grant, s.Exempt == Overdraw, room) {
-			copies++
+		if to := g.subscriberOf(&set.Routes[i]); to != nil {
+			to.count(&audience, m, to.give(tx, &src, set.Routes[i].Grant, s.Exempt == Overdraw, room))
 		}
 	}
-	s.topic.count(copies)
-	return copies
+	s.topic.count(int(audience.Copies))
+	return audience
 }
 
 // enqueue stores a message in the queue that it was sent to, and returns that.
@@ -242,7 +246,7 @@ func enqueue(tx *Txn, from *source) *Queue {
 func (s *Subscriber) give(tx *Txn, from *source, grant *backlog.Grant, overdraw bool, room int) bool {
 	m := from.msg
 	switch {
-	case m.QueuesFed && s.Queue != nil && s.Queue.Kind == record.NamedQueue:
+	case s.wasFed(m):
 		return false
 	case s.Queue != nil && s.Queue.dropsNewest(tx.g, m):
 		if m.Persistent {
@@ -264,10 +268,27 @@ func (s *Subscriber) give(tx *Txn, from *source, grant *backlog.Grant, overdraw 
 	return true
 }
 
+// wasFed reports whether another broker has made this subscriber's copy.
+func (s *Subscriber) wasFed(m *message.Message) bool {
+	return m.QueuesFed && s.Queue != nil && s.Queue.Kind == record.NamedQueue
+}
+
+// count enters the outcome of give.
+func (s *Subscriber) count(audience *trace.Audience, m *message.Message, given bool) {
+	if given {
+		audience.Copies++
+	} else if !s.wasFed(m) {
+		audience.Dropped++
+	}
+}
+
 // stage has a copy sent straight to a plain subscriber.
 func (s *Subscriber) stage(tx *Txn, m *message.Message, grant *backlog.Grant, room int) {
 	if s.staged == nil {
 		tx.subscribers, s.staged = append(tx.subscribers, s), make([]Copy, 0, room)
+	}
+	if m.Persistent { // the others are too many, and are traced as they leave
+		tx.g.Trace.Made(tx.Now, m.ID, s.Consumer.Place(), s.client)
 	}
 	c := Copy{m, grant}
 	s.staged, s.stagedBytes = append(s.staged, c), s.stagedBytes+c.Bytes()
@@ -293,7 +314,9 @@ func refuse(tx *Txn, from *Producer, unit []Send, err error) {
 			s.Op.refused(tx, err)
 		}
 		if s.Msg != nil && s.forwarding != forwarded {
-			tx.g.Trace.Send(tx.Now, s.Msg, from.Name, trace.Refused, 0)
+			if _, due := s.Op.(*fireJob); !due { // that stays scheduled, or its removal is recorded
+				tx.g.Trace.Send(tx.Now, s.Msg, from.Name, trace.Refused, err.Error())
+			}
 			tx.g.duplicates.noteRefusal(tx, s)
 			if from.endpoint != nil && from.endpoint.Login.StopAtRefusal && s.Exempt == 0 {
 				from.refusal = err

@@ -8,6 +8,7 @@ import (
 	"actormq/actors/internal/fifo"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/routing"
+	"actormq/actors/internal/trace"
 	"actormq/internal/base/selector"
 )
 
@@ -24,6 +25,7 @@ type Consumer struct {
 	Wide atomic.Bool
 
 	number  uint64
+	place   uint64 // see Place
 	links   []*Link
 	linkOf  map[*Queue]*Link   // the same, once there are many
 	replays fifo.Rare[*Replay] // in the order of sending; some may have ended
@@ -174,6 +176,7 @@ func (l *Link) Adopt(tx *Txn, e backlog.Entry) {
 		adopted.Returns, adopted.Returned = int32(e.Earlier()), true
 		own.SaveReturns(tx, adopted.Pos, adopted.Returns)
 	}
+	tx.g.Trace.Step(tx.Now, trace.Step{ID: e.Msg.ID, Place: trace.In(l.Queue.Identity, e.Pos), Kind: trace.PassedOn})
 	l.Queue.Consume(tx, e.Slot)
 }
 
@@ -195,7 +198,7 @@ func (c *Consumer) Close(tx *Txn) {
 	if s := c.Subscriber; s != nil && s.Queue == nil {
 		s.removeAll(tx)
 		if g.index.RemovePlain(s.rank); s.overflow != nil {
-			s.overflow.Delete(tx, "")
+			s.overflow.Delete(tx, "its subscriber left, and was not durable")
 		}
 	}
 }

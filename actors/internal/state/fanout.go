@@ -21,11 +21,12 @@ type fanOut struct {
 	record.FanOut
 	stored   bool // else its messages are in memory alone, and a crash may end it
 	resumed  bool
+	began    int64
 	messages []source
 	topics   []*Topic
 	// Of the run of messages at the cursor:
-	routes *Routes
-	copies [maxRun]int
+	routes    *Routes
+	audiences [maxRun]trace.Audience
 
 	room       reservation
 	overdraw   bool
@@ -79,7 +80,7 @@ func beginFanOut(tx *Txn, unit []Send, a *admission) {
 		panic("a fan-out in steps was admitted while another runs")
 	}
 	rare.FanOutInSteps.Reach(g.Host)
-	f := &fanOut{stored: a.diskBytes > 0, overdraw: unit[0].Exempt == Overdraw}
+	f := &fanOut{began: tx.Now, stored: a.diskBytes > 0, overdraw: unit[0].Exempt == Overdraw}
 	for i := range unit {
 		if s := &unit[i]; s.Msg != nil && s.begin(tx, from) {
 			tx.expectAt(s.Msg.To)
@@ -122,7 +123,7 @@ func (f *fanOut) step(tx *Txn) {
 			tx.shared.refer(run[i].shared, -1)
 		}
 		clear(run)
-		f.routes, f.copies = nil, [maxRun]int{}
+		f.routes, f.audiences = nil, [maxRun]trace.Audience{}
 		f.Next, f.After, f.Run = f.Next+f.Run, 0, 0
 	}
 	if f.Next < f.Count {
@@ -188,7 +189,7 @@ func (f *fanOut) copyOn(tx *Txn, run []source, step int64) bool {
 	if m.To.IsQueue() {
 		tx.work += storedCopyWork + run[0].diskBytes()
 		f.room.useQueue(g, enqueue(tx, &run[0]), int64(m.Size()))
-		g.Trace.Send(tx.Now, m, f.Sender, trace.Sent, 1)
+		g.Trace.Sent(tx.Now, m, f.Sender, trace.Sent, trace.Audience{Copies: 1})
 		return true
 	}
 	if f.routes == nil {
@@ -207,11 +208,13 @@ func (f *fanOut) copyOn(tx *Txn, run []source, step int64) bool {
 		f.give(tx, run, &routes[0])
 	}
 	for i := 0; i < len(run) && len(routes) == 0; i++ {
+		kind := trace.Resumed
 		if !f.resumed {
-			f.topics[f.Next+uint64(i)].count(f.copies[i])
+			kind = trace.Sent
+			f.topics[f.Next+uint64(i)].count(int(f.audiences[i].Copies))
 		}
 		if run[i].msg != nil {
-			g.Trace.Send(tx.Now, run[i].msg, f.Sender, trace.Sent, f.copies[i])
+			g.Trace.Sent(f.began, run[i].msg, f.Sender, kind, f.audiences[i])
 		}
 	}
 	return len(routes) == 0
@@ -224,10 +227,18 @@ func (f *fanOut) give(tx *Txn, run []source, r *Route) {
 	for i := range run {
 		from, m := &run[i], run[i].msg
 		tx.work += plainCopyWork
+		reached := false
 		grant := f.routes.GrantIf(r, func(filter *routing.Match) bool {
-			return m != nil && f.reaches(g, filter.ID) && filter.Hears(f.Sender) && g.Selectors.Matches(filter.Selector(), m, 1)
+			if m == nil || !f.reaches(g, filter.ID) {
+				return false
+			}
+			reached = true
+			return filter.Hears(f.Sender) && g.Selectors.Matches(filter.Selector(), m, 1)
 		})
 		if grant == nil {
+			if reached {
+				f.audiences[i].Filtered++
+			}
 			continue
 		} else if to == nil {
 			to = g.subscriberOf(r)
@@ -241,9 +252,7 @@ func (f *fanOut) give(tx *Txn, run []source, r *Route) {
 		if m.Persistent {
 			f.room.useQueue(g, to.Queue, size)
 		}
-		if to.give(tx, from, grant, f.overdraw, len(run)) {
-			f.copies[i]++
-		}
+		to.count(&f.audiences[i], m, to.give(tx, from, grant, f.overdraw, len(run)))
 	}
 }
 
@@ -254,7 +263,7 @@ func (fl *flow) loadFanOut() error {
 	if value == nil {
 		return err
 	}
-	f, r := &fanOut{stored: true, resumed: true}, record.NewReader(value)
+	f, r := &fanOut{began: g.Now(), stored: true, resumed: true}, record.NewReader(value)
 	if f.Read(r); r.Err() != nil || f.Run > maxRun || f.After != 0 && (f.Run == 0 || f.Next+f.Run > f.Count) || f.Next > f.Count || f.First+f.Count > g.counters.Shared+1 {
 		return fmt.Errorf("%w: cannot read the record of an unfinished fan-out", persistence.ErrDamaged)
 	}

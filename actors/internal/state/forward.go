@@ -25,7 +25,7 @@ func (s *Send) delivers() bool {
 }
 
 // Withhold has a message that is a request to the broker confirmed as any other, and not delivered.
-func (s *Send) Withhold() { s.forwarding = withheld }
+func (s *Send) Withhold() { s.forwarding, s.request = withheld, true }
 
 // forward applies the routes to a send, once, and returns its copies. It needs no lock.
 // A scheduled message is left until it is due, and what has been promised was routed before that.

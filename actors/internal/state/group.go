@@ -134,6 +134,9 @@ type locked struct {
 	// producers counts, for each destination, those that clients have announced.
 	producers map[message.Destination]int
 	views     int
+	// These are for the trace.
+	deletions       map[uint64]*deletion
+	consumersOpened uint64
 	// resumedHandshake is the time of the latest that a session was resumed with, perhaps by a clock that is ahead of this one.
 	resumedHandshake int64
 }
@@ -148,7 +151,7 @@ func New(b *Broker, c Config) *Group {
 	g.Store, g.System = record.NewStore(c.Handle, g.Log), g.NewProducer("broker")
 	g.onFailed, g.failed = c.Failed, make(chan struct{})
 	if g.Memory.Open(&b.Memory); !b.NoTrace {
-		g.Trace = trace.New(&g.Memory)
+		g.Trace = trace.New(&g.Memory, b.Host.Now().UnixMilli())
 	}
 	g.setSettings(c.Settings)
 	g.supervisor = b.Supervisor.Child("group", "", c.Name, nil)

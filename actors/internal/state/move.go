@@ -5,6 +5,7 @@ import (
 
 	"actormq/actors/backlog"
 	"actormq/actors/internal/record"
+	"actormq/actors/internal/trace"
 	"actormq/internal/base/message"
 )
 
@@ -118,12 +119,14 @@ func (r *Removals) Remove(tx *Txn, e *backlog.Entry) bool {
 		x.MovedTo = next.msg.To.String()
 		tx.schedule(next.msg, record.Resend(tx.Now)) // which gives it a turn at admission, and at fan-out
 	case next.to.deleted:
+		tx.g.Trace.Step(tx.Now, trace.Step{ID: e.Msg.ID, Place: trace.In(q.Identity, e.Pos), Kind: trace.PassedOn})
 		tx.add(q, sourceFrom(e.Slot, e.Msg), e.Grant)
 		return false
 	default:
 		x.MovedTo = next.to.String()
 		tx.add(next.to, sourceFrom(e.Slot, next.msg), next.to.Subscriber.grantFor(tx.g, next.msg.To))
 	}
+	tx.traceRemoval(trace.In(q.Identity, e.Pos), x)
 	r.ledger.enter(tx, x)
 	return true
 }

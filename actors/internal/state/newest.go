@@ -4,6 +4,7 @@ import (
 	"actormq/actors/backlog"
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/record"
+	"actormq/actors/internal/trace"
 	"actormq/internal/base/message"
 	"actormq/internal/base/rare"
 )
@@ -41,5 +42,5 @@ func (q *Queue) dropNewest(tx *Txn, m *message.Message) {
 	}
 	tx.touch(q)
 	q.totals.Dropped++
-	tx.record(q.String(), m, backlog.OverLimit, cause, "")
+	tx.recordAt(trace.Place{Queue: q.Identity}, q.String(), m, backlog.OverLimit, cause, "")
 }

@@ -114,21 +114,30 @@ func (s *Subscriber) tooSlow(g *Group, from *source, overdraw bool) bool {
 func (s *Subscriber) drop(tx *Txn, m *message.Message, reason backlog.Reason) {
 	rare.CopyDropped.Reach(tx.g.Host)
 	const recordEveryMillis = 1000
-	var place *record.Identity
+	var place trace.Place
 	if s.Queue != nil {
-		place = s.Queue.Identity
+		place.Queue = s.Queue.Identity
 		s.Queue.totals.Dropped++
 	} else {
+		place = s.Consumer.Place()
 		s.Consumer.Endpoint.Dropped.Add(1)
 	}
 	tx.CountRemoval(reason)
-	tx.g.Trace.Step(tx.Now, m.ID, trace.Dropped, s.client, place)
-	if s.unrecordedDrops++; tx.Now-s.dropRecordedAt >= recordEveryMillis {
+	step := trace.Step{ID: m.ID, Place: place, Kind: trace.Removed, Reason: reason}
+	if s.Queue == nil {
+		step.Client = s.client
+	}
+	tx.g.Trace.Step(tx.Now, step)
+	unrecorded := &s.unrecordedOverLimit
+	if reason == backlog.Slow {
+		unrecorded = &s.unrecordedSlow
+	}
+	if *unrecorded++; tx.Now-s.dropRecordedAt >= recordEveryMillis {
 		if s.Queue != nil {
 			tx.touch(s.Queue)
 		}
-		tx.storeRemoval(record.RemovalOf(s.String(), m, reason), s.unrecordedDrops)
-		s.unrecordedDrops, s.dropRecordedAt = 0, tx.Now
+		tx.storeRemoval(record.RemovalOf(s.String(), m, reason), int64(*unrecorded))
+		*unrecorded, s.dropRecordedAt = 0, tx.Now
 	}
 }
 

@@ -31,6 +31,7 @@ type Send struct {
 	topic      *Topic // its counts; nil if none are kept
 	routes     *Routes
 	visit      bool // its topic's actor has yet to route it
+	request    bool // it is one to the broker
 	poison     bool // it kept crashing its topic
 	repeat     bool // it was stored before
 	share      bool // its copies are to be stubs

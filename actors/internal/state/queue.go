@@ -262,6 +262,9 @@ func (q *Queue) Delete(tx *Txn, why string) {
 	if q.recordLost(tx); q.totals.Count > 0 && q.Kind != record.OverflowQueue {
 		tx.recordMany(q.String(), backlog.Deleted, q.totals.Count, why)
 	}
+	if q.totals.Count > 0 {
+		q.traceDeletion(tx, why)
+	}
 	if q.Subscriber != nil {
 		q.Subscriber.removeAll(tx)
 	}

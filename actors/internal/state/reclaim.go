@@ -69,6 +69,7 @@ func (r *Remains) Apply(tx *Txn) {
 		}
 	}
 	if r.Last {
+		delete(tx.g.deletions, r.Queue)
 		tx.batch.Delete(keys.Of(keys.Dead, r.Queue))
 	}
 }

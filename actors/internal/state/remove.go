@@ -5,6 +5,7 @@ import (
 
 	"actormq/actors/backlog"
 	"actormq/actors/internal/record"
+	"actormq/actors/internal/trace"
 	"actormq/internal/base/message"
 	"actormq/persistence/keys"
 )
@@ -77,7 +78,7 @@ func (q *Queue) Discard(tx *Txn, e *backlog.Entry, reason backlog.Reason, cause 
 	if reason == backlog.Poison && movedTo == "" {
 		tx.batch.Put(keys.Of(keys.Damaged, q.ID, uint64(e.Pos)), record.AppendEntry(nil, &backlog.Entry{Msg: e.Msg}, nil))
 	}
-	tx.record(q.String(), e.Msg, reason, cause, movedTo)
+	tx.recordAt(trace.In(q.Identity, e.Pos), q.String(), e.Msg, reason, cause, movedTo)
 }
 
 // CountRemoval counts a message that a rule removed, and stores no record of it.
@@ -85,9 +86,15 @@ func (tx *Txn) CountRemoval(reason backlog.Reason) { tx.g.counters.Removed[reaso
 
 // record counts and stores the removal of one message. movedTo is the queue that has it now, if any.
 func (tx *Txn) record(from string, m *message.Message, reason backlog.Reason, cause, movedTo string) {
+	tx.recordAt(trace.Place{}, from, m, reason, cause, movedTo)
+}
+
+// recordAt is record for one copy.
+func (tx *Txn) recordAt(place trace.Place, from string, m *message.Message, reason backlog.Reason, cause, movedTo string) {
 	x := record.RemovalOf(from, m, reason)
 	x.Cause, x.MovedTo = cause, movedTo
 	tx.CountRemoval(reason)
+	tx.traceRemoval(place, x)
 	tx.storeRemoval(x, 1)
 }
 

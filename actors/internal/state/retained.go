@@ -7,6 +7,7 @@ import (
 	"actormq/actors/backlog"
 	"actormq/actors/internal/catalog"
 	"actormq/actors/internal/record"
+	"actormq/actors/internal/trace"
 	"actormq/internal/base/message"
 )
 
@@ -63,16 +64,18 @@ func clearsRetained(m *message.Message) bool {
 // set makes the message its topic's retained one.
 func (r *retained) set(tx *Txn, m *message.Message) {
 	if clearsRetained(m) {
-		tx.needsBarrier = !r.clear(tx, m.To.Name) || tx.needsBarrier
+		tx.needsBarrier = !r.clear(tx, m.To.Name, "an empty retained message cleared it") || tx.needsBarrier
 		return
 	}
+	tx.g.Trace.Send(tx.Now, m, "", trace.Retained, "")
 	r.change(tx, m.To.Name, m.Size())
 	tx.batch.Put(record.RetainedKey(m.To.Name), record.EncodeMessage(m))
 }
 
-func (r *retained) clear(tx *Txn, topic string) bool {
+func (r *retained) clear(tx *Txn, topic, why string) bool {
 	existed := r.has(topic)
 	if existed {
+		tx.g.Trace.Send(tx.Now, &message.Message{To: message.TopicNamed(topic)}, "", trace.Cleared, why)
 		r.change(tx, topic, 0)
 		tx.batch.Delete(record.RetainedKey(topic))
 		tx.freed = true
@@ -82,9 +85,10 @@ func (r *retained) clear(tx *Txn, topic string) bool {
 
 // DeleteRetained clears a topic's retained message for an operator, and reports whether there was one.
 func (tx *Txn) DeleteRetained(topic string) bool {
-	had := tx.g.retained.clear(tx, topic)
+	const why = "an operator cleared the retained message"
+	had := tx.g.retained.clear(tx, topic, why)
 	if had {
-		tx.recordMany(message.TopicNamed(topic).String(), backlog.Deleted, 1, "an operator cleared the retained message")
+		tx.recordMany(message.TopicNamed(topic).String(), backlog.Deleted, 1, why)
 	}
 	return had
 }

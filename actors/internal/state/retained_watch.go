@@ -2,6 +2,7 @@ package state
 
 import (
 	"actormq/actors/backlog"
+	"actormq/actors/internal/record"
 	"actormq/internal/base/message"
 )
 
@@ -34,6 +35,6 @@ func (w *RetainedWatch) End(tx *Txn, expired []*message.Message) {
 }
 
 func (tx *Txn) expireRetained(m *message.Message) {
-	tx.g.retained.clear(tx, m.To.Name)
+	tx.g.retained.clear(tx, m.To.Name, record.Causes[backlog.Expired])
 	tx.record(m.To.String(), m, backlog.Expired, "it was the retained message", "")
 }

@@ -3,13 +3,18 @@ package state
 import (
 	"actormq/actors/backlog"
 	"actormq/actors/internal/record"
+	"actormq/actors/internal/trace"
 	"actormq/internal/base/message"
 	"actormq/internal/base/rare"
 	"actormq/persistence/keys"
 )
 
 // schedule stores a message for later.
-func (tx *Txn) schedule(m *message.Message, s *record.Schedule) {
+func (tx *Txn) schedule(m *message.Message, s *record.Schedule) { tx.scheduleFor("", m, s) }
+
+// scheduleFor is schedule for a message that has just come from this client.
+func (tx *Txn) scheduleFor(client string, m *message.Message, s *record.Schedule) {
+	tx.g.Trace.Send(tx.Now, m, client, trace.Scheduled, trace.DueAt(s.Due()))
 	tx.countScheduled(m, +1)
 	tx.batch.Put(keys.Of(keys.Scheduled, uint64(s.Due()), tx.number(&tx.g.counters.Schedules)), record.EncodeJob(s, m))
 	tx.due = record.Sooner(tx.due, s.Due())
@@ -25,6 +30,7 @@ func (tx *Txn) countScheduled(m *message.Message, sign int64) {
 
 func unschedule(tx *Txn, j record.Job) {
 	tx.batch.Delete(j.Key)
+	tx.g.Trace.Send(tx.Now, j.Msg, "", trace.Unscheduled, "")
 	tx.countScheduled(j.Msg, -1)
 	tx.g.flow.holds.endJob(j)
 	tx.freed = true
@@ -37,6 +43,8 @@ func reschedule(tx *Txn, j record.Job, rest *record.Schedule) {
 		tx.batch.Delete(j.Key)
 	}
 	tx.batch.Put(key, record.EncodeJob(rest, j.Msg))
+	tx.g.Trace.Send(tx.Now, j.Msg, "", trace.Unscheduled, "")
+	tx.g.Trace.Send(tx.Now, j.Msg, "", trace.Scheduled, trace.DueAt(rest.Due()))
 	tx.g.flow.holds.endJob(j)
 	tx.due = record.Sooner(tx.due, rest.Due())
 }

@@ -26,6 +26,8 @@ func (e *Endpoint) CheckFilter(f record.Filter, shared bool) error {
 // Open subscribes the consumer to all that its Spec asks for, or to nothing.
 func (c *Consumer) Open(tx *Txn) (err error) {
 	e := c.Endpoint
+	tx.g.consumersOpened++
+	c.place = tx.g.consumersOpened
 	switch q := e.Session.Queue(tx.View); {
 	case c.Spec.Session && q != nil:
 		c.resumeSession(tx, q)

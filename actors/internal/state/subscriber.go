@@ -26,9 +26,9 @@ type Subscriber struct {
 	replays  map[string]*Replay // by the filter's name
 	*plain                      // nil if it has a queue
 
-	// Drops are recorded at most once a second.
-	unrecordedDrops int64
-	dropRecordedAt  int64
+	// Drops are recorded at most once a second, each with the earlier ones that had its reason.
+	unrecordedSlow, unrecordedOverLimit int32
+	dropRecordedAt                      int64
 }
 
 // plain is what a subscriber without a queue has instead.

@@ -9,6 +9,7 @@ import (
 	"actormq/actors/backlog"
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/memory"
+	"actormq/actors/internal/trace"
 	"actormq/internal/base/message"
 )
 
@@ -32,6 +33,7 @@ type work struct {
 	sequences map[string]uint64 // the highest of each origin's sends
 	bytes     int64             // of memory
 	err       error
+	sender    string // the client that added the last send
 }
 
 // Ack is an acknowledgement that waits for its transaction.
@@ -56,7 +58,7 @@ func (g *Group) NewTransaction(xid string) *Transaction { return &Transaction{Xi
 var errTxEnded = fmt.Errorf("%w: the transaction has ended", errs.ErrNotFound)
 
 // AddSends adds the parts of one send. An error also dooms the transaction.
-func (t *Transaction) AddSends(parts []Send, origin string, sequence uint64) error {
+func (t *Transaction) AddSends(sender string, parts []Send, origin string, sequence uint64) error {
 	var sends []Send
 	for _, s := range parts {
 		copies := t.group.forward(&s)
@@ -67,7 +69,7 @@ func (t *Transaction) AddSends(parts []Send, origin string, sequence uint64) err
 	if t.ended {
 		return errTxEnded
 	}
-	if t.sealed {
+	if t.sender = sender; t.sealed {
 		t.err = errBranchSealed
 	}
 	for _, s := range sends {
@@ -159,6 +161,9 @@ func (t *Transaction) Commit(done func(error)) []Send {
 // Rollback ends the transaction, and returns the letters that tell its consumers so. An XA branch has to be abandoned too.
 func (t *Transaction) Rollback() (letters []*TxEnded) {
 	w := t.end()
+	if len(w.sends) > 0 {
+		t.group.withLock(func() { w.trace(t.group, trace.RolledBack, "") })
+	}
 	for _, e := range w.release(t.group, false) {
 		letters = append(letters, e.letter.(*TxEnded))
 	}

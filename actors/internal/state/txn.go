@@ -7,6 +7,7 @@ import (
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/memory"
 	"actormq/actors/internal/record"
+	"actormq/actors/internal/trace"
 	"actormq/internal/base/message"
 	"actormq/persistence"
 	"actormq/persistence/keys"
@@ -78,6 +79,7 @@ func (tx *Txn) add(q *Queue, from *source, grant *backlog.Grant) {
 	e := backlog.Entry{Msg: m, Grant: grant, Arrived: tx.Now, Slot: backlog.Slot{
 		Pos: backlog.At(lane, totals.Serial), Size: int32(m.Size()), Volatile: volatile,
 	}}
+	tx.g.Trace.Made(tx.Now, m.ID, trace.In(q.Identity, e.Pos), "")
 	from.refer(tx, &e.Slot)
 	tx.count(q, e.Slot, +1)
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"actormq/actors/internal/errs"
+	"actormq/actors/internal/trace"
 	"actormq/actors/mail"
 	"actormq/internal/base/rare"
 )
@@ -251,6 +252,7 @@ func (b *branch) stepOpen(tx *Txn, e *Endpoint, r BranchRequest) []Send {
 		if b.close(tx, 0); xa.outcomeOf(b.xid) == unrepeatable {
 			xa.noteOutcome(tx, b.xid, rolledBack)
 		}
+		b.trace(tx.g, trace.RolledBack, "")
 		b.rollBack(tx)
 		return reply(nil)
 	case r.Step == CommitOnePhase:

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"actormq/actors/internal/record"
+	"actormq/actors/internal/trace"
 )
 
 // prepareBranch stores a branch, if its sends would be admitted now.
@@ -67,7 +68,8 @@ func (op prepareBranch) accepted(tx *Txn) {
 	op.keepRoom(tx, op.from)
 }
 
-func (op prepareBranch) refused(tx *Txn, _ error) {
+func (op prepareBranch) refused(tx *Txn, cause error) {
+	op.trace(tx.g, trace.RolledBack, cause.Error())
 	op.close(tx, 0)
 	op.rollBack(tx)
 }
@@ -123,6 +125,7 @@ func (op endBranch) accepted(tx *Txn) {
 		b.commit(tx)
 	} else {
 		b.close(tx, rolledBack)
+		b.trace(tx.g, trace.RolledBack, "")
 		b.rollBack(tx)
 	}
 }

@@ -80,6 +80,8 @@ func (j *janitor) clear(id uint64) {
 		if remains.Records, err = store.Scan(messages); err == nil && len(remains.Records) == 0 {
 			remains.Last = true
 			remains.Records, err = store.Scan(persistence.Range{Prefix: keys.Of(keys.Handshake, id), PastDamage: true}) // at most two for each packet id
+		} else if err == nil {
+			remains.Trace(j.group)
 		}
 		return err
 	}, func() {

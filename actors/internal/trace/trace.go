@@ -1,10 +1,10 @@
-// Package trace keeps what has lately happened to a group's messages, in memory. Removals are stored apart; see record.Removal.
+// Package trace keeps what has lately happened to a group's messages, in memory. Removals are stored too; see record.Removal.
 package trace
 
 import (
 	"sync"
-	"sync/atomic"
 
+	"actormq/actors/backlog"
 	"actormq/actors/internal/memory"
 	"actormq/actors/internal/record"
 	"actormq/internal/base/message"
@@ -12,125 +12,141 @@ import (
 
 // The most events that a trace keeps.
 const (
-	MaxSends = 16_384
-	MaxSteps = 32_768
+	MaxSends    = 16_384
+	MaxCopies   = 16_384
+	MaxSteps    = 32_768
+	MaxFailures = 8_192 // sends, and as many steps, beyond the others
 )
 
-// Kind is what happened.
-type Kind uint8
-
-// The kinds of Send, and then of Step.
-const (
-	Sent Kind = iota
-	Refused
-	Repeated
-	Scheduled
-	Delivered
-	Settled
-	Returned
-	Dropped
-)
-
-// Send is a message's arrival.
-type Send struct {
-	At                    int64
-	ID                    message.ID
-	To, Client            string
-	SenderID, Correlation string
-	Copies                int32
-	ToKind                message.DestinationKind
-	Kind                  Kind
-}
-
-// SendOf describes a message, with its texts cut short.
-func SendOf(m *message.Message, at int64) Send {
-	head := m.Head()
-	return Send{
-		At: at, ID: m.ID, To: record.Clip(m.To.Name), ToKind: m.To.Kind,
-		SenderID: record.Clip(head.SenderID), Correlation: record.Clip(head.CorrelationID),
-	}
-}
-
-// Destination is where the message was sent.
-func (s *Send) Destination() message.Destination {
-	return message.Destination{Kind: s.ToKind, Name: s.To}
-}
-
-// Step is something that became of one of its copies.
-type Step struct {
-	At     int64
-	ID     message.ID
-	Client string
-	Queue  *record.Identity // nil for a plain subscriber
-	Kind   Kind
-}
-
-// Trace is a group's window of events. It is safe for concurrent use, and a nil one keeps nothing.
+// Trace is a group's windows of events. A nil one keeps nothing.
 type Trace struct {
-	memory *memory.Account
-	bytes  atomic.Int64
+	began int64
 
-	sendsMu sync.Mutex
-	sends   Ring[Send]
-	stepsMu sync.Mutex
-	steps   Ring[Step]
+	// The group's lock guards these, since it is held anyway where they are written.
+	sends  window[Send]
+	copies window[Step]
+
+	mu    sync.Mutex
+	steps window[Step]
+	// Messages that are not persistent go to plain subscribers in such numbers that they would push all other steps out.
+	unconfirmed window[Step]
 }
 
 // New returns an empty trace, which grows to a sixteenth of the group's memory at most.
-func New(account *memory.Account) *Trace { return &Trace{memory: account} }
+func New(account *memory.Account, now int64) *Trace {
+	steps := func(most int, share int64) window[Step] {
+		return window[Step]{memory: account, most: most, share: share}
+	}
+	t := &Trace{began: now, copies: steps(MaxCopies, 4), steps: steps(MaxSteps, 9), unconfirmed: steps(MaxCopies, 3)}
+	t.sends = window[Send]{memory: account, most: MaxSends, share: 8, failures: &window[Send]{memory: account, most: MaxFailures, share: 4}}
+	t.steps.failures = new(steps(MaxFailures, 4))
+	return t
+}
 
-// Send notes a message's arrival from a client.
-func (t *Trace) Send(now int64, m *message.Message, client string, kind Kind, copies int) {
-	const eventBytes = 112
+// Send notes what has happened to a message as a whole. The caller holds the group's lock.
+func (t *Trace) Send(now int64, m *message.Message, client string, kind SendKind, cause string) {
 	if t == nil {
 		return
 	}
-	event := SendOf(m, now)
-	event.Client, event.Kind, event.Copies = record.Clip(client), kind, int32(copies)
-	t.sendsMu.Lock()
-	defer t.sendsMu.Unlock()
-	grow := t.sends.CanGrow(MaxSends) && t.afford(t.sends.Len(), eventBytes+len(event.To)+len(event.SenderID)+len(event.Correlation))
-	*t.sends.Next(grow) = event
+	event := SendOf(m)
+	event.Client, event.Kind, event.Cause = record.Clip(client), kind, record.Clip(cause)
+	if kind == Scheduled || kind == Unscheduled {
+		event.Own()
+	}
+	t.addSend(now, &event, kind == Refused || kind == RolledBack)
 }
 
-// Step notes what became of a copy.
-func (t *Trace) Step(now int64, id message.ID, kind Kind, client string, queue *record.Identity) {
-	const eventBytes = 64
+// Sent is Send for a message whose copies have been made.
+func (t *Trace) Sent(now int64, m *message.Message, client string, kind SendKind, audience Audience) {
 	if t == nil {
 		return
 	}
-	t.stepsMu.Lock()
-	defer t.stepsMu.Unlock()
-	*t.steps.Next(t.steps.CanGrow(MaxSteps) && t.afford(t.steps.Len(), eventBytes)) = Step{now, id, record.Clip(client), queue, kind}
+	event := SendOf(m)
+	event.Client, event.Kind, event.Audience, event.Volatile = record.Clip(client), kind, audience, !m.Persistent
+	t.addSend(now, &event, audience.Copies == 0 && !m.Retain && !message.IsSystemTopic(m.To.Name))
 }
 
-// afford charges for one more event in a ring of this length, if there is room.
-func (t *Trace) afford(length, bytes int) bool {
-	const least = 256
-	if length >= least && t.bytes.Load() > t.memory.Limit()/16 {
-		return false
+func (t *Trace) addSend(now int64, s *Send, failure bool) {
+	*t.sends.add(now, len(s.To)+len(s.Client)+len(s.SenderID)+len(s.Correlation)+len(s.Cause), failure) = *s
+}
+
+// Made notes a new copy. client is a plain subscriber's. The caller holds the group's lock.
+func (t *Trace) Made(now int64, id message.ID, place Place, client string) {
+	if t != nil {
+		s := Step{ID: id, Place: place, Client: record.Clip(client)}
+		*t.copies.add(now, s.texts(), false) = s
 	}
-	t.bytes.Add(int64(bytes))
-	t.memory.Add(memory.Cached, int64(bytes))
-	return true
 }
 
-// Sends returns a copy of those in the window, the oldest first.
-func (t *Trace) Sends() []Send {
+// Step notes what has become of a copy. It needs no lock.
+func (t *Trace) Step(now int64, s Step) { t.step(now, &s, false) }
+
+// Failure is Step for a loss of which nothing is stored. It is kept for longer.
+func (t *Trace) Failure(now int64, s Step) { t.step(now, &s, true) }
+
+func (t *Trace) step(now int64, s *Step, failure bool) {
 	if t == nil {
-		return nil
+		return
 	}
-	t.sendsMu.Lock()
-	defer t.sendsMu.Unlock()
-	return t.sends.Snapshot()
+	s.Client = record.Clip(s.Client)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	*t.steps.add(now, s.texts(), failure) = *s
 }
 
-// Steps returns a copy of those in the window, the oldest first.
-func (t *Trace) Steps() []Step {
+// Unconfirmed notes a run of messages that are not persistent, and have gone to a plain subscriber that acknowledges nothing.
+func (t *Trace) Unconfirmed(now int64, ids []message.ID, consumer uint64, client string) {
 	if t == nil {
-		return nil
+		return
 	}
-	t.stepsMu.Lock()
-	defer t.stepsMu.Unlock()
-	return t.steps.Snapshot()
+	client = record.Clip(client)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, id := range ids {
+		*t.unconfirmed.add(now, len(client), false) = Step{ID: id, Place: Place{Number: consumer}, Client: client, Kind: Unconfirmed}
+	}
+}
+
+// Snapshot is a copy of the windows. Each list has the oldest first.
+type Snapshot struct {
+	Sends                      []Timed[Send]
+	Copies, Steps, Unconfirmed []Timed[Step]
+	// Began is when the trace did. It has all events from Since on, all steps from StepsSince, and all failures from FailuresSince.
+	Began, Since, StepsSince, FailuresSince int64
+}
+
+// Snapshot returns one. locked has to run its argument under the group's lock.
+func (t *Trace) Snapshot(now int64, locked func(func())) (s Snapshot) {
+	if t == nil {
+		return Snapshot{Began: now, Since: now, StepsSince: now, FailuresSince: now}
+	}
+	locked(func() {
+		s = Snapshot{Sends: t.sends.snapshot(), Copies: t.copies.snapshot(), Began: t.began}
+		s.Since, s.FailuresSince = max(t.sends.forgotten, t.copies.forgotten)+1, t.sends.failures.forgotten+1
+	})
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	s.Steps, s.Unconfirmed = t.steps.snapshot(), t.unconfirmed.snapshot()
+	s.StepsSince = max(t.began, t.steps.forgotten+1)
+	s.Since = max(s.StepsSince, s.Since, t.unconfirmed.forgotten+1)
+	s.FailuresSince = max(t.began, s.FailuresSince, t.steps.failures.forgotten+1)
+	return s
+}
+
+// Holders returns who has which of a queue's messages in flight, as far as the trace shows. It needs no lock.
+func (t *Trace) Holders(queue uint64) map[backlog.Position]string {
+	holders := make(map[backlog.Position]string)
+	if t == nil {
+		return holders
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.steps.each(func(_ int64, s *Step) {
+		if here := s.Queue != nil && s.Queue.ID == queue; here && s.Kind == Delivered {
+			holders[backlog.Position(s.Number)] = s.Client
+		} else if here {
+			delete(holders, backlog.Position(s.Number))
+		}
+	})
+	return holders
 }

@@ -922,13 +922,15 @@ paths:
         default: {$ref: "#/components/responses/Error"}
   /api/v1/trace:
     get:
-      summary: What became of messages, the latest first
+      summary: What became of messages, the newest first
       description: Give one or more of id, correlation_id, client and destination. A message has to match all that are given.
       parameters:
         - $ref: "#/components/parameters/groups"
         - {name: id, in: query, schema: {type: string}}
         - {name: correlation_id, in: query, schema: {type: string}}
-        - {name: client, in: query, description: "It sent the message, or the message was for it.", schema: {type: string}}
+        - {name: client, in: query, description: "It sent the message, was given a copy, or may have expected one.", schema: {type: string}}
+        - {name: direction, in: query, description: "With `client`: only what was for it, or only what it sent.", schema: {type: string, enum: [to, from]}}
+        - {name: cursor, in: query, description: The `next` of the page before., schema: {type: string}}
         - {name: destination, in: query, description: "An address, `topic://NAME`, or a bare name or pattern of either kind, in JMS or MQTT form.", schema: {type: string}}
         - $ref: "#/components/parameters/limit"
       responses:
@@ -942,6 +944,11 @@ paths:
                 properties:
                   items: {type: array, items: {$ref: "#/components/schemas/Story"}}
                   complete: {type: boolean, description: "False if there were more than the limit, a group is not running, or the search of the store ran out of time."}
+                  next: {type: string, description: The cursor of the next page; empty at the last.}
+                  since: {type: integer, description: "The trace knows all that has happened from this time on, in every group that was asked."}
+                  failures_since: {type: integer, description: It knows what went wrong from this time on.}
+                  forgotten: {type: boolean, description: "`since` is where its memory ends, and not when the group was loaded."}
+                  filters: {type: array, description: The topic filters that `client` has now., items: {$ref: "#/components/schemas/Filter"}}
                   missing: {$ref: "#/components/schemas/Missing"}
         default: {$ref: "#/components/responses/Error"}
   /api/message:
@@ -1671,15 +1678,20 @@ components:
         at: {type: integer, description: Of its latest event.}
         fates: {type: array, description: "Where each copy stands now, at most 100.", items: {$ref: "#/components/schemas/Event"}}
         events: {type: array, description: "The oldest first, at most 200.", items: {$ref: "#/components/schemas/Event"}}
+        other_copies: {type: integer, description: "At least this many are left out of `fates`: they are other clients', or too many."}
+        complete: {type: boolean, description: "The trace has seen it arrive, and has forgotten nothing since."}
+        missed: {type: boolean, description: "`client` neither sent it, nor is known to have had a copy."}
+        cursor: {type: string, description: Continues after this story.}
     Event:
       type: object
       properties:
         at: {type: integer}
-        state: {type: string, enum: [sent, refused, duplicate, scheduled, unrouted, waiting, delivered, returned, settled, expired, dropped, dead-lettered, purged, deleted, moved]}
+        state: {type: string, enum: [sent, refused, duplicate, scheduled, unrouted, waiting, delivered, returned, settled, expired, dropped, dead-lettered, purged, deleted, moved, rolled-back, prepared, routed, unmatched, retained, replaced, unknown]}
         address: {type: string, description: "The queue or subscriber, if any."}
         position: {type: string, description: "There, while the message is stored."}
         client: {type: string}
-        reason: {type: string, description: "For a removal, its rule, as in `removed`."}
+        reason: {type: string, description: "For a removal, its rule, as in `removed`, or `disconnected`. `filtered` if only selectors or no-local left it unrouted."}
+        unconfirmed: {type: boolean, description: "It was settled by going out, as at QoS 0."}
         detail: {type: string, description: In plain words.}
     Actor:
       type: object

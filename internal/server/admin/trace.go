@@ -15,8 +15,7 @@ const traceTime = 15 * time.Second
 
 // Trace answers a question to the trace.
 type Trace struct {
-	Items    []actors.Story `json:"items"`
-	Complete bool           `json:"complete"`
+	actors.TraceAnswer
 	Gaps
 }
 
@@ -28,7 +27,8 @@ func trace(r *request) error {
 	query := func(tidy func(string) string) actors.TraceQuery {
 		param := func(name string) string { return tidy(r.param(name)) }
 		return actors.TraceQuery{
-			ID: param("id"), CorrelationID: param("correlation_id"), Client: param("client"), Destination: respell(param("destination")), Limit: limit,
+			ID: param("id"), CorrelationID: param("correlation_id"), Client: param("client"), Destination: respell(param("destination")),
+			Direction: actors.Direction(r.param("direction")), Cursor: r.param("cursor"), Limit: limit,
 		}
 	}
 	asTyped := query(func(text string) string { return text })
@@ -36,7 +36,7 @@ func trace(r *request) error {
 	until := time.Now().Add(traceTime)
 	answer, err := gatherTrace(r, asTyped, until)
 	// A space around an id most likely came with pasting it, but may be part of it.
-	if err == nil && len(answer.Items) == 0 && trimmed != asTyped {
+	if err == nil && trimmed != asTyped && !slices.ContainsFunc(answer.Items, func(s actors.Story) bool { return !s.Missed }) {
 		answer, err = gatherTrace(r, trimmed, until)
 	}
 	if err != nil {
@@ -51,8 +51,8 @@ func gatherTrace(r *request, query actors.TraceQuery, until time.Time) (Trace, e
 		return Trace{}, err
 	}
 	answer := parts[0].Answer
-	for _, p := range parts[1:] { // a story that has come from another node has lost what breaks ties
-		answer.add(p.Answer, query.Limit, func(a, b actors.Story) int { return cmp.Compare(b.At, a.At) })
+	for _, p := range parts[1:] {
+		answer.Add(p.Answer.TraceAnswer, query.Limit)
 	}
 	answer.Gaps = r.gaps()
 	return answer, nil
@@ -69,20 +69,14 @@ var traceOfNode = newQuestion("trace", leaders, func(r *request, q inquiry) (Tra
 		return Trace{}, err
 	}
 	_, unsearched, _ := r.scope()
-	answer, until := Trace{Items: []actors.Story{}, Complete: len(unsearched) == 0}, time.Now().Add(q.Time)
+	answer := Trace{TraceAnswer: actors.TraceAnswer{Items: []actors.Story{}, Filters: []actors.FilterInfo{}, Complete: len(unsearched) == 0}}
+	until := time.Now().Add(q.Time)
 	for _, g := range groups {
-		var found Trace
-		if found.Items, found.Complete, err = g.Trace(r.Context(), q.Query, until); err != nil {
+		found, err := g.Trace(r.Context(), q.Query, until)
+		if err != nil {
 			return Trace{}, err
 		}
-		answer.add(found, q.Query.Limit, actors.CompareStories)
+		answer.Add(found, q.Query.Limit)
 	}
 	return answer, nil
 })
-
-func (t *Trace) add(more Trace, limit int, order func(a, b actors.Story) int) {
-	t.Items = append(t.Items, more.Items...)
-	slices.SortStableFunc(t.Items, order)
-	t.Complete = t.Complete && more.Complete && len(t.Items) <= limit
-	t.Items = t.Items[:min(len(t.Items), limit)]
-}

@@ -98,8 +98,11 @@
 /**
  * @typedef {{
  *   group: string, id: string, correlation_id: string, destination: string, sender: string, count: number, at: number,
- *   fates: Step[], events: Step[],
+ *   fates: Step[], events: Step[], other_copies: number, complete: boolean, missed?: boolean, cursor: string,
  * }} Story
+ * @typedef {{
+ *   items: Story[], complete: boolean, next: string, since: number, failures_since: number, forgotten: boolean, filters: Filter[],
+ * }} Trace
  * @typedef {{at: number, state: string, address: string, position: string, client: string, reason: string, detail: string}} Step
  */
 

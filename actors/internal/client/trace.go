@@ -1,0 +1,103 @@
+package client
+
+import (
+	"actormq/actors/backlog"
+	"actormq/actors/internal/record"
+	"actormq/actors/internal/state"
+	"actormq/actors/internal/trace"
+	"actormq/internal/base/message"
+)
+
+// What a consumer tells the trace. The ends of stored copies that are not consumed are told by their queues.
+
+// step begins the account of a copy. The link is nil if no queue has it.
+func (c *Consumer) step(id message.ID, l *link, pos backlog.Position, kind trace.StepKind) trace.Step {
+	s := trace.Step{ID: id, Place: c.shared.Place(), Client: c.client.Name(), Kind: kind}
+	if l != nil {
+		s.Place = trace.In(l.Queue.Identity, pos)
+	}
+	return s
+}
+
+func (c *Consumer) trace(id message.ID, l *link, pos backlog.Position, kind trace.StepKind) {
+	if client := c.client; !c.spec.Browse {
+		client.group.Trace.Step(client.clock(), c.step(id, l, pos, kind))
+	}
+}
+
+func (c *Consumer) traceStep(d *delivered, kind trace.StepKind) {
+	if kind == trace.Settled && c.client.endpoint.Login.Bridge != "" {
+		kind = trace.Bridged
+	}
+	c.trace(d.id, d.link, d.slot.Pos, kind)
+}
+
+// traceSent notes a message that has gone out. The most numerous kind waits for the end of the pump, which takes the trace's lock once for all.
+func (c *Consumer) traceSent(w *waiting, answer Answer) {
+	switch round := c.client.round; {
+	case answer == Held:
+		c.trace(w.Msg.ID, w.link, w.Pos, trace.Delivered)
+	case w.link != nil || w.Msg.Persistent:
+		c.trace(w.Msg.ID, w.link, w.Pos, trace.Unconfirmed)
+	default:
+		if round.unconfirmed = append(round.unconfirmed, w.Msg.ID); len(round.unconfirmed) == maxUnconfirmedRun {
+			c.traceUnconfirmed()
+		}
+	}
+}
+
+const maxUnconfirmedRun = 256
+
+func (c *Consumer) traceUnconfirmed() {
+	if client := c.client; len(client.round.unconfirmed) > 0 {
+		client.group.Trace.Unconfirmed(client.clock(), client.round.unconfirmed, c.shared.Place().Number, client.Name())
+		client.round.unconfirmed = client.round.unconfirmed[:0]
+	}
+}
+
+// traceLoss notes the end of a delivery that no queue has, and that was not consumed.
+func (c *Consumer) traceLoss(d *delivered, kind trace.StepKind, reason backlog.Reason, cause string) {
+	if client := c.client; !c.spec.Browse && client.group.Trace != nil {
+		s, x := c.step(d.id, nil, 0, kind), record.Removal{Reason: reason, Cause: cause}
+		if d.topic != "" {
+			x.To = message.TopicNamed(d.topic).String()
+		}
+		s.Reason, s.Removal = reason, trace.Note(x)
+		client.group.Trace.Failure(client.clock(), s)
+	}
+}
+
+// traceUnsent notes the end of a copy that no queue has, and that has not gone out. Only a persistent one is a failure.
+func (c *Consumer) traceUnsent(m *message.Message, kind trace.StepKind, reason backlog.Reason) {
+	client, s := c.client, c.step(m.ID, nil, 0, kind)
+	if s.Reason = reason; m.Persistent && reason != backlog.Denied && client.group.Trace != nil {
+		s.Removal = trace.Note(record.RemovalOf("", m, reason))
+		client.group.Trace.Failure(client.clock(), s)
+	} else {
+		client.group.Trace.Step(client.clock(), s)
+	}
+}
+
+// abandon gives up copies that were on their way to a consumer which has closed.
+func (c *Consumer) abandon(copies []state.Copy) {
+	c.repay(copies)
+	for _, unsent := range copies {
+		c.traceUnsent(unsent.Msg, trace.Abandoned, backlog.Kept)
+	}
+}
+
+// abandonOutbox is abandon for all that is left once the consumer has no links.
+func (c *Consumer) abandonOutbox() {
+	o := &c.outbox
+	for _, copies := range o.direct.All() {
+		c.abandon(copies)
+	}
+	for _, kept := range o.released.All() {
+		c.traceUnsent(kept.Msg, trace.Abandoned, backlog.Kept)
+	}
+	for _, w := range o.waiting.All() {
+		if w.link == nil {
+			c.traceUnsent(w.Msg, trace.Abandoned, backlog.Kept)
+		}
+	}
+}
