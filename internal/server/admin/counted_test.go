@@ -100,7 +100,8 @@ func TestScheduledAndRetainedMessagesOfAllGroups(t *testing.T) {
 	b.expect(http.StatusBadRequest, "POST /api/v1/scheduled/cancel?group=a&address=q1", `{"all": true}`)
 	contains(t, b.expect(http.StatusOK, "POST /api/v1/scheduled/cancel?group=a", `{"ids": ["`+first.ID+`"]}`), `"count":1`)
 	b.expect(http.StatusNotFound, "GET "+query("/scheduled/message", "group", "a", "position", first.Position), "")
-	contains(t, b.expect(http.StatusOK, "GET "+query("/trace", "group", "a", "id", first.ID), ""), "operator root cancelled it")
+	fates := get[admin.Trace](b, "/trace", "group", "a", "id", first.ID).Items[0].Fates
+	same(t, "its one fate", fmt.Sprintf("%d %s: %s", len(fates), fates[0].State, fates[0].Detail), "1 deleted: operator root cancelled it")
 
 	response := b.open(t.Context(), "DELETE /api/v1/backlog?group=a&address=q2", "")
 	_ = response.Body.Close()
