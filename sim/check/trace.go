@@ -35,7 +35,7 @@ func (j *judge) traces() {
 		for _, c := range j.h.Clients {
 			t.clients[c.Name] = t.clients[c.Name] || c.Group == t.Group
 		}
-		for _, stored := range t.Trace.Waiting {
+		for _, stored := range t.Waiting {
 			t.waiting[stored] = true
 		}
 		for i := range t.Stories {
@@ -161,7 +161,7 @@ func (t *traceJudge) ofRemoval(s *history.Story, fate actors.Event) {
 
 // knowledge holds the trace to what it has to know: all that waits, and all that has happened in the time that it claims to see.
 func (t *traceJudge) knowledge() {
-	for _, stored := range t.Trace.Waiting {
+	for _, stored := range t.Waiting {
 		if !t.tells(stored.Copy, func(e actors.Event) bool { return e.Address == stored.Address && e.Position != "" }) {
 			t.ignorant(stored.Copy, "that it waits in %s", stored.Address)
 		}
