@@ -151,17 +151,33 @@ func (b *browser) seeFigure(name, column, want string) {
 	b.until(fmt.Sprintf("%s of %s is %s", column, name, want), fmt.Sprintf("%s?.innerText === %q", cell, want))
 }
 
+// aim is a script that finds a point on an element which nothing covers. If the page changes before the click gets there,
+// that click does nothing but set missed.
+const aim = `((element) => {
+	element?.scrollIntoView({block: "center"});
+	const box = element?.getClientRects()[0];
+	window.point = box && [box.x + box.width / 2, box.y + box.height / 2];
+	if (!point || !element.contains(document.elementFromPoint(...point))) return false;
+	window.aimed = new AbortController();
+	window.missed = false;
+	for (const type of ["mousedown", "click"]) addEventListener(type, (event) => {
+		if (missed ||= !element.contains(event.target)) event.preventDefault(), event.stopImmediatePropagation();
+		if (type === "click") aimed.abort();
+	}, {capture: true, signal: aimed.signal});
+	return true;
+})`
+
 // click clicks an element once nothing covers it.
 func (b *browser) click(path ...part) {
 	b.t.Helper()
-	b.until(fmt.Sprintf("%q can be clicked", path), `((element) => {
-		element?.scrollIntoView({block: "center"});
-		const box = element?.getClientRects()[0];
-		window.point = box && [box.x + box.width / 2, box.y + box.height / 2];
-		return point && element.contains(document.elementFromPoint(...point));
-	})(`+find(path...)+`)`)
-	point := evaluate[[2]float64](b, "point")
-	b.do(chromedp.MouseClickXY(point[0], point[1]))
+	brokertest.Eventually(b.t, fmt.Sprintf("a click lands on %q", path), func() bool {
+		b.until(fmt.Sprintf("%q can be clicked", path), aim+"("+find(path...)+")")
+		point := evaluate[[2]float64](b, "point")
+		b.do(chromedp.MouseClickXY(point[0], point[1]))
+		// A click that has left the page has landed, and may cut this script short.
+		missed, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("window.aimed?.abort(), Boolean(window.missed)"))
+		return !missed
+	})
 }
 
 // fill replaces what a field holds.
