@@ -12,6 +12,7 @@ import (
 	"actormq/actors/internal/queue"
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/state"
+	"actormq/actors/internal/trace"
 	"actormq/internal/base/message"
 )
 
@@ -43,9 +44,9 @@ type Delivery struct {
 
 // round is what a client needs only while it delivers.
 type round struct {
-	delivery    Delivery     // reused for each
-	delivered   int64        // and not yet counted
-	unconfirmed []message.ID // and not yet traced
+	delivery    Delivery    // reused for each
+	delivered   int64       // and not yet counted
+	unconfirmed []trace.Run // and not yet traced
 }
 
 var rounds = sync.Pool{New: func() any { return new(round) }}
@@ -230,7 +231,9 @@ func (c *Consumer) offer(w *waiting, kept *keptCopy, now int64) bool {
 
 func (c *Consumer) describe(w *waiting, now int64) *Delivery {
 	d, m, grant := &c.client.round.delivery, w.Msg, w.Grant
-	*d = Delivery{Msg: m, Tag: c.unacked.lastTag + 1, Earlier: w.Earlier(), Returned: w.Returned, FirstOfGroup: w.FirstOfGroup, Arrived: w.Arrived, Now: now}
+	*d = Delivery{} // a literal with values would be built on the stack, and copying that stalls the processor
+	d.Msg, d.Tag, d.Arrived, d.Now = m, c.unacked.lastTag+1, w.Arrived, now
+	d.Earlier, d.Returned, d.FirstOfGroup = w.Earlier(), w.Returned, w.FirstOfGroup
 	if l := w.link; l != nil && l.Grant != nil {
 		grant, d.Shared.Subscription, d.Shared.Serial = l.Grant, l.Queue.ID, w.Pos.Serial()
 	} else if l != nil && l.Queue.Kind == record.SessionQueue {

@@ -39,14 +39,15 @@ func (c *Consumer) traceSent(w *waiting, answer Answer) {
 		c.trace(w.Msg.ID, w.link, w.Pos, trace.Delivered)
 	case w.link != nil || w.Msg.Persistent:
 		c.trace(w.Msg.ID, w.link, w.Pos, trace.Unconfirmed)
+	case len(round.unconfirmed) > 0 && round.unconfirmed[len(round.unconfirmed)-1].Extend(w.Msg.ID):
 	default:
-		if round.unconfirmed = append(round.unconfirmed, w.Msg.ID); len(round.unconfirmed) == maxUnconfirmedRun {
+		if round.unconfirmed = append(round.unconfirmed, trace.Run{First: w.Msg.ID, Count: 1}); len(round.unconfirmed) == maxUnconfirmedRuns {
 			c.traceUnconfirmed()
 		}
 	}
 }
 
-const maxUnconfirmedRun = 256
+const maxUnconfirmedRuns = 256
 
 func (c *Consumer) traceUnconfirmed() {
 	if client := c.client; len(client.round.unconfirmed) > 0 {

@@ -29,7 +29,7 @@ type Trace struct {
 	mu    sync.Mutex
 	steps window[Step]
 	// Messages that are not persistent go to plain subscribers in such numbers that they would push all other steps out.
-	unconfirmed window[Step]
+	unconfirmed window[unconfirmedRun]
 }
 
 // New returns an empty trace, which grows to a sixteenth of the group's memory at most.
@@ -37,7 +37,8 @@ func New(account *memory.Account, now int64) *Trace {
 	steps := func(most int, share int64) window[Step] {
 		return window[Step]{memory: account, most: most, share: share}
 	}
-	t := &Trace{began: now, copies: steps(MaxCopies, 4), steps: steps(MaxSteps, 9), unconfirmed: steps(MaxCopies, 3)}
+	t := &Trace{began: now, copies: steps(MaxCopies, 4), steps: steps(MaxSteps, 9)}
+	t.unconfirmed = window[unconfirmedRun]{memory: account, most: MaxCopies, share: 3}
 	t.sends = window[Send]{memory: account, most: MaxSends, share: 8, failures: &window[Send]{memory: account, most: MaxFailures, share: 4}}
 	t.steps.failures = new(steps(MaxFailures, 4))
 	return t
@@ -94,19 +95,6 @@ func (t *Trace) step(now int64, s *Step, failure bool) {
 	*t.steps.add(now, s.texts(), failure) = *s
 }
 
-// Unconfirmed notes a run of messages that are not persistent, and have gone to a plain subscriber that acknowledges nothing.
-func (t *Trace) Unconfirmed(now int64, ids []message.ID, consumer uint64, client string) {
-	if t == nil {
-		return
-	}
-	client = record.Clip(client)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, id := range ids {
-		*t.unconfirmed.add(now, len(client), false) = Step{ID: id, Place: Place{Number: consumer}, Client: client, Kind: Unconfirmed}
-	}
-}
-
 // Snapshot is a copy of the windows. Each list has the oldest first.
 type Snapshot struct {
 	Sends                      []Timed[Send]
@@ -126,9 +114,11 @@ func (t *Trace) Snapshot(now int64, locked func(func())) (s Snapshot) {
 	})
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	s.Steps, s.Unconfirmed = t.steps.snapshot(), t.unconfirmed.snapshot()
+	var forgotten int64
+	s.Steps = t.steps.snapshot()
+	s.Unconfirmed, forgotten = t.unconfirmedSteps()
 	s.StepsSince = max(t.began, t.steps.forgotten+1)
-	s.Since = max(s.StepsSince, s.Since, t.unconfirmed.forgotten+1)
+	s.Since = max(s.StepsSince, s.Since, forgotten+1)
 	s.FailuresSince = max(t.began, s.FailuresSince, t.steps.failures.forgotten+1)
 	return s
 }

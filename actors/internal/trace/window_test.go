@@ -36,7 +36,7 @@ func TestMemoryIsBoundedAndCounted(t *testing.T) {
 			trace.Sent(now, m, name, Sent, Audience{})
 			trace.Made(now, m.ID, Place{Number: 1}, name)
 			trace.Failure(now, Step{ID: m.ID, Client: name, Removal: Note(record.Removal{Cause: name})})
-			trace.Unconfirmed(now, []message.ID{m.ID}, 1, name)
+			trace.Unconfirmed(now, []Run{{m.ID, 1}}, 1, name)
 		}
 		most, taken, counted := max(phase.quota/16, leastBytes), trace.bytes(), account.UsedFor(memory.Cached)
 		if taken > most || taken < most/2 || counted < taken*9/10 || counted > taken*11/10 {
