@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"actormq/internal/server/cluster"
 	"actormq/persistence/replicated"
 )
@@ -59,7 +61,7 @@ func (as *alarms) checkShards(status *cluster.Status, lacking []replicated.Shard
 				down = append(down, r.Node)
 			}
 		}
-		nodes := strings.Join(down, " and ")
+		nodes := english.WordSeries(down, "and")
 		byDown[nodes] = append(byDown[nodes], fmt.Sprint(shard.Shard))
 	}
 	for nodes, shards := range byDown {
@@ -95,7 +97,7 @@ func (as *alarms) checkNodes(status *cluster.Status) {
 	if len(byVersion) > 1 {
 		var sides []string
 		for _, version := range slices.Sorted(maps.Keys(byVersion)) {
-			sides = append(sides, version+" on "+strings.Join(byVersion[version], " and "))
+			sides = append(sides, version+" on "+english.WordSeries(byVersion[version], "and"))
 		}
 		as.raise(mixedVersionsAlarm, Alarm{Level: warning, weight: clusterWeight,
 			Text: "The nodes run different versions: " + strings.Join(sides, ", ") + "."})
@@ -115,7 +117,7 @@ func (as *alarms) checkPeers(status cluster.Status, peersByNode map[string][]str
 		}
 	}
 	if stale != nil && status.Cluster != "" {
-		nodes := strings.Join(stale, " and ")
+		nodes := english.WordSeries(stale, "and")
 		as.raise(stalePeersAlarm, Alarm{Level: warning, weight: brokerWeight,
 			Text: "On " + nodes + ", cluster.peers does not match the members, and a node that loses its folder finds them only by it.",
 			Cure: "Set cluster.peers to " + strings.Join(members, ",") + " on " + nodes + "."})
@@ -171,7 +173,7 @@ func (as *alarms) checkDeclared(byNode map[string]map[string]string) {
 			} else if !slices.ContainsFunc(sides, func(side string) bool { return strings.HasPrefix(side, "one way") }) {
 				way = "one way"
 			}
-			sides = append(sides, way+" on "+strings.Join(camps[digest], " and "))
+			sides = append(sides, way+" on "+english.WordSeries(camps[digest], "and"))
 		}
 		as.raise(nodesDifferAlarm, Alarm{Level: warning, weight: brokerWeight,
 			Text: fmt.Sprintf("The nodes disagree on %s: set %s.", thing, strings.Join(sides, ", "))})

@@ -44,6 +44,7 @@ func TestAlarmsAboutACluster(t *testing.T) {
 			as.checkPeers(*well, map[string][]string{"a": {"a", "b"}, "c": {"a", "b", "c", "d"}})
 		},
 			"stale-peers", "to a=a:7000,b=b:7000,c=c:7000 on a and c."},
+		{func(as *alarms) { as.checkPeers(*well, map[string][]string{"a": {"a"}, "b": {"b"}, "c": {"c"}}) }, "stale-peers", "On a, b and c, "},
 		{func(as *alarms) { as.checkElections(map[replicated.Shard]int{0: 2, 1: 2, 2: 2}) }, "", ""},
 		{func(as *alarms) { as.checkElections(map[replicated.Shard]int{0: 2, 4: 3, 11: 9}) }, "elections", "2 shards (4, 11)"},
 	} {
