@@ -51,6 +51,9 @@ func TestOperatorsLogInByOpenIDConnect(t *testing.T) {
 		"by userinfo":     {oidctest.User{Info: claims{"groups": []string{"x", "a-ops"}}}, `"role":"admin","may_change":true,"group":"a"`},
 		"verified email":  {oidctest.User{Claims: claims{"email": "boss@example.com", "email_verified": true}}, `"name":"oidc/boss@example.com"`},
 		"typed email":     {oidctest.User{Claims: claims{"email": "boss@example.com"}, Info: claims{"email": "own@example.com", "email_verified": true}}, "denied"},
+		"other's check":   {oidctest.User{Claims: claims{"email_verified": true}, Info: claims{"email": "boss@example.com", "email_verified": false}}, "denied"},
+		"checked later":   {oidctest.User{Claims: claims{"groups": "x", "realm": claims{"roles": "x"}, "email": "boss@example.com"}, Info: claims{"email": "boss@example.com", "email_verified": true}}, `"role":"admin"`},
+		"info unneeded":   {oidctest.User{Claims: claims{"groups": "guests", "preferred_username": "kim"}, Info: claims{"sub": "u-2"}}, `"role":"read-only"`},
 		"no match":        {oidctest.User{Claims: claims{"groups": []string{"a-ops2"}}}, "denied"},
 		"other's info":    {oidctest.User{Info: claims{"sub": "u-2", "realm": admin}}, "unavailable"},
 		"forged":          {oidctest.User{Claims: claims{"realm": admin}, Forged: true}, "failed"},
@@ -94,6 +97,11 @@ func TestOperatorsLogInByOpenIDConnect(t *testing.T) {
 	configureWith(strings.Replace(oidcOperators, "value: a-ops, role: admin", "value: a-ops, role: read-only", 1))
 	tabs["by userinfo"].isOut(b, "settings of OpenID Connect")
 	tabs["admin"].isIn(b)
+
+	configureWith("[{claim: groups, value: guests, role: read-only}, {claim: realm.roles, value: mq, role: admin}], name_claim: nickname")
+	provider.Become(oidctest.User{Claims: claims{"groups": "x", "realm": admin}, Info: claims{"nickname": "kim"}})
+	other.comeBack(b, other.askProvider(b, ""))
+	contains(t, other.expect(http.StatusOK, b, "GET /whoami", "").text, `"name":"oidc/kim"`)
 
 	provider.Close()
 	configureWith(oidcOperators)

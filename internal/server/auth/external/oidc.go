@@ -151,8 +151,7 @@ func (p *Provider) claimsIn(ctx context.Context, provider *oidc.Provider, tokens
 	case named && party != p.settings.ClientID:
 		return nil, errors.New("the ID token was issued to another client")
 	}
-	lacks := func(o config.OIDCOperator) bool { return claimAt(claims, o.Claim) == nil }
-	if provider.UserInfoEndpoint() == "" || !slices.ContainsFunc(p.settings.Operators, lacks) {
+	if provider.UserInfoEndpoint() == "" || p.suffice(claims) {
 		return claims, nil
 	}
 	// Some providers keep the ID token short, and tell the rest only here.
@@ -161,8 +160,11 @@ func (p *Provider) claimsIn(ctx context.Context, provider *oidc.Provider, tokens
 	if err != nil || info.Claims(&more) != nil || info.Subject != token.Subject {
 		return nil, fmt.Errorf("%w: its userinfo endpoint did not describe the token's subject", ErrProviderOutage)
 	}
-	if claims["email"] != nil && more["email"] != claims["email"] {
-		delete(more, "email_verified") // it is about another address
+	// Each source vouches only for the address that it gives itself.
+	if address, given := claims["email"].(string); !given {
+		delete(claims, "email_verified")
+	} else if more["email"] != address {
+		delete(more, "email_verified")
 	}
 	for name, value := range more {
 		if claims[name] == nil {
@@ -172,22 +174,47 @@ func (p *Provider) claimsIn(ctx context.Context, provider *oidc.Provider, tokens
 	return claims, nil
 }
 
-func (p *Provider) identify(claims map[string]any) (who Identity, _ error) {
-	text := func(claim string) string {
-		value, _ := claimAt(claims, claim).(string)
-		return value
+// suffice reports whether no further claim could change an operator's name or role.
+func (p *Provider) suffice(claims map[string]any) bool {
+	if p.nameIn(claims) == "" {
+		return false
 	}
-	who.Subject, who.Name = text("sub"), cmp.Or(text("preferred_username"), text("email"), text("sub"))
+	for _, o := range p.settings.Operators {
+		if fits(claims, o) {
+			return true
+		} else if claimAt(claims, o.Claim) == nil || o.Claim == "email" && claims["email_verified"] == nil {
+			return false
+		}
+	}
+	return true
+}
+
+// fits takes only an address that is verified, since many providers let a user type any.
+func fits(claims map[string]any, o config.OIDCOperator) bool {
+	return holds(claimAt(claims, o.Claim), o.Value) && (o.Claim != "email" || holds(claims["email_verified"], "true"))
+}
+
+func (p *Provider) nameIn(claims map[string]any) string {
 	if p.settings.NameClaim != "" {
-		who.Name = text(p.settings.NameClaim)
+		return textAt(claims, p.settings.NameClaim)
+	}
+	return cmp.Or(textAt(claims, "preferred_username"), textAt(claims, "email"))
+}
+
+func textAt(claims map[string]any, claim string) string {
+	text, _ := claimAt(claims, claim).(string)
+	return text
+}
+
+func (p *Provider) identify(claims map[string]any) (who Identity, _ error) {
+	who.Subject, who.Name = textAt(claims, "sub"), p.nameIn(claims)
+	if p.settings.NameClaim == "" {
+		who.Name = cmp.Or(who.Name, who.Subject)
 	}
 	if who.Subject == "" || !config.IsPrintableName(who.Name) {
 		return Identity{}, fmt.Errorf("the ID token lacks a subject, or a name of 1 to 256 bytes in %s", cmp.Or(p.settings.NameClaim, "preferred_username, email or sub"))
 	}
-	who.Match = slices.IndexFunc(p.settings.Operators, func(o config.OIDCOperator) bool {
-		// Many providers let a user type any address.
-		return holds(claimAt(claims, o.Claim), o.Value) && (o.Claim != "email" || holds(claims["email_verified"], "true"))
-	})
+	who.Match = slices.IndexFunc(p.settings.Operators, func(o config.OIDCOperator) bool { return fits(claims, o) })
 	return who, nil
 }
 
