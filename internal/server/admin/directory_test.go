@@ -119,7 +119,22 @@ func TestAGroupsAdminCannotHaveTheBrokerReadOrConnect(t *testing.T) {
 	ann.expect(http.StatusNotFound, "GET /api/v1/groups/default/user/usage?name=u", "")
 	shown := ann.expect(http.StatusOK, "GET /api/v1/groups/a", "")
 	same(t, "it hears of the secret", strings.Contains(shown, "hunter2") || strings.Contains(shown, "short"), false)
+}
 
-	changed := root.expect(http.StatusOK, "PATCH /api/v1/groups/a", fmt.Sprintf(`{"jwt": {"secret": %q}}`, strings.Repeat("long", 8)))
-	same(t, "what is shown of a group with another secret, its version included", changed, shown)
+func TestAVersionChangesWithASecretAndTellsNothingOfIt(t *testing.T) {
+	one, another := start(t, ""), &broker{T: t, config: configure(t, "")}
+	another.restart()
+	defer another.stop()
+	var shown []string
+	for i, b := range []*broker{one, another} {
+		secret := func(word string) string {
+			return fmt.Sprintf(`{"jwt": {"secret": "%s%d"}}`, strings.Repeat(word, 8), i)
+		}
+		first := decoded[admin.GroupSettings](b.expect(http.StatusOK, "PATCH /api/v1/groups/default", secret("first"))).Version
+		line := "PATCH /api/v1/groups/default?if_version=" + string(first)
+		b.expect(http.StatusOK, line, `{"jwt": {"secret": "********"}}`)
+		shown = append(shown, b.expect(http.StatusOK, line, secret("second")))
+		b.expect(http.StatusPreconditionFailed, line, secret("third"))
+	}
+	same(t, "what is shown of a group with another secret, its version included", shown[0], shown[1])
 }

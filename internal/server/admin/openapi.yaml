@@ -1363,7 +1363,7 @@ components:
       properties:
         name: {type: string}
         origin: {type: string, enum: [api, file, removed], description: "Where it is defined; `removed` is a group that has left the file."}
-        version: {type: string, description: "For `if_version`. It covers the settings as shown here, and so no secret."}
+        version: {type: string, description: "For `if_version`. It changes with any setting or secret, and tells nothing of a secret."}
         suspended_by: {$ref: "#/components/schemas/Suspension"}
         file_keys: {type: array, items: {type: string}, description: "Keys that the file sets although the origin is `api`: `allow_anonymous`, `acl_file`."}
         warnings: {type: array, items: {type: string}, description: "Values that are valid, and probably mistakes. Only admins of the whole broker get them."}

@@ -74,6 +74,9 @@ func (d *Directory) ChangeGroupIf(version Version, name string, patch []byte) (*
 			return nil, conflict("group", name, inFile)
 		}
 	case FromAPI:
+		if onlySecretsDiffer(record.Settings, settings) {
+			record.SecretChanges++
+		}
 		record.Settings, record.Unruled = settings, record.Unruled && settings.Suspended
 	}
 	return g, d.saveGroup(g, record)

@@ -142,7 +142,7 @@ func (d *Directory) publish(groups ...*Group) {
 }
 
 func (g *Group) merged() *State {
-	state := &State{Group: g.record.Settings, Origin: FromAPI, id: g.ID}
+	state := &State{Group: g.record.Settings, Origin: FromAPI, id: g.ID, secretChanges: g.record.SecretChanges}
 	if g.record.ACL != nil {
 		state.ACL = g.record.ACL.rules
 	}

@@ -108,8 +108,9 @@ type State struct {
 	FileKeys    []string
 	SuspendedBy Suspension
 
-	id       persistence.GroupID
-	reversed []config.Bridge
+	id            persistence.GroupID
+	secretChanges int
+	reversed      []config.Bridge
 }
 
 // User is a user at one time.

@@ -27,8 +27,10 @@ type groupRecord struct {
 	ACL      *importedACL `json:"acl,omitempty"`
 	// Unruled says that it is suspended because it was restored without its rules.
 	Unruled bool `json:"unruled,omitempty"`
-	Deleted bool `json:"deleted,omitempty"`
-	Cleared bool `json:"cleared,omitempty"` // a deleted group's messages are gone too
+	// SecretChanges counts the changes that show in no setting as operators see it.
+	SecretChanges int  `json:"secret_changes,omitempty"`
+	Deleted       bool `json:"deleted,omitempty"`
+	Cleared       bool `json:"cleared,omitempty"` // a deleted group's messages are gone too
 	// Restoring goes with Deleted while a backup is written under the id. So it is cleared if the restore never ends, but not before.
 	Restoring bool `json:"restoring,omitempty"`
 }
