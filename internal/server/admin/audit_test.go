@@ -8,8 +8,11 @@ import (
 	"strings"
 	"testing"
 
+	"go.uber.org/zap"
+
 	"actormq/internal/server/admin"
 	"actormq/internal/server/audit"
+	"actormq/internal/server/directory"
 )
 
 // audit returns a line for each entry of one page.
@@ -34,7 +37,7 @@ func TestTheAuditLogSaysWhoChangedWhat(t *testing.T) {
 	b.expect(http.StatusOK, "PATCH /api/v1/groups/c", `{"quota": {"max_connections": 5}, "jwt": {"secret": "classified-2"},
 		"bridges": [{"name": "x", "url": "http://127.0.0.1:1/in?key=classified", "headers": {"Authorization": "classified"}, "out": ["queue://none"]}]}`)
 	b.expect(http.StatusBadRequest, "PATCH /api/v1/groups/c", `{"max_ttl": "classified"}`)
-	ann.expect(http.StatusCreated, "POST /api/v1/groups/a/users", `{"name": "eve", "password": "classified"}`)
+	ann.expect(http.StatusCreated, "POST /api/v1/groups/a/users?password=classified", `{"name": "eve", "password": "classified"}`)
 	ann.send(to("orders"), "classified", "classified", "classified")
 	ann.expect(http.StatusOK, "POST /api/message/orders?type=queue&body=classified", "")
 	ann.act("move", "orders", `{"all": true, "limit": 1, "to": "later"}`)
@@ -92,6 +95,34 @@ root c Change a group  [] refused`)
 		t.Errorf("the log holds a secret or a body:\n%s", stored)
 	}
 }
+
+func TestAChangeThatACrashCutsShortIsRecorded(t *testing.T) {
+	b := start(t, "")
+	b.expect(http.StatusCreated, "POST /api/v1/queues", `{"name": "q"}`)
+	b.expect(http.StatusBadRequest, "POST /api/v1/queues", `{`)
+	// The directory tells its watcher of a change once that is stored. The folder is then as a crash would leave it.
+	crashed := t.TempDir()
+	b.Directory.Watch(onGroupChanged(func(g *directory.Group) {
+		if g.User("eve") != nil {
+			if err := os.CopyFS(filepath.Join(crashed, "audit.pending"), os.DirFS(filepath.Join(b.config.Data, "audit.pending"))); err != nil {
+				t.Error(err)
+			}
+		}
+	}))
+	b.expect(http.StatusCreated, "POST /api/v1/groups/default/users", `{"name": "eve", "password": "classified"}`)
+	log := audit.Open(crashed, "", zap.NewNop())
+	defer log.Close()
+	same(t, "the entries", len(log.Entries()), 1)
+	e := log.Entries()[0]
+	same(t, "the entry", fmt.Sprint(e.Group, " ", e.Action, " ", e.Target, " ", e.Details, " ", e.Result), "default Add a user eve [] unknown")
+	b.restart()
+	same(t, "without a crash", b.audit("result", "unknown"), "")
+}
+
+type onGroupChanged func(*directory.Group)
+
+func (f onGroupChanged) GroupChanged(g *directory.Group) { f(g) }
+func (onGroupChanged) GroupDeleted(*directory.Group)     {}
 
 func TestAPurgeNeedsNoRoomForItsEntry(t *testing.T) {
 	b := start(t, "")

@@ -97,6 +97,7 @@ func deposed(err error) bool {
 
 // forward has another node answer the request.
 func (r *request) forward(node string) (err error) {
+	r.noteAfter()
 	limit := int64(maxRequestBytes)
 	switch r.Pattern {
 	case sendRoute:

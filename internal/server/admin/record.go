@@ -20,7 +20,7 @@ import (
 )
 
 // This file describes requests for the audit log. A route that changes something is recorded without a line of its own.
-// Of a request's body, only the fields named here are, so that no new route can put a secret or a message there.
+// Of a request's query and body, only the fields named here are, so that no new route can put a secret or a message there.
 
 // actions puts routes into words. Any other is shown by its pattern.
 var actions = map[string]string{
@@ -48,10 +48,17 @@ var transfers = map[string]string{
 	"GET /api/v1/backup": "Take a backup", "GET /api/v1/groups/{group}/backup": "Take a backup",
 }
 
-const createGroupRoute, deleteBacklogRoute = "POST /api/v1/groups", "DELETE /api/v1/backlog"
+const (
+	createGroupRoute   = "POST /api/v1/groups"
+	deleteBacklogRoute = "DELETE /api/v1/backlog"
+	ackRoute           = "POST /api/v1/receivers/{receiver}/ack"
+)
 
-// shownFields are those of a request's body that hold no secret on any route.
-var shownFields = strings.Fields("address all client_id force from group ids limit lost name node origin paused positions retain selector shard to topic")
+// These fields of a body, and these parameters, hold no secret on any route. Those that say only what the operator had seen are left out too.
+var (
+	shownFields = strings.Fields("address all client_id force from group ids limit lost name node origin paused positions retain search selector shard to topic")
+	shownParams = strings.Fields("address from group id limit name path replace scheduled topic under")
+)
 
 // auditState is what a request has gathered for its entry.
 type auditState struct {
@@ -61,12 +68,15 @@ type auditState struct {
 	settled bool
 	// denied says that the handler has refused something within an answer of success.
 	denied *audit.Entry
+	// begun is the route's access while this node may be making the change, and pending what a crash would leave of it.
+	begun   access
+	pending audit.Pending
 
 	// How things stood before the handler.
 	group   *directory.Group
 	state   *directory.State
 	user    *directory.User
-	pending string
+	backlog string
 }
 
 // maxAnswerRecorded is more than a count of what was done needs.
@@ -123,12 +133,14 @@ func (o object) text(key string) (text string) {
 	return text
 }
 
-// noteBefore keeps what a change is about to replace.
+// noteBefore keeps what a change is about to replace, and notes that it is under way.
 func (r *request) noteBefore(needed access) {
-	if !r.changes || needed == messengers {
+	if !r.changes || needed == messengers || transfers[r.Pattern] != "" || r.Pattern == ackRoute || r.betweenNodes() {
 		return
 	}
 	a, name := &r.audit, r.auditedGroup(needed, nil)
+	a.begun = needed
+	r.notePending()
 	if a.group, _ = r.server.Directory.Group(name); a.group != nil {
 		a.state, a.user = a.group.State(), a.group.User(r.auditedUser(nil))
 	}
@@ -137,9 +149,32 @@ func (r *request) noteBefore(needed access) {
 	}
 	if g := r.server.Broker.Group(name); g != nil {
 		if info, err := g.Backlog(address.Parse(r.param("address"), address.Queue).String()); err == nil {
-			a.pending = fmt.Sprint("messages: ", info.Pending)
+			a.backlog = fmt.Sprint("messages: ", info.Pending)
 		}
 	}
+}
+
+// noteBody is for when the handler has read it, and so before anything is changed.
+func (r *request) noteBody(data []byte) {
+	if r.audit.body = data; r.audit.begun != anyone {
+		r.notePending()
+	}
+}
+
+func (r *request) notePending() {
+	e := r.actor()
+	r.describe(&e, r.audit.begun, r.auditedBody(r.audit.begun))
+	r.server.Audit.Begin(&r.audit.pending, e)
+}
+
+// noteAfter is for a change that has its entry, or that is for another node to make.
+func (r *request) noteAfter() {
+	r.audit.begun = anyone
+	r.server.Audit.End(&r.audit.pending)
+}
+
+func (r *request) betweenNodes() bool {
+	return !strings.HasPrefix(r.URL.Path, "/api/") && !strings.HasPrefix(r.URL.Path, "/debug/")
 }
 
 // auditedUser is the one that a route for users is about, or "".
@@ -173,12 +208,12 @@ func (r *request) recordRefusal(needed access, cause error) {
 // record adds the entry of a request that was admitted, if it needs one.
 func (r *request) record(needed access, cause error) {
 	a, s := &r.audit, r.server
+	defer r.noteAfter()
 	if a.denied != nil {
 		s.Audit.Add(*a.denied)
 	}
 	status, transfer := statusOf(cause), transfers[r.Pattern] != "" || needed == messengers && !r.operator.IsUser()
-	betweenNodes := !strings.HasPrefix(r.URL.Path, "/api/") && !strings.HasPrefix(r.URL.Path, "/debug/")
-	if a.settled || betweenNodes || status == http.StatusMisdirectedRequest || !transfer && (!r.changes || r.unlogged) {
+	if a.settled || r.betweenNodes() || status == http.StatusMisdirectedRequest || !transfer && (!r.changes || r.unlogged) {
 		return
 	}
 	a.settled = true
@@ -204,6 +239,7 @@ func (r *request) record(needed access, cause error) {
 		e.Kind = audit.Transfer
 	}
 	if s.Audit.Add(e); e.Kind == audit.Change {
+		r.noteAfter() // without waiting for the other nodes
 		s.Gate.ReviewSessions()
 		s.spread()
 	}
@@ -239,8 +275,8 @@ func (r *request) describe(e *audit.Entry, needed access, body object) {
 		return
 	}
 	asked := map[string]string{}
-	for name, values := range r.URL.Query() {
-		asked[name] = values[0]
+	for _, name := range shownParams {
+		asked[name] = r.param(name)
 	}
 	for _, name := range []string{"group", "user", "node"} {
 		asked[name] = cmp.Or(r.PathValue(name), asked[name])
@@ -250,8 +286,6 @@ func (r *request) describe(e *audit.Entry, needed access, body object) {
 			asked[name] = value
 		}
 	}
-	delete(asked, "if_version") // these two say only what the operator had seen
-	delete(asked, "through")
 	maps.DeleteFunc(asked, func(name, value string) bool { return value == "" || name == "group" && value == e.Group })
 	for _, name := range []string{"user", "name", "address", "topic", "from", "to", "node", "path"} {
 		if e.Target = asked[name]; e.Target != "" {
@@ -262,56 +296,6 @@ func (r *request) describe(e *audit.Entry, needed access, body object) {
 	for _, name := range slices.Sorted(maps.Keys(asked)) {
 		e.Details = append(e.Details, name+": "+asked[name])
 	}
-}
-
-// outcome says what a request has changed: the settings that differ, and the figures in its answer.
-func (r *request) outcome(body object) (lines []string) {
-	a := &r.audit
-	if a.pending != "" {
-		lines = append(lines, a.pending)
-	}
-	// Another request may have changed other keys meanwhile.
-	ofThisRequest := func(lines []string) []string {
-		return slices.DeleteFunc(lines, func(line string) bool { return body[line[:strings.IndexAny(line, ".:")]] == nil })
-	}
-	switch user := r.auditedUser(body); {
-	case r.Pattern == createGroupRoute:
-		if g, err := r.server.Directory.Group(body.text("name")); err == nil {
-			return audit.GroupDiff(config.Group{}, g.State().Group)
-		}
-	case a.group != nil && user != "":
-		if now := a.group.User(user); now != nil {
-			return ofThisRequest(userDiff(a.user, now, body))
-		}
-	case a.group != nil && r.Method == http.MethodPatch && r.PathValue("group") != "":
-		return ofThisRequest(audit.GroupDiff(a.state.Group, a.group.State().Group))
-	}
-	var answer map[string]json.RawMessage
-	if json.Unmarshal(a.answer, &answer) != nil || answer["name"] != nil { // a description of a thing, and not of what was done
-		return lines
-	}
-	for _, name := range slices.Sorted(maps.Keys(answer)) {
-		var n int64
-		if json.Unmarshal(answer[name], &n) == nil && name == "count" {
-			lines = append(lines, fmt.Sprint("messages: ", n))
-		} else if n != 0 {
-			lines = append(lines, fmt.Sprint(name, ": ", n))
-		}
-	}
-	return lines
-}
-
-func userDiff(before, after *directory.User, body object) (lines []string) {
-	old, now := cmp.Or(before, new(directory.User)).User, after.User
-	for _, key := range []string{"password", "password_hash"} {
-		if body[key] != nil && now.Secret == (config.Secret{}) {
-			lines = append(lines, key+": removed")
-		} else if body[key] != nil {
-			lines = append(lines, key+": set")
-		}
-	}
-	old.Secret, now.Secret = config.Secret{}, config.Secret{}
-	return append(lines, audit.Diff("", old, now)...)
 }
 
 // denyJolokia notes an attempt at an operation or a write, which Jolokia refuses within an answer of success. Its arguments are left out.

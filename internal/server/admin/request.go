@@ -94,7 +94,7 @@ func (r *request) body(limit int64) ([]byte, error) {
 	} else if err != nil {
 		return nil, failure(http.StatusBadRequest, "cannot read the request: %v", err)
 	}
-	r.audit.body = data
+	r.noteBody(data)
 	return data, control.SetReadDeadline(time.Time{})
 }
 

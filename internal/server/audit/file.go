@@ -24,9 +24,13 @@ const FileName = "audit.jsonl"
 
 const (
 	syncDelay, retryDelay = time.Second, 5 * time.Second
-	maxLineBytes          = 64 << 10
+	// compactionPause follows an attempt that has failed, which may have taken a disk's last room for a moment.
+	compactionPause = time.Minute
+	maxLineBytes    = 64 << 10
 	// spareLines is how many more lines than entries there may be, before the file is written anew.
 	spareLines = 4000
+	// mostLines bounds a file that cannot be written anew.
+	mostLines = 100_000
 )
 
 // file is where a Log is kept. While it cannot be written, the entries wait in memory.
@@ -39,6 +43,9 @@ type file struct {
 	failing bool
 	timer   *time.Timer // nil unless something has yet to be written or synced
 	closed  bool
+	begun   uint64 // counts the changes that have been pending
+
+	compactionFailed time.Time
 }
 
 func (f *file) open(folder string, log *zap.Logger, take func(Entry)) {
@@ -55,14 +62,21 @@ func (f *file) open(folder string, log *zap.Logger, take func(Entry)) {
 	}
 }
 
-// read passes over what is no entry, such as the line that a power cut has torn.
+// read passes over what is no entry. A last line that a power cut has torn is cut off, since it would stop other programs that read the file.
 func (f *file) read(in io.Reader, take func(Entry)) (damage error) {
+	var size, wholeLines int64 // in bytes
 	for lines := bufio.NewReaderSize(in, maxLineBytes); ; f.lines++ {
 		line, err := lines.ReadSlice('\n')
+		if size += int64(len(line)); err == nil {
+			wholeLines = size
+		}
 		var e Entry
-		if f.torn = len(line) > 0 && err != nil; json.Unmarshal(line, &e) == nil {
+		switch f.torn = size > wholeLines; {
+		case json.Unmarshal(line, &e) == nil:
 			take(e)
-		} else if len(bytes.TrimSpace(line)) > 0 {
+		case f.torn && errors.Is(err, io.EOF):
+			f.torn, damage = os.Truncate(f.path, wholeLines) != nil, errors.New("its last line is torn")
+		case len(bytes.TrimSpace(line)) > 0:
 			damage = errors.New("a line is no entry")
 		}
 		if errors.Is(err, io.EOF) {
@@ -84,8 +98,13 @@ func (l *Log) save(now bool) {
 	if now && !f.failing {
 		l.write(false)
 	}
-	if f.timer == nil {
-		f.timer = time.AfterFunc(syncDelay, l.sync)
+	l.syncSoon()
+}
+
+// syncSoon needs the file's lock.
+func (l *Log) syncSoon() {
+	if l.file.timer == nil {
+		l.file.timer = time.AfterFunc(syncDelay, l.sync)
 	}
 }
 
@@ -104,7 +123,7 @@ func (l *Log) sync() {
 }
 
 func (f *file) sync() {
-	for _, path := range []string{f.path, filepath.Dir(f.path)} {
+	for _, path := range append(f.pendingFiles(), f.pending(), f.path, filepath.Dir(f.path)) {
 		open, err := os.Open(path)
 		if err == nil {
 			err = cmp.Or(open.Sync(), open.Close())
@@ -132,26 +151,18 @@ func (l *Log) Close() {
 func (l *Log) write(mayCompact bool) {
 	f := &l.file
 	l.mu.Lock()
-	ids, anew := slices.Collect(maps.Keys(l.unwritten)), mayCompact && f.lines > len(l.rows)+spareLines
-	if anew {
-		ids = slices.Collect(maps.Keys(l.rows))
+	ids := slices.Collect(maps.Keys(l.unwritten))
+	fresh := l.withIDs(ids)
+	var all []*Entry
+	if mayCompact && f.lines > len(l.rows)+spareLines && time.Since(f.compactionFailed) > compactionPause {
+		all = l.withIDs(slices.Collect(maps.Keys(l.rows)))
 	}
-	entries := l.withIDs(ids)
 	clear(l.unwritten)
 	l.mu.Unlock()
 
-	slices.SortFunc(entries, compare)
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	for _, e := range entries {
-		_ = encoder.Encode(e) // strings always encode
-	}
 	var err error
-	if anew {
-		err = f.replace(text.Bytes(), len(entries))
-	} else {
-		err = f.extend(text.Bytes(), len(entries))
+	if all == nil || !f.replace(all) { // there may be room for a few lines, if not for a second copy
+		err = f.extend(fresh)
 	}
 	if err != nil {
 		l.mu.Lock()
@@ -170,38 +181,60 @@ func (l *Log) write(mayCompact bool) {
 	f.failing = err != nil
 }
 
-func (f *file) extend(text []byte, lines int) error {
-	if f.torn {
-		text = append([]byte("\n"), text...)
+// appendLines sorts the entries, the oldest first.
+func appendLines(text []byte, entries []*Entry) []byte {
+	slices.SortFunc(entries, compare)
+	lines := bytes.NewBuffer(text)
+	encoder := json.NewEncoder(lines)
+	encoder.SetEscapeHTML(false)
+	for _, e := range entries {
+		_ = encoder.Encode(e) // strings always encode
 	}
-	err := writeFile(f.path, os.O_APPEND, text, false)
-	if f.torn = err != nil; err == nil {
-		f.lines += lines
-	}
-	return err
+	return lines.Bytes()
 }
 
-func (f *file) replace(text []byte, lines int) error {
+// extend takes back a write that has failed halfway, or else each retry would fill whatever room had been freed.
+func (f *file) extend(entries []*Entry) error {
+	if f.lines > mostLines {
+		return errors.New("it is too long, and cannot be written anew")
+	}
+	out, err := os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	size, err := out.Seek(0, io.SeekEnd)
+	if err != nil {
+		return cmp.Or(err, out.Close())
+	}
+	var text []byte
+	if f.torn {
+		text = []byte("\n")
+	}
+	if _, err = out.Write(appendLines(text, entries)); err == nil {
+		f.torn, f.lines = false, f.lines+len(entries)
+	} else if out.Truncate(size) != nil {
+		f.torn = true
+	}
+	return cmp.Or(err, out.Close())
+}
+
+// replace reports whether the file now holds just these entries.
+func (f *file) replace(entries []*Entry) bool {
 	fresh := f.path + ".new"
-	err := writeFile(fresh, os.O_TRUNC, text, true)
+	out, err := os.OpenFile(fresh, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err == nil {
+		_, err = out.Write(appendLines(nil, entries))
+		err = cmp.Or(err, out.Sync(), out.Close())
+	}
 	if err == nil {
 		err = os.Rename(fresh, f.path)
 	}
 	if err != nil {
 		_ = os.Remove(fresh) // it may not have been made
-		return err
+		f.compactionFailed = time.Now()
+		f.log.Warn("the audit log cannot be written anew, and keeps its old lines for now", zap.Error(err))
+		return false
 	}
-	f.torn, f.lines = false, lines
-	return nil
-}
-
-func writeFile(path string, mode int, text []byte, sync bool) error {
-	out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|mode, 0o600)
-	if err != nil {
-		return err
-	}
-	if _, err = out.Write(text); err == nil && sync {
-		err = out.Sync()
-	}
-	return cmp.Or(err, out.Close())
+	f.torn, f.lines = false, len(entries)
+	return true
 }

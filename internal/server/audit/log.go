@@ -50,6 +50,7 @@ func Open(folder, node string, log *zap.Logger) *Log {
 	l := &Log{node: node, run: strings.ToLower(rand.Text()[:10]), rows: map[string]*row{}, shelves: map[Kind]*shelf{}, unwritten: map[string]bool{}}
 	l.file.open(folder, log, l.take)
 	clear(l.unwritten)
+	l.recoverPending()
 	return l
 }
 

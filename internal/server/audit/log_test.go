@@ -20,6 +20,27 @@ func open(t *testing.T, folder string) *Log {
 	return l
 }
 
+func failer(t *testing.T) func(error) {
+	return func(err error) {
+		if t.Helper(); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+// stored returns the target of each line of the file, all of which must be entries.
+func stored(t *testing.T, folder string) (all []string) {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(folder, FileName))
+	failer(t)(err)
+	for line := range strings.Lines(string(text)) {
+		var e Entry
+		failer(t)(json.Unmarshal([]byte(line), &e))
+		all = append(all, e.Target)
+	}
+	return all
+}
+
 func change(group, target string) Entry {
 	return Entry{Kind: Change, Result: Done, Group: group, Action: "Purge", Target: target}
 }
@@ -85,11 +106,7 @@ func TestLogsAgreeWhateverTheOrder(t *testing.T) {
 func TestEntriesOutlastATornLineAndAFailingDisk(t *testing.T) {
 	folder := t.TempDir()
 	path := filepath.Join(folder, FileName)
-	must := func(err error) {
-		if t.Helper(); err != nil {
-			t.Fatal(err)
-		}
-	}
+	must := failer(t)
 	must(os.WriteFile(path, []byte(`{"id":"a","kind":"change","target":"first"}`+"\n"+strings.Repeat("x", 2*maxLineBytes)+"\n"+`{"id":"b","ki`), 0o600))
 	l := open(t, folder)
 	l.Add(change("", "second"))
@@ -104,6 +121,52 @@ func TestEntriesOutlastATornLineAndAFailingDisk(t *testing.T) {
 	l.Close()
 	if mended := targets(open(t, folder), ""); fmt.Sprint(mended) != "[third second first]" {
 		t.Errorf("once the disk works again: %q", mended)
+	}
+}
+
+func TestATornLastLineIsCutOff(t *testing.T) {
+	for tail, want := range map[string]string{`{"id":"b","ki`: "[first new]", strings.Repeat("\x00", 2*maxLineBytes): "[first new]", `{"id":"b","target":"whole"}`: "[first whole new]"} {
+		folder := t.TempDir()
+		failer(t)(os.WriteFile(filepath.Join(folder, FileName), []byte(`{"id":"a","target":"first"}`+"\n"+tail), 0o600))
+		open(t, folder).Add(change("", "new"))
+		if got := fmt.Sprint(stored(t, folder)); got != want {
+			t.Errorf("after %.20q the file has %s, want %s", tail, got, want)
+		}
+	}
+}
+
+func TestEntriesAreStoredWhileTheFileCannotBeWrittenAnew(t *testing.T) {
+	folder, must := t.TempDir(), failer(t)
+	path := filepath.Join(folder, FileName)
+	must(os.WriteFile(path, []byte(strings.Repeat(`{"id":"a"}`+"\n", 2*spareLines)), 0o600))
+	must(os.MkdirAll(filepath.Join(path+".new", "in the way"), 0o700))
+	l := open(t, folder)
+	l.Add(Entry{Kind: Refusal, Target: "new"})
+	l.Close()
+	if all := stored(t, folder); all[len(all)-1] != "new" {
+		t.Errorf("the entry is not among the %d lines", len(all))
+	}
+}
+
+func TestAChangeThatIsCutShortGetsAnEntry(t *testing.T) {
+	folder := t.TempDir()
+	l := open(t, folder)
+	var finished, cut Pending
+	l.Begin(&finished, change("", "finished"))
+	l.Begin(&cut, change("", "not known yet"))
+	l.Begin(&cut, change("", "cut"))
+	l.Add(change("", "finished"))
+	l.End(&finished)
+	l.Close()
+	l.End(&cut)
+	for range 2 {
+		again, results := open(t, folder), map[string]Result{}
+		for _, e := range again.Entries() {
+			results[e.Target] += e.Result
+		}
+		if fmt.Sprint(results) != "map[cut:unknown finished:done]" || again.file.pendingFiles() != nil {
+			t.Errorf("the log has %v, and the notes %q are left", results, again.file.pendingFiles())
+		}
 	}
 }
 
