@@ -51,10 +51,8 @@ func (s *Server) showAudit(r *request) error {
 		}
 	}
 	if c := s.Cluster; c != nil && !c.HasMajority() {
-		for _, node := range c.Nodes() {
-			if node != c.Node() && !c.Store.Up(node) {
-				page.Missing = append(page.Missing, Gap{Node: node, Reason: "it cannot be reached, and may have newer entries"})
-			}
+		for _, node := range s.unreached() {
+			page.Missing = append(page.Missing, Gap{Node: node, Reason: "it cannot be reached, and may have newer entries"})
 		}
 	}
 	return reply(r, http.StatusOK, page)

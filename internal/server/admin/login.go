@@ -56,7 +56,7 @@ func (s *Server) logIn(r *request) error {
 }
 
 func (s *Server) logOut(r *request) error {
-	ended, refusal := s.Gate.LogOut(r.w, r.Request)
+	ended, refusal := s.Gate.LogOut(r.w, r.Request, s.unreached() == nil)
 	if refusal != nil {
 		return errRefused(refusal)
 	}

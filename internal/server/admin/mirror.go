@@ -91,6 +91,19 @@ func (s *Server) withOthers(limit time.Duration, do func(r *request, node string
 	doing.Wait()
 }
 
+// unreached lists the nodes that may have sessions and entries which this one lacks.
+func (s *Server) unreached() (nodes []string) {
+	if s.Cluster == nil {
+		return nil
+	}
+	for _, node := range s.Cluster.Nodes() {
+		if node != s.Cluster.Node() && !s.Cluster.Store.Up(node) {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
+}
+
 // ownRequest is one that the node makes of others on its own authority.
 func (s *Server) ownRequest(ctx context.Context) *request {
 	raw, _ := http.NewRequestWithContext(ctx, http.MethodPost, "/", nil) // the method and the path are valid

@@ -207,6 +207,9 @@ func (s *Server) restConsume(c *restCall) error {
 			return err
 		}
 	}
+	if refusal := c.operator.LoggedOut(); refusal != nil { // during the wait
+		return errRefused(refusal)
+	}
 	c.w.Header().Set("Cache-Control", "no-cache, no-store, must-revalidate")
 	if sub.unanswered == nil {
 		return c.done(nil)

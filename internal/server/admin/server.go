@@ -186,6 +186,8 @@ func (s *Server) guard(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, raw *http.Request) {
 		r := &request{Request: raw, w: w, server: s, arrived: time.Now()}
 		r.changes = route.access == messengers || route.access >= admins && raw.Method != http.MethodGet
+		// A proxy may share the answer to a request that has only a cookie, and a browser's copy would outlast the log-out.
+		w.Header().Set("Cache-Control", "no-store")
 		defer r.endUpload()
 		if err := r.admit(route.access); err != nil {
 			r.recordRefusal(route.access, err)

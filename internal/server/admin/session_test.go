@@ -143,6 +143,23 @@ func TestASessionBeginsAndEnds(t *testing.T) {
 	tb.isOut(b, "log in")
 }
 
+func TestNothingIsLeftToASessionThatHasEnded(t *testing.T) {
+	b := start(t, clusterGroups).as("root")
+	tb := b.logIn("root")
+	for _, line := range []string{"GET /whoami", "GET /queues", "GET /audit", "GET /groups/a/backup"} {
+		same(t, "what caches are told of "+line, tb.expect(http.StatusOK, b, line, "").header.Get("Cache-Control"), "no-store")
+	}
+	waiting, thief := make(chan fetched), tb.copied(b)
+	go func() { waiting <- thief.fetch("DELETE", b.url()+"api/message/q?type=queue", "") }()
+	brokertest.Eventually(t, "it waits", func() bool {
+		return strings.Contains(b.expect(http.StatusOK, "GET /api/v1/queues", ""), `"consumers":1`)
+	})
+	tb.expect(http.StatusNoContent, b, "POST /logout", "")
+	b.send(to("q"), "later")
+	contains(t, (<-waiting).text, "logged out")
+	same(t, "the message", b.expect(http.StatusOK, "DELETE /api/message/q?type=queue", ""), "later")
+}
+
 func TestTwoBrokersOnOneHostKeepTheirSessionsApart(t *testing.T) {
 	one, another := start(t, clusterGroups), &broker{T: t, config: configure(t, clusterGroups)}
 	another.restart()
@@ -293,6 +310,8 @@ root a Add a user eve [password: set role: unset → admin] done`)
 	}
 	brokertest.Eventually(t, "the majority is gone", func() bool { return !ns[0].Member.HasMajority() })
 	root.expect(http.StatusOK, ns[0], "GET /cluster", "")
+	brokertest.Eventually(t, "the others are down", func() bool { return !ns[0].Member.Store.Up("n1") })
+	newTab(t).expect(http.StatusServiceUnavailable, ns[0], "POST /logout", "", "Cookie", "actormq_session_x=begun-at-another-node")
 	root.expect(http.StatusNoContent, ns[0], "POST /logout", "")
 	contains(t, ns[0].logIn("watcher").expect(http.StatusOK, ns[0], "GET /audit", "").text, "Change a user", "may have newer entries")
 }
