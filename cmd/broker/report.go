@@ -54,6 +54,8 @@ func printReport(cmd *cobra.Command, report datadir.Report, notes []mendNote) er
 		p.line("no damage: %s are intact", intact)
 	case r.KeptIn == "":
 		p.line("%s are intact", intact)
+	case len(r.Findings) == 0:
+		p.line("repaired: %s were saved, and the earlier store is kept in %s", intact, r.KeptIn)
 	default:
 		p.line("repaired: %s were saved, and the damaged store is kept in %s", intact, r.KeptIn)
 	}

@@ -307,8 +307,10 @@ func differingFilesRaiseAnAlarm(t *testing.T, ns nodes) {
 		"The nodes disagree on the users of group b: set not at all on n0 and n1, one way on n2.")
 	other = *ns[2].config
 	other.Cluster.Peers = maps.Clone(other.Cluster.Peers)
+	other.Cluster.Peers["n1"] = "127.0.0.1:1"
+	same(t, "what needs a restart, with an address that is new to the cluster", strings.Join(must(ns[2].Reload(&other)), " "), "cluster")
 	delete(other.Cluster.Peers, "n1")
-	must(ns[2].Reload(&other))
+	same(t, "what needs a restart, with no new address", strings.Join(must(ns[2].Reload(&other)), " "), "")
 	contains(t, ns[0].awaitAlarm("stale-peers", "On n2, ").Cure, "Set cluster.peers to n0=", ",n1="+ns[1].config.Cluster.ListenAddress(), " on n2.")
 	must(ns[2].Reload(ns[2].config))
 	same(t, "once they agree", len(differences()), 0)

@@ -102,10 +102,9 @@ func (n *Node) Reload(cfg *config.Config) (needRestart []string, err error) {
 	n.warnOf(cfg)
 	old := n.config
 	for key, changed := range map[string]bool{
-		"broker_name": cfg.BrokerName != old.BrokerName,
-		"data":        cfg.Data != old.Data,
-		"cluster": cfg.Cluster.Node != old.Cluster.Node || cfg.Cluster.Listen != old.Cluster.Listen || cfg.Cluster.Zone != old.Cluster.Zone ||
-			!maps.Equal(cfg.Cluster.Peers, old.Cluster.Peers),
+		"broker_name":     cfg.BrokerName != old.BrokerName,
+		"data":            cfg.Data != old.Data,
+		"cluster":         n.clusterNeedsRestart(&cfg.Cluster),
 		"disk":            cfg.Disk != old.Disk,
 		"memory":          cfg.Memory != old.Memory,
 		"max_connections": cfg.MaxConnections != old.MaxConnections,
@@ -118,6 +117,23 @@ func (n *Node) Reload(cfg *config.Config) (needRestart []string, err error) {
 	}
 	slices.Sort(needRestart)
 	return needRestart, nil
+}
+
+// clusterNeedsRestart passes over peers that have only been brought in line with the members.
+func (n *Node) clusterNeedsRestart(now *config.Cluster) bool {
+	old := &n.config.Cluster
+	switch {
+	case now.Node != old.Node || now.Zone != old.Zone || now.On() != old.On() || now.ListenAddress() != old.ListenAddress():
+		return true
+	case n.Member == nil || n.Member.Store.Layout() == nil:
+		return !maps.Equal(now.Peers, old.Peers)
+	}
+	for name, address := range now.Peers {
+		if member := n.Member.Store.Layout().Node(name); address != old.Peers[name] && (member == nil || member.Address != address) {
+			return true
+		}
+	}
+	return false
 }
 
 // warnOf logs what the configuration most likely does not mean.
