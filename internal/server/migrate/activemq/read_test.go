@@ -32,6 +32,13 @@ func TestEveryElementAndAttributeIsReportedByItsLine(t *testing.T) {
 		never("hush").has("broker_name: a")
 }
 
+func TestTheReportOffersBridges(t *testing.T) {
+	convertXML(t, broker("", `<networkConnectors><networkConnector uri="static:(tcp://peer:1)"/></networkConnectors>
+		<jmsBridgeConnectors><jmsQueueConnector/></jmsBridgeConnectors>
+		<persistenceAdapter><jdbcPersistenceAdapter/></persistenceAdapter>`)).
+		says("not carried: networkConnectors…Write bridges", "not carried: jmsBridgeConnectors…Write bridges", "not carried: jdbcPersistenceAdapter…a bridge fetch")
+}
+
 func TestWherePropertiesComeFrom(t *testing.T) {
 	for value, want := range map[string]string{
 		"${first}": "a", "${both}": "b", "${flag}": "flag", "${VARIABLE}": "variable", "${shadowed}": "file", "${none:usual}": "usual",

@@ -47,7 +47,7 @@ func (c *converter) dataFolder(a *attribute) string {
 func (c *converter) convertAdapter(adapter *element, data string) string {
 	if adapter.name != "kahaDB" && adapter.name != "mKahaDB" {
 		adapter.notCarried("messages are kept in the data folder, and broker migrate data reads only KahaDB: let the consumers empty this store " +
-			"before the cut-over. If a standby shares it, a cluster takes that one's place")
+			"before the cut-over, or have a bridge fetch its queues. If a standby shares it, a cluster takes that one's place")
 		return ""
 	}
 	store := c.dataFolder(adapter.peek("directory"))
