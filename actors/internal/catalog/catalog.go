@@ -113,6 +113,7 @@ func (c *Catalog) Apply(key, value []byte) error {
 			c.Retained.remove(string(key[1:]))
 		} else if m := message.Read(r); r.Err() == nil {
 			c.Retained.Set(m.To.Name, m.Size())
+			c.Retained.Expiry = record.Sooner(c.Retained.Expiry, m.Expires)
 		}
 	default:
 		return nil

@@ -13,6 +13,9 @@ import (
 // Retained is the topics that have a retained message, with its size, in the order of their stored keys.
 // It is a sorted list of small pages, which hold no pointers. The zero value is empty.
 type Retained struct {
+	// Expiry is a time before which none of the messages expires, or 0 if none does.
+	Expiry int64
+
 	pages []page            // none is empty
 	long  map[string]string // the names that their keys cut short, by key
 	count int

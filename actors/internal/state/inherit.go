@@ -104,6 +104,9 @@ func (l *legacy) settle(tx *Txn) {
 	for i := range l.members {
 		joinShare(tx, &l.members[i])
 	}
+	if tx.g.catalog.Retained.Expiry != 0 {
+		tx.g.janitor.Send(&Nudge{})
+	}
 	if l.stats {
 		tx.g.stats.Send(&Nudge{})
 	}

@@ -69,6 +69,7 @@ func (r *retained) set(tx *Txn, m *message.Message) {
 	}
 	tx.g.Trace.Send(tx.Now, m, "", trace.Retained, "")
 	r.change(tx, m.To.Name, m.Size())
+	r.noteExpiry(tx, m)
 	tx.batch.Put(record.RetainedKey(m.To.Name), record.EncodeMessage(m))
 }
 

@@ -23,21 +23,28 @@ const (
 	foldPageBytes = 8 << 10
 )
 
-// janitor is the actor that gives space back: the records of deleted queues, and shared messages
-// that no copy refers to any more. Its list of work is stored, so a crash loses none.
+// janitor is the actor that gives space back: the records of deleted queues, shared messages that no copy
+// refers to any more, and retained ones that have expired. Its list of work is stored, so a crash loses none.
 type janitor struct {
 	worker
-	dead    *fifo.Queue[uint64] // it passes from one incarnation to the next
-	from    []byte              // where the last page of the first one's messages ended
-	look    bool
-	folding bool // it takes the two kinds of work in turn
+	*janitorLineage
+	from []byte // where the last page of the first one's messages ended
+	look bool
+	// It takes the kinds of work in turn.
+	folding, sweptLast bool
+}
+
+// janitorLineage passes from one incarnation to the next.
+type janitorLineage struct {
+	dead fifo.Queue[uint64]
+	sweeping
 }
 
 // NewJanitor is state.Actors.Janitor.
 func NewJanitor(g *state.Group, ref *mail.Ref) func() mail.Behavior {
-	dead := new(fifo.Queue[uint64])
+	lineage := new(janitorLineage)
 	return func() mail.Behavior {
-		j := &janitor{dead: dead}
+		j := &janitor{janitorLineage: lineage}
 		j.worker = worker{group: g, ref: ref, self: j}
 		return j
 	}
@@ -53,6 +60,8 @@ func (j *janitor) Receive(letter mail.Letter) {
 		j.resume(m)
 	case *state.Clear:
 		j.dead.Push(m.Queue)
+	case *state.Review:
+		j.alarm.Clear()
 	}
 	j.look = true
 }
@@ -63,7 +72,10 @@ func (j *janitor) Flush() {
 		j.look = false
 		var after, through uint64
 		j.group.View(func(v state.View) { after, through = v.Unfolded() })
-		if j.folding = after < through && (!j.folding || j.dead.Len() == 0); j.folding {
+		idle := after >= through && j.dead.Len() == 0
+		if j.sweptLast = (idle || !j.sweptLast) && j.sweepIsDue(); j.sweptLast {
+			j.sweepPage()
+		} else if j.folding = after < through && (!j.folding || j.dead.Len() == 0); j.folding {
 			j.fold(after, through)
 		} else if j.dead.Len() > 0 {
 			j.clear(*j.dead.First())
