@@ -89,14 +89,15 @@ func (n *Counters) Encode() []byte {
 		b = pack.Uint(b, number)
 	}
 	b = pack.Int(b, n.SharedBytes)
+	// A release that knows only Starts takes all that follows for them. Negated, and in front, these are none that it looks for.
+	if n.Alive != 0 {
+		b = pack.Int(b, -n.Alive)
+		for _, end := range n.Ends {
+			b = pack.Int(b, -end)
+		}
+	}
 	for _, start := range n.Starts {
 		b = pack.Int(b, start)
-	}
-	if n.Alive != 0 {
-		b = pack.Int(pack.Int(b, endOfStarts), n.Alive)
-		for _, end := range n.Ends {
-			b = pack.Int(b, end)
-		}
 	}
 	return b
 }
@@ -112,16 +113,13 @@ func (n *Counters) Read(r *pack.Reader) {
 		n.Logged, n.FanOuts, n.Copies, n.Replays, n.SharedBytes = r.Uint(), r.Uint(), r.Uint(), r.Uint(), r.Int()
 	}
 	for r.More() {
-		start := r.Int()
-		if start == endOfStarts {
-			n.Alive = r.Int()
-			break
+		switch at := r.Int(); {
+		case at >= 0 || len(n.Starts) > 0:
+			n.Starts = append(n.Starts, at)
+		case n.Alive == 0:
+			n.Alive = -at
+		default:
+			n.Ends = append(n.Ends, -at)
 		}
-		n.Starts = append(n.Starts, start)
-	}
-	for r.More() {
-		n.Ends = append(n.Ends, r.Int())
 	}
 }
-
-const endOfStarts = 0
