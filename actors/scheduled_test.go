@@ -207,3 +207,11 @@ func TestAnExpiredRetainedMessageIsNotListed(t *testing.T) {
 	same(t, "counted as expired", w.removed(backlog.Expired) >= 1, true)
 	w.audit()
 }
+
+func TestACountOfPositionsReadsOnlyWhatLiesBetweenThem(t *testing.T) {
+	w := newOperatedWorld(t, 1, Settings{})
+	w.anonymous().send("q", numbers(50, 0)...)
+	listed := answered(w.group.Browse(t.Context(), "q", "", nil, 50)).Messages
+	count := answered(w.group.CountMessages(t.Context(), "q", "", Choice{Positions: []string{listed[24].Position, listed[20].Position}}))
+	same(t, "counted and read", fmt.Sprint(count.Count, count.Looked), "2 5")
+}

@@ -299,3 +299,24 @@ func TestTheTraceSaysWhatItHasForgotten(t *testing.T) {
 	w.expectFate(first, "unknown queue://q", "no longer knows")
 	w.expectFate(second, "unknown", "no longer knows")
 }
+
+func TestADropByTheBoundOnOfflineSessionsIsNotLaidToAPolicy(t *testing.T) {
+	w := newWorld(t, 1, Settings{Limits: Limits{QueuedMessages: 1}, Policies: []Policy{{Topic: "cmd", MaxAge: time.Hour, WhenFull: DropNewest}}})
+	w.sessions(1, "topic://cmd")
+	p := w.anonymous()
+	p.publish(text("topic://cmd", "1"))
+	w.expectFate(p.publish(text("topic://cmd", "2")), "dropped session://d0", "the session was offline")
+}
+
+func TestTheTraceSearchesAFleetThatItCannotListAtOnce(t *testing.T) {
+	const fleet = 2500
+	w := newWorld(t, 1, Settings{})
+	w.sessions(fleet, "topic://all")
+	p := w.anonymous()
+	p.publish(text("topic://all", "x"))
+	p.send("deep", numbers(3, 0)...)
+	m := p.publish(text("deep", "x"))
+	w.host.Run(time.Second)
+	w.restart()
+	w.expectFates(TraceQuery{ID: m.PublicID()}, "waiting queue://deep")
+}

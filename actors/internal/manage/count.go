@@ -80,7 +80,8 @@ func (b *scanBudget) spent(ctx context.Context) bool {
 // CountMessages counts those at an address that a choice picks, whatever its limit, from a cursor on. It blocks on the disk.
 func (g Group) CountMessages(ctx context.Context, address, cursor string, choice Choice) (count Count, err error) {
 	p, after := &pass{group: g.state}, backlog.Position(0)
-	if err = p.prepare(choice, new(backlog.Job)); err != nil {
+	var job backlog.Job
+	if err = p.prepare(choice, &job); err != nil {
 		return count, err
 	} else if after, err = parseCursor(cursor); err != nil {
 		return count, err
@@ -98,7 +99,12 @@ func (g Group) CountMessages(ctx context.Context, address, cursor string, choice
 		return count, nil
 	}
 	var budget scanBudget
-	x.Tail.Serial = min(x.Tail.Serial, w.serial)
+	if x.Tail.Serial = min(x.Tail.Serial, w.serial); len(choice.Positions) > 0 { // only what lies between them is read
+		x.Tail.Serial = min(x.Tail.Serial, job.Last)
+		for lane := range x.Heads {
+			x.Heads[lane] = max(x.Heads[lane], max(job.First, 1)-1)
+		}
+	}
 	err = g.state.Store.Browse(x, after, 256, func(e *backlog.Entry) backlog.Next {
 		if budget.spent(ctx) {
 			count.Next = formatPosition(after)

@@ -187,7 +187,7 @@ func (g Group) topicFilters(client string) []FilterInfo {
 // recall takes the recent events, waits until what they tell of is on disk, and reads the stored removals.
 func (q *inquiry) recall() (err error) {
 	q.recent = q.group.TraceSnapshot()
-	q.removals, err = New(q.group).Removals(q.ctx)
+	q.removals, err = Group{state: q.group}.Removals(q.ctx)
 	return err
 }
 

@@ -45,7 +45,7 @@ func (q *inquiry) searchStore() error {
 	if q.recentSuffices() {
 		return nil
 	}
-	for _, x := range q.queuesToSearch() {
+	for x := range q.queuesToSearch {
 		if err := q.searchQueue(x); err != nil || q.cutShort {
 			return err
 		}
@@ -60,19 +60,32 @@ func (q *inquiry) recentSuffices() bool {
 	})
 }
 
-// queuesToSearch has the small ones first, so that one deep queue does not use up the time.
-func (q *inquiry) queuesToSearch() []record.Extent {
+// mostQueuesListed bounds the memory of a search through a fleet whose sessions all have messages.
+const mostQueuesListed = 2048
+
+// queuesToSearch yields the small ones first, so that one deep queue does not use up the time.
+func (q *inquiry) queuesToSearch(yield func(record.Extent) bool) {
+	var listed []record.Extent
+	yieldSmallest := func(count int) bool {
+		slices.SortFunc(listed, func(a, b record.Extent) int {
+			return cmp.Or(cmp.Compare(a.Count, b.Count), cmp.Compare(a.Queue.ID, b.Queue.ID))
+		})
+		stopped := slices.ContainsFunc(listed[:count], func(x record.Extent) bool { return !yield(x) })
+		listed = slices.Delete(listed, 0, count)
+		return !stopped
+	}
 	cold := func(o *state.Outline) bool { return o.Count > 0 && (q.Client == "" || q.isFor(o.ClientID)) }
-	extents := slices.Collect(state.Walk(q.group.QueuesWhere(cold), func(v state.View, _ uint64, in *state.Queue) (record.Extent, bool) {
+	for x := range state.Walk(q.group.QueuesWhere(cold), func(v state.View, _ uint64, in *state.Queue) (record.Extent, bool) {
 		if in.Status(v).Count == 0 || !q.mayBeIn(v, in) {
 			return record.Extent{}, false
 		}
 		return in.Extent(v), true
-	}))
-	slices.SortFunc(extents, func(a, b record.Extent) int {
-		return cmp.Or(cmp.Compare(a.Count, b.Count), cmp.Compare(a.Queue.ID, b.Queue.ID))
-	})
-	return extents
+	}) {
+		if listed = append(listed, x); len(listed) == mostQueuesListed && !yieldSmallest(mostQueuesListed/2) {
+			return
+		}
+	}
+	yieldSmallest(len(listed))
 }
 
 func (q *inquiry) mayBeIn(v state.View, in *state.Queue) bool {

@@ -13,11 +13,10 @@ import (
 
 // dropsNewest reports whether the queue is too full for a copy, and is of that kind.
 func (q *Queue) dropsNewest(g *Group, m *message.Message) bool {
-	p := q.policy
-	if p.WhenFull == policy.DropNewest && p.Limited() && g.limits.full(q, Amount{1, int64(m.Size() + q.GrowthOf(m))}) != nil {
+	if q.policyDrops(g, m) {
 		return true
 	}
-	if p.MaxCount > 0 || p.MaxBytes > 0 || q.Kind != record.SessionQueue || q.attributes.Online {
+	if p := q.policy; p.MaxCount > 0 || p.MaxBytes > 0 || q.Kind != record.SessionQueue || q.attributes.Online {
 		return false
 	}
 	switch l := &g.Settings().Limits; {
@@ -30,11 +29,17 @@ func (q *Queue) dropsNewest(g *Group, m *message.Message) bool {
 	}
 }
 
+// policyDrops is the part of dropsNewest that the queue's policy asks for. The rest is the group's bound on offline sessions.
+func (q *Queue) policyDrops(g *Group, m *message.Message) bool {
+	p := q.policy
+	return p.WhenFull == policy.DropNewest && p.Limited() && g.limits.full(q, Amount{1, int64(m.Size() + q.GrowthOf(m))}) != nil
+}
+
 // dropNewest counts and records the copy that is not made.
 func (q *Queue) dropNewest(tx *Txn, m *message.Message) {
 	rare.NewestDropped.Reach(tx.g.Host)
 	cause := "the backlog was full, and its policy drops the newest"
-	if !q.policy.Limited() || q.policy.WhenFull != policy.DropNewest {
+	if !q.policyDrops(tx.g, m) {
 		cause = "the session was offline, and its backlog was full"
 		if !m.Persistent {
 			cause = "the session was offline, and its bounded backlog keeps only persistent messages"
