@@ -55,6 +55,8 @@ func operate(ctx context.Context, g *actors.Group, op fleet.Operation) (err erro
 		_, err = g.Move(ctx, op.Address, operator, all, message.ParseDestination(op.To, message.Queue))
 	case scenario.Retry:
 		_, err = g.Retry(ctx, op.Address, operator, all)
+	case scenario.Cancel:
+		_, err = g.CancelScheduled(ctx, operator, actors.ScheduledChoice{To: message.ParseDestination(op.Address, message.Queue)})
 	case scenario.Pause:
 		err = g.Pause(ctx, op.Address, !op.Undo)
 	case scenario.Delete:

@@ -177,3 +177,14 @@ faults: [{kind: kill, at: 1s, for: 1ms}, {kind: power-cut, during: xa-prepare, a
 		t.Errorf("got %q", r.Warnings)
 	}
 }
+
+func TestAScheduledMessageIsCancelledOrSentThroughCrashes(t *testing.T) {
+	options := Options{Scenario: Always(load(t, "testdata/cancelled-schedules.yaml")), Seed: 1}
+	if err := Sweep(t.Context(), options, 3, func(r *Result) {
+		if mustPass(t, r); r.Counts.Removed == 0 || r.Counts.Delivered == 0 {
+			t.Errorf("seed %d cancelled %d messages and delivered %d", r.Seed, r.Counts.Removed, r.Counts.Delivered)
+		}
+	}); err != nil {
+		t.Fatal(err)
+	}
+}

@@ -336,3 +336,37 @@ func TestTheStoryFollowsTheFirstBadMessage(t *testing.T) {
 		t.Errorf("got\n%s", got)
 	}
 }
+
+func TestVerdictsOnCancelling(t *testing.T) {
+	scheduled := func(s *script, repeat int) *history.Copy {
+		c := s.send(1)
+		c.Message.Delay, c.Message.Repeat = time.Millisecond, repeat
+		return c
+	}
+	record := func(s *script, c *history.Copy) {
+		s.audited().Removals = append(s.audited().Removals, history.Removal{
+			Stored: history.Stored{Group: "g", Address: scheduler, Copy: c}, Count: 1, At: s.tick(), Reason: "deleted",
+		})
+	}
+	judgeAll(t, []verdict{
+		{"an operator may cancel what is left of its repeats", "", func(s *script, a connection) {
+			c := scheduled(s, 3)
+			s.consume(c, a)
+			s.act(scenario.Cancel)
+			record(s, c)
+		}},
+		{"nobody else may", "lost=1", func(s *script, _ connection) { record(s, scheduled(s, 0)) }},
+		{"it is not both sent and cancelled", "miscounted=1", func(s *script, a connection) {
+			c := scheduled(s, 0)
+			s.consume(c, a)
+			s.act(scenario.Cancel)
+			record(s, c)
+		}},
+		{"a record that only counts covers no more than its number", "lost=1", func(s *script, _ connection) {
+			scheduled(s, 2)
+			scheduled(s, 0)
+			s.act(scenario.Cancel)
+			record(s, nil)
+		}},
+	})
+}

@@ -21,6 +21,7 @@ type ledger struct {
 	// withheld are removals of a root before it reached any subscription; republished counts its returns to its topic.
 	withheld    map[*history.Copy][]*history.Removal
 	republished map[*history.Copy]int
+	cancelled   map[*history.Copy]history.Moment // when a root left the schedule, with all the repeats that it had left
 	applied     map[*history.Transaction]bool
 	places      map[place][]*history.Subscription
 	deletions   map[place][]*deletion
@@ -71,7 +72,7 @@ func newLedger(h *history.History) *ledger {
 		accounts: make(map[entry]*account, len(h.Deliveries)), stored: make(map[*history.Copy]history.Moment, len(h.Copies)),
 		withheld: make(map[*history.Copy][]*history.Removal), republished: make(map[*history.Copy]int),
 		applied: make(map[*history.Transaction]bool), places: make(map[place][]*history.Subscription),
-		deletions: make(map[place][]*deletion), trimmed: make(map[place]bool),
+		deletions: make(map[place][]*deletion), trimmed: make(map[place]bool), cancelled: make(map[*history.Copy]history.Moment),
 	}
 	for _, s := range h.Subscriptions {
 		for _, at := range placesOf(s) {
@@ -150,7 +151,9 @@ func dropsNewest(s *history.Subscription) bool {
 func (l *ledger) enterRemoval(x *history.Removal) {
 	root := x.Copy.Root
 	l.witness(x.Copy, x.At+l.tick)
-	if s := l.at(x.Group, x.Address, root); s != nil {
+	if isCancellation(x) {
+		l.cancelled[root] = x.At + l.tick
+	} else if s := l.at(x.Group, x.Address, root); s != nil {
 		a := l.account(entry{s, root})
 		a.removals = append(a.removals, x)
 	} else if beforeFanOut(root, x.Address) {

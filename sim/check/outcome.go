@@ -42,7 +42,12 @@ func (j *judge) outcome(e entry, sent int) {
 		j.Removed++
 	}
 	for owed -= consumed + a.waiting; owed > 0; owed-- {
-		at := j.excuse(e)
+		at := j.cancelled[root]
+		if at != 0 {
+			j.Removed++
+		} else {
+			at = j.excuse(e)
+		}
 		if at == 0 {
 			j.missing(e, len(a.deliveries) > 0)
 			return
@@ -89,6 +94,9 @@ func (j *judge) excuse(e entry) history.Moment {
 		return j.stored[root]
 	case j.h.Audit != nil:
 		at := j.claim(s, root.Sent)
+		if at == 0 {
+			at = j.claimCancelled(s.Group, root)
+		}
 		if at != 0 {
 			j.Removed++
 		}
@@ -131,7 +139,8 @@ func (j *judge) mayRemove(s *history.Subscription, c *history.Copy) bool {
 	x := history.Removal{Stored: history.Stored{Group: s.Group, Address: s.Address, Copy: c}, At: j.h.Ended}
 	switch {
 	case j.h.Audit != nil: // it has the last word
-		return j.trimmed[placeOf(s)] || len(s.Gaps) > 0 || c.Delay() > 0 && c.Message.Refusable || c.Message.Poison()
+		return j.trimmed[placeOf(s)] || len(s.Gaps) > 0 || c.Delay() > 0 && j.trimmed[place{s.Group, scheduler}] ||
+			c.Delay() > 0 && c.Message.Refusable || c.Message.Poison()
 	case c.Expiry() > 0 && c.Expiry() <= lived, p.Trims() && (p.MaxAge > 0 && p.MaxAge <= lived || j.mayHaveFilled(x, p)),
 		p.WhenFull == actors.DropNewest && (p.MaxAge > 0 || j.mayHaveFilled(x, p)), j.mayBeOverQueued(x, s):
 		return true

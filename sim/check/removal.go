@@ -15,6 +15,10 @@ func (j *judge) removals() {
 		return
 	}
 	for _, x := range j.h.Audit.Removals {
+		if isCancellation(&x) {
+			j.cancellation(x)
+			continue
+		}
 		if x.Copy == nil {
 			j.deletion(x)
 			continue

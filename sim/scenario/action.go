@@ -26,7 +26,8 @@ type ActionKind string
 const (
 	Purge      ActionKind = "purge"
 	Move       ActionKind = "move"
-	Retry      ActionKind = "retry" // of dead letters
+	Retry      ActionKind = "retry"  // of dead letters
+	Cancel     ActionKind = "cancel" // of scheduled messages
 	Pause      ActionKind = "pause"
 	Delete     ActionKind = "delete"
 	Disconnect ActionKind = "disconnect"
@@ -35,7 +36,7 @@ const (
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (k *ActionKind) UnmarshalText(text []byte) error {
-	return config.OneOf(k, text, Purge, Move, Retry, Pause, Delete, Disconnect, Suspend)
+	return config.OneOf(k, text, Purge, Move, Retry, Cancel, Pause, Delete, Disconnect, Suspend)
 }
 
 // Validate implements config.Validator.
@@ -48,7 +49,7 @@ func (a *Action) Validate() error {
 		return err
 	case a.Queue != "" && (a.Kind == Disconnect || a.Kind == Suspend):
 		return refuse("queue", `%s is done to clients; use "on"`, what)
-	case a.Queue == "" && (a.Kind == Move || a.Kind == Retry):
+	case a.Queue == "" && (a.Kind == Move || a.Kind == Retry || a.Kind == Cancel):
 		return fmt.Errorf(`%s needs "queue"`, what)
 	case (a.Queue == "") == (a.On == "") && a.Kind != Suspend:
 		return fmt.Errorf(`%s needs either "queue", or "on" with a device or backend`, what)
