@@ -1,11 +1,14 @@
 package node_test
 
 import (
+	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
 
+	"actormq/actors"
 	"actormq/internal/testkit/brokertest"
 )
 
@@ -125,4 +128,30 @@ func TestRateQuotasSlowAndLoseNothing(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAHeldProducerOfAnyProtocolIsNamedWithItsLimit(t *testing.T) {
+	b := startWithQuota(t, "quota: {max_disk: 100 KiB}")
+	body := strings.Repeat("x", 60<<10)
+	eachProtocol(t, func(t *testing.T, p protocol) {
+		sender := p.bounded()
+		sender.clientID = "sender"
+		away, c, held := backlog(t, b, p.bounded()), p.connect(t, b, sender), make(chan error, 1)
+		ok(t, c.send(topic("kept"), body))
+		go func() { held <- c.send(topic("kept"), body) }()
+		var info actors.ClientInfo
+		describe := func() *actors.HoldInfo {
+			_, reply := call(t, b, "", http.MethodGet, "/api/v1/client?name=sender&group="+p.name, "")
+			info = actors.ClientInfo{}
+			ok(t, json.Unmarshal([]byte(reply), &info))
+			return info.Hold
+		}
+		brokertest.Eventually(t, "it is held", func() bool { return describe() != nil })
+		contains(t, info.Hold.Text+" "+info.Hold.Waiting[0].Destination, "1 producer (sender)", "max_disk is 100 KiB", "topic://kept")
+		mqtt.connect(t, b, away).expect(t, body, body)
+		ok(t, await(t, held, "the held send"))
+		if describe() != nil || !info.Online {
+			t.Errorf("once there is room, it is described as %+v", info)
+		}
+	})
 }
