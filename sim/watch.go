@@ -123,7 +123,7 @@ func (s *site) Idle(connections int) bool {
 	for _, g := range s.groups() {
 		g.AddTotals(&all)
 	}
-	return all.Connections == int64(connections) && all.Scheduled+all.PreparedTransactions+all.InFlight+all.Retrying == 0
+	return all.Connections == int64(connections) && all.Scheduled+all.PreparedTransactions+all.InFlight == 0
 }
 
 var errMoved = errors.New("a group moved while it was being read")

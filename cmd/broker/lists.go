@@ -104,7 +104,7 @@ func queuesCommand() *cobra.Command {
 		head: "GROUP QUEUE" + figuresHead + "IN-FLIGHT SIZE OLDEST",
 		row: func(b *actors.BacklogInfo) []string {
 			name := cmp.Or(note(b.Kind != "queue", b.Address), b.Name) + note(b.Paused, " (paused)")
-			return withFigures(b.Group, name, b.Figures, number(b.InFlight), admin.Size(b.Bytes), ago(b.Oldest))
+			return withFigures(b.Group, name, b.Figures, number(b.InFlight)+note(b.Retrying > 0, " ("+number(b.Retrying)+" to retry)"), admin.Size(b.Bytes), ago(b.Oldest))
 		},
 	}.command()
 	return cmd

@@ -47,7 +47,9 @@ func confirmRemoval(r *remote, confirm *confirmation, at string, choice *actors.
 		return err
 	}
 	most := min(found.Count, cmp.Or(choice.Limit, found.Count))
-	if choice.Through, choice.Limit = found.Through, most; most == 0 {
+	if choice.Through, choice.Limit = found.Through, most; most == 0 && choice.All {
+		return nil // there is nothing to ask about, and what comes later is safe
+	} else if most == 0 {
 		return errors.New("there is no such message, so nothing was removed")
 	}
 	return confirm.ask(fmt.Sprintf("Remove %s from %s in group %s for good", admin.Count(most, "message"), b.Address, b.Group))

@@ -25,7 +25,7 @@ type BacklogInfo struct {
 	Name  string `json:"name"`
 	Figures
 	InFlight        int64  `json:"in_flight"`
-	Retrying        int64  `json:"retrying"`
+	Retrying        int64  `json:"retrying"` // of those in flight
 	Acknowledged    int64  `json:"acknowledged"`
 	Expired         int64  `json:"expired"`
 	Dropped         int64  `json:"dropped"`
@@ -156,6 +156,7 @@ func (g Group) backlogInfo(v state.View, q *state.Queue) BacklogInfo {
 		Client:          ownerOf(v, q), group: g.state, queue: *q.Identity,
 	}
 	info.Retrying, info.WhyKept = min(q.Retrying.Load(), s.Count-info.InFlight), g.whyKept(v, q)
+	info.InFlight += info.Retrying
 	info.Removed = max(info.Dequeued-info.Acknowledged-info.DeadLettered, 0)
 	for _, l := range q.Links(v) {
 		if l.Consumes(v) {
@@ -218,6 +219,9 @@ func (info *BacklogInfo) Describe() {
 	found, _ := g.readOldest(g.extentOf(info.queue.ID))
 	info.Oldest = found.arrived
 }
+
+// Dispatched is how many of those in flight are with consumers or in transactions. ActiveMQ's counters mean these.
+func (info *BacklogInfo) Dispatched() int64 { return info.InFlight - info.Retrying }
 
 func filterInfos(v state.View, s *state.Subscriber) []FilterInfo {
 	infos := []FilterInfo{}

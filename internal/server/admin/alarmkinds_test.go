@@ -66,7 +66,7 @@ func TestAHoldAtTheDiskGivesItsUseOnlyWhereThatIsKnownAndAllowed(t *testing.T) {
 }
 
 func TestAStuckConsumersCureFollowsItsCause(t *testing.T) {
-	for want, b := range map[string]actors.BacklogInfo{"Disconnect": {InFlight: 1}, "max_deliveries": {Retrying: 1}, "selectors": {}} {
+	for want, b := range map[string]actors.BacklogInfo{"Disconnect": {InFlight: 1}, "max_deliveries": {InFlight: 1, Retrying: 1}, "selectors": {}} {
 		found := newAlarms(time.UnixMilli(1).Add(patience))
 		b.Pending, b.Consumers = 1, 1
 		found.checkBacklog(&b, trend{stillSince: 1})

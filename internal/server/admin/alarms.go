@@ -180,8 +180,8 @@ func (as *alarms) checkBacklog(b *actors.BacklogInfo, t trend) {
 	case b.DeadLetterQueue && b.Consumers == 0:
 		raise(warning, deadLettersAlarm, "holds %s.", Count(b.Pending, "dead letter"))
 	case b.Consumers > 0 && b.Dequeued == t.dequeued && since(t.stillSince) >= patience:
-		why := fmt.Sprintf("%s went out, and no acknowledgement came.", Count(b.InFlight, "message"))
-		if b.InFlight == 0 && b.Retrying > 0 {
+		why := fmt.Sprintf("%s went out, and no acknowledgement came.", Count(b.Dispatched(), "message"))
+		if b.Dispatched() == 0 && b.Retrying > 0 {
 			why, cure = Count(b.Retrying, "message")+" failed, and will be tried again.", "Look in the consumer's log for why. A policy's max_deliveries dead-letters such messages."
 		} else if b.InFlight == 0 {
 			why, cure = "Nothing is in flight.", "Look at its consumers' selectors and prefetch. Move or delete what none of them takes."

@@ -191,7 +191,7 @@ func (s beanServer) queueBean(b actors.BacklogInfo) bean {
 	if b.Kind != "queue" {
 		to.Kind = message.TempQueue
 	}
-	queue := s.destinationBean(to, b.Figures, b.Acknowledged+b.InFlight, b.InFlight, b.Expired)
+	queue := s.destinationBean(to, b.Figures, b.Acknowledged+b.Dispatched(), b.Dispatched(), b.Expired)
 	queue["Paused"], queue["DLQ"] = attribute(b.Paused), attribute(b.DeadLetterQueue)
 	queue["StoreMessageSize"], queue["AverageMessageSize"] = attribute(b.Bytes), attribute(b.Bytes/max(b.Pending, 1))
 	return queue
@@ -201,8 +201,8 @@ func subscriptionBean(b actors.BacklogInfo, topic, selector string) bean {
 	return bean{
 		"ClientId": attribute(b.Client), "SubscriptionName": attribute(b.Subscription), "DestinationName": attribute(topic),
 		"Selector": attribute(selector), "Durable": attribute(true), "Active": attribute(b.Consumers > 0),
-		"PendingQueueSize": attribute(b.Pending), "DispatchedQueueSize": attribute(b.InFlight), "MessageCountAwaitingAcknowledge": attribute(b.InFlight),
-		"EnqueueCounter": attribute(b.Enqueued), "DequeueCounter": attribute(b.Dequeued), "DispatchedCounter": attribute(b.Acknowledged + b.InFlight),
+		"PendingQueueSize": attribute(b.Pending), "DispatchedQueueSize": attribute(b.Dispatched()), "MessageCountAwaitingAcknowledge": attribute(b.Dispatched()),
+		"EnqueueCounter": attribute(b.Enqueued), "DequeueCounter": attribute(b.Dequeued), "DispatchedCounter": attribute(b.Acknowledged + b.Dispatched()),
 	}
 }
 

@@ -110,14 +110,14 @@ func TestScheduledAndRetainedMessagesOfAllGroups(t *testing.T) {
 	same(t, "left", b.walk("/scheduled", "9"), "3 a/2 c/1 default/1")
 }
 
-func TestARetryThatWaitsIsNotInFlight(t *testing.T) {
+func TestARetryThatWaitsIsToldApartFromWhatAConsumerHas(t *testing.T) {
 	b := start(t, "policies: [{queue: q, retry_on_nack: true, retry_delay: 1h, retry_max_delay: 1h}]")
 	b.send(to("q"), "a", "b")
 	p := b.stomp("app")
 	p.say("SUBSCRIBE\nid:1\ndestination:/queue/q\nack:client-individual")
 	p.take("NACK")
-	b.await("q", 2, 1)
-	brokertest.Eventually(t, "one waits for its retry", func() bool { return b.backlog("q").Retrying == 1 })
+	brokertest.Eventually(t, "one waits for its retry", func() bool { info := b.backlog("q"); return info.Retrying == 1 && info.InFlight == 2 })
+	contains(t, b.expect(http.StatusOK, "GET /metrics", ""), `queue_in_flight_messages{group="default",queue="q"} 2`, `actormq_retrying_messages{group="default"} 1`)
 	same(t, "purged", b.act("purge", "q", ""), actors.Result{Count: 1, InFlight: 1})
 	brokertest.Eventually(t, "none waits", func() bool { info := b.backlog("q"); return info.Retrying == 0 && info.InFlight == 1 })
 }
@@ -184,4 +184,12 @@ func scheduleAndCancel(t *testing.T, one, another *broker) func() {
 		contains(t, one.expect(http.StatusOK, "POST /api/v1/scheduled/cancel?group=a", `{"all": true, "through": "`+counted.Through+`"}`), `"count":1`)
 		same(t, "what was not counted", another.walk("/scheduled", "3", "group", "a"), "1 a/z")
 	}
+}
+
+func TestANameThatIsGivenTwiceIsRefused(t *testing.T) {
+	b := start(t, "")
+	contains(t, b.expect(http.StatusBadRequest, "POST /api/v1/messages", `{"to": "q", "properties": {"a": 1, "b": 2, "\u0061": 3}}`), `\"a\" twice`)
+	b.expect(http.StatusCreated, "POST /api/v1/messages", `{"to": "q", "body": "to", "properties": {"to": "to", "body": 1}}`)
+	b.expect(http.StatusBadRequest, "POST /api/v1/messages/delete?address=q", `{"all": true, "ids": ["x", "x"], "selector": "a = 1", "selector": ""}`)
+	same(t, "pending", b.backlog("q").Pending, 1)
 }

@@ -176,7 +176,8 @@ func (m *scrape) collectTotals(g *actors.Group, t *actors.Totals) {
 	s.count("queues", "Queues.", t.Queues)
 	s.count("subscribers", "Durable subscribers, shared subscriptions and stored sessions.", t.Subscribers)
 	s.count("pending_messages", "Stored in all queues and subscribers.", t.Pending)
-	s.count("in_flight_messages", "Of those, the ones with a consumer.", t.InFlight)
+	s.count("in_flight_messages", "Of those, the ones with a consumer, in a transaction or waiting for a retry.", t.InFlight)
+	s.count("retrying_messages", "Of those in flight, the ones that wait for a retry.", t.Retrying)
 	s.count("dead_letter_messages", "Pending in dead-letter queues.", t.DeadLetters)
 	s.count("retained_messages", "Retained messages.", t.Retained)
 	s.count("scheduled_messages", "Messages stored for later.", t.Scheduled)
@@ -211,7 +212,7 @@ func (s series) backlog(kind string, b *actors.BacklogInfo, ages map[*actors.Bac
 	if age, known := ages[b]; known {
 		s.add(kind+"_oldest_message_age_seconds", "How long its oldest message has been in it; 0 if it is empty.", age.Seconds())
 	}
-	s.count(kind+"_in_flight_messages", "With a consumer, or in a transaction.", b.InFlight)
+	s.count(kind+"_in_flight_messages", "With a consumer, in a transaction or waiting for a retry.", b.InFlight)
 	s.count(kind+"_bytes", "Size of its stored messages.", b.Bytes)
 	if s.add(kind+"_paused", "1 while an operator has paused it.", oneIf(b.Paused)); kind == "queue" {
 		s.add("queue_dead_letter", "1 for a dead-letter queue.", oneIf(b.DeadLetterQueue))

@@ -783,7 +783,7 @@ paths:
   /api/v1/retained:
     get:
       summary: Retained messages, by topic
-      description: One that has expired is left out, and cleared. So a page may be short, or empty, before the end.
+      description: One that has expired and is still stored is left out, and cleared. So a page may be short, or empty, before the end.
       parameters:
         - $ref: "#/components/parameters/group"
         - {name: all_groups, in: query, description: "Without `group`, list every group that the operator sees, one after another.", schema: {type: boolean}}
@@ -1441,8 +1441,8 @@ components:
         consumers: {type: integer}
         enqueued: {type: integer}
         dequeued: {type: integer, description: "Left it for any reason, as in ActiveMQ: enqueued less pending."}
-        in_flight: {type: integer, description: "With a consumer, or in a transaction."}
-        retrying: {type: integer, description: "Given back, and waiting out the delay before a retry."}
+        in_flight: {type: integer, description: "With a consumer, in a transaction or waiting for a retry."}
+        retrying: {type: integer, description: "Of those in flight, the ones that were given back and wait out the delay before a retry."}
         removed: {type: integer, description: "Moved, purged, deleted, dropped or expired without a dead letter. With `acknowledged` and `dead_lettered` it makes `dequeued`."}
         why_kept: {type: string, description: "Why deleting it would fail, or only make it anew; empty if it can be deleted."}
         acknowledged: {type: integer}

@@ -112,7 +112,40 @@ func decode[T any](r *request, limit int64) (value T, err error) {
 	if decoder.More() {
 		return value, failure(http.StatusBadRequest, "the request holds more than one JSON value")
 	}
+	if name, found := repeatedName(data); found {
+		return value, failure(http.StatusBadRequest, "the request gives %.80q twice in one object, and only one value could count", name)
+	}
 	return value, nil
+}
+
+// repeatedName finds a name that an object of valid JSON has twice. Decoding would silently keep the last.
+func repeatedName(data []byte) (name string, found bool) {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	var inValue func() bool
+	inValue = func() bool {
+		token, _ := decoder.Token()
+		opening, nested := token.(json.Delim)
+		if !nested {
+			return false
+		}
+		for names := map[string]bool{}; decoder.More(); {
+			if opening == '{' {
+				token, _ = decoder.Token()
+				if name, _ = token.(string); names[name] {
+					return true
+				}
+				names[name] = true
+			}
+			if inValue() {
+				return true
+			}
+		}
+		_, _ = decoder.Token()
+		return false
+	}
+	found = inValue()
+	return name, found
 }
 
 // reply answers with JSON.

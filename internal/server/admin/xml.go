@@ -58,7 +58,7 @@ func newXMLSubscriber(b actors.BacklogInfo) xmlSubscriber {
 	}
 	s.Destination = printable.Line(strings.Join(topics, ","))
 	s.Stats.Pending, s.Stats.Enqueued, s.Stats.Dequeued = b.Pending, b.Enqueued, b.Dequeued
-	s.Stats.InFlight, s.Stats.Dispatched = b.InFlight, b.Acknowledged+b.InFlight
+	s.Stats.InFlight, s.Stats.Dispatched = b.Dispatched(), b.Acknowledged+b.Dispatched()
 	return s
 }
 

@@ -63,7 +63,7 @@ function figures(backlog) {
   // These two are apart from Dequeued: what expires may be dead-lettered too, and what is dropped may never have been enqueued.
   const { expired, dropped } = backlog;
   return tiles([
-    ["Pending", count(backlog.pending), dotted(`${count(backlog.in_flight)} in flight`, ...some({ "waiting for a retry": backlog.retrying }))],
+    ["Pending", count(backlog.pending), dotted(`${count(backlog.in_flight)} in flight`, ...some({ "of them waiting for a retry": backlog.retrying }))],
     ["Consumers", count(backlog.consumers), backlog.consumers === 0 && backlog.last_seen > 0 && `none for ${age(backlog.last_seen)}`],
     ["Enqueued", count(backlog.enqueued)],
     ["Dequeued", count(backlog.dequeued), dotted(`${count(backlog.acknowledged)} acknowledged`,
