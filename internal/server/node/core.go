@@ -54,7 +54,10 @@ type CoreOptions struct {
 // Open loads the directory and starts every group. It waits for the disk. After an error, Stop the core.
 // A node of a cluster does neither until it has met the others: give its Member a network next.
 func (c *Core) Open(o CoreOptions) error {
-	c.host, c.log, c.Tree = o.Host, o.Log, o.System.Start(o.Host, o.Log)
+	if c.log != o.Log { // a Node has set it already, and reads it during a slow recovery
+		c.log = o.Log
+	}
+	c.host, c.Tree = o.Host, o.System.Start(o.Host, o.Log)
 	open := c.openAlone
 	if o.Cluster != nil {
 		open = c.openMember
