@@ -130,8 +130,7 @@ func (g *Gate) beginSession(w http.ResponseWriter, r *http.Request, console *url
 	s.Began, s.CookiePath = g.millis(), cmp.Or(console.EscapedPath(), "/")
 	s.Active, s.Expires = s.Began, s.Began+g.Sessions.settings.Load().Lifetime().Milliseconds()
 	g.endSessions(w, r, superseded)
-	g.Sessions.Merge(s.Began, s)
-	g.ReviewSessions()
+	g.Sessions.Begin(s)
 	http.SetCookie(w, &http.Cookie{
 		Name: cookiePrefix + hashOf(console.Scheme, console.Host, s.CookiePath)[:12], Value: token, Path: s.CookiePath,
 		HttpOnly: true, SameSite: http.SameSiteStrictMode, Secure: console.Scheme == "https" || overTLS(r),

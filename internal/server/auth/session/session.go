@@ -99,6 +99,16 @@ func (t *Table) Merge(now int64, sessions ...Session) {
 	}
 }
 
+// Begin adds a session that this node has admitted, and so upholds.
+func (t *Table) Begin(s Session) {
+	t.Merge(s.Began, s)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if r := t.rows[s.ID]; r != nil {
+		r.upheld = true
+	}
+}
+
 func (t *Table) changed(r *row) {
 	t.version++
 	r.version = t.version

@@ -36,6 +36,14 @@ func TestANodeEndsOnlyWhatItHasUpheld(t *testing.T) {
 	}
 }
 
+func TestASessionThatIsRevokedAsItBeginsEnds(t *testing.T) {
+	var table Table
+	table.Begin(Session{ID: "s", Expires: 100})
+	if ended := table.Review(0, func(Session) string { return "suspended" }); len(ended) != 1 {
+		t.Errorf("the review ended %v", ended)
+	}
+}
+
 func TestAFloodOfLoginsEndsOnlyItsOwn(t *testing.T) {
 	var table Table
 	table.Merge(0, Session{ID: "root", Name: "root"}, Session{ID: "colleague", Name: "g:colleague", Group: "g"})
