@@ -9,10 +9,12 @@ import (
 	"testing"
 
 	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 
 	"actormq/internal/server/admin"
 	"actormq/internal/server/audit"
 	"actormq/internal/server/directory"
+	"actormq/internal/server/node"
 )
 
 // audit returns a line for each entry of one page.
@@ -117,6 +119,16 @@ func TestAChangeThatACrashCutsShortIsRecorded(t *testing.T) {
 	same(t, "the entry", fmt.Sprint(e.Group, " ", e.Action, " ", e.Target, " ", e.Details, " ", e.Result), "default Add a user eve [] unknown")
 	b.restart()
 	same(t, "without a crash", b.audit("result", "unknown"), "")
+}
+
+func TestAStrayPasswordIsNotLogged(t *testing.T) {
+	t.Parallel()
+	core, logs := observer.New(zap.InfoLevel)
+	b := &broker{T: t, config: configure(t, "")}
+	b.Node = must(node.Start(b.config, zap.New(core)))
+	defer b.stop()
+	b.expect(http.StatusCreated, "POST /api/v1/queues?password=classified&group=default", `{"name": "q"}`)
+	same(t, "the lines about it", logs.FilterField(zap.String("request", "POST /api/v1/queues?group=default")).Len(), 1)
 }
 
 type onGroupChanged func(*directory.Group)

@@ -60,6 +60,13 @@ var (
 	shownParams = strings.Fields("address from group id limit name path replace scheduled topic under")
 )
 
+// shownURI is the request's path with its shownParams, for the node's log.
+func (r *request) shownURI() string {
+	params := r.URL.Query()
+	maps.DeleteFunc(params, func(name string, _ []string) bool { return !slices.Contains(shownParams, name) })
+	return strings.TrimSuffix(r.URL.EscapedPath()+"?"+params.Encode(), "?")
+}
+
 // auditState is what a request has gathered for its entry.
 type auditState struct {
 	body, answer []byte

@@ -203,7 +203,7 @@ func (s *Server) guard(route route) http.HandlerFunc {
 		if err != nil {
 			r.fail(err)
 		} else if r.changes && !r.unlogged {
-			s.log.Info("an operator made a change", zap.String("operator", r.operator.Name), zap.String("request", fmt.Sprintf("%s %.500s", r.Method, r.URL.RequestURI())))
+			s.log.Info("an operator made a change", zap.String("operator", r.operator.Name), zap.String("request", fmt.Sprintf("%s %.500s", r.Method, r.shownURI())))
 		}
 	}
 }
