@@ -197,6 +197,8 @@ func setsUpRulesAndUsers(s *site, b *browser) {
 	b.save("Add", "Added the user")
 	b.click(row("allow all on queue://>"), button("Change"))
 	b.enter("password", "second", "role", "read-only")
+	s.call("PATCH /groups/acme/user?name=/", `{"password": "another's"}`)
+	b.refusedAt("Save", "password", "set a new secret")
 	b.save("Save", "Saved the user")
 	app := connect(s.t, s.broker, "login:acme:/", "passcode:second")
 	app.sendNumbered("/queue/orders", 3)

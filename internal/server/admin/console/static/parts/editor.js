@@ -1,6 +1,7 @@
 // The dialog that changes settings. It sends only what was edited, laid over what the broker has at that moment.
 
 import { Failure } from "../lib/api.js";
+import { withheld } from "../lib/directory.js";
 import { h } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
 import { same, valueAt } from "../lib/patch.js";
@@ -47,6 +48,9 @@ export async function commit(source, change) {
   }
 }
 
+/** @type {(a: Settings, b: Settings) => boolean} A version that differs while nothing that is shown does means another secret. */
+const secretsDiffer = (a, b) => a.version !== b.version && same({ ...a, version: undefined }, { ...b, version: undefined });
+
 /**
  * An error at the control that is nearest to a path.
  * @param {string[]} path
@@ -85,9 +89,10 @@ export function edit({ title, about, layout, opened, source, verb = "Save", done
     const mine = typedOver(opened);
     for (const [field, known] of seen) {
       const differ = (/** @type {Settings} */ a, /** @type {Settings} */ b) => field.keys.some((key) => !same(valueAt(a, key), valueAt(b, key)));
-      if (differ(opened, mine) && differ(known, stored) && differ(mine, stored)) {
+      const hidden = field.keys.some((key) => valueAt(stored, key) === withheld) && secretsDiffer(known, stored);
+      if (differ(opened, mine) && (hidden || differ(known, stored)) && differ(mine, stored)) {
         seen.set(field, stored);
-        const theirs = field.text(stored) ? `changed this to “${field.text(stored)}”` : "cleared this";
+        const theirs = hidden ? "set a new secret" : field.text(stored) ? `changed this to “${field.text(stored)}”` : "cleared this";
         throw atControl([field.keys.find((key) => valueAt(mine, key)) ?? field.keys[0] ?? ""], `another operator has ${theirs} meanwhile. Save again to replace that`);
       }
     }
