@@ -66,4 +66,6 @@ func TestInteropAnOperatorDrainsANodeOfFive(t *testing.T) {
 	b.do(chromedp.Navigate(brokertest.Start(t).URL()))
 	b.see(text("Ready for a first message"))
 	b.miss(link("Cluster"))
+	b.visit("cluster")
+	b.see(at("[role=alert]", "single node"), link("Go to Overview"))
 }

@@ -4,6 +4,7 @@ package console_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -55,6 +56,50 @@ func TestInteropMarkupStaysText(t *testing.T) {
 	b.fill("[name=body]", markup)
 	b.confirm("Send", "Sent ID:")
 	shows(row("<i>/<u>"), at("code", markup))
+}
+
+func TestInteropARefusalIsShownAtItsField(t *testing.T) {
+	t.Parallel()
+	b := open(t, brokertest.Start(t).URL()+"/#/subscribers")
+	b.click(button("Create a subscriber"))
+	b.enter("client", " ", "name", " ", "topic", "a,b", "selector", "a ==")
+	b.refusedAt("Create", "client", "The name is blank")
+	b.enter("client", "c")
+	b.miss(dialog, at(".problem, [role=alert]", ""))
+	b.refusedAt("Create", "name", "The name is blank")
+	b.enter("name", "n")
+	b.refusedAt("Create", "topic", "comma")
+	b.enter("topic", "a")
+	b.refusedAt("Create", "selector", "elector")
+	b.press(kb.Escape)
+
+	b.goTo("Queues")
+	b.click(button("Create a queue"))
+	b.enter("name", "a,b")
+	b.refusedAt("Create", "name", "comma")
+	b.press(kb.Escape)
+	b.click(button("Send a message"))
+	b.enter("name", " ")
+	b.refusedAt("Send", "name", "blank")
+}
+
+func TestInteropALongNameOrAShortWindowHidesNoButton(t *testing.T) {
+	t.Parallel()
+	name := "first" + strings.Repeat("W", 900) + "last"
+	s := singleSite(t, "allow_anonymous: true")
+	connect(t, s.broker, "client-id:"+name)
+	b := s.open(adminName, adminPassword)
+	b.do(chromedp.EmulateViewport(wide, 660))
+	inSight := func(label string) {
+		t.Helper()
+		b.until(label+" is in sight", find(button(label))+"?.getBoundingClientRect().bottom <= innerHeight - scrollY")
+	}
+	inSight("Log out")
+	b.goTo("Clients")
+	b.see(row("first"), link("W…W"))
+	b.click(link("Wlast"))
+	b.see(at("h1", name))
+	inSight("Disconnect")
 }
 
 func TestInteropRefreshingDisturbsNothing(t *testing.T) {
@@ -112,6 +157,7 @@ admins:
 	for _, group := range []string{"acme", "globex"} {
 		app := connect(t, broker, "login:"+group+":app", "passcode:secret", "client-id:"+group+"-app")
 		app.send("/queue/"+group+"-orders", "one")
+		app.send("/queue/"+group+"-later", "due tomorrow", "AMQ_SCHEDULED_DELAY:86400000")
 		app.subscribeDurably("news", "all")
 	}
 
@@ -141,7 +187,7 @@ admins:
 			t.Helper()
 			b.miss(text("globex"))
 			b.miss(at(".menu select, [type=checkbox]", ""))
-			for _, verb := range []string{"Create", "Send", "Retain", "Pause", "Purge", "Move", "Delete", "Disconnect", "Crash"} {
+			for _, verb := range []string{"Create", "Send", "Retain", "Pause", "Purge", "Move", "Delete", "Disconnect", "Crash", "Cancel"} {
 				b.miss(at("main", ""), button(verb))
 			}
 		}
@@ -151,6 +197,12 @@ admins:
 		}
 		b.click(link("acme-app"))
 		b.see(at("h1", "acme-app"))
+		onlyReads()
+		b.goTo("Scheduled")
+		b.see(row("acme-later"))
+		onlyReads()
+		b.click(link("ID:"))
+		b.see(at("pre", "due tomorrow"))
 		onlyReads()
 		b.goTo("Queues")
 		onlyReads()

@@ -34,6 +34,7 @@ export function createDestination(kind) {
     title: `Create a ${kind}`,
     body: [field("Name", input({ name: "name", required: true }), kind === "topic" ? topicHint : undefined), groupField()],
     verb: "Create",
+    refusals: { name: /name/ },
     async act(answer) {
       await api.create(kind, { group: answer("group"), name: kind === "topic" ? topicAddress(answer("name")) : answer("name") });
       return `Created ${answer("name")}.`;
@@ -55,6 +56,7 @@ export function createSubscriber() {
       groupField(),
     ],
     verb: "Create",
+    refusals: { client: /^(client_id: )/, name: /^(name: )/, topic: /^(topic: )/, selector: /selector/ },
     async act(answer) {
       const subscription = { client_id: answer("client"), name: answer("name"), topic: topicAddress(answer("topic")), selector: answer("selector") };
       return `Created ${(await api.subscribe(answer("group"), subscription)).name}.`;

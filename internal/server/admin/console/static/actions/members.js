@@ -35,6 +35,7 @@ export function addNode({ nodes }) {
       ];
     },
     verb: "Add",
+    refusals: { name: /is not a node's name/, address: /address/ },
     async act(answer) {
       const name = answer("name");
       await call("POST", "cluster/nodes", {}, { name, address: answer("address") });

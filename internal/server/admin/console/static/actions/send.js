@@ -41,12 +41,13 @@ export function sendMessage(place, { kind = "Queue", retain = false } = {}) {
       h("details", {}, h("summary", {}, "Headers and properties"), headerFields()),
     ],
     verb: "Send",
+    refusals: { name: /^the name /, reply_to: /^(reply_to: )/, properties: /^the property |AMQ_SCHEDULED/ },
     async act(answer, form) {
       const message = { to: addressOf(answer), ...await editor.read(answer, form), ...headers(answer) };
       if (message.retain && message.body === "") {
         throw new FieldError("body", "an empty message is never retained: it would clear the topic's. Give it a body, or use Clear on the page Retained");
       }
-      const { id } = await api.send(place?.group ?? answer("group"), message).catch(atItsField);
+      const { id } = await api.send(place?.group ?? answer("group"), message);
       return `${delayProperty in message.properties ? "Scheduled" : "Sent"} ${id}.`;
     },
   });
@@ -63,16 +64,6 @@ function whoHears(address) {
     return `MQTT devices know this topic as ${swapMQTT(dotted)}, and other clients as ${dotted}.`;
   }
   return scheme === "queue" && name.includes("/") && !name.startsWith("/") && "This is a queue, which no MQTT device hears. For devices, choose a topic.";
-}
-
-/**
- * Throws the broker's refusal again, and leads to the folded field that it is about.
- * @param {Error} error
- * @returns {never}
- */
-function atItsField(error) {
-  if (error.message.startsWith("reply_to: ")) throw new FieldError("reply_to", error.message.replace("reply_to", "Reply to"));
-  throw /^the property |AMQ_SCHEDULED/.test(error.message) ? new FieldError("properties", error.message) : error;
 }
 
 function headerFields() {

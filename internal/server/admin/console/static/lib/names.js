@@ -23,7 +23,7 @@ export const kindName = (kind) => kinds[kind] ?? kind;
  * A protocol or a transport from the API, as it is written.
  * @param {string} name
  */
-export const protocolName = (name) => name.toUpperCase().replace("OPENWIRE", "OpenWire");
+export const protocolName = (name) => name.toUpperCase().replace("OPENWIRE", "OpenWire").replace("BRIDGE", "bridge");
 
 /**
  * What comes before "://".

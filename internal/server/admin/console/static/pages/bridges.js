@@ -19,7 +19,7 @@ export const bridgesPage = () => async () => {
     heading({
       title: "Bridges",
       about: "A bridge keeps each message until the other side has confirmed it.",
-      actions: runsBroker() && h("a", { class: "button name", href: href("group", { name: home(), show: "bridges" }) }, `Bridges of ${home()}`),
+      actions: runsBroker() && h("a", { class: "button name", href: href("group", { name: home(), show: "bridges" }) }, `Set up bridges in ${home()}`),
     }),
     listing({
       noun: "bridges",

@@ -84,7 +84,7 @@ function headline({ totals, in_per_second, out_per_second }) {
     ["Pending", link("disk", { sort: "-messages" }, count(totals.pending)), `${count(totals.in_flight)} in flight`],
     ["Connections", link("clients", { state: "online" }, count(totals.connections)), counted(totals.consumers, "consumer")],
     ["Scheduled", link("scheduled", {}, count(totals.scheduled)), "stored for later"],
-    ["Dead letters", link("queues", { state: "dead-letters", sort: "-pending" }, count(totals.dead_letters)), totals.dead_letters > 0 ? "waiting for a decision" : "none waiting"],
+    ["Dead letters", link("queues", { state: "dead-letters", sort: "-pending" }, count(totals.dead_letters)), totals.dead_letters > 0 ? "to retry or delete" : "none waiting"],
   ]);
 }
 

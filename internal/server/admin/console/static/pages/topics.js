@@ -17,7 +17,7 @@ export const topicsPage = () => async () => {
   return () => [
     heading({
       title: "Topics",
-      about: "Each subscriber gets a copy, so dequeued can exceed enqueued.",
+      about: "Dequeued counts each copy that was sent to a subscriber or stored for it. Pending is what waits for those that take this topic alone.",
       actions: [
         action("Send a message", () => sendMessage(undefined, { kind: "Topic" })),
         action("Create a topic", () => createDestination("topic"), "solid accent"),

@@ -148,7 +148,7 @@ function stepText({ group, id }, { state, address, position, client, detail: wor
     h("span", {}, badge(state, tones[state])),
     h("div", {},
       dotted(
-        address && placeLink({ group, address }),
+        address && placeLink({ group, address }, address === `session://${client}` ? "MQTT session" : undefined),
         client && ["client ", clientLink(group, client)],
         position && messageLink({ group, address }, position, "open the message", id)),
       detail(words)),

@@ -12,16 +12,20 @@ import { icon } from "./icons.js";
  * @typedef {"accent" | "second" | "good" | "warn" | "bad" | "plain"} Tone
  */
 
+/** A longer title scrolls, so that the page's buttons and figures stay in sight. */
+const longTitle = 160;
+
 /**
  * The top of a page.
  * @param {{title: string, parents?: View[], badges?: View, about?: View, actions?: View}} parts
  */
 export function heading({ title, parents, badges, about, actions }) {
+  const name = title.length > longTitle ? "name capped" : "name";
   return h("header", {},
     h("div", {},
       parents && h("nav", { class: "crumbs", "aria-label": "Above this page" }, parents.map((parent) => parent && [parent, icon("right")])),
-      h("h1", {}, h("span", { class: "name" }, title), badges),
-      about && h("p", { class: "muted name" }, about)),
+      h("h1", {}, h("span", { class: name }, title), badges),
+      about && h("p", { class: `muted ${name}` }, about)),
     h("div", { class: "row" }, actions));
 }
 

@@ -5,6 +5,7 @@ import { h, render } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
 import { refresh } from "../lib/live.js";
 import "../lib/pointer.js";
+import { withProblem } from "./form.js";
 
 /**
  * @import { View } from "../lib/dom.js"
@@ -21,6 +22,7 @@ import "../lib/pointer.js";
  * @property {Act} [act]
  * @property {(answers: Answers, unwanted: AbortSignal) => Promise<Plan>} [plan] Asks the broker what the action would touch. The button waits for that.
  * @property {string[]} [planRestsOn] The fields whose change calls for a new plan.
+ * @property {Record<string, RegExp>} [refusals] By field, the broker's refusals that are about it. What a pattern captures is left out.
  * @property {string} [leadsTo] Where to go afterwards, if the present page will be gone.
  *
  * @typedef {object} Plan An action that is bound to what was counted.
@@ -46,11 +48,25 @@ export class FieldError extends Error {
 }
 
 /**
+ * Turns a refusal into a mistake in the field that it is about, if there is one.
+ * @param {unknown} error
+ * @param {Record<string, RegExp>} refusals
+ */
+function atItsField(error, refusals) {
+  if (!(error instanceof Failure) || ![400, 409].includes(error.status)) return error;
+  for (const [name, pattern] of Object.entries(refusals)) {
+    const found = pattern.exec(error.message);
+    if (found) return new FieldError(name, error.message.replace(found[1] ?? "", ""));
+  }
+  return error;
+}
+
+/**
  * Opens a dialog. If the action fails, it stays open with the reason and all that was typed.
  * @param {Question} question
  */
 export function ask(question) {
-  const { title, body, destructive, leadsTo, planRestsOn = [] } = question;
+  const { title, body, destructive, leadsTo, planRestsOn = [], refusals = {} } = question;
   const dialog = document.body.appendChild(document.createElement("dialog"));
   const fields = () => new FormData(dialog.querySelector("form") ?? undefined);
   /** @type {(form: FormData) => Answers} */
@@ -58,6 +74,8 @@ export function ask(question) {
   /** @type {Plan | undefined} It is missing while the broker counts. */
   let plan = question.plan ? undefined : { summary: false, act: question.act };
   let [busy, problem, planning, timer] = [false, "", new AbortController(), 0];
+  /** @type {FieldError | undefined} */
+  let mistake;
 
   /** @param {number} waitMillis */
   function planAnew(waitMillis) {
@@ -77,6 +95,7 @@ export function ask(question) {
 
   /** @param {{target: HTMLInputElement}} event */
   function edited({ target }) {
+    if (mistake?.field === target.name) [mistake, problem] = [undefined, ""];
     if (planRestsOn.includes(target.name)) {
       problem = "";
       planAnew(typingMillis);
@@ -89,28 +108,30 @@ export function ask(question) {
     event.preventDefault();
     const [act, form] = [plan?.act, fields()];
     if (busy || !act) return;
-    [busy, problem] = [true, ""];
+    [busy, problem, mistake] = [true, "", undefined];
     draw();
     try {
       announce(await act(answersOf(form), form));
       const waited = dialog.open;
       dialog.close();
       if (waited && leadsTo) return location.replace(leadsTo);
-    } catch (error) {
-      [busy, problem] = [false, reason(error)];
+    } catch (thrown) {
+      const error = atItsField(thrown, refusals);
+      [busy, problem, mistake] = [false, reason(error), error instanceof FieldError ? error : undefined];
       if (dialog.open && question.plan && error instanceof Failure && error.status === 409) planAnew(0); // what was counted has changed
       if (dialog.open) draw();
       else announce({ text: problem, tone: "bad" });
-      if (error instanceof FieldError) unfold(dialog.querySelector(`[name="${CSS.escape(error.field)}"]`))?.focus();
+      if (mistake) unfold(dialog.querySelector(`[name="${CSS.escape(mistake.field)}"]`))?.focus();
     }
     refresh();
   }
 
   function draw() {
     const verb = busy ? "Working…" : plan ? (plan.verb ?? question.verb) : "Counting…";
+    const content = typeof body === "function" ? body(answersOf(fields())) : body;
     render(dialog, h("form", { onsubmit: submit, oninput: edited },
       h("h2", { id: "question", class: "name" }, title),
-      typeof body === "function" ? body(answersOf(fields())) : body,
+      mistake ? withProblem(content, mistake.field, reason(mistake)) : content,
       question.plan && h("p", { class: plan ? "name" : "muted", role: "status" }, plan ? plan.summary : "Counting what this would touch…"),
       h("footer", { class: "row" },
         problem && h("p", { class: "callout bad name", role: "alert" }, problem),
@@ -161,6 +182,7 @@ function announce(what) {
   const notice = notices.appendChild(document.createElement("p"));
   notice.className = `name ${tone}`;
   render(notice, text);
+  if (notice.previousSibling?.isEqualNode(notice)) notice.previousSibling.remove(); // as after a double click
   if (notices.childElementCount > mostNotices) notices.firstElementChild?.remove();
   setTimeout(() => notice.remove(), noticeMillis);
 }

@@ -16,6 +16,21 @@ export function field(label, control, hint, problem) {
   return h("label", { class: "field" }, h("span", {}, label), control, problemNote(problem), hint && h("small", { class: "muted name" }, hint));
 }
 
+/**
+ * A view in which the field that has a control of this name says why it was refused. An editor marks its own fields.
+ * @param {View} view
+ * @param {string} name
+ * @param {string} problem
+ * @returns {View}
+ */
+export function withProblem(view, name, problem) {
+  if (Array.isArray(view)) return view.map((item) => withProblem(item, name, problem));
+  if (!view || typeof view !== "object" || view.props.class === "editor") return view;
+  const [label, control, , hint] = view.children;
+  const refused = view.props.class === "field" && control instanceof Object && "props" in control && control.props.name === name;
+  return { ...view, children: refused ? [label, control, problemNote(problem), hint] : view.children.map((child) => withProblem(child, name, problem)) };
+}
+
 /** @param {string | undefined} problem */
 export const problemNote = (problem) => problem && h("small", { class: "problem name" }, problem);
 

@@ -11,12 +11,26 @@ import { href } from "../lib/route.js";
  * @import { Filter } from "../lib/types.js"
  */
 
+const longestLabel = 160;
+
+/**
+ * A very long label keeps its two ends, where names differ, so that one row cannot fill the screen.
+ * @param {string} address
+ * @param {View} label
+ */
+function anchor(address, label) {
+  const characters = typeof label === "string" && label.length > longestLabel ? [...label] : [];
+  if (characters.length <= longestLabel) return h("a", { class: "name", href: address }, label);
+  const end = longestLabel / 4;
+  return h("a", { class: "name", href: address, title: String(label) }, `${characters.slice(0, end).join("")}…${characters.slice(-end).join("")}`);
+}
+
 /**
  * @param {string} page
  * @param {Params} params
  * @param {View} label
  */
-export const link = (page, params, label) => h("a", { class: "name", href: href(page, params) }, label);
+export const link = (page, params, label) => anchor(href(page, params), label);
 
 /**
  * The address of the page that shows a place.
@@ -30,7 +44,7 @@ export function placeHref({ group, address }) {
  * @param {Place} place
  * @param {import("../lib/dom.js").View} [label]
  */
-export const placeLink = (place, label = nameOf(place.address)) => h("a", { class: "name", href: placeHref(place) }, label);
+export const placeLink = (place, label = nameOf(place.address)) => anchor(placeHref(place), label);
 
 /**
  * @param {string} group

@@ -108,9 +108,10 @@ function content(current) {
     return h("div", { class: "card", role: "alert" }, empty("groups", "This group cannot be shown", reason(problem),
       h("a", { class: "button", href: href(page) }, operator.group ? "Show your group" : "Show all groups")));
   }
+  const [out, outLabel] = location.hash === href(page) ? ["", "Overview"] : [page, label];
   return h("div", { class: "card", role: "alert" }, empty("alarm", "This page cannot be shown", reason(problem),
     h("button", { onclick: reload }, "Try again"),
-    h("a", { class: "button", href: href(page) }, `Go to ${label}`)));
+    location.hash !== href(out) && h("a", { class: "button", href: href(out) }, `Go to ${outLabel}`)));
 }
 
 /** Names the groups and nodes of a cluster that the page leaves out. */

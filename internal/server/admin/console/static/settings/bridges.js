@@ -29,8 +29,8 @@ const [toMQTT, toOpenWire, toHTTP, toGroup] = [leadsTo("mqtt", "mqtts", "ws", "w
 
 const prefixes = [text("local_prefix", "Prefix here"), text("remote_prefix", "Prefix there")];
 
-/** @type {(key: string, label: string, when?: Field["when"]) => Field} */
-const flowsField = (key, label, when) => rows(key, label, {
+/** @type {(key: string, label: string, hint: string, when?: Field["when"]) => Field} */
+const flowsField = (key, label, hint, when) => rows(key, label, {
   noun: "pattern",
   fields: [
     text("pattern", "Pattern", { required: true, usual: "mqtt://up/#" }),
@@ -40,7 +40,7 @@ const flowsField = (key, label, when) => rows(key, label, {
   text: ({ pattern, local_prefix: here, remote_prefix: there, qos }) =>
     [pattern, here && `here under ${here}`, there && `there under ${there}`, qos !== undefined && `QoS ${qos}`].filter(Boolean).join(", "),
   read: (flows) => listOf(flows).map((flow) => (typeof flow === "string" ? { pattern: flow } : objectOf(flow))),
-}, { when });
+}, { hint, when });
 
 const signingSecrets = rows("secret", "Signing secrets", {
   noun: "secret",
@@ -59,8 +59,8 @@ const signingSecrets = rows("secret", "Signing secrets", {
 const layout = [
   { fields: [
     text("url", "URL", { required: true, usual: "mqtt://HOST:1883", hint: "Or mqtts, ws, wss, tcp, ssl, http, https, or group://NAME." }),
-    flowsField("out", "Out"),
-    flowsField("in", "In", (answers) => !toHTTP(answers)),
+    flowsField("out", "Out", "The queues and topics that it carries from this group to the other side."),
+    flowsField("in", "In", "Those that it brings from there.", (answers) => !toHTTP(answers)),
     text("user", "User", { when: (answers) => !toGroup(answers) }),
     secret("password", "Password", { when: (answers) => !toGroup(answers) }),
     signingSecrets,
