@@ -9,6 +9,7 @@ import (
 )
 
 // BenchmarkTraceCost runs qos1 on two builds of the broker, of which one has no trace. It reports the medians of rounds that alternate.
+// The runs are short, since a shared machine changes its pace from one minute to the next.
 func BenchmarkTraceCost(b *testing.B) {
 	build := func(linkerFlags string) string {
 		binary := filepath.Join(b.TempDir(), "broker")
@@ -20,7 +21,7 @@ func BenchmarkTraceCost(b *testing.B) {
 	run := func(binary string) Figures {
 		results, err := Run(b.Context(), Options{
 			Binary: binary, Brokers: []string{Self}, Workloads: []string{"qos1"}, Runs: 1, Port: 24000, Scale: 1,
-			Warmup: 2 * time.Second, Measure: 3 * time.Second, Progress: io.Discard,
+			Warmup: time.Second, Measure: time.Second, Progress: io.Discard,
 		})
 		if err != nil || results[0].Failed() {
 			b.Fatal(results, err)

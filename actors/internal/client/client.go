@@ -18,6 +18,7 @@ import (
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/session"
 	"actormq/actors/internal/state"
+	"actormq/actors/internal/trace"
 	"actormq/actors/mail"
 	"actormq/internal/base/message"
 )
@@ -43,7 +44,8 @@ type Client struct {
 	group    *state.Group
 	endpoint state.Endpoint
 	wire     Wire
-	now      int64 // of this flush, once asked
+	now      int64       // of this flush, once asked
+	steps    trace.Batch // not yet traced
 
 	publisher
 	writer

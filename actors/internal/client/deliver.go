@@ -164,6 +164,7 @@ func (c *Consumer) pump(now int64) {
 	if sent := client.round.delivered; sent > 0 {
 		client.round.delivered = 0
 		c.traceUnconfirmed()
+		client.flushTrace()
 		client.group.Traffic.MessagesOut.Add(sent)
 		client.endpoint.Delivered.Add(sent)
 		c.shared.Delivered.Add(sent)

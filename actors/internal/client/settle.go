@@ -5,13 +5,12 @@ import (
 
 	"actormq/actors/backlog"
 	"actormq/actors/internal/state"
-	"actormq/actors/internal/trace"
 )
 
 // Ack consumes deliveries. The removal joins the next commit; a later reply waits for it.
 func (c *Consumer) Ack(span Span) {
 	c.each(span, func(d *delivered) {
-		c.traceStep(d, trace.Settled)
+		c.traceSoon(d.id, d.link, d.slot.Pos, c.settlement())
 		if c.forget(d); d.link != nil {
 			d.link.consume(d.slot)
 		}
@@ -62,6 +61,7 @@ func (l *link) settle(slot backlog.Slot) {
 
 // flushWrites submits the settlements gathered since the last flush, and then tells the queues.
 func (w *writer) flushWrites() {
+	w.client.flushTrace()
 	reports, writes := w.reports, w.writes.Take()
 	w.reports = nil
 	if len(writes) > 0 || w.client.unwritten {

@@ -10,35 +10,57 @@ import (
 
 // What a consumer tells the trace. The ends of stored copies that are not consumed are told by their queues.
 
-// step begins the account of a copy. The link is nil if no queue has it.
-func (c *Consumer) step(id message.ID, l *link, pos backlog.Position, kind trace.StepKind) trace.Step {
-	s := trace.Step{ID: id, Place: c.shared.Place(), Client: c.client.Name(), Kind: kind}
-	if l != nil {
-		s.Place = trace.In(l.Queue.Identity, pos)
+// place is that of a copy. The link is nil if no queue has it.
+func (c *Consumer) place(l *link, pos backlog.Position) trace.Place {
+	if l == nil {
+		return c.shared.Place()
 	}
-	return s
+	return trace.In(l.Queue.Identity, pos)
+}
+
+// step begins the account of a copy that no queue has, behind the steps that came before it.
+func (c *Consumer) step(id message.ID, kind trace.StepKind) trace.Step {
+	c.client.flushTrace()
+	return trace.Step{ID: id, Place: c.shared.Place(), Client: c.client.Name(), Kind: kind}
 }
 
 func (c *Consumer) trace(id message.ID, l *link, pos backlog.Position, kind trace.StepKind) {
-	if client := c.client; !c.spec.Browse {
-		client.group.Trace.Step(client.clock(), c.step(id, l, pos, kind))
+	c.traceSoon(id, l, pos, kind)
+	c.client.flushTrace()
+}
+
+// traceSoon is for the steps of every message. They are noted at the end of the pump or the flush, before their queue hears of them.
+func (c *Consumer) traceSoon(id message.ID, l *link, pos backlog.Position, kind trace.StepKind) {
+	if client := c.client; !c.spec.Browse && client.group.Trace != nil && client.steps.Add(id, c.place(l, pos), kind) {
+		client.flushTrace()
 	}
+}
+
+func (c *Client) flushTrace() {
+	if !c.steps.Empty() {
+		c.group.Trace.Flush(c.clock(), &c.steps, c.Name())
+	}
+}
+
+// settlement is the kind of step that an acknowledgement is.
+func (c *Consumer) settlement() trace.StepKind {
+	if c.client.endpoint.Login.Bridge != "" {
+		return trace.Bridged
+	}
+	return trace.Settled
 }
 
 func (c *Consumer) traceStep(d *delivered, kind trace.StepKind) {
-	if kind == trace.Settled && c.client.endpoint.Login.Bridge != "" {
-		kind = trace.Bridged
-	}
 	c.trace(d.id, d.link, d.slot.Pos, kind)
 }
 
-// traceSent notes a message that has gone out. The most numerous kind waits for the end of the pump, which takes the trace's lock once for all.
+// traceSent notes a message that has gone out. Those that need no acknowledgement and have no queue are the most numerous, and go as runs.
 func (c *Consumer) traceSent(w *waiting, answer Answer) {
 	switch round := c.client.round; {
 	case answer == Held:
-		c.trace(w.Msg.ID, w.link, w.Pos, trace.Delivered)
+		c.traceSoon(w.Msg.ID, w.link, w.Pos, trace.Delivered)
 	case w.link != nil || w.Msg.Persistent:
-		c.trace(w.Msg.ID, w.link, w.Pos, trace.Unconfirmed)
+		c.traceSoon(w.Msg.ID, w.link, w.Pos, trace.Unconfirmed)
 	case len(round.unconfirmed) > 0 && round.unconfirmed[len(round.unconfirmed)-1].Extend(w.Msg.ID):
 	default:
 		if round.unconfirmed = append(round.unconfirmed, trace.Run{First: w.Msg.ID, Count: 1}); len(round.unconfirmed) == maxUnconfirmedRuns {
@@ -59,7 +81,7 @@ func (c *Consumer) traceUnconfirmed() {
 // traceLoss notes the end of a delivery that no queue has, and that was not consumed.
 func (c *Consumer) traceLoss(d *delivered, kind trace.StepKind, reason backlog.Reason, cause string) {
 	if client := c.client; !c.spec.Browse && client.group.Trace != nil {
-		s, x := c.step(d.id, nil, 0, kind), record.Removal{Reason: reason, Cause: cause}
+		s, x := c.step(d.id, kind), record.Removal{Reason: reason, Cause: cause}
 		if d.topic != "" {
 			x.To = message.TopicNamed(d.topic).String()
 		}
@@ -70,7 +92,7 @@ func (c *Consumer) traceLoss(d *delivered, kind trace.StepKind, reason backlog.R
 
 // traceUnsent notes the end of a copy that no queue has, and that has not gone out. Only a persistent one is a failure.
 func (c *Consumer) traceUnsent(m *message.Message, kind trace.StepKind, reason backlog.Reason) {
-	client, s := c.client, c.step(m.ID, nil, 0, kind)
+	client, s := c.client, c.step(m.ID, kind)
 	if s.Reason = reason; m.Persistent && reason != backlog.Denied && client.group.Trace != nil {
 		s.Removal = trace.Note(record.RemovalOf("", m, reason))
 		client.group.Trace.Failure(client.clock(), s)

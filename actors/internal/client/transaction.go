@@ -157,7 +157,7 @@ func (c *Consumer) endAcks(m *state.TxEnded) {
 			c.giveBack(d, true, true)
 		case m.Committed:
 			if ack.Nack == nil {
-				c.traceStep(d, trace.Settled)
+				c.traceStep(d, c.settlement())
 			} else if d.link == nil {
 				c.traceLoss(d, trace.Removed, backlog.Rejected, ack.Nack.Cause)
 			}

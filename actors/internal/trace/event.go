@@ -82,6 +82,14 @@ type Place struct {
 // In returns the place of a stored copy.
 func In(queue *record.Identity, pos backlog.Position) Place { return Place{queue, uint64(pos)} }
 
+func (p Place) texts() int {
+	const identityBytes = 32
+	if p.Queue == nil {
+		return 0
+	}
+	return identityBytes + len(p.Queue.Name)
+}
+
 // StepKind is what happened to a copy.
 type StepKind uint8
 
@@ -111,11 +119,8 @@ type Step struct {
 }
 
 func (s *Step) texts() int {
-	const identityBytes, removalBytes = 32, 160
-	bytes := len(s.Client)
-	if s.Queue != nil {
-		bytes += identityBytes + len(s.Queue.Name)
-	}
+	const removalBytes = 160
+	bytes := len(s.Client) + s.Place.texts()
 	if x := s.Removal; x != nil {
 		bytes += removalBytes + len(x.From) + len(x.To) + len(x.SenderID) + len(x.Correlation) + len(x.Cause) + len(x.MovedTo)
 	}

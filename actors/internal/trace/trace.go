@@ -74,8 +74,9 @@ func (t *Trace) addSend(now int64, s *Send, failure bool) {
 // Made notes a new copy. client is a plain subscriber's. The caller holds the group's lock.
 func (t *Trace) Made(now int64, id message.ID, place Place, client string) {
 	if t != nil {
-		s := Step{ID: id, Place: place, Client: record.Clip(client)}
-		*t.copies.add(now, s.texts(), false) = s
+		client = record.Clip(client)
+		s := t.copies.add(now, len(client)+place.texts(), false)
+		s.ID, s.Place, s.Client = id, place, client // no event here has more
 	}
 }
 
