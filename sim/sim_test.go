@@ -43,6 +43,9 @@ func mustPass(t testing.TB, r *Result) {
 
 func sweepFile(t *testing.T, file string, seeds uint64) {
 	t.Helper()
+	if underRace { // a seed has one thread, so more of them would show the detector nothing new
+		seeds = 1
+	}
 	options := Options{Scenario: Always(load(t, "testdata/"+file)), Seed: 1}
 	if err := Sweep(t.Context(), options, seeds, func(r *Result) { mustPass(t, r) }); err != nil {
 		t.Fatal(err)
@@ -63,6 +66,10 @@ func TestScenariosPassAndTheSeedDecidesTheHistory(t *testing.T) {
 	for _, name := range scenario.Names() {
 		t.Run(name, func(t *testing.T) {
 			options, seeds := Options{Scenario: Always(load(t, name)), Seed: 1}, map[string]uint64{}
+			if underRace {
+				mustPass(t, run(t, options))
+				return
+			}
 			if err := Sweep(t.Context(), options, 3, func(r *Result) {
 				mustPass(t, r)
 				seeds[r.Digest] = r.Seed

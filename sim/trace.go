@@ -30,7 +30,7 @@ func (s *site) askTrace(b *boot, g *actors.Group, h *history.History) (t *histor
 	for range tries {
 		done := false
 		b.spawn(func() {
-			t, err = s.inspector.AskTrace(g, h, b.machine.ahead)
+			t, err = s.inspector.AskTrace(g, h)
 			done = true
 		}, func() { done = true })
 		if s.runUntil(func() bool { return done }); !done {

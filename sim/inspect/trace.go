@@ -17,9 +17,9 @@ import (
 // never is a deadline that no search of the store meets.
 var never = seeded.Epoch.Add(math.MaxInt64)
 
-// AskTrace asks a group's trace about every message, and about one client. ahead is how far its node's clock is.
+// AskTrace asks a group's trace about every message, and about one client.
 // It returns nil for a group that the scenario does not have, and fails if the group did not hold still. It waits for the disk.
-func (in *Inspector) AskTrace(g *actors.Group, h *history.History, ahead time.Duration) (*history.Trace, error) {
+func (in *Inspector) AskTrace(g *actors.Group, h *history.History) (*history.Trace, error) {
 	if in.groups[g.Name] == nil {
 		return nil, nil
 	}
@@ -29,7 +29,8 @@ func (in *Inspector) AskTrace(g *actors.Group, h *history.History, ahead time.Du
 	if err != nil {
 		return nil, err
 	}
-	t.Since, t.Stories = time.UnixMilli(all.Since+1).Sub(seeded.Epoch)-ahead, a.number(all.Items)
+	// A node's clock may have been ahead by any amount when it gave that time, but is never behind the history's.
+	t.Since, t.Stories = time.UnixMilli(all.Since+1).Sub(seeded.Epoch), a.number(all.Items)
 	if err := a.askForClient(t); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,8 @@
 import jakarta.jms.*;
 import java.util.*;
 import org.apache.camel.CamelContext;
+import org.apache.camel.CamelExecutionException;
+import org.apache.camel.ExchangeTimedOutException;
 import org.apache.camel.ProducerTemplate;
 import org.apache.camel.builder.*;
 import org.apache.camel.component.activemq.ActiveMQComponent;
@@ -61,7 +63,15 @@ final class CamelChecks extends Kit {
             ProducerTemplate camel = camel(t, r -> r.from(queue(t, "q")).transform(r.simple("re: ${body}")));
             same("reply", "re: before", camel.requestBody(queue(t, "q"), "before"));
             t.crash();
-            same("reply", "re: after", camel.requestBody(queue(t, "q"), "after"));
+            // A reply is refused while the connection that owns the temporary queue has yet to reconnect.
+            eventually("a request is answered", () -> {
+                try {
+                    return "re: after".equals(camel.requestBodyAndHeader(queue(t, "q"), "after", "CamelJmsRequestTimeout", 2000));
+                } catch (CamelExecutionException e) {
+                    if (e.getCause() instanceof ExchangeTimedOutException) return false;
+                    throw e;
+                }
+            });
         });
     }
 }
