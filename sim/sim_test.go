@@ -43,9 +43,6 @@ func mustPass(t testing.TB, r *Result) {
 
 func sweepFile(t *testing.T, file string, seeds uint64) {
 	t.Helper()
-	if underRace { // a seed has one thread, so more of them would show the detector nothing new
-		seeds = 1
-	}
 	options := Options{Scenario: Always(load(t, "testdata/"+file)), Seed: 1}
 	if err := Sweep(t.Context(), options, seeds, func(r *Result) { mustPass(t, r) }); err != nil {
 		t.Fatal(err)
@@ -66,10 +63,6 @@ func TestScenariosPassAndTheSeedDecidesTheHistory(t *testing.T) {
 	for _, name := range scenario.Names() {
 		t.Run(name, func(t *testing.T) {
 			options, seeds := Options{Scenario: Always(load(t, name)), Seed: 1}, map[string]uint64{}
-			if underRace {
-				mustPass(t, run(t, options))
-				return
-			}
 			if err := Sweep(t.Context(), options, 3, func(r *Result) {
 				mustPass(t, r)
 				seeds[r.Digest] = r.Seed
@@ -188,8 +181,8 @@ faults: [{kind: kill, at: 1s, for: 1ms}, {kind: power-cut, during: xa-prepare, a
 func TestAScheduledMessageIsCancelledOrSentThroughCrashes(t *testing.T) {
 	options := Options{Scenario: Always(load(t, "testdata/cancelled-schedules.yaml")), Seed: 1}
 	if err := Sweep(t.Context(), options, 3, func(r *Result) {
-		if mustPass(t, r); r.Counts.Removed == 0 || r.Counts.Delivered == 0 {
-			t.Errorf("seed %d cancelled %d messages and delivered %d", r.Seed, r.Counts.Removed, r.Counts.Delivered)
+		if mustPass(t, r); r.Removed == 0 || r.Delivered == 0 {
+			t.Errorf("seed %d cancelled %d messages and delivered %d", r.Seed, r.Removed, r.Delivered)
 		}
 	}); err != nil {
 		t.Fatal(err)

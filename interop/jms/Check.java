@@ -121,6 +121,7 @@ final class Check extends Kit {
             Throwable cause = e;
             while (cause instanceof ExecutionException) cause = cause.getCause();
             why = cause instanceof AssertionError ? cause.getMessage() : cause.toString();
+            while (!(cause instanceof AssertionError) && (cause = cause.getCause()) != null) why += ", caused by " + cause;
         } catch (TimeoutException e) {
             why = "still running after " + CHECK_MS / 1000 + " s";
         }

@@ -66,7 +66,7 @@ final class CamelChecks extends Kit {
             // A reply is refused while the connection that owns the temporary queue has yet to reconnect.
             eventually("a request is answered", () -> {
                 try {
-                    return "re: after".equals(camel.requestBodyAndHeader(queue(t, "q"), "after", "CamelJmsRequestTimeout", 2000));
+                    return "re: after".equals(camel.requestBodyAndHeader(queue(t, "q"), "after", "CamelJmsRequestTimeout", 2000L));
                 } catch (CamelExecutionException e) {
                     if (e.getCause() instanceof ExchangeTimedOutException) return false;
                     throw e;
