@@ -87,7 +87,7 @@ func (t *traceJudge) statements(stories []history.Story) {
 // ofAny judges a fate without knowing which message it is of.
 func (t *traceJudge) ofAny(s *history.Story, fate actors.Event) {
 	switch {
-	case fate.State == "unknown" && s.Complete:
+	case fate.State == "unknown" && s.Complete && !mayBeUntraced(s):
 		t.wrong(s, fate, "although it has forgotten nothing since")
 	case fate.State == "delivered" && t.isClient(fate.Client), fate.Address == "" && (fate.State == "waiting" || fate.State == "returned"):
 		t.wrong(s, fate, "although that client has gone")
@@ -96,6 +96,12 @@ func (t *traceJudge) ofAny(s *history.Story, fate actors.Event) {
 	case fate.State == "unrouted" && len(s.Fates) == 2 && !slices.ContainsFunc(s.Events, isRouted) && slices.ContainsFunc(s.Fates, wasDroppedAtOnce(fate)):
 		t.wrong(s, fate, "and also that a subscriber had no room for it")
 	}
+}
+
+// mayBeUntraced reports whether the trace cannot tell who has missed a message. A plain subscriber's copy at QoS 0
+// is traced only as it leaves, and then looks like one that was made later, from the retained message.
+func mayBeUntraced(s *history.Story) bool {
+	return s.Missed && s.Copy != nil && s.Copy.Retain() && s.Copy.Message.QoS == 0
 }
 
 func isRouted(e actors.Event) bool { return e.State == "sent" || e.State == "routed" }
