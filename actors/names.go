@@ -76,6 +76,7 @@ type (
 	Retained       = state.Retained
 	Consumer       = client.Consumer
 	Delivery       = client.Delivery
+	Copy           = state.Copy
 	Answer         = client.Answer
 	Tag            = client.Tag
 	Span           = client.Span

@@ -53,6 +53,9 @@ func (in *inbound) setReceived(id uint16, confirmed bool) {
 
 // destination resolves a PUBLISH's topic name and alias.
 func (in *inbound) destination(pub *publish) (to message.Destination, err error) {
+	if len(pub.properties) == 0 && namesTopic(pub.topic, in.lastTopic) {
+		return message.TopicNamed(in.lastTopic), nil
+	}
 	alias, aliased := pub.properties.find(packets.PropTopicAlias)
 	switch {
 	case aliased && (alias.number == 0 || alias.number > maxAliases):

@@ -19,10 +19,9 @@ const (
 
 // message copies a PUBLISH into an envelope, the payload with keep. Its expiry counts from now, in epoch ms.
 func (p *publish) message(to message.Destination, now int64, keep func([]byte) []byte) (*message.Message, error) {
-	m := &message.Message{
-		To: to, Body: keep(p.payload), Priority: message.DefaultPriority,
-		Persistent: p.qos > 0, Retain: p.retain, QoS: p.qos, FromMQTT: true,
-	}
+	m := new(message.Message) // filled field by field, since copying a struct that was just written stalls the processor
+	m.To.Kind, m.To.Name, m.Body, m.Priority, m.FromMQTT = to.Kind, to.Name, keep(p.payload), message.DefaultPriority, true
+	m.Persistent, m.Retain, m.QoS = p.qos > 0, p.retain, p.qos
 	for prop := range p.properties.all() {
 		if err := setProperty(m, prop, now); err != nil {
 			return nil, err

@@ -128,7 +128,11 @@ func (out *outbound) alias(to message.Destination) (alias uint16, known bool) {
 
 func (p *protocol) openConsumer() (err error) {
 	if p.out.consumer == nil {
-		p.out.consumer, err = p.client.Subscribe(actors.Subscription{Session: true, Prefetch: int(p.out.window), Deliver: p.deliver})
+		request := actors.Subscription{Session: true, Prefetch: int(p.out.window), Deliver: p.deliver}
+		if !p.stored { // only a plain subscriber gets bursts
+			request.DeliverBurst = p.deliverBurst
+		}
+		p.out.consumer, err = p.client.Subscribe(request)
 	}
 	return err
 }
@@ -151,6 +155,35 @@ func (p *protocol) deliver(d *actors.Delivery) actors.Answer {
 		p.out.setFlight(id, flight{d.Tag, packets.Pubrec})
 	}
 	return actors.Held
+}
+
+// deliverBurst encodes what precedes a payload only when its length differs from the last one's.
+func (p *protocol) deliverBurst(burst []actors.Copy) (sent int) {
+	if p.out.subscribing > 0 || p.out.aliasMaximum > 0 {
+		return 0
+	}
+	var head []byte
+	to, payloadBytes := burst[0].Msg.To, -1
+	for ; sent < len(burst) && !p.conn.Congested(); sent++ {
+		payload, b := burst[sent].Msg.Body, p.conn.Out
+		if len(payload) == payloadBytes {
+			b = append(b, head...)
+		} else {
+			length := 2 + topicBytes(to) + len(payload)
+			if p.level == v5 {
+				length++
+			}
+			if 1+varintBytes(length)+length > p.clientMaxBytes {
+				break
+			}
+			if b = appendTopic(appendVarint(append(b, packets.Publish<<4), length), to); p.level == v5 {
+				b = append(b, 0) // no properties
+			}
+			head, payloadBytes = b[len(p.conn.Out):], len(payload)
+		}
+		p.conn.Out = p.conn.AppendBody(b, payload)
+	}
+	return sent
 }
 
 // writePublish reports false, having written nothing, if the packet would be too large for the client.

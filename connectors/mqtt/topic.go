@@ -27,7 +27,7 @@ func parseTopic(topic []byte) (message.Destination, error) {
 		return message.Destination{}, errNotText
 	case len(topic) == 0:
 		return message.Destination{}, protocolError("a topic name is empty")
-	case bytes.ContainsAny(topic, "+#"):
+	case bytes.IndexByte(topic, '+') >= 0 || bytes.IndexByte(topic, '#') >= 0:
 		return message.Destination{}, violation(packets.ErrTopicNameInvalid, "a topic name holds a wildcard")
 	case topic[0] == '$':
 		for kind, prefix := range replyPrefixes {

@@ -197,7 +197,7 @@ func pass(letter mail.Letter) (to *Client) {
 	case *state.Copies:
 		consumer := m.Consumer.Owner.(*Consumer)
 		to = consumer.client
-		consumer.takeCopies(m.Items)
+		consumer.takeCopies(m)
 	case *queue.Reattach:
 		l := m.Link.Owner.(*link)
 		to = l.consumer.client

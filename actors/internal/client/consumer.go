@@ -20,6 +20,7 @@ type Consumer struct {
 	shared state.Consumer // what the rest of the group sees of it
 
 	onDeliver func(*Delivery) Answer
+	onBurst   func([]state.Copy) int
 	onEnded   func(error)
 
 	outbox  outbox
@@ -32,7 +33,7 @@ type Consumer struct {
 }
 
 func newConsumer(client *Client, r *Subscription) *Consumer {
-	c := &Consumer{client: client, onDeliver: r.Deliver, onEnded: r.Ended, releases: r.Releases, spec: state.Subscription{
+	c := &Consumer{client: client, onDeliver: r.Deliver, onBurst: r.DeliverBurst, onEnded: r.Ended, releases: r.Releases, spec: state.Subscription{
 		Filters: r.Filters, Name: r.Name, ID: r.ID, Session: r.Session, Global: r.Global, Durable: r.Durable, Shared: r.Shared,
 		Browse: r.Browse, Exclusive: r.Exclusive, Retroactive: r.Retroactive, Priority: r.Priority, Prefetch: r.Prefetch,
 	}}

@@ -64,9 +64,9 @@ const (
 
 // outbox is the messages that a consumer has yet to put on the wire, in the order of its fields.
 type outbox struct {
-	released fifo.Rare[*keptCopy]     // a plain subscriber's that the client gave back, in their first order
-	direct   fifo.Queue[[]state.Copy] // straight from topics
-	waiting  fifo.Queue[waiting]      // from queues, and retained messages
+	released fifo.Rare[*keptCopy]      // a plain subscriber's that the client gave back, in their first order
+	direct   fifo.Queue[*state.Copies] // straight from topics
+	waiting  fifo.Queue[waiting]       // from queues, and retained messages
 
 	bytes                       int64  // the memory of waiting, and of the kept copies
 	chargedBytes                int64  // as the group's account has it

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"actormq/actors/backlog"
+	"actormq/actors/internal/policy"
 	"actormq/actors/internal/state"
 	"actormq/actors/internal/trace"
 )
@@ -18,7 +19,7 @@ type keptCopy struct {
 	returns int32
 }
 
-func (c *Consumer) takeCopies(copies []state.Copy) {
+func (c *Consumer) takeCopies(copies *state.Copies) {
 	if c.closed {
 		c.abandon(copies)
 		return
@@ -27,9 +28,16 @@ func (c *Consumer) takeCopies(copies []state.Copy) {
 	c.markReady()
 }
 
+// pushDirect puts copies in line that came in no letter, and returns what they count as.
+func (o *outbox) pushDirect(copies []state.Copy) (bytes int64) {
+	bytes = state.BytesOf(copies)
+	o.direct.Push(&state.Copies{Items: copies, Bytes: bytes})
+	return bytes
+}
+
 // beginWith puts copies in line that are older than the subscriber. They wait for a sync, since their senders may still be waiting for it too.
 func (c *Consumer) beginWith(copies []state.Copy) {
-	c.outbox.direct.Push(copies)
+	c.outbox.pushDirect(copies)
 	c.unsynced = true
 	c.client.group.Barrier(func(err error) {
 		c.client.later(func() {
@@ -49,38 +57,51 @@ func (l *link) takeOverflow(entries []backlog.Entry) {
 		c.trace(e.Msg.ID, nil, 0, trace.Made)
 		l.consume(e.Slot)
 	}
-	c.shared.Subscriber.Owe(c.client.group, bytesOf(copies))
-	c.outbox.direct.Push(copies)
+	c.shared.Subscriber.Owe(c.client.group, c.outbox.pushDirect(copies))
 }
 
-// repay takes copies off what the subscriber is owed.
-func (c *Consumer) repay(copies []state.Copy) {
-	c.shared.Subscriber.Owe(c.client.group, -bytesOf(copies))
-}
-
-func bytesOf(copies []state.Copy) (bytes int64) {
-	for _, c := range copies {
-		bytes += c.Bytes()
+// repay takes the first copies off a letter, and off what the subscriber is owed.
+func (c *Consumer) repay(copies *state.Copies, count int) {
+	bytes := copies.Bytes
+	if count < len(copies.Items) {
+		bytes = state.BytesOf(copies.Items[:count])
 	}
-	return bytes
+	copies.Items, copies.Bytes = copies.Items[count:], copies.Bytes-bytes
+	c.shared.Subscriber.Owe(c.client.group, -bytes)
 }
 
 // pumpDirect reports whether all direct copies have gone. They are older than any on disk.
 func (c *Consumer) pumpDirect(now int64) bool {
 	var w waiting
 	for direct := &c.outbox.direct; direct.Len() > 0; direct.Pop() {
-		copies, n := direct.First(), 0
-		for ; n < len(*copies); n++ {
-			if w.Msg, w.Grant = (*copies)[n].Msg, (*copies)[n].Grant; !c.offer(&w, nil, now) {
+		copies, n := *direct.First(), 0
+		if copies.Burst {
+			n = c.offerBurst(copies.Items)
+		}
+		for ; n < len(copies.Items); n++ {
+			if w.Msg, w.Grant = copies.Items[n].Msg, copies.Items[n].Grant; !c.offer(&w, nil, now) {
 				break
 			}
 		}
-		c.repay((*copies)[:n])
-		if *copies = (*copies)[n:]; len(*copies) > 0 {
+		if c.repay(copies, n); len(copies.Items) > 0 {
 			return false
 		}
 	}
 	return true
+}
+
+// offerBurst is offer for as many of a burst as the connector takes at once. It returns their number.
+func (c *Consumer) offerBurst(burst []state.Copy) int {
+	client, first := c.client, burst[0].Msg
+	if c.onBurst == nil || c.credit.prefetch == 0 || c.room() <= 0 || client.wire.Congested() ||
+		!policy.Allows(client.endpoint.Login.Access, policy.Read, first.To) {
+		return 0
+	}
+	sent := c.onBurst(burst)
+	if client.round.delivered += int64(sent); sent > 0 {
+		c.traceRun(trace.Run{First: first.ID, Count: uint64(sent)})
+	}
+	return sent
 }
 
 // release puts a message that the client gave back in line again, if it was kept. If not, it is dropped.

@@ -55,7 +55,8 @@ func (p *publisher) Publish(request Send) {
 	if c.phase != connected {
 		return
 	}
-	s := p.prepare(request.Msg)
+	var s state.Send
+	p.prepare(&s, request.Msg)
 	s.Done, s.OnlyErrors, s.Err = request.Done, request.OnlyErrors, cmp.Or(request.Err, s.Err)
 	if request.Origin != "" {
 		s.Edit().Origin, s.Sequence = request.Origin, request.Sequence
@@ -67,7 +68,7 @@ func (p *publisher) Publish(request Send) {
 		s.Edit().Denied, s.Err = c.Refused(refusal.Send, s.Msg.To, s.Err), nil
 	}
 	if len(request.Also) == 0 {
-		p.enqueue(s)
+		p.gathering().Add(&s)
 		return
 	}
 	parts := p.parts(s, request)
@@ -75,8 +76,8 @@ func (p *publisher) Publish(request Send) {
 	p.enqueue(parts...)
 }
 
-// prepare gives a new message its id, and checks it.
-func (p *publisher) prepare(m *message.Message) state.Send {
+// prepare gives a new message its id, and makes s its checked send.
+func (p *publisher) prepare(s *state.Send, m *message.Message) {
 	c := p.client
 	c.endpoint.AssignID(m, c.clock())
 	p.sent++
@@ -86,14 +87,14 @@ func (p *publisher) prepare(m *message.Message) state.Send {
 	}
 	if settings.Limits.MessageBytes > 0 {
 		if err := c.CheckSize(m); err != nil {
-			return state.Send{Msg: m, Err: cmp.Or(p.CheckSend(m.To), err)}
+			s.Msg, s.Err = m, cmp.Or(p.CheckSend(m.To), err)
+			return
 		}
 	}
 	p.nameSender(m)
 	settings.LimitLifetime(m, c.clock())
-	s := p.check(m)
-	s.Inbound = true
-	return s
+	s.Msg, s.Inbound = m, true
+	p.check(s)
 }
 
 // nameSender sees to it that a message's user id is the broker's word, or absent.
@@ -111,18 +112,18 @@ func (p *publisher) nameSender(m *message.Message) {
 	}
 }
 
-func (p *publisher) check(m *message.Message) state.Send {
-	c, s := p.client, state.Send{Msg: m}
+func (p *publisher) check(s *state.Send) {
+	c, m := p.client, s.Msg
 	// Most clients send to one name again and again. Rights may change, so they are always asked.
 	access, settings := c.endpoint.Login.Access, c.group.Settings()
 	if m.To != p.checked || m.To.IsZero() || !policy.Allows(access, policy.Write, m.To) {
 		if s.Err = settings.CheckSend(m.To, access); s.Err != nil {
-			return s
+			return
 		} else if !m.To.IsPattern() {
 			p.checked = m.To
 		} else if m.Retain && !m.To.IsQueue() {
 			s.Err = fmt.Errorf("%w: a message to the pattern %s cannot be retained", errs.ErrBadName, m.To)
-			return s
+			return
 		}
 	}
 	if c.endpoint.Login.Bridge != "" && (m.To == policy.SchedulerManagement || settings.Statistics && system.IsInquiry(m)) {
@@ -138,7 +139,6 @@ func (p *publisher) check(m *message.Message) state.Send {
 			s.Edit().Schedule = plan
 		}
 	}
-	return s
 }
 
 // CheckSend says why the client could not send to a destination, for protocols that announce producers.
@@ -147,12 +147,16 @@ func (p *publisher) CheckSend(to message.Destination) error {
 }
 
 func (p *publisher) enqueue(sends ...state.Send) {
-	for _, s := range sends {
-		if p.batch == nil {
-			p.batch = p.client.endpoint.NewBatch(max(int(p.lastLength), 1))
-		}
-		p.batch.Add(s)
+	for i := range sends {
+		p.gathering().Add(&sends[i])
 	}
+}
+
+func (p *publisher) gathering() *state.Batch {
+	if p.batch == nil {
+		p.batch = p.client.endpoint.NewBatch(max(int(p.lastLength), 1))
+	}
+	return p.batch
 }
 
 // launch sends the gathered batch on its way, behind the settlements that came before it.
@@ -195,8 +199,8 @@ func (p *publisher) parts(first state.Send, request Send) []state.Send {
 	for _, to := range request.Also {
 		m := request.Msg.Clone()
 		m.To = to
-		part := p.check(m)
-		if part.Joined = true; first.Options != nil {
+		part := state.Send{Msg: m, Joined: true}
+		if p.check(&part); first.Options != nil {
 			part.Edit().Origin, part.Sequence = first.Origin, first.Sequence
 		}
 		parts = append(parts, part)

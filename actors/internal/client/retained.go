@@ -56,7 +56,7 @@ func (c *Consumer) takePage(r *state.Replay, page []*message.Message, next []byt
 		c.takeUp(tx)
 	})
 	if f.Subscriber.Queue == nil && len(unstored) > 0 { // in line with the live copies
-		c.outbox.direct.Push(unstored)
+		c.outbox.pushDirect(unstored)
 		return
 	}
 	for _, retained := range unstored {

@@ -39,6 +39,9 @@ type Subscription struct {
 	// Deliver is given each message, when there is credit and the socket has room.
 	// The Delivery is valid only during the call, which must not call the Consumer.
 	Deliver func(*Delivery) Answer
+	// DeliverBurst, which may be nil, is first given messages to one topic that have QoS 0 and nothing but their bytes. It returns how
+	// many it has sent, as Deliver would have with the answer Consumed. The others go to Deliver. It must not change the list.
+	DeliverBurst func([]state.Copy) (sent int)
 	// Ended, which may be nil, says that a browse is over (with nil), or that a queue that the consumer
 	// relied on was deleted. Without it, the second closes the connection. The consumer stays open.
 	Ended func(error)

@@ -56,16 +56,23 @@ func (c *Consumer) traceStep(d *delivered, kind trace.StepKind) {
 
 // traceSent notes a message that has gone out. Those that need no acknowledgement and have no queue are the most numerous, and go as runs.
 func (c *Consumer) traceSent(w *waiting, answer Answer) {
-	switch round := c.client.round; {
+	switch {
 	case answer == Held:
 		c.traceSoon(w.Msg.ID, w.link, w.Pos, trace.Delivered)
 	case w.link != nil || w.Msg.Persistent:
 		c.traceSoon(w.Msg.ID, w.link, w.Pos, trace.Unconfirmed)
-	case len(round.unconfirmed) > 0 && round.unconfirmed[len(round.unconfirmed)-1].Extend(w.Msg.ID):
 	default:
-		if round.unconfirmed = append(round.unconfirmed, trace.Run{First: w.Msg.ID, Count: 1}); len(round.unconfirmed) == maxUnconfirmedRuns {
-			c.traceUnconfirmed()
-		}
+		c.traceRun(trace.Run{First: w.Msg.ID, Count: 1})
+	}
+}
+
+func (c *Consumer) traceRun(run trace.Run) {
+	round := c.client.round
+	if last := len(round.unconfirmed) - 1; last >= 0 && round.unconfirmed[last].Extend(run) {
+		return
+	}
+	if round.unconfirmed = append(round.unconfirmed, run); len(round.unconfirmed) == maxUnconfirmedRuns {
+		c.traceUnconfirmed()
 	}
 }
 
@@ -102,11 +109,11 @@ func (c *Consumer) traceUnsent(m *message.Message, kind trace.StepKind, reason b
 }
 
 // abandon gives up copies that were on their way to a consumer which has closed.
-func (c *Consumer) abandon(copies []state.Copy) {
-	c.repay(copies)
-	for _, unsent := range copies {
+func (c *Consumer) abandon(copies *state.Copies) {
+	for _, unsent := range copies.Items {
 		c.traceUnsent(unsent.Msg, trace.Abandoned, backlog.Kept)
 	}
+	c.repay(copies, len(copies.Items))
 }
 
 // abandonOutbox is abandon for all that is left once the consumer has no links.

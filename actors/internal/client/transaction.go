@@ -59,7 +59,9 @@ func (tx *Tx) Publish(c *Client, request Send) error {
 			return nil
 		}
 	}
-	parts := c.parts(c.prepare(request.Msg), request)
+	var first state.Send
+	c.prepare(&first, request.Msg)
+	parts := c.parts(first, request)
 	for i := range parts {
 		parts[i].Err = c.Refused(refusal.Send, parts[i].Msg.To, parts[i].Err)
 	}

@@ -119,6 +119,11 @@ func (b *Batch) takeSends(tx *Txn) (taken int, _ progress) {
 			beginFanOut(tx, unit, &a)
 			return end, inSteps
 		case err == nil:
+			if burst := a.burstOf(tx, b.sends[taken:]); burst != nil {
+				tx.work, end = tx.work+int64(len(burst))*a.work, taken+len(burst)
+				acceptBurst(tx, from, burst)
+				break
+			}
 			tx.work += a.work
 			for i := range unit {
 				unit[i].accept(tx, from, b.sends[taken+i:])

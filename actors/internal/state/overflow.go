@@ -27,12 +27,12 @@ const (
 // overflows reports whether a plain subscriber's persistent messages go to disk.
 // Once they do, they go on doing so until it has caught up, which keeps their order.
 func (s *Subscriber) overflows(g *Group) bool {
-	return s.overflow != nil && s.overflow.totals.Count > 0 || s.owes(g, overflowAtBytes)
+	return s.overflow != nil && s.overflow.totals.Count > 0 || s.owes(g, 0, overflowAtBytes)
 }
 
-// owes reports whether a plain subscriber is owed more than limit or, when memory is short, than its share.
-func (s *Subscriber) owes(g *Group, limit int64) bool {
-	owed := s.owedBytes.Load() + s.stagedBytes
+// owes reports whether a plain subscriber, with so many more bytes, is owed more than limit or, when memory is short, than its share.
+func (s *Subscriber) owes(g *Group, more, limit int64) bool {
+	owed := s.owedBytes.Load() + s.stagedBytes + more
 	if owed <= fairShareBytes/4 {
 		return false
 	}
@@ -96,9 +96,9 @@ func (l limits) overflowExcess(coming int64) (part float64) {
 
 // tooSlow reports whether a subscriber is so far behind, or so short of room, that a non-persistent message is dropped.
 func (s *Subscriber) tooSlow(g *Group, from *source, overdraw bool) bool {
-	limit := cmp.Or(g.Settings().SlowSubscriberBytes, policy.DefaultSlowSubscriberBytes)
+	limit := g.slowSubscriberBytes()
 	if s.Queue == nil {
-		return s.owes(g, limit)
+		return s.owes(g, 0, limit)
 	}
 	if s.Queue.totals.VolatileBytes > limit {
 		return true
@@ -108,6 +108,10 @@ func (s *Subscriber) tooSlow(g *Group, from *source, overdraw bool) bool {
 		return g.limits.roomToOverdraw(from.diskBytes()+growth) != nil
 	}
 	return g.limits.roomForCopy(s.Queue, int64(from.msg.Size())+growth, from.diskBytes()+growth) != nil
+}
+
+func (g *Group) slowSubscriberBytes() int64 {
+	return cmp.Or(g.Settings().SlowSubscriberBytes, policy.DefaultSlowSubscriberBytes)
 }
 
 // drop counts a copy that is not made. It is recorded at most once a second for each subscriber.

@@ -103,18 +103,19 @@ type Batch struct {
 func (p *Producer) NewBatch(room int) *Batch { return &Batch{From: p, sends: make([]Send, 0, room)} }
 
 // Add appends a send, and the copies that the routes make of it.
-func (b *Batch) Add(s Send) {
+func (b *Batch) Add(send *Send) {
+	b.sends = append(b.sends, *send)
+	s := &b.sends[len(b.sends)-1]
 	if s.Options == nil {
 		s.Options = &noOptions
 	}
-	copies := b.From.group.forward(&s)
+	copies := b.From.group.forward(s)
 	if copies != nil {
-		shareWithCopies(&s, copies)
+		shareWithCopies(s, copies)
 	}
-	b.sends = append(b.sends, s)
-	b.count(&s)
-	for _, c := range copies {
-		b.Add(c)
+	b.count(s)
+	for i := range copies {
+		b.Add(&copies[i])
 	}
 }
 
@@ -169,7 +170,7 @@ func (p *Producer) NextSerial() uint64 { return p.serial.Add(1) }
 
 // AssignID gives a new message its id and, if it has none, its time.
 func (p *Producer) AssignID(m *message.Message, now int64) {
-	m.ID = message.ID{Run: p.group.Broker.Run, Producer: p.ID, Sequence: p.NextSerial()}
+	m.ID.Run, m.ID.Producer, m.ID.Sequence = p.group.Broker.Run, p.ID, p.NextSerial()
 	if m.Timestamp == 0 {
 		m.Timestamp = now
 	}
@@ -178,8 +179,8 @@ func (p *Producer) AssignID(m *message.Message, now int64) {
 // Post launches a batch of these sends.
 func (p *Producer) Post(sends ...Send) {
 	b := p.NewBatch(len(sends))
-	for _, s := range sends {
-		b.Add(s)
+	for i := range sends {
+		b.Add(&sends[i])
 	}
 	p.Launch(b)
 }

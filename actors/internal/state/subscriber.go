@@ -87,11 +87,19 @@ type Copy struct {
 // Bytes is what it counts as: the message, and the memory around it.
 func (c Copy) Bytes() int64 { return int64(c.Msg.Size() + c.Msg.Overhead()) }
 
-func (s *Subscriber) takeStaged(g *Group) []Copy {
-	items := s.staged
+// BytesOf adds up what copies count as.
+func BytesOf(copies []Copy) (bytes int64) {
+	for _, c := range copies {
+		bytes += c.Bytes()
+	}
+	return bytes
+}
+
+func (s *Subscriber) takeStaged(g *Group) *Copies {
+	letter := &Copies{Consumer: s.Consumer, Items: s.staged, Bytes: s.stagedBytes}
 	s.Owe(g, s.stagedBytes)
 	s.staged, s.stagedBytes = nil, 0
-	return items
+	return letter
 }
 
 // Owe counts copies that a plain subscriber has yet to deliver; a negative number takes them off. It needs no lock.

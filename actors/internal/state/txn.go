@@ -25,7 +25,7 @@ type Txn struct {
 
 	queues      []touched
 	subscribers []*Subscriber // plain ones with copies staged
-	copies      []*Copies     // for them, once it is sealed
+	copies      []*Copies     // bursts; and the staged ones, once it is sealed
 	shared      sharedChanges
 	work        int64 // of its fan-outs; see admission
 	messagesIn  int64 // that it has accepted
@@ -169,7 +169,7 @@ func (t *touched) decideOnWaking(tx *Txn) {
 
 func (tx *Txn) sealCopies() {
 	for _, s := range tx.subscribers {
-		tx.copies = append(tx.copies, &Copies{Consumer: s.Consumer, Items: s.takeStaged(tx.g)})
+		tx.copies = append(tx.copies, s.takeStaged(tx.g))
 	}
 	tx.subscribers = nil
 }

@@ -54,7 +54,8 @@ func (t *Trace) Send(now int64, m *message.Message, client string, kind SendKind
 	if kind == Scheduled || kind == Unscheduled {
 		event.Own()
 	}
-	t.addSend(now, &event, kind == Refused || kind == RolledBack)
+	texts := len(event.To) + len(event.Client) + len(event.SenderID) + len(event.Correlation) + len(event.Cause)
+	*t.sends.add(now, texts, kind == Refused || kind == RolledBack) = event
 }
 
 // Sent is Send for a message whose copies have been made.
@@ -62,13 +63,12 @@ func (t *Trace) Sent(now int64, m *message.Message, client string, kind SendKind
 	if t == nil {
 		return
 	}
-	event := SendOf(m)
-	event.Client, event.Kind, event.Audience, event.Volatile = record.Clip(client), kind, audience, !m.Persistent
-	t.addSend(now, &event, audience.Copies == 0 && !m.Retain && !message.IsSystemTopic(m.To.Name))
-}
-
-func (t *Trace) addSend(now int64, s *Send, failure bool) {
-	*t.sends.add(now, len(s.To)+len(s.Client)+len(s.SenderID)+len(s.Correlation)+len(s.Cause), failure) = *s
+	to, client, head := record.Clip(m.To.Name), record.Clip(client), m.Head()
+	senderID, correlation := record.Clip(head.SenderID), record.Clip(head.CorrelationID)
+	failure := audience.Copies == 0 && !m.Retain && !message.IsSystemTopic(m.To.Name)
+	s := t.sends.add(now, len(to)+len(client)+len(senderID)+len(correlation), failure) // filled in place, since every message comes here
+	s.ID, s.To, s.ToKind, s.Client, s.SenderID, s.Correlation, s.Cause = m.ID, to, m.To.Kind, client, senderID, correlation, ""
+	s.Kind, s.Audience, s.Volatile = kind, audience, !m.Persistent
 }
 
 // Made notes a new copy. client is a plain subscriber's. The caller holds the group's lock.

@@ -13,12 +13,12 @@ type Run struct {
 	Count uint64
 }
 
-// Extend takes in an id, and reports true, if that is the next.
-func (r *Run) Extend(id message.ID) bool {
-	if id.Sequence != r.First.Sequence+r.Count || id.Producer != r.First.Producer || id.Run != r.First.Run {
+// Extend takes in another run, and reports true, if that comes next.
+func (r *Run) Extend(next Run) bool {
+	if id := next.First; id.Sequence != r.First.Sequence+r.Count || id.Producer != r.First.Producer || id.Run != r.First.Run {
 		return false
 	}
-	r.Count++
+	r.Count += next.Count
 	return true
 }
 

@@ -11,7 +11,7 @@ func TestARunTakesOnlyItsProducersNextMessage(t *testing.T) {
 		return message.ID{Run: run, Producer: producer, Sequence: sequence}
 	}
 	run := Run{id(1, 2, 3), 1}
-	if run.Extend(id(1, 2, 3)) || run.Extend(id(1, 2, 5)) || run.Extend(id(1, 9, 4)) || run.Extend(id(9, 2, 4)) || !run.Extend(id(1, 2, 4)) || run.Count != 2 {
+	if run.Extend(Run{id(1, 2, 3), 1}) || run.Extend(Run{id(1, 2, 5), 1}) || run.Extend(Run{id(1, 9, 4), 1}) || run.Extend(Run{id(9, 2, 4), 1}) || !run.Extend(Run{id(1, 2, 4), 1}) || run.Count != 2 {
 		t.Errorf("got %+v", run)
 	}
 }

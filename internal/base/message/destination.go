@@ -69,7 +69,7 @@ func (d Destination) IsTemporary() bool { return d.Kind == TempQueue || d.Kind =
 
 // IsPattern reports whether a level of the name is a wildcard.
 func (d Destination) IsPattern() bool {
-	if d.IsTemporary() || !strings.ContainsAny(d.Name, "*>") {
+	if d.IsTemporary() || strings.IndexByte(d.Name, '*') < 0 && strings.IndexByte(d.Name, '>') < 0 {
 		return false
 	}
 	for level := range strings.SplitSeq(d.Name, ".") {

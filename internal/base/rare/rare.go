@@ -18,6 +18,7 @@ const (
 	OverflowBegun
 	OverflowShed
 	CopyDropped
+	BurstTaken
 	ReplayPaged
 	ReplayResumed
 	ReplayPassed
@@ -90,6 +91,7 @@ var descriptions = [count]string{
 	OverflowBegun:       "a plain subscriber's messages go to disk",
 	OverflowShed:        "a plain subscriber's oldest messages make room",
 	CopyDropped:         "a slow subscriber's copy is dropped",
+	BurstTaken:          "messages at QoS 0 go as a burst",
 	ReplayPaged:         "retained messages take more than a page",
 	ReplayResumed:       "a subscriber resumes its retained messages",
 	ReplayPassed:        "a live message overtakes a retained one",
