@@ -1,6 +1,7 @@
 package listen
 
 import (
+	"encoding/binary"
 	"errors"
 	"net"
 	"net/netip"
@@ -8,6 +9,7 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -47,39 +49,41 @@ func (s *Server) servePlain(l *listener, accept Accept) error {
 // acceptPlain returns when the listener is closed.
 func (l *listener) acceptPlain(raw syscall.RawConn, accept Accept) {
 	var (
-		fd   int
-		from unix.Sockaddr
-		err  error
+		fd   uintptr
+		from unix.RawSockaddrAny
+		err  syscall.Errno
 	)
 	next := func(listening uintptr) bool {
-		fd, from, err = unix.Accept4(int(listening), unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)
-		return !errors.Is(err, unix.EAGAIN)
+		// The call is raw for the reason that transfer's is. unix.Accept4 would also make a second, to ask for the protocol.
+		size := uint32(unix.SizeofSockaddrAny)
+		fd, _, err = unix.RawSyscall6(unix.SYS_ACCEPT4, listening, uintptr(unsafe.Pointer(&from)), uintptr(unsafe.Pointer(&size)), unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0, 0)
+		return err != unix.EAGAIN
 	}
 	for pause := time.Duration(0); raw.Read(next) == nil; {
 		switch {
-		case errors.Is(err, unix.EINTR) || errors.Is(err, unix.ECONNABORTED):
-		case err != nil:
+		case err == unix.EINTR || err == unix.ECONNABORTED:
+		case err != 0:
 			pause = l.backOff(pause, os.NewSyscallError("accept4", err))
 		default:
 			pause = 0
-			if address := addressOf(from); l.hasRoom(address) {
+			if address := addressOf(&from); l.hasRoom(address) {
 				accept(&polledSocket{poller: l.pollers.of(int32(fd)), listener: l, address: address, fd: int32(fd)})
 			} else {
-				_ = unix.Close(fd)
+				_ = unix.Close(int(fd))
 			}
 		}
 	}
 }
 
 // addressOf spells an address as net.TCPAddr does.
-func addressOf(from unix.Sockaddr) string {
-	switch from := from.(type) {
-	case *unix.SockaddrInet4:
-		return netip.AddrPortFrom(netip.AddrFrom4(from.Addr), uint16(from.Port)).String()
-	case *unix.SockaddrInet6:
-		return netip.AddrPortFrom(netip.AddrFrom16(from.Addr).Unmap().WithZone(zoneName(int(from.ZoneId))), uint16(from.Port)).String()
+func addressOf(from *unix.RawSockaddrAny) string {
+	v4, v6 := (*unix.RawSockaddrInet4)(unsafe.Pointer(from)), (*unix.RawSockaddrInet6)(unsafe.Pointer(from))
+	ip := netip.AddrFrom4(v4.Addr)
+	if from.Addr.Family == unix.AF_INET6 {
+		ip = netip.AddrFrom16(v6.Addr).Unmap().WithZone(zoneName(int(v6.Scope_id)))
 	}
-	return ""
+	port := binary.BigEndian.Uint16((*[2]byte)(unsafe.Pointer(&v4.Port))[:]) // it has the same place in both
+	return netip.AddrPortFrom(ip, port).String()
 }
 
 func zoneName(index int) string {

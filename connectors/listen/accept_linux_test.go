@@ -1,9 +1,11 @@
 package listen
 
 import (
+	"encoding/binary"
 	"io"
 	"net"
 	"testing"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -22,7 +24,11 @@ func TestAnAcceptedSocketHasItsOptionsAndItsAddress(t *testing.T) {
 		}
 	}
 	for want, ip := range map[string]string{"192.0.2.7:4000": "::ffff:192.0.2.7", "[2001:db8::7]:4000": "2001:db8::7"} {
-		if got := addressOf(&unix.SockaddrInet6{Addr: [16]byte(net.ParseIP(ip)), Port: 4000}); got != want {
+		var from unix.RawSockaddrAny
+		*(*unix.RawSockaddrInet6)(unsafe.Pointer(&from)) = unix.RawSockaddrInet6{
+			Family: unix.AF_INET6, Addr: [16]byte(net.ParseIP(ip)), Port: binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, 4000)),
+		}
+		if got := addressOf(&from); got != want {
 			t.Errorf("%s is spelled %s", want, got)
 		}
 	}

@@ -54,10 +54,10 @@ func (c *Client) meter(limits *policy.Limits, m *message.Message) {
 	if !ok || e.Login.Bridge != "" {
 		return
 	}
-	now := c.clock() * int64(time.Millisecond)
-	next := max(e.NextSend.Load(), now-int64(time.Second)) + int64(limits.TimeFor(m))
+	now, cost := c.clock()*int64(time.Millisecond), limits.TimeFor(m)
+	next := max(e.NextSend.Load(), now-int64(time.Second)) + int64(cost)
 	if e.NextSend.Store(next); next > now {
-		e.OverByteRate.Store(limits.MessagesPerSecond == 0 || limits.TimeFor(m) > time.Second/time.Duration(limits.MessagesPerSecond))
+		e.OverByteRate.Store(limits.MessagesPerSecond == 0 || cost > time.Second/time.Duration(limits.MessagesPerSecond))
 		wire.Throttle()
 	}
 }

@@ -58,19 +58,16 @@ var units = map[string]string{
 func (g Group) Holds() []Hold { return g.holdsWhere(func(*state.Hold) bool { return true }) }
 
 func (g Group) holdsWhere(wanted func(*state.Hold) bool) []Hold {
-	holds := []Hold{}
-	g.state.View(func(v state.View) {
-		places := map[state.Limit]int{}
-		for h := range v.Holds {
-			if !wanted(h) {
-				continue
-			}
-			key := state.Limit{Key: h.Key, Queue: h.Queue}
-			if _, known := places[key]; !known {
-				places[key], holds = len(holds), append(holds, g.holdAt(v, h.Limit))
-			}
-			holds[places[key]].add(h)
+	holds, places := []Hold{}, map[state.Limit]int{}
+	g.state.Holds().Each(func(v state.View, _ struct{}, h *state.Hold) {
+		if !wanted(h) {
+			return
 		}
+		key := state.Limit{Key: h.Key, Queue: h.Queue}
+		if _, known := places[key]; !known {
+			places[key], holds = len(holds), append(holds, g.holdAt(v, h.Limit))
+		}
+		holds[places[key]].add(h)
 	})
 	slices.SortFunc(holds, func(a, b Hold) int {
 		return cmp.Or(cmp.Compare(b.Producers+b.Scheduled, a.Producers+a.Scheduled), cmp.Compare(a.queue, b.queue), strings.Compare(a.Limit, b.Limit))

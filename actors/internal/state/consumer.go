@@ -20,9 +20,9 @@ type Consumer struct {
 	Subscriber *Subscriber
 	Spec       *Subscription
 	InFlight   atomic.Int32 // unsettled deliveries at its last flush
-	Delivered  atomic.Int64
 	// Wide is set once it reads many queues, which then keep less at hand.
-	Wide atomic.Bool
+	Wide      atomic.Bool
+	Delivered atomic.Int64
 
 	number  uint64
 	place   uint64 // see Place

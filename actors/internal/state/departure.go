@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"actormq/actors/internal/fifo"
 	"actormq/actors/internal/record"
-	"actormq/actors/internal/trace"
 	"actormq/internal/base/pack"
 	"actormq/persistence/keys"
 )
@@ -22,30 +22,35 @@ const saveDeparturesAfter = 2 * time.Second
 
 // departures are a group's latest.
 type departures struct {
-	latest  trace.Ring[Departure]
-	unsaved trace.Ring[Departure]
-	saved   uint64 // the number of the last that was
+	latest, unsaved recentDepartures
+	saved           uint64 // the number of the last that was
 }
 
-func (d *departures) list(departure Departure) {
-	*d.latest.Next(d.latest.CanGrow(record.KeptDepartures)) = departure
+// recentDepartures has record.KeptDepartures at most.
+type recentDepartures struct{ fifo.Queue[Departure] }
+
+func (r *recentDepartures) add(departure Departure) {
+	if r.Len() == record.KeptDepartures {
+		r.Pop()
+	}
+	r.Push(departure)
 }
 
 func (d *departures) saveSoon(g *Group, departure Departure) {
 	if d.unsaved.Len() == 0 {
 		g.Host.AfterFunc(saveDeparturesAfter, func() { g.Update(nil, d.save) })
 	}
-	*d.unsaved.Next(d.unsaved.CanGrow(record.KeptDepartures)) = departure
+	d.unsaved.add(departure)
 }
 
 func (d *departures) save(tx *Txn) {
 	if d.unsaved.Len() > 0 && tx.g.limits.roomOnDisk(0) == nil { // they are not worth the last of the disk
-		for _, departure := range d.unsaved.Snapshot() {
+		for _, departure := range d.unsaved.All() {
 			d.saved++
 			tx.batch.Put(record.DepartureKey(d.saved), record.EncodeDeparture(d.saved, &departure))
 		}
 	}
-	d.unsaved = trace.Ring[Departure]{}
+	d.unsaved = recentDepartures{}
 }
 
 // departures reads those of earlier runs. It blocks on the disk.
@@ -58,14 +63,14 @@ func (l *loader) departures() error {
 	l.g.withLock(func() {
 		d := &l.g.connections.departures
 		for _, d.saved = range slices.Sorted(maps.Keys(stored)) {
-			d.list(stored[d.saved])
+			d.latest.add(stored[d.saved])
 		}
 	})
 	return err
 }
 
 // Departures returns the latest ones, the oldest first.
-func (v View) Departures() []Departure { return v.g.connections.departures.latest.Snapshot() }
+func (v View) Departures() []Departure { return slices.Clone(v.g.connections.departures.latest.All()) }
 
 // LastDeparture returns how a stored session's last connection ended.
 func (q *Queue) LastDeparture(v View) (d Departure) {

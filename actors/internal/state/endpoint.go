@@ -190,7 +190,7 @@ func (tx *Txn) Leave(e *Endpoint, p *Parting) {
 		deleteTemporary(tx, to)
 	}
 	if e.DeleteWill(tx); p.Listed {
-		c.departures.list(p.Departure)
+		c.departures.latest.add(p.Departure)
 	}
 	if delete(c.endpoints, e.ID); e.Login.Bridge != "" {
 		c.bridges--

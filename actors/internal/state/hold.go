@@ -117,18 +117,20 @@ func (hs *holds) endJob(j record.Job) {
 	}
 }
 
-// Holds yields all of them, in no order.
-func (v View) Holds(yield func(*Hold) bool) {
-	for _, h := range v.g.flow.holds.producers {
-		if !yield(h) {
-			return
+// Holds are those of the producers, and then those of the scheduled messages.
+func (g *Group) Holds() Table[struct{}, *Hold] {
+	return Table[struct{}, *Hold]{g, func(yield func(struct{}, *Hold) bool, _ func() bool) {
+		for _, h := range g.flow.holds.producers {
+			if !yield(struct{}{}, h) {
+				return
+			}
 		}
-	}
-	for _, h := range v.g.flow.holds.scheduled {
-		if !yield(h) {
-			return
+		for _, h := range g.flow.holds.scheduled {
+			if !yield(struct{}{}, h) {
+				return
+			}
 		}
-	}
+	}}
 }
 
 // Hold returns the connection's, or nil.

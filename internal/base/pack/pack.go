@@ -73,6 +73,10 @@ func (r *Reader) Flags(flags ...*bool) {
 
 // Uint reads an unsigned number.
 func (r *Reader) Uint() uint64 {
+	if b := r.rest; len(b) > 0 && b[0] < 0x80 {
+		r.rest = b[1:]
+		return uint64(b[0])
+	}
 	n, size := binary.Uvarint(r.rest)
 	if size <= 0 {
 		r.Fail()
@@ -100,6 +104,11 @@ func (r *Reader) Count() int {
 
 // Bytes reads what Text wrote, without copying. Nothing reads as nil.
 func (r *Reader) Bytes() []byte {
+	if b := r.rest; len(b) > 0 && b[0] > 0 && b[0] < 0x80 && int(b[0]) < len(b) { // most texts are short
+		end := 1 + int(b[0])
+		r.rest = b[end:]
+		return b[1:end:end]
+	}
 	n := r.Count()
 	if n == 0 {
 		return nil

@@ -56,7 +56,7 @@ const maxBridges, maxInFlight = 256, 4096
 
 func (b *Bridge) check() error {
 	switch {
-	case !groupName.MatchString(b.Name):
+	case !isGroupName(b.Name):
 		return at("name", errors.New(`a bridge needs a name of 1 to 64 letters, digits, ".", "_" and "-", starting with a letter or digit`))
 	case b.URL == "":
 		return errors.New("a bridge needs a url, such as mqtt://HOST:1883")

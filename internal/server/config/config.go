@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // Config is the whole configuration, checked, with defaults filled in and files read.
@@ -58,11 +59,12 @@ type Config struct {
 // BrokerName is a name that needs no quoting in a JMX object's name, a header or a destination.
 type BrokerName string
 
-var brokerName = regexp.MustCompile(`^[\pL\pM\pN._-]{1,255}$`)
+// The lengths of names are counted apart: in an expression, each place would keep its own table of Unicode's letters.
+var brokerName = regexp.MustCompile(`^[\pL\pM\pN._-]+$`)
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (n *BrokerName) UnmarshalText(text []byte) error {
-	if !brokerName.Match(text) {
+	if !brokerName.Match(text) || utf8.RuneCount(text) > 255 {
 		return fmt.Errorf(`%.80q cannot name a broker: use 1 to 255 letters, digits, ".", "_" and "-"`, text)
 	}
 	*n = BrokerName(text)

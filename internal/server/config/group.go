@@ -128,11 +128,15 @@ func (d *Declared) check() error {
 	return d.Group.check()
 }
 
-var groupName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._-]{0,63}$`)
+var groupName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._-]*$`)
+
+func isGroupName(name string) bool {
+	return groupName.MatchString(name) && utf8.RuneCountInString(name) <= 64
+}
 
 // CheckGroupName says why a group cannot have this name.
 func CheckGroupName(name string) error {
-	if !groupName.MatchString(name) {
+	if !isGroupName(name) {
 		return fmt.Errorf(`%.80q cannot name a group: use 1 to 64 letters, digits, ".", "_" and "-", starting with a letter or digit`, name)
 	}
 	return nil
