@@ -199,7 +199,7 @@ func (s *shell) spawn(ctx actor.Context, child *mail.Ref) {
 	f := s.beginFamily()
 	f.spawns++
 	// No PID is used twice, so a stale one reaches nobody. Users' names stay out of it.
-	name := child.Kind + strconv.Itoa(f.spawns) + "#" + strconv.Itoa(child.Status().Incarnation)
+	name := child.Kind() + strconv.Itoa(f.spawns) + "#" + strconv.Itoa(child.Status().Incarnation)
 	pid, err := ctx.SpawnNamed(s.tree.props(child, mailbox), name)
 	if err != nil {
 		panic(err)

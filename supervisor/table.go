@@ -84,13 +84,13 @@ func (p place) children() (places []place) {
 	var folders []string
 	for _, child := range p.ref.Children() {
 		switch {
-		case child.Folder == p.folder:
+		case child.Folder() == p.folder:
 			if child.Status().State != mail.Stopped {
 				places = append(places, place{ref: child})
 			}
-		case p.folder == "" && !slices.Contains(folders, child.Folder):
-			folders = append(folders, child.Folder)
-			places = append(places, place{p.ref, child.Folder})
+		case p.folder == "" && !slices.Contains(folders, child.Folder()):
+			folders = append(folders, child.Folder())
+			places = append(places, place{p.ref, child.Folder()})
 		}
 	}
 	return places
@@ -142,7 +142,7 @@ func (t *Tree) describe(p place, q Query) *Node {
 	status := p.ref.Status()
 	node := &Node{Path: p.path(), Kind: "folder", State: string(mail.Idle), Incarnation: status.Incarnation, Children: []*Node{}}
 	if p.folder == "" {
-		node.Kind, node.State, node.Mailbox = p.ref.Kind, string(status.State), status.Mailbox
+		node.Kind, node.State, node.Mailbox = p.ref.Kind(), string(status.State), status.Mailbox
 		if node.Client = q.ClientOf(p.ref); !status.BusySince.IsZero() {
 			node.BusyMillis = t.host.Now().Sub(status.BusySince).Milliseconds()
 		}

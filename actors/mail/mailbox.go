@@ -28,8 +28,7 @@ type Mailbox struct {
 	host        host.Host
 	process     *process // nil for a light actor
 	activate    func()
-	busySince   int64  // in epoch ns; 0 between activations
-	inHand      Letter // touched only by the running activation
+	busySince   int64 // in epoch ns; 0 between activations
 	started     bool
 	closed      bool // it takes no more letters
 	passivating bool
@@ -61,7 +60,7 @@ func (r *Ref) Incarnate(h host.Host) *Mailbox {
 		return nil
 	}
 	m := &Mailbox{ref: r, host: h}
-	if !r.light {
+	if !r.Light() {
 		if m.process = new(process); r.create != nil {
 			m.Behavior = r.create()
 		}
@@ -118,7 +117,8 @@ func (m *Mailbox) passivate() {
 
 // run is one activation: it works until there is nothing left.
 func (m *Mailbox) run() {
-	defer m.contain()
+	var inHand Letter
+	defer m.contain(&inHand)
 	r, p, unflushed, now := m.ref, m.process, 0, m.host.Now()
 	for {
 		r.mu.Lock()
@@ -139,10 +139,10 @@ func (m *Mailbox) run() {
 			m.Behavior.Start()
 			unflushed++
 		case !m.closed && r.waiting() > 0 && unflushed < lettersPerFlush:
-			m.inHand = r.take()
+			inHand = r.take()
 			r.mu.Unlock()
-			m.receive(m.inHand)
-			m.inHand = nil
+			m.receive(inHand)
+			inHand = nil
 			unflushed++
 		case !m.closed && unflushed > 0:
 			more := r.waiting() > 0
@@ -186,7 +186,7 @@ func (m *Mailbox) flush() {
 func (m *Mailbox) exit(failure *Failure) { m.ref.parent.Send(&Exited{Child: m.ref, Failure: failure}) }
 
 // contain turns a panic into a failure for the supervisor.
-func (m *Mailbox) contain() {
+func (m *Mailbox) contain(inHand *Letter) {
 	reason := recover()
 	if reason == nil {
 		return
@@ -200,7 +200,7 @@ func (m *Mailbox) contain() {
 	r.failure, m.closed, m.passivating = failure, true, false
 	r.mu.Unlock()
 
-	m.handleFailure()
+	m.handleFailure(*inHand)
 	if m.process == nil {
 		m.exit(failure)
 		return
@@ -209,10 +209,8 @@ func (m *Mailbox) contain() {
 	m.host.Go(m.activate)                           // to hear the supervisor's Stop
 }
 
-func (m *Mailbox) handleFailure() {
+func (m *Mailbox) handleFailure(inHand Letter) {
 	defer func() { _ = recover() }() // the first panic is the one to report
-	inHand := m.inHand
-	m.inHand = nil
 	if handler, ok := m.Behavior.(FailureHandler); ok {
 		handler.Failed(inHand)
 	}

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"unique"
 )
 
 // Letter is a message between actors. A type becomes one by embedding Stamp.
@@ -80,11 +81,15 @@ type Ref struct {
 	slot     int32 // from 1, its place among the parent's children; guarded by the parent's mu
 
 	// These never change.
-	Kind string
-	// Folder and Name follow the parent's path. Folder may be empty.
-	Folder, Name string
-	parent       *Ref
-	create       func() Behavior
+	Name   string
+	class  unique.Handle[class]
+	parent *Ref
+	create func() Behavior
+}
+
+// class is what many actors have in common.
+type class struct {
+	kind, folder string
 	light        bool
 }
 
@@ -98,7 +103,7 @@ type Failure struct {
 
 // NewRoot returns the address of a supervisor that has no parent. Under it, actors of these kinds are light.
 func NewRoot(lightKinds ...string) *Ref {
-	return &Ref{Kind: "root", active: true, family: &family{lightKinds: lightKinds}}
+	return &Ref{class: unique.Make(class{kind: "root"}), active: true, family: &family{lightKinds: lightKinds}}
 }
 
 // Child returns the address of a new actor under r. It is spawned by its first letter, or by
@@ -109,21 +114,27 @@ func (r *Ref) Child(kind, folder, name string, create func() Behavior) *Ref {
 		root = root.parent
 	}
 	light := create != nil && slices.Contains(root.family.lightKinds, kind)
-	return &Ref{Kind: kind, Folder: folder, Name: name, parent: r, create: create, light: light}
+	return &Ref{Name: name, class: unique.Make(class{kind, folder, light}), parent: r, create: create}
 }
 
+// Kind is the one that it was made with.
+func (r *Ref) Kind() string { return r.class.Value().kind }
+
+// Folder comes between the parent's path and Name. It may be empty.
+func (r *Ref) Folder() string { return r.class.Value().folder }
+
 // Light reports whether the actor runs without a protoactor process.
-func (r *Ref) Light() bool { return r.light }
+func (r *Ref) Light() bool { return r.class.Value().light }
 
 // Path is the actor's place in the tree.
 func (r *Ref) Path() string {
 	if r.parent == nil {
 		return ""
 	}
-	if r.Folder == "" {
+	if r.Folder() == "" {
 		return r.parent.Path() + "/" + r.Name
 	}
-	return r.parent.Path() + "/" + r.Folder + "/" + r.Name
+	return r.parent.Path() + "/" + r.Folder() + "/" + r.Name
 }
 
 // Send delivers a letter, activating the actor if need be. It never blocks:
@@ -154,7 +165,7 @@ func (r *Ref) signal() {
 	passive := !r.active && !r.retired
 	r.active = true
 	r.mu.Unlock()
-	if passive && (!r.light || !r.parent.startLight(r)) {
+	if passive && (!r.Light() || !r.parent.startLight(r)) {
 		r.parent.Send(&Activate{Child: r})
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 
 	"actormq/actors"
@@ -28,14 +29,14 @@ type input struct {
 	partial  []byte   // what the protocol has been shown and has left
 	stopped  bool     // partial may hold whole frames, because reading paused
 	blocked  bool     // there is input that may not be read yet
+	expected int32    // the length of the frame that partial starts with, if the protocol has said
 	charged  int      // of partial, against the quota
-	expected int      // the length of the frame that partial starts with, if the protocol has said
 	skip     int      // what is still to come of a refused frame
 	end      error    // the peer has gone, after this input
 }
 
 // Expect is for Read to give the whole length of a frame that it has only the start of.
-func (c *Conn) Expect(frameBytes int) { c.input.expected = frameBytes }
+func (c *Conn) Expect(frameBytes int) { c.input.expected = int32(min(frameBytes, math.MaxInt32)) }
 
 // Keep returns a body within Read's data as bytes that will not change. A large one
 // has been gathered in a buffer of its own, and takes that over. Any other is copied.
@@ -112,8 +113,9 @@ func (in *input) discard(c *Conn) {
 }
 
 func (in *input) giveBack(c *Conn) {
-	last := copy(in.lent, in.lent[1:])
-	in.lent[last], in.lent = nil, in.lent[:last]
+	if in.lent[0], in.lent = nil, in.lent[1:]; len(in.lent) == 0 {
+		in.lent = nil // an idle connection keeps no list
+	}
 	c.socket.Consumed()
 }
 
@@ -152,7 +154,7 @@ func (in *input) feed(c *Conn, data []byte) {
 // grow makes room for more of a large frame. Doubling copies each byte about once, the last step
 // fits the frame, and a client that announces much and sends little gets little.
 func (in *input) grow(more int) {
-	needed, size := len(in.partial)+more, in.expected+readBytes
+	needed, size := len(in.partial)+more, int(in.expected)+readBytes
 	if needed <= cap(in.partial) || needed < chargedBytes {
 		return
 	}

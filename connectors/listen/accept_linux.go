@@ -67,7 +67,7 @@ func (l *listener) acceptPlain(raw syscall.RawConn, accept Accept) {
 		default:
 			pause = 0
 			if address := addressOf(&from); l.hasRoom(address) {
-				accept(&polledSocket{poller: l.pollers.of(int32(fd)), listener: l, address: address, fd: int32(fd)})
+				accept(&polledSocket{listener: l, address: address, fd: int32(fd)})
 			} else {
 				_ = unix.Close(int(fd))
 			}

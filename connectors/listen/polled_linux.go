@@ -15,7 +15,6 @@ import (
 // polledSocket is the conn.Socket of a plain TCP connection. Its owner reads when the poller
 // says that there is something, and writes go out from the caller while the kernel has room.
 type polledSocket struct {
-	poller   *poller
 	listener *listener
 	address  string
 
@@ -34,6 +33,9 @@ type polledSocket struct {
 	readDone bool
 }
 
+// poller is for a socket that has not been released.
+func (s *polledSocket) poller() *poller { return s.listener.pollers.of(s.fd) }
+
 func (s *polledSocket) Peer() conn.Peer {
 	return conn.Peer{Address: s.address, Transport: "tcp", Listener: s.listener.address, Group: s.listener.at.Group}
 }
@@ -44,7 +46,7 @@ func (s *polledSocket) Start(events conn.Events) {
 	if s.events != nil {
 		return
 	}
-	if s.events = events; !s.poller.add(s.fd, s) {
+	if s.events = events; !s.poller().add(s.fd, s) {
 		s.readDone = true
 		s.release()
 	}
@@ -69,7 +71,7 @@ func (s *polledSocket) watch(again bool) {
 	if wanted == s.watched && !again {
 		return
 	}
-	if err := s.poller.watch(s.fd, s.watched != 0, wanted); err != nil {
+	if err := s.poller().watch(s.fd, s.watched != 0, wanted); err != nil {
 		// The kernel is out of memory or of watches, and would never report on this socket.
 		_ = unix.Shutdown(int(s.fd), unix.SHUT_RDWR)
 		if !s.readDone {
@@ -277,7 +279,7 @@ func (s *polledSocket) release() {
 	if s.deadline != nil {
 		s.deadline.Stop()
 	}
-	s.poller.forget(s.fd)
+	s.poller().forget(s.fd)
 	_ = unix.Close(int(s.fd))
 	s.fd = -1
 	s.listener.limit.release()
