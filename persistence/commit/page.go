@@ -2,6 +2,7 @@ package commit
 
 import (
 	"bytes"
+	"slices"
 
 	"actormq/persistence"
 )
@@ -23,6 +24,9 @@ type Page struct {
 
 // Add appends an entry, and reports whether there is room for another.
 func (p *Page) Add(entry persistence.Entry) bool {
+	if n := len(p.Entries); n == cap(p.Entries) && n >= 256 && p.Range.Limit > n { // append would grow by a quarter, and copy five times as much
+		p.Entries = slices.Grow(p.Entries, min(7*n, p.Range.Limit-n))
+	}
 	p.Entries = append(p.Entries, entry)
 	p.bytes += len(entry.Value)
 	return !p.Full()

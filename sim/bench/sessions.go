@@ -77,6 +77,7 @@ var pages = [...]struct{ figure, path string }{
 	{"subscribers_ms", "/api/v1/subscribers"},
 	{"sorted_ms", "/api/v1/subscribers?sort=-pending"},
 	{"search_ms", "/api/v1/subscribers?search=thing4242"},
+	{"clients_search_ms", "/api/v1/clients?search=thing4242"},
 	{"actors_ms", "/api/v1/actors"},
 }
 

@@ -130,8 +130,9 @@ func (c *Catalog) applyQueue(key, value []byte, r *pack.Reader) {
 		c.remove(n)
 		return
 	}
-	q, attributes := record.ReadQueue(keys.Number(key, 0), r)
-	if r.Err() != nil {
+	var q record.Identity
+	var attributes record.Attributes
+	if record.BorrowQueue(&q, &attributes, keys.Number(key, 0), r); r.Err() != nil {
 		return
 	}
 	if n == 0 {
@@ -237,6 +238,12 @@ func (c *Catalog) Queue(r Row) (record.Identity, record.Attributes) {
 		_, attributes = record.ReadQueue(q.id, record.NewReader(append([]byte(nil), c.records.Get(q.queue)...)))
 	}
 	return identity, attributes
+}
+
+// Borrow is Queue for a reader that keeps nothing: what it gets is valid until the catalog changes.
+func (c *Catalog) Borrow(r Row, identity *record.Identity, attributes *record.Attributes) {
+	q := c.row(r)
+	record.BorrowQueue(identity, attributes, q.id, record.NewReader(c.records.Get(q.queue)))
 }
 
 // Name returns a queue's, which is valid until the catalog changes.

@@ -30,7 +30,9 @@ const maxListed = 1000
 // Search picks things by their names. Nil picks all. It runs under the group's lock, and must not keep a name.
 type Search func(name string) bool
 
-func (s Search) finds(names ...string) bool { return s == nil || slices.ContainsFunc(names, s) }
+func (s Search) finds(names ...string) bool {
+	return s == nil || slices.ContainsFunc(names, func(name string) bool { return name != "" && s(name) })
+}
 
 // await starts work that calls back, and waits for its outcome, the end of ctx or the group's failure.
 func (g Group) await(ctx context.Context, start func(done func(error))) error {

@@ -58,14 +58,14 @@ func (d *Departure) Decode(encoded []byte, clientID, knownUser string) {
 	}
 	r := pack.NewReader(encoded)
 	d.Client, d.At, d.Dropped = clientID, r.Int(), r.Int()
-	for _, text := range [...]*string{&d.Cause, &d.Protocol, &d.User, &d.Address} {
-		if i := int(r.Byte()); i < len(usualTexts) {
-			*text = usualTexts[i]
-		} else {
-			*text = slab.Lend(r.Bytes())
-		}
+	d.Cause, d.Protocol, d.User, d.Address = readUsual(r), readUsual(r), cmp.Or(readUsual(r), knownUser), readUsual(r)
+}
+
+func readUsual(r *pack.Reader) string {
+	if i := int(r.Byte()); i < len(usualTexts) {
+		return usualTexts[i]
 	}
-	d.User = cmp.Or(d.User, knownUser)
+	return slab.Lend(r.Bytes())
 }
 
 // KeptDepartures is how many of its latest departures a group keeps, beside those of its stored sessions.

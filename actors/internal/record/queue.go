@@ -1,9 +1,11 @@
 package record
 
 import (
+	"strings"
 	"time"
 
 	"actormq/actors/backlog"
+	"actormq/actors/internal/slab"
 	"actormq/internal/base/message"
 	"actormq/internal/base/pack"
 )
@@ -121,17 +123,27 @@ func EncodeQueue(q *Identity, a *Attributes) []byte {
 
 // ReadQueue undoes EncodeQueue.
 func ReadQueue(id uint64, r *pack.Reader) (q Identity, a Attributes) {
+	BorrowQueue(&q, &a, id, r)
+	for _, text := range [...]*string{&q.Name, &a.User, &a.Address, &a.Departure} {
+		*text = strings.Clone(*text)
+	}
+	return q, a
+}
+
+// BorrowQueue is ReadQueue without the copies of the texts that every session has. They are valid while the record is.
+func BorrowQueue(q *Identity, a *Attributes, id uint64, r *pack.Reader) {
+	*a = Attributes{}
 	var hasWill, hasSelectors, hasMemo, hasAddress, hasDeparture bool
 	if q.ID, q.Kind = id, Kind(r.Byte()); q.Kind < NamedQueue || !q.Kind.Lasts() {
 		r.Fail()
 	}
 	r.Flags(&a.Paused, &a.Online, &hasWill, &hasSelectors, &hasMemo, &hasAddress, &hasDeparture)
-	q.Name, a.User, a.LastSeen, a.Expiry = r.Text(), r.Text(), r.Int(), time.Duration(r.Int())
+	q.Name, a.User, a.LastSeen, a.Expiry = slab.Lend(r.Bytes()), slab.Lend(r.Bytes()), r.Int(), time.Duration(r.Int())
 	if hasAddress {
-		a.Address = r.Text()
+		a.Address = slab.Lend(r.Bytes())
 	}
 	if hasDeparture {
-		a.Departure = r.Text()
+		a.Departure = slab.Lend(r.Bytes())
 	}
 	if hasWill {
 		a.WillDue, a.Will = r.Int(), message.Read(r)
@@ -144,7 +156,6 @@ func ReadQueue(id uint64, r *pack.Reader) (q Identity, a Attributes) {
 	if hasMemo {
 		a.Memo = r.Text()
 	}
-	return q, a
 }
 
 // QueueOutline is the start of such a record. It refers to the record's bytes.
@@ -167,7 +178,7 @@ func (o *QueueOutline) Read(value []byte) {
 	var other, hasAddress, hasDeparture bool
 	r.Flags(&o.Paused, &o.Online, &other, &other, &other, &hasAddress, &hasDeparture)
 	o.Name, o.User, o.LastSeen, o.Address, o.Departure = r.Bytes(), r.Bytes(), r.Int(), nil, nil
-	if r.Int(); hasAddress { // past the expiry
+	if r.SkipNumber(); hasAddress { // the expiry
 		o.Address = r.Bytes()
 	}
 	if hasDeparture {

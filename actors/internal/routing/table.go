@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"hash/maphash"
 	"iter"
+	"strings"
 
 	"actormq/actors/internal/record"
 	"actormq/actors/internal/slab"
@@ -151,10 +152,17 @@ func (t *Table) fill(id FilterID, f *record.StoredFilter) {
 }
 
 // Get undoes Put.
-func (t *Table) Get(id FilterID) (f record.StoredFilter) {
+func (t *Table) Get(id FilterID) record.StoredFilter {
+	f := t.Borrow(id)
+	f.To.Name = strings.Clone(f.To.Name)
+	return f
+}
+
+// Borrow is Get with a name that is valid only until the table changes.
+func (t *Table) Borrow(id FilterID) (f record.StoredFilter) {
 	r := t.row(id)
 	text := pack.NewReader(t.texts.Get(r.text))
-	f.To, f.QoS = message.Destination{Kind: r.kind, Name: text.Text()}, r.qos
+	f.To, f.QoS = message.Destination{Kind: r.kind, Name: slab.Lend(text.Bytes())}, r.qos
 	f.NoLocal, f.MQTT, f.RetainAsPublished = r.flags&noLocal != 0, r.flags&mqtt != 0, r.flags&retainAsPublished != 0
 	if r.flags&unusual != 0 {
 		f.During, f.ID, f.Share, f.Client = text.Uint(), uint32(text.Uint()), text.Text(), text.Text()

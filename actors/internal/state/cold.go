@@ -53,12 +53,17 @@ func (g *Group) loadQueue(row catalog.Row) *Queue {
 
 // readRow fills in a queue's records, as they stand now that the run which wrote them may have ended.
 func (g *Group) readRow(q *Queue, row catalog.Row) {
+	*q.Identity, q.attributes = g.catalog.Queue(row)
+	g.completeRow(q, row)
+}
+
+// completeRow is the rest of readRow, for a queue that has its own record.
+func (g *Group) completeRow(q *Queue, row catalog.Row) {
 	var inherited bool
 	q.row = row
 	if q.totals, inherited = g.catalog.Totals(row); inherited {
 		q.lostAtRestart = q.totals.Restart()
 	}
-	*q.Identity, q.attributes = g.catalog.Queue(row)
 	if a := &q.attributes; a.Online {
 		a.LastSeen, a.Online = g.endOfRun(a.LastSeen)
 	}
@@ -85,9 +90,21 @@ func (g *Group) peek(row catalog.Row) *Queue {
 		return q
 	}
 	p := &g.peeked
+	p.identity, p.queue.attributes = g.catalog.Queue(row)
+	return p.complete(g, row)
+}
+
+// borrow is peek for a cold queue and a reader that keeps none of its texts.
+func (g *Group) borrow(row catalog.Row) *Queue {
+	p := &g.peeked
+	g.catalog.Borrow(row, &p.identity, &p.queue.attributes)
+	return p.complete(g, row)
+}
+
+func (p *peeked) complete(g *Group, row catalog.Row) *Queue {
 	q := &p.queue
 	q.Identity, q.Subscriber, q.policy = &p.identity, &p.subscriber, policy.Default
-	g.readRow(q, row)
+	g.completeRow(q, row)
 	p.subscriber.Queue, p.subscriber.rank, p.subscriber.client = q, q.ID, q.Name
 	return q
 }

@@ -24,11 +24,11 @@ func (g *Group) inherit() (l legacy) {
 	c := &g.catalog
 	for id := routing.FilterID(1); id < c.Filters.End(); id++ {
 		if c.Filters.Has(id) {
-			f := c.Filters.Get(id).Filter
+			f := c.Filters.Borrow(id).Filter
 			g.charge(costOfFilter(&f), +1)
 			g.advisories.watch(f.To, +1)
 			if l.stats = l.stats || mayMatchStats(f.To); f.Share != "" {
-				l.members = append(l.members, f)
+				l.members = append(l.members, c.Filters.Get(id).Filter)
 			}
 		}
 	}
@@ -43,7 +43,7 @@ func (g *Group) inherit() (l legacy) {
 			continue
 		}
 		c.Inherit(row)
-		q := g.peek(row)
+		q := g.borrow(row)
 		g.charge(q.costOfNames(), +1)
 		switch g.disk.count(q, q.totals.Bytes, q.totals.Saved); {
 		case q.Kind != record.SessionQueue:
@@ -60,7 +60,7 @@ func (g *Group) inherit() (l legacy) {
 	g.setStarts(starts.needed())
 	l.newStart = len(online) > 0
 	for _, row := range online {
-		g.peek(row).plan(View{g}, now)
+		g.borrow(row).plan(View{g}, now)
 	}
 	return l
 }

@@ -86,6 +86,17 @@ func (r *Reader) Uint() uint64 {
 	return n
 }
 
+// SkipNumber passes over a number, at less cost than reading it.
+func (r *Reader) SkipNumber() {
+	for i, b := range r.rest {
+		if b < 0x80 {
+			r.rest = r.rest[i+1:]
+			return
+		}
+	}
+	r.Fail()
+}
+
 // Int reads a signed number.
 func (r *Reader) Int() int64 {
 	n := r.Uint()

@@ -165,7 +165,12 @@ func searchFor(text string) actors.Search {
 	slices.Sort(forms)
 	forms = slices.Compact(forms)
 	return func(name string) bool {
-		return slices.ContainsFunc(forms, func(form string) bool { return containsLower(name, form) })
+		for _, form := range forms {
+			if containsLower(name, form) {
+				return true
+			}
+		}
+		return false
 	}
 }
 
@@ -178,11 +183,12 @@ func containsLower(name, part string) bool {
 		return c
 	}
 	const shortName = 256 // past which the plain loop below could be slow
+	const caseBit = 'a' - 'A'
+	first := part[0] | caseBit
 	for i := range len(name) {
-		if name[i] >= utf8.RuneSelf || len(name) > shortName {
+		if c := name[i]; c >= utf8.RuneSelf || len(name) > shortName {
 			return strings.Contains(strings.ToLower(name), part)
-		}
-		if len(name)-i < len(part) {
+		} else if c|caseBit != first || len(name)-i < len(part) {
 			continue
 		}
 		same := 0
