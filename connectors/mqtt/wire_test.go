@@ -228,3 +228,22 @@ func TestRandomTrafficCrashesNothing(t *testing.T) {
 		dial(t, address, "10 'MQTT' 04 02 0000"+id, "82 0001 'z' 00", "30 'z' 61").expect("20 0000", "90 0001 00", "30 'z' 61")
 	}
 }
+
+func TestABurstReachesEachSubscriberInItsDialect(t *testing.T) {
+	_, address := serve(t, actors.Settings{})
+	old := dial(t, address, "10 'MQTT' 04 02 0000 ''", "82 0001 'a/+' 01").expect("20 0000", "90 0001 01")
+	subscribed := func(connect, subscribe string) device {
+		return dial(t, address, connect, subscribe).expect(connack5, "90 0001 00 00")
+	}
+	modern, withID := subscribed(connect5, "82 0001 00 'a/b' 00"), subscribed(connect5, "82 0001 02 0b07 'a/b' 00")
+	aliased := subscribed("10 'MQTT' 05 02 0000 03 220001 ''", "82 0001 00 'a/b' 00")
+	small := subscribed("10 'MQTT' 05 02 0000 05 2700000010 ''", "82 0001 00 'a/b' 00")
+
+	const long = "'far too much to take'"
+	dial(t, address, connectPublisher, "30 'a/b' 01", "30 'a/b' 02", "30 'a/b'", "30 'a/b' "+long, "30 'a/b' 03", "32 'a/b' 0001 04", "30 'a/b' 05", "30 'a/b' 06")
+	old.expect("30 'a/b' 01", "30 'a/b' 02", "30 'a/b'", "30 'a/b' "+long, "30 'a/b' 03", "32 'a/b' 0001 04", "30 'a/b' 05", "30 'a/b' 06")
+	modern.expect("30 'a/b' 00 01", "30 'a/b' 00 02", "30 'a/b' 00", "30 'a/b' 00 "+long, "30 'a/b' 00 03", "30 'a/b' 00 04", "30 'a/b' 00 05")
+	withID.expect("30 'a/b' 02 0b07 01", "30 'a/b' 02 0b07 02")
+	aliased.expect("30 'a/b' 03 230001 01", "30 '' 03 230001 02")
+	small.expect("30 'a/b' 00 01", "30 'a/b' 00 02", "30 'a/b' 00", "30 'a/b' 00 03", "30 'a/b' 00 04")
+}

@@ -139,13 +139,32 @@ func (g *group) heavyFlow() {
 	name, sender := g.name("heavy"), g.class(anything)
 	sender.add("publish", newEntry("topic", name)).set("qos", oneOf(g.dice, "0", "1", "1")).
 		set("every", millis(g.duration*sender.count/3)).set("burst", "24").set("size", "6KiB")
-	reader := g.newClass(slices.Concat(jms, mqtt[1:]), 1)
-	reader.reserved = true
-	reader.remove("session_expiry")
-	reader.clean = true
-	reader.set("clean_session", "true")
+	reader := g.plainReader(slices.Concat(jms, mqtt[1:]))
 	g.subscribe(reader, "topic", name, 1).set("prefetch", "2").set("work", "10ms to 100ms")
 	g.topics = append(g.topics, name)
+}
+
+// burstFlow has runs of QoS 0 messages go to plain subscribers alone, with other messages between them.
+func (g *group) burstFlow() {
+	name, sender := g.name("stream"), g.class(mqtt)
+	sender.add("publish", newEntry("topic", name)).set("qos", "0").set("every", millis(g.duration*sender.count/6)).
+		set("burst", oneOf(g.dice, "2", "8", "30")).set("size", oneOf(g.dice, "32", "400", "3KiB"))
+	if g.chance(50) {
+		g.flow(sender, "topic", name)
+	}
+	for range g.between(1, 3) {
+		g.subscribe(g.plainReader(anything), "topic", name, g.between(0, 1))
+	}
+	g.topics = append(g.topics, name)
+}
+
+// plainReader adds a client whose subscriptions end with its connection.
+func (g *group) plainReader(protocols []scenario.Protocol) *class {
+	reader := g.newClass(protocols, 1)
+	reader.reserved, reader.clean = true, true
+	reader.remove("session_expiry")
+	reader.set("clean_session", "true")
+	return reader
 }
 
 // lateReaders adds subscribers that join while the disk is slow, so that their retained messages are long on the way.

@@ -62,6 +62,7 @@ func (d *dice) group(name string) *entry {
 		{g.on[memoryQuota] && g.chance(40), g.wideFlow}, {g.on[memoryQuota] && g.chance(40), g.heavyFlow},
 		{g.on[retained] && roomy && g.chance(30), g.changingRetained}, {g.on[retained] && roomy && g.chance(12), g.manyRetained},
 		{roomy && !g.on[memoryQuota] && !g.on[rateQuota] && g.chance(3), g.largeFlow}, {g.on[wills], g.willFlow}, {g.on[presence], g.presenceFlow},
+		{g.chance(15), g.burstFlow},
 	} {
 		if extra.wanted {
 			extra.add()

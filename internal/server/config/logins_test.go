@@ -58,3 +58,12 @@ func TestAMACAddressIsOneName(t *testing.T) {
 		}
 	}
 }
+
+func TestANamesLengthIsCountedInCharacters(t *testing.T) {
+	asBroker := func(name string) error { return new(BrokerName).UnmarshalText([]byte(name)) }
+	for most, check := range map[int]func(string) error{64: CheckGroupName, 255: asBroker} {
+		if check(strings.Repeat("é", most)) != nil || check(strings.Repeat("e", most+1)) == nil || check("") == nil {
+			t.Errorf("the lengths are not 1 to %d", most)
+		}
+	}
+}
