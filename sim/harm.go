@@ -71,9 +71,7 @@ func (s *site) votersOf(shard int) (voters int) {
 		if !b.inCluster {
 			continue
 		}
-		if shards := b.Member.Store.Status().Shards; shard < len(shards) && slices.ContainsFunc(shards[shard].Replicas, func(r replicated.ReplicaStatus) bool {
-			return r.Node == b.machine.name && r.Role.Votes()
-		}) {
+		if shards := b.Member.Store.Status().Shards; shard < len(shards) && b.hasRole(shards[shard], replicated.Role.Votes) {
 			voters++
 		}
 	}

@@ -103,10 +103,13 @@ func (g watchedGate) Admit(c conn.Credentials, done func(conn.Identity, error)) 
 func (b *boot) whole() bool {
 	shards := b.Member.Store.Status().Shards
 	return len(shards) > 0 && !slices.ContainsFunc(shards, func(s replicated.ShardStatus) bool {
-		return slices.ContainsFunc(s.Replicas, func(r replicated.ReplicaStatus) bool {
-			return r.Node == b.machine.name && (!r.Role.Whole() || r.Role == replicated.Leaving)
-		})
+		return b.hasRole(s, func(role replicated.Role) bool { return !role.Whole() || role == replicated.Leaving })
 	})
+}
+
+// hasRole reports whether the node has a replica of the shard whose role passes a test.
+func (b *boot) hasRole(shard replicated.ShardStatus, passes func(replicated.Role) bool) bool {
+	return slices.ContainsFunc(shard.Replicas, func(r replicated.ReplicaStatus) bool { return r.Node == b.machine.name && passes(r.Role) })
 }
 
 // unfit says why not every node could take every client, and outlive the loss of any other.

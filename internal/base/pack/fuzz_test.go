@@ -21,6 +21,10 @@ func FuzzFields(f *testing.F) {
 		if !read(NewReader(record)) {
 			t.Fatalf("% x does not read back", record)
 		}
+		skipping := NewReader(record)
+		if skipping.SkipNumber(); skipping.Int() != i {
+			t.Fatalf("% x is misread past its first number", record)
+		}
 		short := NewReader(record[:int(cut)%len(record)])
 		if read(short); short.Err() == nil {
 			t.Fatalf("% x passed when cut short", record)
