@@ -44,6 +44,7 @@ func serve(cmd *cobra.Command) error {
 	signal.Notify(hangUps, syscall.SIGHUP)
 	level := zap.NewAtomicLevelAt(levelOf(cfg))
 	log := newLogger(cfg.LogFormat, level)
+	node.ThinHeapProfile()
 	go node.TuneMemory(stopping)
 	n, err := node.Start(cfg, log)
 	if err != nil {

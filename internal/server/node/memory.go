@@ -18,16 +18,20 @@ const (
 	// leastRelease of garbage is worth a collection in a quiet spell.
 	leastRelease = 2 << 20
 	lookEvery    = 500 * time.Millisecond
-	// The heap profile takes a sample for so many bytes. At Go's default, that is 2% of a busy broker's time.
-	profileBytes, defaultProfileBytes = 4 << 20, 512 << 10
 )
+
+// ThinHeapProfile has the heap profile take fewer samples, unless GODEBUG has set their rate. At Go's default they cost
+// 2% of a busy broker's time. Call it before the node starts: the rate has no lock, and a profile scales all its samples by the last one.
+func ThinHeapProfile() {
+	const bytesPerSample, goDefault = 4 << 20, 512 << 10
+	if runtime.MemProfileRate == goDefault {
+		runtime.MemProfileRate = bytesPerSample
+	}
+}
 
 // TuneMemory paces the garbage collector, and gives memory back to the system when a burst
 // is over, until ctx ends. It leaves the collector alone if GOGC is set.
 func TuneMemory(ctx context.Context) {
-	if runtime.MemProfileRate == defaultProfileBytes {
-		runtime.MemProfileRate = profileBytes
-	}
 	if os.Getenv("GOGC") != "" {
 		return
 	}
