@@ -27,7 +27,11 @@ type burstReader struct {
 }
 
 func (w *world) burstReader(id, filter string, most int) *burstReader {
-	r := &burstReader{peer: w.connect(Login{ClientID: id})}
+	return w.burstReaderAs(Login{ClientID: id}, filter, most)
+}
+
+func (w *world) burstReaderAs(login Login, filter string, most int) *burstReader {
+	r := &burstReader{peer: w.connect(login)}
 	_, err := r.Subscribe(Subscription{
 		Filters: from(filter), Prefetch: 10,
 		Deliver: func(d *Delivery) Answer {
@@ -76,8 +80,13 @@ func TestWhatTellsMessagesApartEndsABurst(t *testing.T) {
 		settings Settings
 		prepare  func(*world)
 	}{
-		"a rate":           {settings: Settings{Quota: Quota{MessagesPerSecond: 1000}}},
-		"a selector":       {prepare: func(w *world) { w.anonymous().open(Subscription{Filters: where("topic://t", "JMSPriority > 5")}) }},
+		"a rate":                   {settings: Settings{Quota: Quota{MessagesPerSecond: 1000}}},
+		"a selector":               {prepare: func(w *world) { w.anonymous().open(Subscription{Filters: where("topic://t", "JMSPriority > 5")}) }},
+		"a selector that all pass": {prepare: func(w *world) { w.anonymous().open(Subscription{Filters: where("topic://t", "JMSPriority < 5")}) }},
+		"no-local": {prepare: func(w *world) {
+			w.anonymous().open(Subscription{Filters: []Filter{{To: to("topic://t"), NoLocal: true}}})
+		}},
+		"a route":          {settings: Settings{Routes: []Route{route("topic://t", "copies")}}},
 		"a stored session": {prepare: func(w *world) { w.connect(device("d")).feed("topic://t") }},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -100,6 +109,31 @@ func TestABurstLeavesACompositeSendWhole(t *testing.T) {
 	p.poke()
 	r.expect(2, "1", "2")
 	same(t, "refused", len(p.refused), 1)
+}
+
+func TestABurstEndsBeforeAMessageThatARouteCopies(t *testing.T) {
+	w := newWorld(t, 1, Settings{Routes: []Route{onlyIf("JMSPriority > 5", route("topic://t", "urgent"))}})
+	r, messages := w.burstReader("r", "topic://t", 100), bare("t", "1", "2", "3", "4")
+	messages[2].Priority = 9
+	w.anonymous().post(messages...)
+	r.expect(2, "1", "2", "3", "4")
+	w.anonymous().read("urgent").expect("3")
+}
+
+func TestATopicKeepsTheLastOfABurst(t *testing.T) {
+	w := newWorld(t, 1, Settings{Policies: []Policy{{Topic: "t", KeepLast: 2}}})
+	r := w.burstReader("r", "topic://t", 100)
+	w.anonymous().post(bare("t", "1", "2", "3")...)
+	r.expect(3, "1", "2", "3")
+	w.anonymous().open(Subscription{Filters: from("topic://t"), Retroactive: true}).expect("2", "3")
+}
+
+func TestABurstIsKeptFromWhoMayNotReadIt(t *testing.T) {
+	w := newWorld(t, 1, Settings{DropDenied: true})
+	r := w.burstReaderAs(Login{Access: rights{}}, "topic://s.>", 100)
+	w.anonymous().post(slices.Concat(bare("s.secret", "1", "2"), bare("s.open", "3", "4"))...)
+	r.expect(2, "3", "4")
+	same(t, "owed", w.memoryFor(memory.Queued), 0)
 }
 
 func TestAStalledSubscriberOfBurstsIsHeldToItsLimit(t *testing.T) {

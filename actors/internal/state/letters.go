@@ -70,9 +70,9 @@ type (
 	Copies struct {
 		mail.Stamp
 		Consumer *Consumer
-		Items    []Copy // other subscribers may share them
-		Bytes    int64  // that they count as
-		Burst    bool   // they are one, or the rest of one
+		Items    []Copy // only to be read, since other subscribers may share the list
+		Bytes    int64  // BytesOf(Items)
+		Burst    bool   // Items is a burst, or the rest of one
 	}
 	// Offer names another queue for a consumer to take from: a new one that its pattern matches, or its overflow.
 	Offer struct {
