@@ -156,3 +156,17 @@ func TestAStalledSubscriberOfBurstsIsHeldToItsLimit(t *testing.T) {
 	stalled.expect(0, slices.Repeat(bodies, rounds)[:rounds*len(bodies)-dropped]...)
 	same(t, "owed", w.memoryFor(memory.Queued), 0)
 }
+
+func TestShortOfMemoryABurstLosesNoMoreThanItsMessagesWould(t *testing.T) {
+	delivered := func(kind message.BodyKind) int {
+		w := newWorld(t, 1, Settings{Quota: Quota{MemoryBytes: 1 << 20}})
+		r, messages := w.burstReader("r", "topic://t", 100), bare("t", numbers(350, 1000)...)
+		for _, m := range messages {
+			m.Kind = kind
+		}
+		w.anonymous().post(messages...)
+		w.settle()
+		return len(r.got)
+	}
+	same(t, "delivered", delivered(message.BytesBody), delivered(message.TextBody))
+}

@@ -263,3 +263,18 @@ func TestARepeatingMessagesHoldEndsWithItsTurn(t *testing.T) {
 	w.host.Run(time.Second)
 	same(t, "holds once it has been sent", len(w.group.Holds()), 0)
 }
+
+func TestAClientIsHeldByItsOwnRateUntilItIsReadAgain(t *testing.T) {
+	w := newWorld(t, 1, Settings{Limits: Limits{MessagesPerSecond: 100}})
+	p := w.connect(Login{ClientID: "c"})
+	held := func() bool {
+		info, err := w.group.ClientNamed("c")
+		same(t, "asking", err, nil)
+		return info.Held
+	}
+	p.send("q", numbers(101, 0)...)
+	w.settle() // past the time at which it may send again
+	same(t, "held during its pause", held(), true)
+	same(t, "the wait", p.RateWait(), 0)
+	same(t, "held after it", held(), false)
+}

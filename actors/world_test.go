@@ -163,6 +163,7 @@ func (a peerActor) Receive(l mail.Letter) { a.Client.Receive(l) }
 func (a peerActor) Flush()                { a.Client.Flush() }
 
 func (p *peer) Congested() bool { return p.congested }
+func (p *peer) Throttle()       {}
 func (p *peer) Close(cause error) {
 	p.closedBy = cause
 	p.Client.Close(cause)

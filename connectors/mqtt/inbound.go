@@ -116,7 +116,7 @@ func (p *protocol) publish(f frame) error {
 		if p.in.refused == nil {
 			p.in.refused = p.conn.Close
 		}
-		p.client.Publish(actors.Send{Msg: m, Done: p.in.refused, OnlyErrors: true})
+		p.client.Publish(actors.Send{Msg: m, Done: p.in.refused, OnlyErrors: true, Closes: true})
 	case 1:
 		p.client.Publish(actors.Send{Msg: m, Done: func(err error) { p.confirm(packets.Puback, id, err) }})
 	default:

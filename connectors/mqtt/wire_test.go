@@ -247,3 +247,11 @@ func TestABurstReachesEachSubscriberInItsDialect(t *testing.T) {
 	aliased.expect("30 'a/b' 03 230001 01", "30 '' 03 230001 02")
 	small.expect("30 'a/b' 00 01", "30 'a/b' 00 02", "30 'a/b' 00", "30 'a/b' 00 03", "30 'a/b' 00 04")
 }
+
+func TestNothingIsPublishedBehindARefusalThatCloses(t *testing.T) {
+	_, address := serve(t, actors.Settings{})
+	subscriber := dial(t, address, connect5, "82 0001 00 't' 00").expect(connack5, "90 0001 00 00")
+	dial(t, address, connect5, "30 't' 00 01", "30 '$SYS/x' 00", "30 't' 00 02", "32 't' 0001 00 03").expect(connack5, "e0 87 ...").expectClose()
+	dial(t, address, connect5, "30 't' 00 04")
+	subscriber.expect("30 't' 00 01", "30 't' 00 04")
+}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -37,7 +38,7 @@ func WriteTable(w io.Writer, results []Result) error {
 	for _, r := range results {
 		rate, ratio := "", ""
 		if r.headline() > 0 {
-			rate = humanize.Comma(int64(r.headline()))
+			rate = humanize.Comma(int64(math.Round(r.headline())))
 			if own := r.rival(results); own != nil {
 				ratio = fmt.Sprintf("%.2f×", own.headline()/r.headline())
 			}
@@ -82,7 +83,7 @@ func WriteChart(w io.Writer, results []Result) error {
 			colour = "#1f6feb"
 		}
 		fmt.Fprintf(&body, `<text x="%d" y="%d" text-anchor="end">%s</text><rect x="%d" y="%d" width="%.1f" height="15" fill="%s"/><text x="%.1f" y="%d">%s</text>`+"\n",
-			barLeft-8, y+12, r.Broker, barLeft, y, length, colour, barLeft+length+6, y+12, humanize.Comma(int64(r.headline())))
+			barLeft-8, y+12, r.Broker, barLeft, y, length, colour, barLeft+length+6, y+12, humanize.Comma(int64(math.Round(r.headline()))))
 		y += row
 	}
 	_, err := fmt.Fprintf(w, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="sans-serif" font-size="13" fill="#1f2328">

@@ -2,6 +2,7 @@ package swarm
 
 import (
 	"slices"
+	"strings"
 
 	"actormq/sim/scenario"
 )
@@ -102,7 +103,7 @@ func (g *group) newClass(protocols []scenario.Protocol, count int) *class {
 	if slices.Contains(protocols, scenario.OpenWire) && (g.on[xa] || g.on[failover]) && g.chance(60) {
 		c.protocol = scenario.OpenWire
 	}
-	c.name = string(c.protocol) + "-" + string(rune('a'+len(g.classes)))
+	c.name = string(c.protocol) + "-" + strings.Repeat("z", len(g.classes)/26) + string(rune('a'+len(g.classes)%26))
 	openWire := c.protocol == scenario.OpenWire
 	c.xa = openWire && g.often(xa)
 	c.entry = g.add("devices", newEntry("name", c.name)).set("protocol", string(c.protocol)).

@@ -58,6 +58,7 @@ func (c *Client) meter(limits *policy.Limits, m *message.Message) {
 	next := max(e.NextSend.Load(), now-int64(time.Second)) + int64(cost)
 	if e.NextSend.Store(next); next > now {
 		e.OverByteRate.Store(limits.MessagesPerSecond == 0 || cost > time.Second/time.Duration(limits.MessagesPerSecond))
+		e.Throttled.Store(true)
 		wire.Throttle()
 	}
 }
@@ -67,5 +68,7 @@ func (c *Client) RateWait() time.Duration {
 	if !c.Limits().HasRate() {
 		c.endpoint.NextSend.Store(0)
 	}
-	return max(time.Duration(c.endpoint.NextSend.Load())-time.Duration(c.group.Now())*time.Millisecond, 0)
+	wait := max(time.Duration(c.endpoint.NextSend.Load())-time.Duration(c.group.Now())*time.Millisecond, 0)
+	c.endpoint.Throttled.Store(wait > 0)
+	return wait
 }

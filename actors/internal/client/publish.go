@@ -28,6 +28,8 @@ type Send struct {
 	Done func(error)
 	// OnlyErrors spares Done the news of a success, and the broker the work of bringing it.
 	OnlyErrors bool
+	// Closes says that a refusal will end the connection. It is Login.StopAtRefusal for this one send.
+	Closes bool
 	// Mark, if not 0, is a QoS 2 handshake that is stored in the same batch as the message.
 	Mark record.Handshake
 	// Origin and Sequence identify the sends of a producer that may repeat them after reconnecting.
@@ -57,7 +59,7 @@ func (p *publisher) Publish(request Send) {
 	}
 	var s state.Send
 	p.prepare(&s, request.Msg)
-	s.Done, s.OnlyErrors, s.Err = request.Done, request.OnlyErrors, cmp.Or(request.Err, s.Err)
+	s.Done, s.OnlyErrors, s.Closes, s.Err = request.Done, request.OnlyErrors, request.Closes, cmp.Or(request.Err, s.Err)
 	if request.Origin != "" {
 		s.Edit().Origin, s.Sequence = request.Origin, request.Sequence
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"time"
 
 	"actormq/actors/internal/errs"
 	"actormq/actors/internal/record"
@@ -245,7 +244,7 @@ func (info *ClientInfo) addConnection(v state.View, e *state.Endpoint, now int64
 	info.Protocol, info.Transport, info.RemoteAddress, info.User = login.Protocol, login.Transport, login.Address, login.User
 	info.addProof(login)
 	info.HasWill = login.Will != nil
-	info.Sent, info.Delivered, info.Held = e.Sent.Load(), e.Delivered.Load(), e.Blocked() || e.NextSend.Load() > now*int64(time.Millisecond)
+	info.Sent, info.Delivered, info.Held = e.Sent.Load(), e.Delivered.Load(), e.Blocked() || e.Throttled.Load()
 	info.Dropped += e.Dropped.Load()
 	for _, c := range e.Consumers(v) {
 		info.InFlight += int64(c.InFlight.Load())

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	"actormq/actors/internal/policy"
 	"actormq/actors/internal/state"
@@ -144,7 +143,7 @@ func (g Group) holdOf(e *state.Endpoint) (hold *Hold) {
 // ownRateOf is for a connection that is read slowly, since it has used up its own rate.
 func (g Group) ownRateOf(e *state.Endpoint) *Hold {
 	limits := &g.state.Settings().Limits
-	if !limits.HasRate() || e.NextSend.Load() <= g.state.Now()*int64(time.Millisecond) {
+	if !limits.HasRate() || !e.Throttled.Load() {
 		return nil
 	}
 	key, rate := state.MaxMessageRate, limits.MessagesPerSecond

@@ -72,7 +72,8 @@ func acceptBurst(tx *Txn, from *Producer, burst []Send) {
 	for i := range routes {
 		// Staged copies leave when the Txn is sealed, so a burst would overtake them.
 		if to := routes[i].Plain; routes[i].Grant.IDs == nil && to.staged == nil && !to.owes(g, bytes, g.slowSubscriberBytes()) {
-			to.Owe(g, bytes)
+			to.enlist(tx)
+			to.burstBytes += bytes
 			tx.copies = append(tx.copies, &Copies{Consumer: to.Consumer, Items: copies, Bytes: bytes, Burst: true})
 		} else {
 			others = append(others, &routes[i])

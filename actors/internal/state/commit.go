@@ -290,7 +290,8 @@ func (s *Subscriber) count(audience *trace.Audience, m *message.Message, given b
 // stage has a copy sent straight to a plain subscriber.
 func (s *Subscriber) stage(tx *Txn, m *message.Message, grant *backlog.Grant, room int) {
 	if s.staged == nil {
-		tx.subscribers, s.staged = append(tx.subscribers, s), make([]Copy, 0, room)
+		s.enlist(tx)
+		s.staged = make([]Copy, 0, room)
 	}
 	if m.Persistent { // the others are too many, and are traced as they leave
 		tx.g.Trace.Made(tx.Now, m.ID, s.Consumer.Place(), s.client)
@@ -323,7 +324,7 @@ func refuse(tx *Txn, from *Producer, unit []Send, err error) {
 				tx.g.Trace.Send(tx.Now, s.Msg, from.Name, trace.Refused, err.Error())
 			}
 			tx.g.duplicates.noteRefusal(tx, s)
-			if from.endpoint != nil && from.endpoint.Login.StopAtRefusal && s.Exempt == 0 {
+			if from.endpoint != nil && (from.endpoint.Login.StopAtRefusal || s.Closes) && s.Exempt == 0 {
 				from.refusal = err
 			}
 		}

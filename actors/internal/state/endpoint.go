@@ -86,6 +86,8 @@ type Endpoint struct {
 	Sent, Delivered, Dropped atomic.Int64
 	// NextSend is when its rate lets it send again, in epoch ns.
 	NextSend atomic.Int64
+	// Throttled says that it is not being read for that reason.
+	Throttled atomic.Bool
 	// OverByteRate says that it is the rate of bytes, and not of messages, that has last put that off.
 	OverByteRate atomic.Bool
 	// LoggedIn is set by its connection, once that has been welcomed.

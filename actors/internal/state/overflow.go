@@ -32,7 +32,7 @@ func (s *Subscriber) overflows(g *Group) bool {
 
 // owes reports whether a plain subscriber, with so many more bytes, is owed more than limit or, when memory is short, than its share.
 func (s *Subscriber) owes(g *Group, more, limit int64) bool {
-	owed := s.owedBytes.Load() + s.stagedBytes + more
+	owed := s.owedBytes.Load() + s.stagedBytes + s.burstBytes + more
 	if owed <= fairShareBytes/4 {
 		return false
 	}

@@ -22,6 +22,7 @@ type Send struct {
 
 	Exempt     Exemption
 	OnlyErrors bool // Done wants to hear only of a failure
+	Closes     bool // its refusal ends the connection, so the sends behind it are refused too
 	Joined     bool // it is one unit with the send before it: all are accepted, or none
 	NoWait     bool // at a limit, refuse it rather than block
 	Metered    bool // it counts against the rates, though the broker sends it

@@ -35,10 +35,11 @@ type Subscriber struct {
 type plain struct {
 	Consumer *Consumer
 
-	owedBytes   atomic.Int64 // on their way to it, or waiting there
-	staged      []Copy
-	stagedBytes int64
-	overflow    *Queue
+	owedBytes atomic.Int64 // on their way to it, or waiting there
+	staged    []Copy
+	// The Txn in the making has given it so much, staged and in bursts. Both are charged when that is sealed.
+	stagedBytes, burstBytes int64
+	overflow                *Queue
 }
 
 // SubscriberStatus is a subscriber as it stands.
@@ -95,11 +96,19 @@ func BytesOf(copies []Copy) (bytes int64) {
 	return bytes
 }
 
-func (s *Subscriber) takeStaged(g *Group) *Copies {
-	letter := &Copies{Consumer: s.Consumer, Items: s.staged, Bytes: s.stagedBytes}
-	s.Owe(g, s.stagedBytes)
-	s.staged, s.stagedBytes = nil, 0
-	return letter
+// enlist is called before the Txn gives a plain subscriber anything.
+func (s *Subscriber) enlist(tx *Txn) {
+	if s.staged == nil && s.burstBytes == 0 {
+		tx.subscribers = append(tx.subscribers, s)
+	}
+}
+
+// seal charges for what the Txn has given it, and puts the staged copies behind the bursts.
+func (s *Subscriber) seal(tx *Txn) {
+	if s.Owe(tx.g, s.stagedBytes+s.burstBytes); s.staged != nil {
+		tx.copies = append(tx.copies, &Copies{Consumer: s.Consumer, Items: s.staged, Bytes: s.stagedBytes})
+	}
+	s.staged, s.stagedBytes, s.burstBytes = nil, 0, 0
 }
 
 // Owe counts copies that a plain subscriber has yet to deliver; a negative number takes them off. It needs no lock.

@@ -24,7 +24,7 @@ type Txn struct {
 	arena arena
 
 	queues      []touched
-	subscribers []*Subscriber // plain ones with copies staged
+	subscribers []*Subscriber // plain ones that it has given copies
 	copies      []*Copies     // bursts; and the staged ones, once it is sealed
 	shared      sharedChanges
 	work        int64 // of its fan-outs; see admission
@@ -169,7 +169,7 @@ func (t *touched) decideOnWaking(tx *Txn) {
 
 func (tx *Txn) sealCopies() {
 	for _, s := range tx.subscribers {
-		tx.copies = append(tx.copies, s.takeStaged(tx.g))
+		s.seal(tx)
 	}
 	tx.subscribers = nil
 }

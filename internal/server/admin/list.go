@@ -155,7 +155,7 @@ func (r *request) detail() actors.Detail {
 func (r *request) search() actors.Search { return searchFor(r.param("search")) }
 
 func searchFor(text string) actors.Search {
-	if text = strings.ToLower(text); text == "" {
+	if text = lowerCase(text); text == "" {
 		return nil
 	}
 	forms := []string{text, message.SwapMQTT(text)}
@@ -174,7 +174,10 @@ func searchFor(text string) actors.Search {
 	}
 }
 
-// containsLower is strings.Contains(strings.ToLower(name), part), for a part that is not empty. It makes no copy of a name in ASCII.
+// lowerCase gives all forms of a letter the same one, such as both of the Greek sigma's.
+func lowerCase(text string) string { return strings.ToLower(strings.ToUpper(text)) }
+
+// containsLower is strings.Contains(lowerCase(name), part), for a part that is not empty. It makes no copy of a name in ASCII.
 func containsLower(name, part string) bool {
 	lower := func(c byte) byte {
 		if 'A' <= c && c <= 'Z' {
@@ -187,7 +190,7 @@ func containsLower(name, part string) bool {
 	first := part[0] | caseBit
 	for i := range len(name) {
 		if c := name[i]; c >= utf8.RuneSelf || len(name) > shortName {
-			return strings.Contains(strings.ToLower(name), part)
+			return strings.Contains(lowerCase(name), part)
 		} else if c|caseBit != first || len(name)-i < len(part) {
 			continue
 		}

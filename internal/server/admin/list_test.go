@@ -16,9 +16,17 @@ func TestContainsLowerAgreesWithLowering(t *testing.T) {
 		return b.String()
 	}
 	for range 20_000 {
-		name, part := word(random.IntN(300)>>random.IntN(8)), strings.ToLower(word(1+random.IntN(3)))
-		if got := containsLower(name, part); got != strings.Contains(strings.ToLower(name), part) {
+		name, part := word(random.IntN(300)>>random.IntN(8)), lowerCase(word(1+random.IntN(3)))
+		if got := containsLower(name, part); got != strings.Contains(lowerCase(name), part) {
 			t.Fatalf("%q in %q: got %t", part, name, got)
+		}
+	}
+}
+
+func TestASearchFindsEveryFormOfALetter(t *testing.T) {
+	for _, text := range []string{"σοφος", "σοφοσ", "ΣΟΦΟΣ"} {
+		if search := searchFor(text); !search("ΣΟΦΟΣ-1") || !search("σοφος") || search("σοφια") {
+			t.Errorf("%s finds the wrong names", text)
 		}
 	}
 }

@@ -56,8 +56,8 @@ func (s *Server) listUsers(r *request, g *directory.Group) error {
 	if err := cmp.Or(badOffset, badLimit); err != nil {
 		return err
 	}
-	search := strings.ToLower(r.param("search"))
-	users := slices.DeleteFunc(g.Users(), func(u *directory.User) bool { return !strings.Contains(strings.ToLower(u.Name), search) })
+	search := lowerCase(r.param("search"))
+	users := slices.DeleteFunc(g.Users(), func(u *directory.User) bool { return !strings.Contains(lowerCase(u.Name), search) })
 	page := Users{Items: []User{}, Total: len(users)}
 	users = users[min(offset, len(users)):]
 	for _, u := range users[:min(limit, len(users))] {
