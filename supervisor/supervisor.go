@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
+	cmap "github.com/orcaman/concurrent-map"
 	"go.uber.org/zap"
 	"go.uber.org/zap/exp/zapslog"
 
@@ -39,6 +40,9 @@ type Tree struct {
 
 // System is protoactor's. It takes some milliseconds to make, so the simulator starts many trees in one.
 type System struct{ actors *actor.ActorSystem }
+
+// protoactor's registry is 1,024 of these maps. With 32 shards in each, it would be most of what a collection has to mark.
+func init() { cmap.SHARD_COUNT = 1 }
 
 // NewSystem returns one with no actors.
 func NewSystem(log *zap.Logger) *System {

@@ -22,12 +22,19 @@ func (p *publish) message(to message.Destination, now int64, keep func([]byte) [
 	m := new(message.Message) // filled field by field, since copying a struct that was just written stalls the processor
 	m.To.Kind, m.To.Name, m.Body, m.Priority, m.FromMQTT = to.Kind, to.Name, keep(p.payload), message.DefaultPriority, true
 	m.Persistent, m.Retain, m.QoS = p.qos > 0, p.retain, p.qos
-	for prop := range p.properties.all() {
+	if len(p.properties) == 0 {
+		return m, nil
+	}
+	return m, setProperties(m, p.properties, now)
+}
+
+func setProperties(m *message.Message, block properties, now int64) error {
+	for prop := range block.all() {
 		if err := setProperty(m, prop, now); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return m, nil
+	return nil
 }
 
 func setProperty(m *message.Message, p property, now int64) (err error) {

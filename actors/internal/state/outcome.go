@@ -23,6 +23,7 @@ func (b *Batch) finish(err error) {
 		if from.pendingBytes.Add(-b.bytes); from.Watched.Load() {
 			e.Mailbox.Send(&Nudge{})
 		}
+		b.recycle()
 	}
 }
 

@@ -101,7 +101,28 @@ type Batch struct {
 }
 
 // NewBatch returns an empty one, with room for some sends.
-func (p *Producer) NewBatch(room int) *Batch { return &Batch{From: p, sends: make([]Send, 0, room)} }
+func (p *Producer) NewBatch(room int) *Batch {
+	if room >= longBatch {
+		if sends, ok := idleSends.Get().(*[]Send); ok {
+			return &Batch{From: p, sends: *sends}
+		}
+	}
+	return &Batch{From: p, sends: make([]Send, 0, room)}
+}
+
+// idleSends are the lists of long batches that needed no answer. A list that was just used is still in the processor's cache.
+var idleSends sync.Pool
+
+const longBatch = 32
+
+// recycle is for a finished batch that nobody is to look at again.
+func (b *Batch) recycle() {
+	if sends := b.sends; cap(sends) >= longBatch && cap(sends) <= 32*longBatch {
+		clear(sends)
+		b.sends = nil
+		idleSends.Put(new(sends[:0]))
+	}
+}
 
 // Add appends a send, and the copies that the routes make of it.
 func (b *Batch) Add(send *Send) {

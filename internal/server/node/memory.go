@@ -65,7 +65,7 @@ func TuneMemory(ctx context.Context) {
 
 // gcPercent is capped, since the live heap may grow a lot before the next look.
 func gcPercent(live uint64) int {
-	const mostPercent = 300
+	const mostPercent = 500
 	headroom := max(headroomBytes, live/3) // a large heap is mostly sessions and subscriptions, which stay
 	return int(min(100*headroom/max(live, 1), mostPercent))
 }
