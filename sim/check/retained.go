@@ -82,6 +82,11 @@ func (j *judge) retainedDeliveries(topics map[topic]*values) {
 		name string
 	}
 	live := make(map[feed]*history.Copy) // the last that came as it was published
+	type offer struct {
+		to   *history.Subscription
+		copy *history.Copy
+	}
+	waits := make(map[offer]bool) // for a retry, during which the policy lets later messages pass
 	for _, d := range j.h.Deliveries {
 		c, key := d.Copy, feed{d.Conn, d.Copy.To.Topic}
 		v := topics[topicOf(c)]
@@ -93,12 +98,15 @@ func (j *judge) retainedDeliveries(topics map[topic]*values) {
 			}
 		case !c.Retain():
 			j.blameDelivery(&j.Corrupted, d, "as a retained message, which it was not")
-		case live[key] != nil && live[key].Root != c.Root && precedes(c, live[key]):
+		case live[key] != nil && live[key].Root != c.Root && precedes(c, live[key]) && !waits[offer{d.Subscription, c}]:
 			j.blameDelivery(&j.Stale, d, "as the retained message, after the newer %s", live[key].Message)
 		default:
 			if later := v.successor(c, j.began(d.Subscription, d.Conn)); later != nil && j.republished[c.Root] == 0 {
 				j.blameDelivery(&j.Stale, d, "as the retained message, although %s had replaced it", later.Message)
 			}
+		}
+		if d.Subscription != nil && d.Retained && retried(d) {
+			waits[offer{d.Subscription, c}] = true
 		}
 	}
 }
