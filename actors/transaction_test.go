@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -55,5 +56,36 @@ func TestANackRetriesOnlyOnceItsTransactionCommits(t *testing.T) {
 	r.expect()
 	w.host.Run(DefaultRetryDelay)
 	r.expect("1+").ackAll()
+	w.audit()
+}
+
+func TestAHeldTransactionGivesItsMemoryToAConsumerThatCouldMakeRoom(t *testing.T) {
+	w := newWorld(t, 1, Settings{Quota: Quota{MemoryBytes: 1 << 20}, Policies: []Policy{{Queue: "in", MaxCount: 1}}})
+	w.anonymous().send("in", "first")
+	r, large := w.anonymous().read("in").expect("first"), strings.Repeat("x", 400<<10)
+	producers := []*peer{w.anonymous(), w.anonymous()}
+	for _, p := range producers {
+		p.transact(text("in", large))
+	}
+	w.settle()
+	refused := func() int { return len(producers[0].refused) + len(producers[1].refused) }
+	sendAndRollBack := func(p *peer) error {
+		tx, _ := p.Begin()
+		defer w.settle()
+		defer tx.Rollback()
+		return tx.Publish(p.Client, Send{Msg: text("out", large[:100<<10])})
+	}
+
+	same(t, "the consumer is refused", errors.Is(sendAndRollBack(r.peer), ErrQuota), true)
+	w.host.Run(time.Minute)
+	same(t, "a mere producer is refused", errors.Is(sendAndRollBack(w.anonymous()), ErrQuota), true)
+	same(t, "given up for a young hold, or for a producer", refused(), 0)
+
+	same(t, "the consumer is refused again", errors.Is(sendAndRollBack(r.peer), ErrQuota), true)
+	same(t, "given up", refused(), 1)
+	same(t, "its next try", sendAndRollBack(r.peer), nil)
+	r.ackAll()
+	w.settle()
+	same(t, "committed", len(producers[0].confirmed)+len(producers[1].confirmed), 1)
 	w.audit()
 }

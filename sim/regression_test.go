@@ -67,6 +67,14 @@ func TestTheSchedulerReadsNoMoreThanTheMemoryQuotaHolds(t *testing.T) {
 	sweepFile(t, "schedules-under-a-memory-quota.yaml", 3)
 }
 
+func TestARetainedMessageMayComeLateAsARetry(t *testing.T) {
+	sweepFile(t, "retained-and-retried.yaml", 3)
+}
+
+func TestHeldCommitsLeaveMemoryForTheConsumerThatTheyWaitFor(t *testing.T) {
+	sweepFile(t, "held-commits-at-a-memory-quota.yaml", 3)
+}
+
 func TestAPreparedBranchCountsTheTopicsThatItWillRetainFor(t *testing.T) {
 	sweepFile(t, "xa-retained-at-a-quota.yaml", 3)
 }

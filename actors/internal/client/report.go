@@ -2,9 +2,11 @@ package client
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"actormq/actors/internal/errs"
+	"actormq/actors/internal/memory"
 	"actormq/actors/internal/refusal"
 	"actormq/actors/internal/state"
 	"actormq/internal/base/message"
@@ -64,6 +66,9 @@ func (c *Client) RefusedAs(request refusal.Request, to message.Destination, writ
 		return cause
 	}
 	g, login := c.group, &c.endpoint.Login
+	if memory.IsShortage(cause) && slices.ContainsFunc(c.open, func(consumer *Consumer) bool { return consumer.unacked.len() > 0 }) {
+		g.NoteStarvedConsumer()
+	}
 	told := reword(login, to, cause)
 	r := refusal.Refusal{
 		Kind: refusal.Kind{Request: request, Reason: refusal.ReasonFor(cause)}, At: g.Now(), Destination: written, Cause: told.text,

@@ -2,6 +2,7 @@
 package memory
 
 import (
+	"errors"
 	"fmt"
 	"math/bits"
 	"sync"
@@ -163,9 +164,19 @@ func (m *Account) RoomFor(bytes int64) error {
 		return nil
 	}
 	if limit < m.quota.Load() {
-		return fmt.Errorf("%w: the broker is short of memory, and has %d bytes for the group", errs.ErrQuota, limit)
+		return shortage{fmt.Errorf("%w: the broker is short of memory, and has %d bytes for the group", errs.ErrQuota, limit)}
 	}
-	return fmt.Errorf("%w: the group may use %d bytes of memory", errs.ErrQuota, limit)
+	return shortage{fmt.Errorf("%w: the group may use %d bytes of memory", errs.ErrQuota, limit)}
+}
+
+type shortage struct{ error }
+
+func (s shortage) Unwrap() error { return s.error }
+
+// IsShortage reports whether an error comes from RoomFor.
+func IsShortage(err error) bool {
+	_, is := errors.AsType[shortage](err)
+	return is
 }
 
 // Stage counts memory that a client makes the broker hold, if there is room. A negative number gives it back.

@@ -44,11 +44,14 @@ func blocks(err error) bool {
 	return held
 }
 
-// holdOrRefuse turns what blocks a batch into a refusal, once it has waited for as long as that limit allows.
+// holdOrRefuse turns what blocks a batch into a refusal, once it has waited for as long as that limit allows, or has to give way.
 func (b *Batch) holdOrRefuse(tx *Txn, err error) error {
 	limit, held := errors.AsType[noRoom](err)
 	if !held {
 		return err
+	}
+	if tx.g.flow.mustGiveWay(b.From, tx.Now) {
+		return fmt.Errorf("%w, and a consumer needs the memory of this transaction", limit.error)
 	}
 	if b.heldSince = cmp.Or(b.heldSince, tx.Now); limit.timeout == 0 || tx.Now-b.heldSince < limit.timeout.Milliseconds() {
 		return err

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"sync/atomic"
 	"time"
 
 	"actormq/actors/internal/memory"
@@ -18,6 +19,7 @@ type flow struct {
 	waiting        []*Batch
 	retrying, poll bool
 	holds          holds
+	starvedAt      atomic.Int64 // see deadlock.go; 0 once a transaction has been refused for it
 }
 
 // waitingPoll is how often waiting batches are tried when nothing has been freed:
