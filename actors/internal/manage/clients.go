@@ -144,6 +144,9 @@ func (g Group) listClients(search Search, away bool, wanted Shortlist[ClientInfo
 		}
 		outline := &ClientInfo{Group: g.state.Name}
 		stored := state.Walk(g.state.QueuesWhere(func(o *state.Outline) bool {
+			if search != nil && !o.Mentions(search) { // if it has a past, it is looked at with the rest
+				return false
+			}
 			if _, known := pasts[record.ClipName(o.ClientID)]; known {
 				return true
 			}

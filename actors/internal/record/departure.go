@@ -61,6 +61,18 @@ func (d *Departure) Decode(encoded []byte, clientID, knownUser string) {
 	d.Cause, d.Protocol, d.User, d.Address = readUsual(r), readUsual(r), cmp.Or(readUsual(r), knownUser), readUsual(r)
 }
 
+// DepartureOrigin returns the User and Address that Decode would find in the bytes, at less cost.
+func DepartureOrigin(encoded []byte) (user, address string) {
+	if len(encoded) == 0 {
+		return "", ""
+	}
+	r := pack.NewReader(encoded)
+	r.SkipNumber()
+	r.SkipNumber()
+	_, _, user, address = readUsual(r), readUsual(r), readUsual(r), readUsual(r)
+	return user, address
+}
+
 func readUsual(r *pack.Reader) string {
 	if i := int(r.Byte()); i < len(usualTexts) {
 		return usualTexts[i]

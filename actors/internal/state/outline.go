@@ -31,6 +31,15 @@ func (o *Outline) Attributes() record.Attributes {
 	return record.Attributes{User: slab.Lend(stored.User), LastSeen: stored.LastSeen, Paused: stored.Paused, Address: slab.Lend(stored.Address)}
 }
 
+// Mentions reports whether the client id passes a test, or a user or an address that the row has.
+func (o *Outline) Mentions(test func(string) bool) bool {
+	stored := &o.stored
+	o.g.catalog.Outline(o.row, stored)
+	user, address := record.DepartureOrigin(stored.Departure)
+	passes := func(text string) bool { return text != "" && test(text) }
+	return passes(o.ClientID) || passes(address) || passes(user) || passes(slab.Lend(stored.User)) || passes(slab.Lend(stored.Address))
+}
+
 // Totals returns the session's.
 func (o *Outline) Totals() record.Totals {
 	t, inherited := o.g.catalog.Totals(o.row)
